@@ -1,0 +1,60 @@
+"""The errors and warnings that mirlab raises on purpose."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+
+class MirlabError(Exception):
+    """Base of every error that mirlab raises on purpose."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython shows this in place of a traceback through mirlab's own frames.
+        return f"{type(self).__name__}: {self}".split("\n")
+
+
+class MirlabWarning(UserWarning):
+    """A result is usable, but there is something to know about it."""
+
+
+class ParseError(MirlabError):
+    """Text that is not MIR. Lines and columns count from 1."""
+
+    def __init__(self, message: str, file: str, line: int, column: int, text: str) -> None:
+        super().__init__(message, file, line, column, text)
+        self.message, self.file, self.line, self.column, self.text = message, file, line, column, text
+
+    def __str__(self) -> str:
+        start = max(0, self.column - 120)
+        shown = self.text[start : start + 240].replace("\t", " ")
+        caret = " " * (self.column - 1 - start) + "^"
+        return f"{self.file}:{self.line}:{self.column}: {self.message}\n{shown}\n{caret}"
+
+
+class ToolError(MirlabError):
+    """llc, clang or dot is missing or refused its input."""
+
+
+class NotFoundError(MirlabError, KeyError):
+    """No function, pass or register has that name."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class OutOfRangeError(MirlabError, IndexError):
+    """A history has no step with that number."""
+
+
+def suggest(name: object, valid: Iterable[str]) -> str:
+    """A sentence that offers the valid names nearest to a wrong one."""
+    names = list(dict.fromkeys(valid))
+    wrong = str(name)[:200]
+    near = difflib.get_close_matches(wrong, names, n=4)
+    near += [n for n in names if wrong.lower() in n.lower() and n not in near][:4]
+    if near:
+        return f"Nearest: {', '.join(near)}."
+    if not names:
+        return "There are none."
+    return f"Choose from: {', '.join(names[:16])}{', ...' if len(names) > 16 else '.'}"
