@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import gzip
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
@@ -44,6 +45,11 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise MirlabError(f"cannot write {path}: {error.strerror}") from None
+
+
+def compressed(file: BinaryIO, path: PathLike) -> AbstractContextManager[BinaryIO | gzip.GzipFile]:
+    packs = Path(path).suffix.lower() == ".gz"
+    return gzip.GzipFile("", "wb", compresslevel=6, fileobj=file) if packs else nullcontext(file)
 
 
 def shipped(folder: str) -> Path:

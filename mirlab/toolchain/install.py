@@ -72,5 +72,9 @@ async def _fetch(specs: list[str], staging: Path, prefix: Path) -> None:
         virtual_packages=rattler.VirtualPackage.detect(),
     )
     await rattler.install(
-        records, staging, cache_dir=downloads / "packages", alternative_target_prefix=prefix, show_progress=True
+        records,
+        staging,
+        cache_dir=downloads / "packages",
+        alternative_target_prefix=prefix,
+        show_progress=True,
     )

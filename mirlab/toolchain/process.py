@@ -6,6 +6,8 @@ import os
 import signal
 import subprocess
 import threading
+import time
+from contextvars import ContextVar
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +16,13 @@ from typing import IO
 from mirlab import limits
 from mirlab.errors import ToolError
 from mirlab.files import PathLike, decode
+
+_abandoned: ContextVar[threading.Event] = ContextVar("abandoned", default=threading.Event())  # noqa: B039
+
+
+def stop_when(event: threading.Event) -> None:
+    """End this thread's tools once `event` is set. An interrupt reaches only the main thread."""
+    _abandoned.set(event)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,9 +91,13 @@ def run(
         for thread in threads:
             thread.start()
         # Joining blocks on the pipe, where Popen.wait(timeout) would poll.
-        threads[2].join(timeout)
-        if threads[2].is_alive():
-            raise subprocess.TimeoutExpired(command, timeout)
+        deadline = time.monotonic() + timeout
+        while threads[2].is_alive():
+            threads[2].join(min(0.1, timeout))
+            if _abandoned.get().is_set():
+                raise ToolError(f"{command[0]} was stopped because its result is no longer wanted")
+            if time.monotonic() > deadline:
+                raise subprocess.TimeoutExpired(command, timeout)
         child.wait(timeout)
     except subprocess.TimeoutExpired:
         stopped.append(f"timed out after {timeout:g} s")

@@ -1,0 +1,1 @@
+"""Why the backend did what it did, as plain records."""

@@ -1,0 +1,1 @@
+"""The MIR model, its readers and its printer."""

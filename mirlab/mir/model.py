@@ -1,0 +1,217 @@
+"""Instructions, blocks, functions and modules. All are immutable."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, wraps
+from types import MappingProxyType
+from typing import Any, TypeVar
+
+from mirlab.errors import NotFoundError, suggest
+from mirlab.mir import printer
+from mirlab.mir.operands import MemoryOperand, Operand, Register
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Instruction:
+    opcode: str
+    operands: tuple[Operand, ...] = ()
+    """In LLVM's order: results first."""
+    flags: tuple[str, ...] = ()
+    memory: tuple[MemoryOperand, ...] = ()
+    attachments: tuple[str, ...] = ()
+    """What follows the operands, such as `debug-location !17`."""
+    in_bundle: bool = False
+    """Bundled with the instruction before it."""
+    location: str | None = field(default=None, compare=False)
+    """`file:line:column`, where a dump gives it."""
+    address: int | None = field(default=None, compare=False)
+    """Where llc held the instruction in memory, if it said."""
+    text: str = field(init=False, compare=False)
+    registers: tuple[Register, ...] = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "text", printer.instruction(self))
+        object.__setattr__(self, "registers", tuple([o for o in self.operands if type(o) is Register]))
+
+    @property
+    def defs(self) -> tuple[Register, ...]:
+        return tuple([r for r in self.registers if r.is_def])
+
+    @property
+    def uses(self) -> tuple[Register, ...]:
+        return tuple([r for r in self.registers if not r.is_def])
+
+    @property
+    def is_debug(self) -> bool:
+        return self.opcode.startswith("DBG_")
+
+    @property
+    def is_phi(self) -> bool:
+        return self.opcode in ("PHI", "G_PHI")
+
+    @property
+    def is_copy(self) -> bool:
+        return self.opcode == "COPY" and len(self.registers) >= 2
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"<Instruction {self.text if len(self.text) <= 100 else self.text[:97] + '...'}>"
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Block:
+    number: int
+    instructions: tuple[Instruction, ...] = ()
+    successors: tuple[int, ...] = ()
+    weights: tuple[int | None, ...] = ()
+    """One per successor, as written."""
+    live_ins: tuple[str, ...] = ()
+    name: str | None = None
+    """The IR block's name, from a label like `bb.2.loop`."""
+    attributes: tuple[str, ...] = ()
+    successors_inferred: bool = False
+
+    @property
+    def ir_block(self) -> str | None:
+        return self.name or next((a for a in self.attributes if a.startswith("%ir-block.")), None)
+
+    @property
+    def label(self) -> str:
+        return f"bb.{self.number}.{self.name}" if self.name else f"bb.{self.number}"
+
+    @property
+    def probabilities(self) -> tuple[float | None, ...]:
+        total = sum(w or 0 for w in self.weights)
+        if not total:
+            return (None,) * len(self.successors)
+        return tuple(None if w is None else w / total for w in self.weights)
+
+    def __str__(self) -> str:
+        return "\n".join(printer.block(self))
+
+    def __repr__(self) -> str:
+        return f"<Block {self.label}: {counted(len(self.instructions), 'instruction')}>"
+
+
+@dataclass(frozen=True, slots=True)
+class VirtualRegister:
+    name: str
+    constraint: str | None = None
+    """Its class or bank; `_` for a generic vreg with neither."""
+    type: str | None = None
+    extras: tuple[tuple[str, str], ...] = ()
+    """The other keys of its row in `registers:`, with their values in YAML."""
+
+
+@dataclass(frozen=True, repr=False)
+class MachineFunction:
+    name: str
+    blocks: tuple[Block, ...] = ()
+    properties: frozenset[str] = frozenset()
+    """In a dump's words: `IsSSA`, `TracksLiveness`, `Legalized`, ..."""
+    target: str | None = None
+    declared: tuple[VirtualRegister, ...] = ()
+    """The `registers:` table."""
+    header: tuple[str, ...] = ()
+    """The other sections of a .mir document, as written."""
+    preamble: tuple[str, ...] = ()
+    """The lines of a dump before its first block: frame objects, jump tables, constants, live-ins."""
+    _memo: dict[object, Any] = field(default_factory=dict, init=False, compare=False)
+
+    @cached_property
+    def instructions(self) -> tuple[Instruction, ...]:
+        return tuple([i for block in self.blocks for i in block.instructions])
+
+    @cached_property
+    def _block_at(self) -> tuple[Block, ...]:
+        return tuple([block for block in self.blocks for _ in block.instructions])
+
+    def block_at(self, position: int) -> Block:
+        """The block that holds `instructions[position]`."""
+        return self._block_at[position]
+
+    @cached_property
+    def _vregs(self) -> dict[str, VirtualRegister]:
+        known = {v.name: (v.constraint, v.type) for v in self.declared}
+        for instruction in self.instructions:
+            for r in instruction.registers:
+                if r.is_virtual:
+                    constraint, type_ = known.get(r.name, (None, None))
+                    known[r.name] = (r.constraint or constraint, r.type or type_)
+        return {name: VirtualRegister(name, *facts) for name, facts in known.items()}
+
+    @property
+    def vregs(self) -> Mapping[str, VirtualRegister]:
+        return MappingProxyType(self._vregs)
+
+    def to_mir(self) -> str:
+        return printer.function(self)
+
+    def __hash__(self) -> int:
+        return hash((self.name, len(self.instructions)))
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self.blocks))
+
+    def __repr__(self) -> str:
+        size = f"{counted(len(self.blocks), 'block')}, {counted(len(self.instructions), 'instruction')}"
+        return f"<MachineFunction {self.name[:80]}: {size}>"
+
+
+class Module(Mapping[str, MachineFunction]):
+    """The machine functions of a .mir file by name, and its IR."""
+
+    def __init__(self, functions: Mapping[str, MachineFunction], ir: str | None = None) -> None:
+        self._functions = dict(functions)
+        self.ir = ir
+
+    def __getitem__(self, name: str) -> MachineFunction:
+        if name not in self._functions:
+            raise NotFoundError(f"no function is named {name!r}. {suggest(name, self)}")
+        return self._functions[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._functions
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._functions)
+
+    def __len__(self) -> int:
+        return len(self._functions)
+
+    def to_mir(self) -> str:
+        return printer.module(self)
+
+    def __repr__(self) -> str:
+        return f"<Module: {listed(self)}>"
+
+
+def per_function(analysis: Callable[[MachineFunction], T]) -> Callable[[MachineFunction], T]:
+    """Compute an analysis once for each function, and keep it for as long as the function lives."""
+
+    @wraps(analysis)
+    def cached(function: MachineFunction) -> T:
+        if cached not in function._memo:
+            function._memo[cached] = analysis(function)
+        result: T = function._memo[cached]
+        return result
+
+    return cached
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(functions: Mapping[str, object]) -> str:
+    names = ", ".join(functions)
+    return names if 0 < len(names) <= 60 else counted(len(functions), "function")

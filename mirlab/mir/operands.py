@@ -1,0 +1,156 @@
+"""The operands of a machine instruction. `str()` of each is its MIR."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+NO_REGISTER = "$noreg"
+
+
+@dataclass(frozen=True, slots=True)
+class Register:
+    """A use or a definition of `%3`, `%sum` or `$esi`."""
+
+    name: str
+    subreg: str | None = None
+    is_def: bool = False
+    is_implicit: bool = False
+    flags: tuple[str, ...] = ()
+    """Of `internal`, `dead`, `killed`, `undef`, `early-clobber`, `renamable` and `debug-use`."""
+    constraint: str | None = None
+    """The class or bank written on this operand; `_` for a generic vreg with neither."""
+    type: str | None = None
+    tied_to: int | None = None
+    is_virtual: bool = field(init=False, repr=False, compare=False)
+    is_physical: bool = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        virtual = self.name.startswith("%")
+        object.__setattr__(self, "is_virtual", virtual)
+        object.__setattr__(self, "is_physical", not virtual and self.name != NO_REGISTER)
+
+    @property
+    def reads(self) -> bool:
+        """Writing one subregister keeps, and so reads, the rest."""
+        return (not self.is_def or self.subreg is not None) and not (
+            "undef" in self.flags or "internal" in self.flags
+        )
+
+    @property
+    def spelling(self) -> str:
+        return f"{self.name}.{self.subreg}" if self.subreg else self.name
+
+    def __str__(self) -> str:
+        text = self.spelling
+        if self.constraint:
+            text += f":{self.constraint}"
+        if self.tied_to is not None:
+            text += f"(tied-def {self.tied_to})"
+        if self.type:
+            text += f"({self.type})"
+        if self.flags:
+            text = f"{' '.join(self.flags)} {text}"
+        if self.is_implicit:
+            return f"implicit-def {text}" if self.is_def else f"implicit {text}"
+        return text
+
+
+@dataclass(frozen=True, slots=True)
+class Immediate:
+    value: int
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+@dataclass(frozen=True, slots=True)
+class BlockRef:
+    number: int
+    target_flags: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.target_flags} %bb.{self.number}".lstrip()
+
+
+@dataclass(frozen=True, slots=True)
+class RegMask:
+    """The registers a call preserves: named in .mir, and listed (often only in part) in dumps."""
+
+    text: str
+
+    @property
+    def listed(self) -> tuple[str, ...]:
+        return tuple(re.findall(r"\$\w+", self.text))
+
+    @property
+    def unlisted(self) -> int:
+        more = re.search(r"and (\d{1,9}) more", self.text)
+        return int(more[1]) if more else 0
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True, slots=True)
+class Verbatim:
+    """Any other operand, as written.
+
+    `kind` is `global`, `symbol`, `stack`, `constant-pool`, `jump-table`, `subreg`, `constant`, `predicate`,
+    `intrinsic`, `metadata`, `cfi` or `unknown`.
+    """
+
+    text: str
+    kind: str = "unknown"
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Operand = Register | Immediate | BlockRef | RegMask | Verbatim
+
+_ACCESS = re.compile(
+    r'\(\s*(?P<flags>(?:(?:"[^"]*"|(?!load\b|store\b)[\w-]+)\s+)*)(?P<load>load\b\s*)?(?P<store>store\b\s*)?'
+    r'(?:syncscope\("[^"]*"\)\s*)?(?P<order>(?:(?:unordered|monotonic|acquire|release|acq_rel|seq_cst)\s+)*)'
+    r"(?P<size>\([^()]*\)|[\w-]+)?"
+    r'(?:\s+(?:from|into|on)\s+(?P<place>(?:"[^"]*"|`[^`]*`|[^,"`])*?)\s*(?:,|\)$))?'
+)
+
+
+@dataclass(frozen=True, slots=True)
+class MemoryOperand:
+    """One access after `::`, such as `(volatile load (s32) from %ir.p)`."""
+
+    text: str
+
+    def _part(self, name: str) -> str:
+        access = _ACCESS.match(self.text)
+        return (access[name] or "").strip() if access else ""
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        return tuple(self._part("flags").split())
+
+    @property
+    def is_load(self) -> bool:
+        return bool(self._part("load"))
+
+    @property
+    def is_store(self) -> bool:
+        return bool(self._part("store"))
+
+    @property
+    def ordering(self) -> str | None:
+        return self._part("order") or None
+
+    @property
+    def size(self) -> str:
+        """A type such as `s32`, or bytes before LLVM 13."""
+        return self._part("size").strip("()")
+
+    @property
+    def place(self) -> str | None:
+        return self._part("place") or None
+
+    def __str__(self) -> str:
+        return self.text

@@ -1,0 +1,1 @@
+"""Many snapshots of a function: capturing them, reading logs, diffs and lineage."""

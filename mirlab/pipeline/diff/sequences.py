@@ -1,0 +1,78 @@
+"""Aligning two sequences."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from difflib import SequenceMatcher
+from typing import TypeVar
+
+T = TypeVar("T")
+Pair = tuple[int, int]
+
+
+def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
+def in_order(pairs: Sequence[Pair]) -> list[Pair]:
+    """The longest run of pairs, given sorted by their first half, whose second halves rise too."""
+    tails: list[int] = []
+    ends: list[int] = []
+    previous = []
+    for index, (_, value) in enumerate(pairs):
+        length = bisect_left(tails, value)
+        previous.append(ends[length - 1] if length else -1)
+        tails[length : length + 1], ends[length : length + 1] = [value], [index]
+    run, index = [], ends[-1] if ends else -1
+    while index >= 0:
+        run.append(pairs[index])
+        index = previous[index]
+    return run[::-1]
+
+
+def common(left: Sequence[Hashable], right: Sequence[Hashable]) -> list[Pair]:
+    """Indexes of equal items, in order."""
+    if left == right:
+        return [(index, index) for index in range(len(left))]
+    if len(left) * len(right) > 250_000:
+        # difflib is quadratic on repetitive code; pairing repeats in turn is not.
+        queues = {key: iter(places) for key, places in grouped(range(len(right)), right.__getitem__).items()}
+        pairs = [(i, next(queues[key], -1)) for i, key in enumerate(left) if key in queues]
+        return in_order([pair for pair in pairs if pair[1] >= 0])
+    runs = SequenceMatcher(None, left, right, autojunk=False).get_matching_blocks()
+    return [(a + k, b + k) for a, b, size in runs for k in range(size)]
+
+
+def best_alignment(
+    left: Sequence[int], right: Sequence[int], score: Callable[[int, int], float]
+) -> list[Pair]:
+    """The pairs, in order, with the highest total score. A score of zero forbids a pair.
+
+    Long sequences are compared only in a band around the diagonal.
+    """
+    band = max(12, 4000 // len(left))
+    reach: list[tuple[float, object]] = [(0.0, None)] * (len(right) + 1)
+    filled = 0
+    for row, a in enumerate(left):
+        middle = row * len(right) // len(left)
+        low, high = max(0, middle - band), min(len(right), middle + band + 1)
+        reach[filled + 1 : high + 1] = [reach[filled]] * (high - filled)
+        filled = high
+        diagonal = reach[low]
+        for column in range(low, high):
+            above = reach[column + 1]
+            best = above if above[0] >= reach[column][0] else reach[column]
+            gain = score(a, right[column])
+            if gain and diagonal[0] + gain > best[0]:
+                best = (diagonal[0] + gain, (a, right[column], diagonal[1]))
+            diagonal, reach[column + 1] = above, best
+    pairs, link = [], reach[filled][1]
+    while isinstance(link, tuple):
+        pairs.append((link[0], link[1]))
+        link = link[2]
+    return pairs[::-1]

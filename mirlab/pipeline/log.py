@@ -1,0 +1,203 @@
+"""One quick pass over an llc log that notes where each dump is. Nothing is parsed or kept."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import BinaryIO, NamedTuple
+
+from mirlab import limits
+from mirlab.errors import MirlabError
+from mirlab.files import decode
+
+_HEADER = re.compile(
+    r"\*\*\* IR Dump (?P<when>Before|After) (?P<title>.*?)(?: \((?P<name>[^()]*)\))?"
+    r"(?: on (?P<function>.*?))?(?: \*\*\*:?|(?P<same> omitted because no change| filtered out) \*\*\*)\s*$"
+)
+_PLAIN_HEADER = re.compile(
+    r"\*\*\* IR Dump (?P<when>Before|After) (?P<title>.*?)(?: \((?P<name>[^()]*)\))? \*\*\*:"
+)
+_START, _END = b"# Machine code for function ", b"\n# End machine code for function "
+_FUNCTION = re.compile(r"# Machine code for function (.*?):(?: \w+,?)*\s*$")
+_DEFINE = re.compile(rb'^define [^@\n]*@("[^"\n]*"|[\w$.-]+)\(', re.M)
+_EXECUTION = re.compile(r"(Executing Pass|Made Modification) '(.*)' on Function '(.*)'\.\.\.")
+FAILURE_MARK = "; mirlab failure: "
+_TRIPLE = re.compile(rb'\ntarget triple = "([^"\n]+)"')
+
+
+class Span(NamedTuple):
+    start: int
+    length: int
+
+
+class Entry(NamedTuple):
+    """`kind` is `before` or `after` (a dump), `changed` or `same` (-print-changed), `filtered`, `module` (a
+    module pass ran), or `ran` and `modified` (-debug-pass=Executions)."""
+
+    kind: str
+    title: str
+    name: str | None = None
+    dump: Span | None = None
+
+
+@dataclass(slots=True)
+class FunctionLog:
+    name: str
+    entries: list[Entry] = field(default_factory=list)
+    ir: Span | None = None
+    selector: str | None = None
+    dumped: bool = False
+
+
+@dataclass(slots=True)
+class Index:
+    functions: dict[str, FunctionLog] = field(default_factory=dict)
+    triple: str | None = None
+    messages: deque[str] = field(default_factory=lambda: deque(maxlen=4000))
+    """What else was printed, such as warnings and errors."""
+    cut: tuple[str | None, str] | None = None
+    """The function and pass whose dump the log ends in."""
+    recorded_failures: list[str] = field(default_factory=list)
+
+    def unfinished(self) -> str | None:
+        """The last function, if the log follows every pass but stops before the closing ones."""
+        name, last = list(self.functions.items())[-1]
+        titles = " ".join(entry.title for entry in last.entries)
+        complete = "Local Stack Slot Allocation" in titles and "Finalize ISel" in titles
+        closed = re.search(
+            "Live DEBUG_VALUE|Assembly Printer|Printing Pass|NVPTX Prolog|WebAssembly Debug", titles
+        )
+        return name if complete and not closed else None
+
+
+def unquote(name: str) -> str:
+    """The name that `@"..."` spells in IR."""
+    if not name.startswith('"'):
+        return name
+    raw = re.sub(
+        rb"\\([0-9A-Fa-f]{2}|\\)",
+        lambda m: m[1] if m[1] == b"\\" else bytes.fromhex(m[1].decode()),
+        name[1:-1].encode(),
+    )
+    return raw.decode(errors="replace")
+
+
+def _records(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
+    """The log cut before each `*** ` header, with offsets."""
+    base, held = 0, b""
+    while chunk := stream.read(max(1 << 22, len(held))):
+        held += chunk
+        start, search = 0, 1
+        while (found := held.find(b"*** ", search)) >= 0:
+            search = found + 4
+            if held.startswith((b"IR Dump ", b"Final LLVM"), search):
+                yield base + start, held[start:found]
+                start = found
+        base, held = base + start, held[start:]
+        if len(held) > limits.INPUT_BYTES:
+            raise MirlabError(
+                f"this log runs for over {limits.INPUT_BYTES >> 20} MB with no '*** IR Dump' line"
+            )
+    yield base, held
+
+
+class _Scanner:
+    def __init__(self) -> None:
+        self.index = Index()
+        self._current: dict[str, FunctionLog] = {}
+        self._ir: dict[str, Span] = {}
+
+    def record(self, offset: int, data: bytes) -> None:
+        line_end = data.find(b"\n", 0, limits.LINE_LENGTH)
+        line = decode(data[: max(line_end, 0)])
+        header = _PLAIN_HEADER.match(line) or _HEADER.match(line)
+        body = line_end + 1
+        if not header and not line.startswith("*** Final LLVM"):
+            if line_end < 0 and data.startswith(b"*** IR Dump"):
+                self.index.cut = (None, "")
+            if offset == 0 and (triple := _TRIPLE.search(data, 0, 4000)):
+                self.index.triple = decode(triple[1])
+            return self._chatter(data)
+        self.index.cut = None
+        parts = header.groupdict() if header else {}
+        title, name, function = parts.get("title", ""), parts.get("name") or None, parts.get("function")
+        start = data.find(_START, body, body + 2000)
+        if parts.get("same") and function is not None:
+            if function in self._current or "no change" in parts["same"]:
+                self._add(
+                    function, Entry("same" if "no change" in parts["same"] else "filtered", title, name)
+                )
+            self._chatter(data[body:])
+        elif start >= 0 and b"\ndefine " not in data[line_end:start]:
+            if data[start - 1] not in b"\n":
+                raise MirlabError(
+                    "this log is from -print-changed=diff, which omits too much; use -print-changed"
+                )
+            named = _FUNCTION.match(decode(data[start : data.find(b"\n", start)]))
+            end = data.find(_END, start)
+            if not named or end < 0:
+                self.index.cut = (named[1] if named else None, name or title)
+                return None
+            kind = "changed" if function is not None else parts.get("when", "after").lower()
+            self._add(named[1], Entry(kind, title, name, Span(offset + start, end - start)))
+            self._chatter(data[end + 1 :].partition(b"\n")[2])
+        elif "***:" in line:
+            self.index.cut = (None, name or title)
+        else:
+            self._ir_dump(offset, data, title, parts.get("when"))
+        return None
+
+    def _ir_dump(self, offset: int, data: bytes, title: str, when: str | None) -> None:
+        if title == "Machine Outliner" and when == "After":
+            for log in self._current.values():
+                if log.dumped and log.entries[-1].kind != "module":
+                    log.entries.append(Entry("module", title, "machine-outliner"))
+        if not self.index.triple and (triple := _TRIPLE.search(data, 0, 4000)):
+            self.index.triple = decode(triple[1])
+        end = data.rfind(b"\n}")
+        if define := _DEFINE.search(data, 0, 4000):
+            first_end = data.find(b"\n}", define.start())
+            if first_end >= 0:
+                self._ir[unquote(decode(define[1]))] = Span(
+                    offset + define.start(), first_end + 2 - define.start()
+                )
+        self._chatter(data[end + 2 :] if end >= 0 else data[-4000:])
+
+    def _chatter(self, data: bytes) -> None:
+        if len(data) < 8:
+            return
+        for line in decode(data[-(1 << 24) :]).splitlines():
+            if execution := "' on Function '" in line and _EXECUTION.search(line):
+                self._add(execution[3], Entry("ran" if execution[1][0] == "E" else "modified", execution[2]))
+            elif line.startswith(FAILURE_MARK):
+                self.index.recorded_failures.append(line.removeprefix(FAILURE_MARK))
+            elif line.strip("#; \t") and "] 0x" not in line[:60]:
+                self.index.messages.append(line[:2000])
+
+    def _add(self, function: str, entry: Entry) -> None:
+        log = self._current.get(function)
+        selects = entry.kind in ("after", "changed") and re.search(
+            "Instruction Selection|IRTranslator", entry.title
+        )
+        if log is None or (selects and log.selector == entry.title):
+            # A build's log can hold the same name twice, from two source files.
+            log = self._current[function] = FunctionLog(function)
+        log.entries.append(entry)
+        if selects and not log.selector:
+            log.selector = entry.title
+        if not log.dumped and entry.kind not in ("ran", "modified", "filtered"):
+            log.dumped, log.ir = True, self._ir.pop(function, None)
+            key, copy = function, 1
+            while key in self.index.functions:
+                copy += 1
+                key = f"{function}#{copy}"
+            self.index.functions[key] = log
+
+
+def scan(stream: BinaryIO) -> Index:
+    scanner = _Scanner()
+    for offset, data in _records(stream):
+        scanner.record(offset, data)
+    return scanner.index

@@ -1,0 +1,99 @@
+"""What is there: passes, instructions, blocks and vregs."""
+
+from __future__ import annotations
+
+import pandas as pd
+
+from mirlab.analysis import vregs as analysis
+from mirlab.analysis.graph import graph
+from mirlab.mir.model import MachineFunction, per_function
+from mirlab.pipeline import catalog
+from mirlab.pipeline.history import History, Step
+from mirlab.tables.frames import (
+    BOOL,
+    INT,
+    OBJECT,
+    OPTIONAL_INT,
+    TEXT,
+    Functions,
+    Histories,
+    Rows,
+    of_functions,
+    of_histories,
+)
+from mirlab.target.facts import facts_for
+
+_CHANGES = ("added", "removed", "modified", "moved")
+
+
+@per_function
+def _vreg_count(function: MachineFunction) -> int:
+    return len({r.name for i in function.instructions for r in i.registers if r.is_virtual})
+
+
+def passes(history: Histories) -> pd.DataFrame:
+    """One row for each run of a pass: how it changed the function, and the size it left it at."""
+
+    def rows(history: History) -> Rows:
+        for step, phase in zip(history, catalog.phases([s.name for s in history]), strict=True):
+            counts = [step.diff._counts[c] if step.changed else 0 for c in _CHANGES]
+            sizes = len(step.after.instructions), len(step.after.blocks), _vreg_count(step.after)
+            yield step.index, step.name, step.run, step.changed, *sizes, *counts, phase, step.title
+
+    columns = {"step": INT, "pass_name": TEXT, "run": INT, "changed": BOOL}
+    columns |= dict.fromkeys(("instructions", "blocks", "vregs", *_CHANGES), INT) | {
+        "phase": TEXT,
+        "title": TEXT,
+    }
+    return of_histories(history, columns, rows)
+
+
+def instructions(function: Functions) -> pd.DataFrame:
+    """One row for each instruction. A history stands for its last state."""
+
+    def rows(function: MachineFunction) -> Rows:
+        for position, i in enumerate(function.instructions):
+            yield position, function.block_at(position).number, i.opcode, i.text, i.location
+
+    columns = {"position": INT, "block": INT, "opcode": TEXT, "text": TEXT, "location": TEXT}
+    return of_functions(function, columns, rows)
+
+
+def blocks(function: Functions) -> pd.DataFrame:
+    """One row for each block, in layout order. A history stands for its last state."""
+
+    def rows(function: MachineFunction) -> Rows:
+        edges = graph(function)
+        for b in function.blocks:
+            around = list(edges.predecessors[b.number]), list(b.successors), edges.loop_depth[b.number]
+            yield b.number, b.ir_block, len(b.instructions), *around, " ".join(b.live_ins)
+
+    columns = {
+        "block": INT,
+        "ir_block": TEXT,
+        "instructions": INT,
+        "predecessors": OBJECT,
+        "successors": OBJECT,
+    }
+    return of_functions(function, columns | {"loop_depth": INT, "live_ins": TEXT}, rows)
+
+
+def _selected(history: History) -> Step:
+    return history["finalize-isel"] if "finalize-isel" in history else history[0]
+
+
+def vregs(function: Functions) -> pd.DataFrame:
+    """One row for each vreg in use. A history stands for its state after instruction selection."""
+
+    def rows(function: MachineFunction) -> Rows:
+        facts = facts_for(function.target)
+        for v in analysis.vregs(function).values():
+            known = facts.classes.get(v.reg_class or "") if facts else None
+            sizes = (known.bits, len(known.members)) if known else (None, None)
+            position = v.defs[0] if v.defs else None
+            opcode = None if position is None else function.instructions[position].opcode
+            yield v.name, v.reg_class, v.bank, v.type, len(v.defs), len(v.uses), *sizes, opcode, position
+
+    columns = {"vreg": TEXT, "reg_class": TEXT, "bank": TEXT, "type": TEXT, "defs": INT, "uses": INT}
+    columns |= {"size": OPTIONAL_INT, "members": OPTIONAL_INT, "defined_by": TEXT, "position": OPTIONAL_INT}
+    return of_functions(function, columns, rows, _selected)

@@ -1,0 +1,1 @@
+"""Facts about registers and opcodes, loaded from targets/."""

@@ -1,0 +1,167 @@
+"""What libLLVM says about a target. Names are spelled as in MIR: `$r2l`, `gr32bit`, `subreg_l32`, `AHI`."""
+
+from __future__ import annotations
+
+import json
+import lzma
+import os
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from mirlab import triples
+from mirlab.errors import MirlabError
+from mirlab.files import shipped
+from mirlab.mir.operands import RegMask
+
+
+@dataclass(frozen=True, slots=True)
+class RegisterClass:
+    name: str
+    bits: int
+    members: tuple[str, ...]
+    allocatable: bool
+    lanes: int
+    weight: int
+    """Pressure units that one live vreg of this class takes in each of `pressure_sets`."""
+    pressure_sets: tuple[str, ...]
+    subclasses: frozenset[str]
+    """Every proper subclass, however indirect."""
+
+
+@dataclass(frozen=True, slots=True)
+class Opcode:
+    flags: frozenset[str]
+    """As `flags` in targets/generator/facts.cpp spells them: `load`, `commutable`, `side-effects`, ..."""
+    results: int
+    classes: tuple[str | None, ...]
+    """The class that each declared operand demands."""
+    by_mode: frozenset[int]
+    """The operands whose class depends on the CPU or ABI."""
+    ties: tuple[int, ...]
+    """For each declared operand, the result it is tied to, or -1."""
+    implicit_uses: tuple[str, ...]
+    implicit_defs: tuple[str, ...]
+
+
+class Facts:
+    def __init__(self, data: dict[str, Any]) -> None:
+        self._data = data
+        self.llvm: str = data["llvm"]
+        self.cpu: str = data["cpu"]
+        self.cse_look_ahead: int = data["cse_look_ahead"]
+        self.banks = frozenset[str](data["banks"])
+        self._names = [f"${register['name']}" for register in data["registers"]]
+        self._registers = dict(zip(self._names, data["registers"], strict=True))
+        self._opcodes: dict[str, Opcode] = {}
+        self._masks: dict[str, frozenset[str] | None] = {}
+        self.pressure_limits: dict[str, int] = {each["name"]: each["limit"] for each in data["pressure_sets"]}
+        self.lanes: dict[str, int] = {each["name"]: each["lanes"] for each in data["subregister_indexes"]}
+
+    @cached_property
+    def classes(self) -> dict[str, RegisterClass]:
+        """In LLVM's order, where a class comes before its subclasses."""
+        names, sets = [each["name"] for each in self._data["classes"]], list(self.pressure_limits)
+        return {
+            each["name"]: RegisterClass(
+                each["name"],
+                each["bits"],
+                tuple(self._names[n] for n in each["members"]),
+                each["allocatable"],
+                each["lanes"],
+                each["weight"],
+                tuple(sets[n] for n in each["pressure_sets"]),
+                frozenset(names[n] for n in each["subclasses"]),
+            )
+            for each in self._data["classes"]
+        }
+
+    def is_subclass(self, inner: str, outer: str) -> bool:
+        return inner == outer or (outer in self.classes and inner in self.classes[outer].subclasses)
+
+    def common_subclass(self, a: str, b: str) -> str | None:
+        """The largest class within both."""
+        if self.is_subclass(a, b) or self.is_subclass(b, a):
+            return a if self.is_subclass(a, b) else b
+        return next((c for c in self.classes if self.is_subclass(c, a) and self.is_subclass(c, b)), None)
+
+    def opcode(self, name: str) -> Opcode | None:
+        if name not in self._opcodes and name in self._data["opcodes"]:
+            shape = self._data["shapes"][self._data["opcodes"][name]]
+            self._opcodes[name] = Opcode(
+                frozenset(shape["flags"]),
+                shape["results"],
+                tuple(self._data["classes"][n]["name"] if n >= 0 else None for n in shape["classes"]),
+                frozenset(shape["by_mode"]),
+                tuple(shape["ties"]),
+                tuple(self._names[n] for n in shape["implicit_uses"]),
+                tuple(self._names[n] for n in shape["implicit_defs"]),
+            )
+        return self._opcodes.get(name)
+
+    def has_register(self, register: str) -> bool:
+        return register in self._registers
+
+    def units(self, register: str) -> list[int]:
+        """The smallest pieces of a register. Two registers alias when they share one."""
+        units: list[int] = self._registers.get(register, {}).get("units", [])
+        return units
+
+    def overlap(self, a: str, b: str) -> bool:
+        return a == b or not set(self.units(a)).isdisjoint(self.units(b))
+
+    def unit_pressure(self, unit: int) -> tuple[int, list[str]]:
+        """The unit's weight, and the pressure sets it counts in."""
+        each, sets = self._data["units"][unit], self._data["pressure_sets"]
+        return each["weight"], [sets[n]["name"] for n in each["pressure_sets"]]
+
+    def subregisters(self, register: str) -> dict[str, str]:
+        flat, indexes = (
+            self._registers.get(register, {}).get("subregisters", []),
+            self._data["subregister_indexes"],
+        )
+        return {indexes[i - 1]["name"]: self._names[n] for i, n in zip(flat[::2], flat[1::2], strict=True)}
+
+    def is_constant(self, register: str) -> bool:
+        return bool(self._registers.get(register, {}).get("constant"))
+
+    def is_reserved(self, register: str) -> bool:
+        """In a function with no frame pointer, on the CPU that the facts were generated for."""
+        return bool(self._registers.get(register, {}).get("reserved"))
+
+    def preserved_by(self, mask: RegMask) -> frozenset[str] | None:
+        """None if unknown. A dump lists only a mask's first registers and counts the rest, which may fit several."""
+        if mask.text not in self._masks:
+            named = {name: [self._names[n] for n in kept] for name, kept in self._data["masks"].items()}
+            listed = list(mask.listed)
+            if mask.text.lower() in named:
+                fits = {frozenset(named[mask.text.lower()])}
+            elif mask.unlisted:
+                size = len(listed) + mask.unlisted
+                fits = {frozenset(k) for k in named.values() if len(k) == size and k[: len(listed)] == listed}
+            else:
+                fits = {frozenset(listed)} if mask.text.startswith(("<regmask", "Custom")) else set()
+            self._masks[mask.text] = fits.pop() if len(fits) == 1 else None
+        return self._masks[mask.text]
+
+
+@cache
+def _load(path: Path, modified: int) -> Facts:
+    try:
+        data = json.loads(lzma.decompress(path.read_bytes()))
+        if data["format"] != 1:
+            raise MirlabError(f"{path} holds target facts in format {data['format']}, from a newer mirlab")
+        return Facts(data)
+    except (OSError, lzma.LZMAError, ValueError, KeyError, TypeError) as error:
+        raise MirlabError(f"{path} does not hold target facts: {error}") from None
+
+
+def facts_for(target: str | None) -> Facts | None:
+    """From the folder that MIRLAB_TARGETS names, else from those shipped. None for an unknown target."""
+    name = triples.architecture(target)
+    for folder in filter(None, (os.environ.get("MIRLAB_TARGETS"), shipped("targets"))):
+        path = Path(folder) / f"{name}.json.xz"
+        if name.isidentifier() and path.is_file():
+            return _load(path, path.stat().st_mtime_ns)
+    return None

@@ -1,0 +1,74 @@
+"""Target triples, as far as mirlab needs to understand them."""
+
+from __future__ import annotations
+
+import re
+
+# Architecture spellings, the name of their facts under targets/, and LLVM's name for the backend.
+_ARCHITECTURES = (
+    (r"s390x|systemz", "s390x", "SystemZ"),
+    (r"aarch64.*|arm64.*", "aarch64", "AArch64"),
+    (r"x86[-_]64h?|amd64", "x86_64", "X86"),
+    (r"i[3-9]86|x86", "i386", "X86"),
+    (r"(powerpc|ppc)64(le)?", "powerpc64", "PowerPC"),
+    (r"(powerpc|ppc)(32|spe)?(le)?", "powerpc", "PowerPC"),
+    (r"riscv64.*", "riscv64", "RISCV"),
+    (r"riscv32.*", "riscv32", "RISCV"),
+    (r"arm.*", "arm", "ARM"),
+    (r"thumb.*", "thumb", "ARM"),
+    (r"amdgcn", "amdgcn", "AMDGPU"),
+    (r"mips.*", "mips", "Mips"),
+    (r"sparc.*", "sparc", "Sparc"),
+    (r"wasm.*", "wasm", "WebAssembly"),
+    (r"loongarch.*", "loongarch", "LoongArch"),
+    (r"nvptx.*", "nvptx", "NVPTX"),
+    (r"bpf.*", "bpf", "BPF"),
+)
+_RESPELLED = {
+    "systemz": "s390x",
+    "x86-64": "x86_64",
+    "x86": "i386",
+    "ppc64le": "powerpc64le",
+    "ppc64": "powerpc64",
+    "ppc32": "powerpc",
+    "risc-v": "riscv64",
+    "riscv": "riscv64",
+    "amdgpu": "amdgcn",
+}
+_HOSTED = {"s390x", "aarch64", "x86_64", "i386", "powerpc64", "powerpc", "riscv64", "riscv32"}
+
+
+def normalize(target: str) -> str:
+    """The triple for what users write: `SystemZ` and `x86-64` are `s390x` and `x86_64`."""
+    target = target.strip()
+    return _RESPELLED.get(target.lower(), target if "-" in target else target.lower())
+
+
+def _identify(target: str) -> tuple[str, str]:
+    first = normalize(target).split("-")[0]
+    for pattern, name, backend_name in _ARCHITECTURES:
+        if re.fullmatch(pattern, first):
+            return name, backend_name
+    return first, first
+
+
+def architecture(target: str | None) -> str:
+    return _identify(target or "")[0]
+
+
+def backend(target: str | None) -> str:
+    return _identify(target or "")[1]
+
+
+def for_clang(target: str) -> str:
+    """A bare architecture means Linux, where the target has a Linux ABI."""
+    target = normalize(target)
+    return f"{target}-unknown-linux-gnu" if "-" not in target and architecture(target) in _HOSTED else target
+
+
+def declared_in(text: str) -> str | None:
+    """The triple that IR states, or that a test's RUN line passes to llc."""
+    found = re.search(r'^[ \t]*target triple\s*=\s*"([^"]+)"', text, re.M) or re.search(
+        r"^[#;] *(?:RUN|ARGS):.*?-m(?:triple|arch)[= ]+['\"]?(\w[\w.-]*)", text, re.M
+    )
+    return normalize(found[1]) if found else None

@@ -1,0 +1,2 @@
+double pow(double, double);
+double ldexp(double, int);
