@@ -1,0 +1,82 @@
+"""How many registers the live values need, against how many there are."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import accumulate
+from math import lcm
+
+from mirlab.analysis.liveness import Segment, liveness, merged
+from mirlab.analysis.registers import register_file
+from mirlab.mir.model import MachineFunction, per_function
+
+
+@dataclass(frozen=True, slots=True)
+class Pressure:
+    """Counted in registers of the class that the set is named after."""
+
+    limit: int
+    """The allocatable ones, in a function with no frame pointer."""
+    values: list[int] = field(repr=False)
+    """For each position, the larger of what is live into the instruction and what is live out of it."""
+    points: list[int] = field(repr=False)
+    """Both of those, in turn."""
+
+    @property
+    def peak(self) -> int:
+        return max(self.values, default=0)
+
+
+@per_function
+def vregs_by_class(function: MachineFunction) -> dict[str, list[str]]:
+    """The live vregs that have a class. A generic vreg takes no register yet."""
+    found = defaultdict(list)
+    for name in liveness(function).vregs:
+        vreg = function.vregs[name]
+        if vreg.constraint and not (vreg.type and "Selected" not in function.properties):
+            found[vreg.constraint].append(name)
+    return dict(found)
+
+
+def _count(size: int, weighted: Iterable[tuple[Iterable[Segment], int]]) -> Iterable[int]:
+    steps = [0] * (size + 1)
+    for segments, weight in weighted:
+        for first, last in segments:
+            steps[first] += weight
+            steps[last + 1] -= weight
+    return accumulate(steps[:size])
+
+
+def _in_set(function: MachineFunction, name: str) -> Pressure:
+    file, live, by_class = register_file(function), liveness(function), vregs_by_class(function)
+    weights = {c: weight for c in by_class if (weight := file.weight(c, name))}
+    scale = lcm(*(weight.denominator for weight in weights.values()))
+    scaled = {c: int(weight * scale) for c, weight in weights.items()}
+    weighted = [(live.vregs[vreg], weight) for c, weight in scaled.items() for vreg in by_class[c]]
+    for units in file.sets[name].values():
+        weighted.append((merged(segment for unit in units for segment in live.units.get(unit, ())), scale))
+    points = [-(-total // scale) for total in _count(2 * len(function.instructions), weighted)]
+    return Pressure(len(file.sets[name]), list(map(max, points[::2], points[1::2])), points)
+
+
+@per_function
+def pressure(function: MachineFunction) -> dict[str, Pressure]:
+    """By pressure set, for the sets that the function uses. Empty for a target without facts."""
+    every = {name: _in_set(function, name) for name in register_file(function).sets}
+    return {name: each for name, each in every.items() if each.peak}
+
+
+@per_function
+def main_sets(function: MachineFunction) -> list[str]:
+    """The widest set of each kind of register, and within it the one that is furthest over its limit."""
+    file, every = register_file(function), pressure(function)
+    units = {name: file.units_of(name) for name in every}
+    chosen: list[str] = []
+    for name in sorted(every, key=lambda name: (-len(units[name]), -every[name].limit)):
+        if all(units[name].isdisjoint(units[other]) for other in chosen):
+            within = [other for other in every if units[other] <= units[name]]
+            tightest = max([name, *within], key=lambda other: every[other].peak / every[other].limit)
+            chosen += {name: None, tightest: None} if every[tightest].peak > every[tightest].limit else [name]
+    return sorted(chosen, key=lambda name: -sum(every[name].values))
