@@ -103,6 +103,17 @@ class Facts:
     def has_register(self, register: str) -> bool:
         return register in self._registers
 
+    @property
+    def register_names(self) -> list[str]:
+        return self._names[1:]
+
+    def candidates(self, held: str, subreg: str | None = None) -> frozenset[str]:
+        """The physical registers that an operand may stand for, given its class or its own name."""
+        whole = self.classes[held].members if held in self.classes else [held] * self.has_register(held)
+        if not subreg:
+            return frozenset(whole)
+        return frozenset(filter(None, (self.subregisters(register).get(subreg) for register in whole)))
+
     def units(self, register: str) -> list[int]:
         """The smallest pieces of a register. Two registers alias when they share one."""
         units: list[int] = self._registers.get(register, {}).get("units", [])

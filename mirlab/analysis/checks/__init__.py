@@ -1,0 +1,1 @@
+"""The rules behind `verify`, a few related ones to a file."""

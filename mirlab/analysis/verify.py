@@ -1,0 +1,68 @@
+"""Checks that need no llc. They catch a few telling faults, and are not LLVM's verifier."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from mirlab.analysis.checks import names, operands, ssa, systemz
+from mirlab.errors import MirlabError
+from mirlab.mir.model import Instruction, MachineFunction, Module, per_function
+
+_RULES = (
+    names.incomplete_vregs,
+    names.unknown_names,
+    names.misplaced_names,
+    ssa.phi_types,
+    ssa.phi_predecessors,
+    ssa.single_definitions,
+    ssa.reaching_definitions,
+    operands.operand_classes,
+    operands.duplicate_implicits,
+    systemz.copies,
+)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Finding:
+    rule: str
+    severity: str
+    """`error` or `warning`."""
+    message: str
+    instruction: Instruction | None
+    """None only for a fault outside the body, in a vreg that no instruction mentions."""
+    position: int | None
+    """The instruction's index in `function.instructions`."""
+    function: str
+
+    def __str__(self) -> str:
+        headline = f"{self.severity}: {self.message} [{self.rule}]"
+        return f"{headline}\n    {self.instruction}" if self.instruction else headline
+
+    def __repr__(self) -> str:
+        message = self.message if len(self.message) <= 90 else f"{self.message[:87]}..."
+        return f"<Finding {self.severity} {self.rule}: {message}>"
+
+
+class _Step(Protocol):
+    @property
+    def after(self) -> MachineFunction: ...
+
+
+@per_function
+def _findings(function: MachineFunction) -> tuple[Finding, ...]:
+    problems = dict.fromkeys(problem for rule in _RULES for problem in rule(function))
+    return tuple(
+        Finding(rule, severity, message, None if at is None else function.instructions[at], at, function.name)
+        for rule, at, message, severity in sorted(problems, key=lambda p: p.position or 0)
+    )
+
+
+def verify(function: MachineFunction | Module | _Step) -> list[Finding]:
+    """What is wrong with a function, in instruction order. A step stands for the function after it."""
+    if isinstance(function, Module):
+        return [finding for each in function.values() for finding in _findings(each)]
+    subject = getattr(function, "after", function)
+    if not isinstance(subject, MachineFunction):
+        raise MirlabError(f"verify needs a function, a step or a module, not {type(function).__name__}")
+    return list(_findings(subject))
