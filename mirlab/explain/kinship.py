@@ -1,0 +1,269 @@
+"""The links that a diff cannot hold, because they are not one to one: merges and duplicates.
+
+All are inferred. Looking alike is never enough: data flow or control flow must lead from one to the other.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+from mirlab.analysis.graph import graph
+from mirlab.analysis.vregs import vregs
+from mirlab.mir.model import Instruction, MachineFunction
+from mirlab.pipeline.diff.forms import form
+from mirlab.pipeline.diff.matching import spans
+from mirlab.pipeline.diff.result import Diff
+from mirlab.pipeline.diff.sequences import Pair, grouped
+from mirlab.pipeline.history import Step
+
+_FARTHEST = 64
+"""How many blocks or copies one search may pass through, which keeps the whole linear."""
+
+
+def definitions(function: MachineFunction, vreg: str | None) -> list[int]:
+    info = vregs(function).get(vreg or "")
+    return list(dict.fromkeys(info.defs)) if info else []
+
+
+def _virtual_result(instruction: Instruction) -> str | None:
+    result = form(instruction).result
+    return result if result and result[0] == "%" else None
+
+
+def _inputs(instruction: Instruction) -> list[str]:
+    return [r.name for r in instruction.uses if not r.is_implicit]
+
+
+class _Side:
+    """One snapshot of a step, and its links to the other."""
+
+    def __init__(self, function: MachineFunction, links: Sequence[int], numbers: dict[int, int]) -> None:
+        self.function, self.links, self.numbers = function, links, numbers
+        self.instructions = function.instructions
+        self.unlinked = [p for p, q in enumerate(links) if q < 0 and not self.instructions[p].is_debug]
+        self._spans = dict(zip((b.number for b in function.blocks), spans(function), strict=True))
+        self._bodies: dict[int, list[int]] = {}
+
+    def block(self, position: int) -> int:
+        return self.function.block_at(position).number
+
+    def key(self, position: int) -> Hashable:
+        """What a duplicate shares with its original. In SSA form it has vregs of its own."""
+        instruction = self.instructions[position]
+        renamed = any(r.is_virtual for r in instruction.registers)
+        return form(instruction).shape if renamed else form(instruction).core
+
+    def body(self, block: int) -> list[int]:
+        """The block without the branches, phis and vreg copies that joining blocks adds and drops."""
+        if block not in self._bodies:
+            self._bodies[block] = [p for p in self._spans[block] if self._is_payload(self.instructions[p])]
+        return self._bodies[block]
+
+    @staticmethod
+    def _is_payload(i: Instruction) -> bool:
+        glue = i.is_copy and i.registers[0].is_virtual and i.registers[1].is_virtual
+        return not (glue or i.is_debug or i.is_phi or form(i).is_branch)
+
+    def entered_from(self, block: int, other: _Side) -> list[int]:
+        """The blocks of `other` where the code at the end of this block could be."""
+        found: list[int] = []
+        pending = [block]
+        for number in pending:
+            if number in self.numbers:
+                found += graph(other.function).successors[self.numbers[number]]
+            elif len(pending) < _FARTHEST:
+                pending += [p for p in graph(self.function).predecessors[number] if p not in pending]
+        return list(dict.fromkeys(found))
+
+    def run_of(self, keys: list[Hashable], starts: list[int]) -> list[int]:
+        """Where `keys` run from the top of one of these blocks, on through its successors. Empty if unclear."""
+        whole, partial = [], []
+        pending: list[tuple[int, list[int]]] = [(start, []) for start in starts]
+        for block, found in pending:
+            body = self.body(block)
+            taken = body[: len(keys) - len(found)]
+            if any(self.key(p) != keys[len(found) + n] for n, p in enumerate(taken)):
+                continue
+            if len(found) + len(taken) == len(keys):
+                (whole if taken == body else partial).append(tuple(found + taken))
+            elif len(pending) < len(starts) + _FARTHEST:
+                pending += [(s, found + taken) for s in graph(self.function).successors[block]]
+        runs = set(whole or partial)
+        return list(runs.pop()) if len(runs) == 1 else []
+
+
+def _shared_tails(side: _Side, other: _Side) -> Iterator[Pair]:
+    """Tail merging, or with the sides swapped tail duplication: a block's end is now reached by a jump."""
+    for block in dict.fromkeys(map(side.block, side.unlinked)):
+        tail = []
+        for position in reversed(side.body(block)):
+            if side.links[position] >= 0 and other.block(side.links[position]) == side.numbers.get(block):
+                break
+            tail.append(position)
+        if tail:
+            run = other.run_of([side.key(p) for p in reversed(tail)], side.entered_from(block, other))
+            yield from ((p, q) for p, q in zip(reversed(tail), run, strict=False) if side.links[p] < 0)
+
+
+class Kinship:
+    def __init__(self, diff: Diff, pass_name: str) -> None:
+        self._pass_name = pass_name
+        self._old = _Side(diff.before, diff._forward, diff._numbers)
+        self._new = _Side(diff.after, diff._backward, {b: a for a, b in diff._numbers.items()})
+        self._changed = list(diff._aspects)
+
+    @cached_property
+    def renamed(self) -> dict[str, set[str]]:
+        """For each vreg, the other registers that now stand where it stood."""
+        renamed: dict[str, set[str]] = defaultdict(set)
+        for a in self._changed:
+            for old, new in self._renames(a, self._old.links[a]):
+                renamed[old].add(new)
+        return dict(renamed)
+
+    def _renames(self, a: int, b: int) -> Iterator[tuple[str, str]]:
+        old, new = self._old.instructions[a], self._new.instructions[b]
+        was, now = [r.name for r in old.registers], [r.name for r in new.registers]
+        if form(old).shape == form(new).shape and sorted(was) != sorted(now):
+            yield from ((x, y) for x, y in zip(was, now, strict=False) if x != y and x[0] == "%")
+
+    @cached_property
+    def merged(self) -> dict[int, int]:
+        if not self._old.unlinked:
+            return {}
+        merged = dict([*self._folded(), *self._lowered_phis])
+        if "IsSSA" not in self._old.function.properties:
+            merged |= _shared_tails(self._old, self._new)
+        if self._pass_name == "machine-cse":
+            merged |= self._dominated_repeats()
+        return merged | self._replaced_values()
+
+    @cached_property
+    def duplicated(self) -> dict[int, int]:
+        if not self._new.unlinked or not self._old.instructions:
+            return {}
+        phis = [(b, a) for a, b in self._lowered_phis]
+        return dict([*_shared_tails(self._new, self._old), *self._recomputed(), *phis])
+
+    @cached_property
+    def _lowered_phis(self) -> list[Pair]:
+        """A phi, and the new instruction at the top of its block that defines its result."""
+        old, new = self._old, self._new
+        return [
+            (a, b)
+            for a in old.unlinked
+            if old.instructions[a].is_phi
+            for b in definitions(new.function, _virtual_result(old.instructions[a]))
+            if new.links[b] < 0 and new.block(b) == old.numbers.get(old.block(a))
+        ]
+
+    def _replaced_values(self) -> dict[int, int]:
+        """The users of an erased instruction now read the result of one like it."""
+        old, new = self._old, self._new
+        erased = {
+            result: a
+            for a in old.unlinked
+            if not old.instructions[a].is_copy and (result := _virtual_result(old.instructions[a]))
+        }
+        pending = [(x, next(iter(ys))) for x in erased if len(ys := self.renamed.get(x, ())) == 1]
+        merged: dict[int, int] = {}
+        for x, y in pending:
+            places = definitions(new.function, y) if x in erased and erased[x] not in merged else []
+            if len(places) == 1 and old.key(erased[x]) == new.key(places[0]):
+                merged[erased[x]] = places[0]
+                # An instruction whose only user was merged too shows its replacement through that user.
+                pending += self._renames(erased[x], places[0])
+        return merged
+
+    def _dominated_repeats(self) -> Iterator[Pair]:
+        """A compare's result may have no user to follow, but machine-cse erases only repeats."""
+        old, new = self._old, self._new
+        erased = [a for a in old.unlinked if not old.instructions[a].is_copy]
+        opcodes = {old.instructions[a].opcode for a in erased}
+        survivors = grouped(
+            (a for a, b in enumerate(old.links) if b >= 0 and old.instructions[a].opcode in opcodes),
+            lambda a: (form(old.instructions[a]).shape, *_inputs(old.instructions[a])),
+        )
+        for a in erased:
+            earlier = [
+                p
+                for p in survivors.get((form(old.instructions[a]).shape, *_inputs(old.instructions[a])), ())
+                if (p < a if old.block(p) == old.block(a) else self._dominates(p, a))
+                and new.block(old.links[p]) == old.numbers.get(old.block(p))
+            ]
+            if len(earlier) == 1:
+                yield a, old.links[earlier[0]]
+
+    def _dominates(self, a: int, b: int) -> bool:
+        return graph(self._old.function).dominates(self._old.block(a), self._old.block(b))
+
+    def _folded(self) -> Iterator[Pair]:
+        """Another instruction changed its opcode and took over the erased one's memory access or inputs."""
+        old, new = self._old, self._new
+        reshaped = {
+            a: old.links[a]
+            for a in self._changed
+            if old.instructions[a].opcode != new.instructions[old.links[a]].opcode
+        }
+        gained = grouped(
+            (
+                (b, access)
+                for a, b in reshaped.items()
+                for access in new.instructions[b].memory
+                if access not in old.instructions[a].memory
+            ),
+            lambda each: (new.block(each[0]), each[1]),
+        )
+        for a in old.unlinked if reshaped else ():
+            erased = old.instructions[a]
+            hosts = [b for m in erased.memory for b, _ in gained.get((old.numbers.get(old.block(a)), m), ())]
+            if len(hosts) != 1 and not erased.is_copy and (result := _virtual_result(erased)):
+                needed = {name for name in _inputs(erased) if name[0] == "%"}
+                hosts = [
+                    reshaped[user]
+                    for user in dict.fromkeys(vregs(old.function)[result].uses)
+                    if user in reshaped
+                    and needed
+                    and needed <= set(_inputs(new.instructions[reshaped[user]]))
+                ]
+            if len(hosts) == 1:
+                yield a, hosts[0]
+
+    def _recomputed(self) -> Iterator[Pair]:
+        """Rematerialization: a new instruction gives its users the value that one like it used to give."""
+        old, new = self._old, self._new
+        formerly = grouped(((x, y) for x, ys in self.renamed.items() for y in ys), lambda pair: pair[1])
+        for b in new.unlinked:
+            instruction = new.instructions[b]
+            result = _virtual_result(instruction)
+            if result and not instruction.is_copy and not instruction.is_phi:
+                names = [result, *(x for x, _ in formerly.get(result, ()))]
+                originals = {
+                    a
+                    for a in self._sources(names)
+                    if old.key(a) == new.key(b) and _inputs(old.instructions[a]) == _inputs(instruction)
+                }
+                if len(originals) == 1:
+                    yield b, originals.pop()
+
+    def _sources(self, names: list[str]) -> Iterator[int]:
+        """What computed these vregs before the step, looking through copies."""
+        for name in names:
+            for a in definitions(self._old.function, name)[:_FARTHEST]:
+                instruction = self._old.instructions[a]
+                if not instruction.is_copy:
+                    yield a
+                elif len(names) < _FARTHEST and instruction.registers[1].name not in names:
+                    names.append(instruction.registers[1].name)
+
+
+_known: WeakKeyDictionary[Diff, Kinship] = WeakKeyDictionary()
+
+
+def kinship(step: Step) -> Kinship:
+    if step.diff not in _known:
+        _known[step.diff] = Kinship(step.diff, step.name)
+    return _known[step.diff]
