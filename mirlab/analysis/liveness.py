@@ -258,6 +258,6 @@ def physical_segments(function: MachineFunction) -> dict[str, list[Segment]]:
 
 @per_function
 def live_ranges(function: MachineFunction) -> dict[str, list[Segment]]:
-    """The first and last position of each segment: vregs as they begin, then allocatable physical registers."""
+    """Each segment's first and last position: vregs as they begin, then allocatable physical registers."""
     points = liveness(function).vregs | physical_segments(function)
     return {name: [(first // 2, last // 2) for first, last in each] for name, each in points.items()}

@@ -74,9 +74,10 @@ def main_sets(function: MachineFunction) -> list[str]:
     file, every = register_file(function), pressure(function)
     units = {name: file.units_of(name) for name in every}
     chosen: list[str] = []
-    for name in sorted(every, key=lambda name: (-len(units[name]), -every[name].limit)):
+    for name in sorted(every, key=lambda name: (-file.reach(name), -len(units[name]), len(name))):
         if all(units[name].isdisjoint(units[other]) for other in chosen):
             within = [other for other in every if units[other] <= units[name]]
             tightest = max([name, *within], key=lambda other: every[other].peak / every[other].limit)
-            chosen += {name: None, tightest: None} if every[tightest].peak > every[tightest].limit else [name]
+            is_over = tightest != name and every[tightest].peak > every[tightest].limit
+            chosen += [name, tightest] if is_over else [name]
     return sorted(chosen, key=lambda name: -sum(every[name].values))

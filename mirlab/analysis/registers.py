@@ -14,6 +14,8 @@ from mirlab.target.facts import Facts, facts_for
 
 Units = frozenset[int]
 
+# TableGen's own intersections, and PowerPC's class for parking integers in vector registers.
+_ARTIFICIAL_SET = re.compile(r"_with_|_and_|^SPILLTO")
 _AVX512_CLASS = re.compile(r"fr\d+x|vr\d+x|vr512.*|vk\d+.*")
 _AVX512_REGISTERS = frozenset(f"${kind}mm{number}" for kind in "xyz" for number in range(16, 32))
 
@@ -47,7 +49,7 @@ class RegisterFile:
         for name in self._facts.pressure_limits if self._facts else ():
             members = self.members(name.lower())
             is_disjoint = sum(map(len, members.values())) == len(frozenset().union(*members.values()))
-            if members and is_disjoint:
+            if members and is_disjoint and not _ARTIFICIAL_SET.search(name):
                 found[name] = members
         return found
 
@@ -57,6 +59,11 @@ class RegisterFile:
 
     def units_of(self, pressure_set: str) -> Units:
         return frozenset(self._holders[pressure_set])
+
+    def reach(self, pressure_set: str) -> int:
+        """How many allocatable registers, of any width, the set touches."""
+        facts, units = self._facts, self.units_of(pressure_set)
+        return sum(not units.isdisjoint(facts.units(name)) for name in self._bits) if facts else 0
 
     @cached_property
     def _bits(self) -> dict[str, int]:

@@ -1,0 +1,1 @@
+"""What the register allocator did with each vreg, and why it spilled."""

@@ -1,0 +1,146 @@
+"""Each vreg's register or stack slot."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from mirlab.analysis.vregs import vregs
+from mirlab.errors import MirlabError
+from mirlab.explain.allocation.fast import FastRewriting
+from mirlab.explain.allocation.rewriting import Rewriting
+from mirlab.explain.allocation.slots import Access, accesses
+from mirlab.explain.allocation.splitting import Splitting
+from mirlab.mir.model import MachineFunction
+from mirlab.pipeline import catalog
+from mirlab.pipeline.history import History, Step, per_history
+
+FAST, REWRITER = "regallocfast", "virtregrewriter"
+
+
+@dataclass(frozen=True, slots=True)
+class Round:
+    """One run of an allocator. Some targets allocate one kind of register at a time."""
+
+    step: Step
+    accesses: list[Access] = field(default_factory=list)
+    origins: dict[str, str] = field(default_factory=dict)
+    """For new vregs and slots, the vreg of `step.before` that each holds, where that can be told."""
+    folded: frozenset[int] = frozenset()
+    registers: dict[str, list[str]] = field(default_factory=dict)
+    """Only the fast allocator writes registers itself."""
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment:
+    vreg: str
+    reg_class: str | None
+    physreg: str | None
+    stack_slot: str | None
+    outcome: str
+    origin: str | None
+    """For a piece that the allocator made, the vreg that it was cut from."""
+    pieces: tuple[str, ...]
+    physregs: tuple[str, ...]
+    """Every register that the vreg or its pieces occupy."""
+    step: Step
+    position: int
+    side: str
+
+
+def _round(step: Step) -> Round:
+    if not step.changed:
+        return Round(step)
+    if not step._certain:
+        raise MirlabError(
+            f"the log does not show {step.after.name} just before {step.name}, so the allocator's work cannot "
+            "be told from that of earlier passes. Make the log with -print-after-all or -print-changed."
+        )
+    touched = accesses(step.before, step.after)
+    if step.name == FAST:
+        rewriting = FastRewriting(step.before, step.after, touched)
+        return Round(step, touched, rewriting.owners(), registers=rewriting.all_registers())
+    splitting = Splitting(step.diff, touched)
+    folded = frozenset(access.position for access in touched if splitting.is_folded(access.position))
+    new = {name: origin for name, origin in splitting.origins.items() if name != origin}
+    return Round(step, touched, new, folded)
+
+
+@per_history
+def rounds(history: History) -> list[Round]:
+    return [_round(step) for step in history if step.name in catalog.ALLOCATORS]
+
+
+def _registers(history: History) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for each in rounds(history):
+        found |= each.registers
+    for step in history:
+        if step.name == REWRITER and step.changed:
+            found |= Rewriting(step.before, step.after).registers
+    return found
+
+
+def _in_use(function: MachineFunction) -> dict[str, int]:
+    """Each vreg's first definition, or else its first use."""
+    return {
+        name: (info.defs or info.uses)[0]
+        for name, info in vregs(function).items()
+        if info.uses or not all(function.instructions[p].is_debug for p in info.defs)
+    }
+
+
+def _arrivals(history: History) -> dict[str, tuple[Step, str, int]]:
+    """Where each vreg first meets an allocator. An idle run, as x86's for tile registers, does not count."""
+    every = [each.step for each in rounds(history)]
+    found: dict[str, tuple[Step, str, int]] = {}
+    for step in [step for step in every if step.changed or step is every[-1]]:
+        for side, function in (("before", step.before), ("after", step.after)):
+            found |= {name: (step, side, at) for name, at in _in_use(function).items() if name not in found}
+    return found
+
+
+def _outcome(has_register: bool, has_slot: bool, has_pieces: bool, otherwise: str) -> str:
+    if has_slot:
+        return "spilled"
+    return "split" if has_pieces else "assigned" if has_register else otherwise
+
+
+@per_history
+def assignments(history: History) -> list[Assignment]:
+    """The vregs that reached allocation, then the pieces that the allocator cut them into."""
+    if not rounds(history):
+        return []
+    registers, arrivals = _registers(history), _arrivals(history)
+    origins: dict[str, str] = {}
+    for each in rounds(history):
+        origins |= {name: origins.get(origin, origin) for name, origin in each.origins.items()}
+    pieces, slots = defaultdict(list), defaultdict(list)
+    for name in sorted(origins, key=lambda name: (len(name), name)):
+        (pieces if name in arrivals else slots)[origins[name]].append(name)
+    last = rounds(history)[-1].step
+    survivors, unallocated = _in_use(last.after), _in_use(history[-1].after)
+    # A vreg that is gone may live on in a piece or a slot whose origin could not be told.
+    made = [name for name, (_, side, _) in arrivals.items() if side == "after"]
+    made += [access.slot for each in rounds(history) for access in each.accesses]
+    may_be_erased = last.name != FAST and all(name in origins for name in made)
+
+    def record(name: str, step: Step, side: str, position: int) -> Assignment:
+        own = registers.get(name, [])
+        is_erased = may_be_erased and name not in survivors
+        otherwise = "pending" if name in unallocated else "erased" if is_erased else "unexplained"
+        return Assignment(
+            name,
+            vregs(getattr(step, side))[name].reg_class,
+            own[0] if own else None,
+            " ".join(slots[name]) or None,
+            _outcome(bool(own), bool(slots[name]), bool(pieces[name]), otherwise),
+            origins.get(name),
+            tuple(pieces[name]),
+            tuple(dict.fromkeys([*own, *(r for piece in pieces[name] for r in registers.get(piece, ()))])),
+            step,
+            position,
+            side,
+        )
+
+    return [record(name, *place) for name, place in arrivals.items()]

@@ -1,0 +1,190 @@
+"""Which physical register replaced each vreg operand, read from the dumps around the pass that wrote it.
+
+The rewriter and the fast allocator keep every instruction and its order, except for the copies that they
+make pointless. So all but the copies pair off. Addresses pair the copies too. Without addresses, a copy's
+operand is settled only when every way of pairing its neighbours agrees on it.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from mirlab.mir.model import MachineFunction
+from mirlab.mir.operands import Register
+from mirlab.pipeline.diff.matching import spans
+from mirlab.target.facts import facts_for
+
+Mention = tuple[int, int]
+"""A position before the pass, and an index into that instruction's operands."""
+ERASED = -1
+
+
+@dataclass(frozen=True, slots=True)
+class _Gap:
+    """The copies on each side between two instructions that stayed."""
+
+    old: list[int]
+    new: list[int]
+
+
+class Rewriting:
+    """After greedy or a like allocator, where a vreg has one register everywhere."""
+
+    def __init__(self, before: MachineFunction, after: MachineFunction, inserted: Iterable[int] = ()) -> None:
+        self.before, self.after = before, after
+        self.facts = facts_for(before.target)
+        self.inserted = set(inserted)
+        self.written: dict[Mention, str] = {}
+        """The register that stands in each operand's place."""
+        self.registers: dict[str, list[str]] = defaultdict(list)
+        """Each vreg's whole registers."""
+        self.became: dict[int, int] = {}
+        """Positions before to positions after, or ERASED."""
+        self.bounds: dict[int, tuple[int, int]] = {}
+        """The positions after the pass between which each instruction lies, or would have lain."""
+        self._parts: dict[str, str] = {}
+        new_spans = dict(zip((block.number for block in after.blocks), spans(after), strict=True))
+        gaps = [
+            gap
+            for block, span in zip(before.blocks, spans(before), strict=True)
+            if block.number in new_spans
+            for gap in self._pair_block(span, new_spans[block.number])
+        ]
+        settled = -1
+        while settled < (settled := len(self.written) + len(self.became)):
+            gaps = [gap for gap in gaps if not self._settle(gap)]
+
+    def operand(self, mention: Mention) -> Register:
+        operand = self.before.instructions[mention[0]].operands[mention[1]]
+        assert type(operand) is Register
+        return operand
+
+    def whole(self, mention: Mention) -> str | None:
+        """The vreg's register, of which the operand may name only a part."""
+        operand, written = self.operand(mention), self.written.get(mention)
+        if not (operand.subreg and written):
+            return written
+        facts = self.facts
+        reg_class = facts.classes.get(self.before.vregs[operand.name].constraint or "") if facts else None
+        if not (facts and reg_class):
+            return None
+        fits = [r for r in reg_class.members if facts.subregisters(r).get(operand.subreg) == written]
+        return fits[0] if len(fits) == 1 else None
+
+    def _part(self, whole: str | None, operand: Register) -> str | None:
+        if whole and operand.subreg:
+            return self.facts.subregisters(whole).get(operand.subreg) if self.facts else None
+        return whole
+
+    def _implied(self, mention: Mention) -> str | None:
+        """What the vreg's other operands say that this one must be."""
+        operand = self.operand(mention)
+        whole = next(iter(self.registers.get(operand.name, ())), None)
+        return self._parts.get(operand.spelling) or self._part(whole, operand)
+
+    def expected(self, mention: Mention) -> str | None:
+        operand = self.operand(mention)
+        return self.written.get(mention) or (self._implied(mention) if operand.is_virtual else operand.name)
+
+    def learn(self, mention: Mention, register: str) -> None:
+        operand = self.operand(mention)
+        if operand.is_virtual and register.startswith("$") and mention not in self.written:
+            self.written[mention] = self._parts[operand.spelling] = register
+            if (whole := self.whole(mention)) and whole not in self.registers[operand.name]:
+                self.registers[operand.name].append(whole)
+
+    def _join(self, a: int, b: int) -> None:
+        self.became[a], self.bounds[a] = b, (b, b)
+        pairs = zip(self.before.instructions[a].operands, self.after.instructions[b].operands, strict=False)
+        for index, (was, now) in enumerate(pairs):
+            if type(was) is Register and type(now) is Register:
+                self.learn((a, index), now.name)
+
+    def _pair_block(self, old_span: range, new_span: range) -> Iterator[_Gap]:
+        was, now = self.before.instructions, self.after.instructions
+        old = [a for a in old_span if not was[a].is_debug]
+        new = [b for b in new_span if not now[b].is_debug and b not in self.inserted]
+        pairs = self._by_address(old, new)
+        by_address = pairs is not None
+        if pairs is None:
+            left = [a for a in old if was[a].opcode not in ("COPY", "KILL")]
+            right = [b for b in new if now[b].opcode not in ("COPY", "KILL")]
+            if [was[a].opcode for a in left] != [now[b].opcode for b in right]:
+                return
+            pairs = dict(zip(left, right, strict=True))
+        else:
+            self.inserted.update(set(new) - set(pairs.values()))
+        waiting, last = [], new_span.start - 1
+        for a in [*old, None]:
+            if a is not None and a not in pairs:
+                waiting.append(a)
+                continue
+            b = new_span.stop if a is None else pairs[a]
+            if waiting:
+                self.bounds |= dict.fromkeys(waiting, (last, b))
+                between = [p for p in range(last + 1, b) if not now[p].is_debug and p not in self.inserted]
+                yield _Gap(waiting, [] if by_address else between)
+            if a is not None:
+                self._join(a, b)
+            waiting, last = [], b
+
+    def _by_address(self, old: list[int], new: list[int]) -> dict[int, int] | None:
+        was, now = self.before.instructions, self.after.instructions
+        found = {now[b].address: b for b in new}
+        if None in found or any(was[a].address is None for a in old):
+            return None
+        pairs = {a: found[was[a].address] for a in old if was[a].address in found}
+        kept = all(now[b].opcode in (was[a].opcode, "KILL") for a, b in pairs.items())
+        return pairs if kept and all(a in pairs or was[a].is_copy for a in old) else None
+
+    def _ends(self, a: int) -> list[str | None]:
+        return [self.expected((a, k)) for k in range(min(2, len(self.before.instructions[a].registers)))]
+
+    def _outcomes(self, gap: _Gap) -> list[set[int]]:
+        """For each old copy, what it may have become in some pairing of the whole gap."""
+        moves = []
+        for a in gap.old:
+            ends = self._ends(a)
+            erasable = self.before.instructions[a].is_copy and (None in ends or ends[0] == ends[1])
+            fitting = {
+                j
+                for j, b in enumerate(gap.new)
+                if all(
+                    e in (None, r.name)
+                    for e, r in zip(ends, self.after.instructions[b].registers, strict=False)
+                )
+            }
+            moves.append((erasable, fitting))
+        reached = [{0}]
+        for erasable, fitting in moves:
+            reached.append({j + 1 for j in reached[-1] & fitting} | (reached[-1] if erasable else set()))
+        ahead = reached.pop() & {len(gap.new)}
+        outcomes = []
+        for (erasable, fitting), here in zip(reversed(moves), reversed(reached), strict=True):
+            kept = {j for j in here & fitting if j + 1 in ahead}
+            dropped = here & ahead if erasable else set()
+            outcomes.append({gap.new[j] for j in kept} | ({ERASED} if dropped else set()))
+            ahead = kept | dropped
+        return outcomes[::-1]
+
+    def _settle(self, gap: _Gap) -> bool:
+        """Learn what all pairings agree on. True once nothing is left to learn."""
+        done = True
+        for a, outcomes in zip(gap.old, self._outcomes(gap), strict=True):
+            if len(outcomes) == 1 and ERASED not in outcomes:
+                self._join(a, *outcomes)
+                continue
+            if outcomes == {ERASED}:
+                self.became[a] = ERASED
+            ends = self._ends(a)
+            for index, known in enumerate(ends):
+                possible = {
+                    ends[1 - index] if b == ERASED else self.after.instructions[b].registers[index].name
+                    for b in outcomes
+                }
+                if register := known or (possible.pop() if len(possible) == 1 else None):
+                    self.learn((a, index), register)
+            done &= len(outcomes) == 1 and None not in ends
+        return done

@@ -1,0 +1,148 @@
+"""Where a vreg competes hardest for a register."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from math import ceil
+
+from mirlab.analysis.liveness import Segment, liveness, physical_segments
+from mirlab.analysis.pressure import pressure, vregs_by_class
+from mirlab.analysis.registers import register_file
+from mirlab.mir.model import Instruction, MachineFunction
+from mirlab.mir.operands import RegMask, Verbatim
+from mirlab.pipeline.history import History
+from mirlab.target.facts import facts_for
+
+
+@dataclass(frozen=True, slots=True)
+class Squeeze:
+    pressure_set: str
+    point: int
+    pressure: int
+    limit: int
+    across_call: bool
+    """If so, `pressure` counts the values that outlive the call, and `limit` the registers it preserves."""
+
+    @property
+    def position(self) -> int:
+        return self.point // 2
+
+
+def callee(call: Instruction) -> str:
+    named = [o.text for o in call.operands if type(o) is Verbatim and o.kind in ("global", "symbol")]
+    return named[0].rpartition(") ")[2] if named else "(indirect)"
+
+
+def frame_registers(history: History) -> frozenset[int]:
+    """The units of a frame or base pointer: what the prologue sets from the stack pointer, for its own use."""
+    facts = facts_for(history.target)
+    if not facts or "prologepilog" not in history:
+        return frozenset()
+    step = history["prologepilog"]
+    used = {r.name for instruction in step.before.instructions for r in instruction.defs}
+    taken = {unit for name in used for unit in facts.units(name)}
+    return frozenset(
+        unit
+        for instruction in step.after.instructions
+        if not instruction.memory and any(facts.is_reserved(r.name) for r in instruction.uses)
+        if (opcode := facts.opcode(instruction.opcode)) and "load" not in opcode.flags
+        for r in instruction.defs
+        if not r.is_implicit and taken.isdisjoint(facts.units(r.name))
+        for unit in facts.units(r.name)
+    )
+
+
+def _covers(segments: list[Segment], point: int) -> bool:
+    index = bisect_left(segments, (point + 1, 0)) - 1
+    return index >= 0 and segments[index][1] >= point
+
+
+class Squeezes:
+    """Of a function as the allocator received it. `withheld` are units that the facts call allocatable."""
+
+    def __init__(self, function: MachineFunction, withheld: frozenset[int]) -> None:
+        self._function, self._withheld = function, withheld
+        self._facts, self._file = facts_for(function.target), register_file(function)
+        self._live = liveness(function).vregs
+        self._classes = {name: c for c, names in vregs_by_class(function).items() for name in names}
+        self._masks = {
+            position: operand
+            for position, instruction in enumerate(function.instructions)
+            for operand in instruction.operands
+            if type(operand) is RegMask
+        }
+        self._calls = list(self._masks)
+        self._across: dict[int, list[str]] = {position: [] for position in self._calls}
+        for name in self._live:
+            for position in self.calls(name):
+                self._across[position].append(name)
+        self._at_call: dict[tuple[int, str, str], Squeeze | None] = {}
+
+    def calls(self, vreg: str) -> list[int]:
+        """The positions of the calls that the vreg is live both into and out of."""
+        calls = self._calls
+        return [
+            position
+            for first, last in self._live.get(vreg, ())
+            for position in calls[bisect_left(calls, (first + 1) // 2) : bisect_left(calls, (last + 1) // 2)]
+        ]
+
+    def _weight(self, vreg: str, pressure_set: str) -> Fraction:
+        return self._file.weight(self._classes.get(vreg, ""), pressure_set)
+
+    def _usable(self, pressure_set: str) -> list[str]:
+        return [r for r, units in self._file.sets[pressure_set].items() if units.isdisjoint(self._withheld)]
+
+    def _call_squeeze(self, position: int, reg_class: str, pressure_set: str) -> Squeeze | None:
+        preserved = self._facts.preserved_by(self._masks[position]) if self._facts else None
+        if preserved is None:
+            return None
+        # AArch64 preserves only the low half of a vector register, which is no help to a whole vector.
+        fits = not preserved.isdisjoint(self._file.members(reg_class))
+        limit = len(preserved.intersection(self._usable(pressure_set))) if fits else 0
+        needed = ceil(sum(self._weight(name, pressure_set) for name in self._across[position]))
+        return Squeeze(pressure_set, 2 * position + 1, needed, limit, True)
+
+    def _candidates(self, vreg: str, pressure_set: str) -> Iterator[Squeeze | None]:
+        points = pressure(self._function)[pressure_set].points
+        point = max(
+            (p for first, last in self._live[vreg] for p in range(first, last + 1)), key=points.__getitem__
+        )
+        yield Squeeze(pressure_set, point, points[point], len(self._usable(pressure_set)), False)
+        for position in self.calls(vreg):
+            key = position, self._classes[vreg], pressure_set
+            if key not in self._at_call:
+                self._at_call[key] = self._call_squeeze(*key)
+            yield self._at_call[key]
+
+    def tightest(self, vreg: str) -> Squeeze | None:
+        """Where the most values like this one must go without. None for a class that the facts lack."""
+        sets = [name for name in pressure(self._function) if self._weight(vreg, name)]
+        found = [each for name in sets for each in self._candidates(vreg, name) if each]
+
+        def excess(each: Squeeze) -> tuple[bool, Fraction | float, int]:
+            over = each.pressure - each.limit
+            amount = over / self._weight(vreg, each.pressure_set) if over > 0 else each.pressure / each.limit
+            return over > 0, amount, -len(self._file.sets[each.pressure_set]) if over > 0 else each.limit
+
+        return max(found, key=excess, default=None)
+
+    def rivals(self, vreg: str, squeeze: Squeeze) -> list[str]:
+        """The other registers that count toward the squeeze."""
+        if squeeze.across_call:
+            live, fixed = self._across[squeeze.position], []
+        else:
+            live = [name for name, segments in self._live.items() if _covers(segments, squeeze.point)]
+            fixed = self._fixed(squeeze)
+        return [name for name in live if name != vreg and self._weight(name, squeeze.pressure_set)] + fixed
+
+    def _fixed(self, squeeze: Squeeze) -> list[str]:
+        facts, units = self._facts, self._file.units_of(squeeze.pressure_set)
+        return [
+            name
+            for name, segments in physical_segments(self._function).items()
+            if facts and _covers(segments, squeeze.point) and not units.isdisjoint(facts.units(name))
+        ]
