@@ -67,8 +67,8 @@ def single_definitions(function: MachineFunction) -> Problems:
 def reaching_definitions(function: MachineFunction) -> Problems:
     """llc checks this only where the function tracks liveness."""
     known = vregs(function)
-    if not known:
-        return
+    if not known or (function.target or "").startswith("spirv"):
+        return  # SPIR-V names and decorates a value before defining it.
     severity = ERROR if "TracksLiveness" in function.properties else WARNING
     in_ssa = "IsSSA" in function.properties or (not is_dump(function) and has_single_definitions(function))
     for v in known.values():

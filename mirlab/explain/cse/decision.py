@@ -1,0 +1,39 @@
+"""One row of the CSE table."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from mirlab.mir.model import Instruction
+
+OBSERVED, INFERRED = "observed", "inferred"
+
+
+class Decision(NamedTuple):
+    pass_name: str
+    run: int
+    vreg: str | None
+    """None for an instruction that sets only physical registers, such as a compare."""
+    instruction: str
+    duplicate_of: str | None
+    decision: str
+    reason: str
+    detail: str
+    evidence: str
+    block: int
+    step: int
+    position: int | None
+    side: str
+
+
+class Reason(NamedTuple):
+    name: str
+    detail: str
+
+
+def results(instruction: Instruction) -> list[str]:
+    return [r.name for r in instruction.registers if r.is_def and r.is_virtual]
+
+
+def result(instruction: Instruction) -> str | None:
+    return next(iter(results(instruction)), None)

@@ -1,0 +1,157 @@
+"""The decisions of one run of machine-cse."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mirlab.explain.cse.alignment import Node, align
+from mirlab.explain.cse.decision import INFERRED, OBSERVED, Decision, Reason, result
+from mirlab.explain.cse.expressions import Expression, expression
+from mirlab.explain.cse.reasons import Judge
+from mirlab.explain.cse.replay import Match, Replay
+from mirlab.explain.cse.rerun import rerun
+from mirlab.pipeline.history import History, Step
+
+_AGGRESSIVE = "-aggressive-machine-cse"
+
+
+class _Verdict(NamedTuple):
+    node: Node
+    duplicate_of: str | None
+    decision: str
+    reason: Reason
+    evidence: str
+    may_be_unprofitable: bool = False
+
+
+def decisions(history: History, step: Step) -> list[Decision]:
+    if step is history[-1] and not step._certain and step.before is step.after:
+        return []  # The log ends before the pass's result.
+    blocks = align(step.before, step.after)
+    # If the log mixes in the work of other passes, what was kept can still be read from the result alone.
+    before = step.before if blocks is not None else step.after
+    replay = Replay(before, step.after, blocks or align(before, before) or {})
+    verdicts = list(_verdicts(replay, Judge(replay, _is_optnone(history))))
+    if not step._certain:
+        verdicts = [v._replace(evidence=INFERRED) for v in verdicts if v.duplicate_of]
+    layout = {block.number: index for index, block in enumerate(before.blocks)}
+    return [
+        Decision(
+            step.name,
+            step.run,
+            result(v.node.instruction),
+            v.node.instruction.text,
+            v.duplicate_of,
+            v.decision,
+            *v.reason,
+            v.evidence,
+            v.node.block,
+            step.index,
+            v.node.position,
+            "after" if v.node.is_new or blocks is None else "before",
+        )
+        for v in sorted(
+            _confirmed(verdicts, history, step), key=lambda v: (layout[v.node.block], v.node.index)
+        )
+    ]
+
+
+def _name(node: Node) -> str:
+    return result(node.instruction) or node.instruction.text
+
+
+def _verdicts(replay: Replay, judge: Judge) -> Iterator[_Verdict]:
+    firsts: defaultdict[Expression, list[Node]] = defaultdict(list)
+    """The copies of each computation that no other dominates."""
+    kept: dict[Node, _Verdict] = {}
+    reused: set[Node] = set()
+    for node, match in replay.walk():
+        if node.final is None:
+            reused.update([match.earlier] if match else ())
+            yield _erased(node, match)
+            continue
+        if not match or match.how != "identical":
+            firsts[expression(node.final)].append(node)
+        if match:
+            reason = judge.dominated(node, match)
+            open_question = match.how == "identical" and reason.name in ("unprofitable", "unexplained")
+            kept[node] = _Verdict(node, _name(match.earlier), "kept", reason, INFERRED, open_question)
+    for nodes in firsts.values():
+        first, *others = sorted(nodes, key=lambda n: (n.is_new, n.position))
+        for node in others:
+            kept[node] = _Verdict(node, _name(first), "kept", judge.not_dominated(node, first), INFERRED)
+    for node in replay.nodes():
+        if node.is_new and node not in reused:
+            detail = (
+                f"the pass put this in bb.{node.block} to serve two later blocks, then used it for neither"
+            )
+            yield _Verdict(node, None, "hoisted", Reason("partially-redundant", detail), OBSERVED)
+        elif node in kept:
+            yield kept[node]
+        elif node.final is None and node.instruction.is_copy:
+            yield _erased_copy(node, replay.source_of(node.label))
+
+
+def _erased(node: Node, match: Match | None) -> _Verdict:
+    if not match:
+        unknown = Reason("unexplained", "llc erased it, and mirlab finds no twin that dominates it")
+        return _Verdict(node, None, "eliminated", unknown, OBSERVED)
+    earlier = match.earlier
+    if earlier.is_new:
+        detail = f"now computed once, as {earlier.label} in the common dominator bb.{earlier.block}"
+        return _Verdict(node, _name(earlier), "hoisted", Reason("partially-redundant", detail), OBSERVED)
+    twin = f"{result(earlier.instruction) or 'the ' + earlier.label} in bb.{earlier.block}"
+    conditions = ["its operands are swapped"] * (match.how == "commuted")
+    conditions += [f"the COPY to {name} is looked through" for name in match.through]
+    if match.how == "unknown":
+        reason = Reason("unexplained", f"its users now read {twin}, which is spelled differently")
+    else:
+        reason = Reason(
+            match.how, f"same as {twin}" + (f" once {' and '.join(conditions)}" if conditions else "")
+        )
+    return _Verdict(node, _name(earlier), "eliminated", reason, OBSERVED)
+
+
+def _erased_copy(node: Node, source: str | None) -> _Verdict:
+    reason = (
+        Reason("copy-propagated", f"its last user was made to read {source} directly")
+        if source
+        else Reason("unexplained", "llc erased it, though it is not a whole copy of a vreg")
+    )
+    return _Verdict(node, source, "eliminated", reason, OBSERVED)
+
+
+def _confirmed(verdicts: list[_Verdict], history: History, step: Step) -> list[_Verdict]:
+    """What llc erases once it is told to ignore profit, it had kept as unprofitable."""
+    asked = {v.node for v in verdicts if v.may_be_unprofitable and result(v.node.instruction)}
+    again = rerun(history, step, _AGGRESSIVE) if asked else None
+    if not again:
+        return verdicts
+    survivors = set(map(result, again.after.instructions))
+    gone = {node for node in asked if not node.is_new and node.label not in survivors}
+    by_target = Reason("unprofitable", f"llc erases it under {_AGGRESSIVE}, so only its cost model kept it")
+    return [
+        v._replace(evidence=OBSERVED, reason=v.reason if v.reason.name == "unprofitable" else by_target)
+        if v.node in gone
+        else v
+        for v in verdicts
+    ]
+
+
+def _is_optnone(history: History) -> bool:
+    """The word is on the `define` line, in its attribute group, or in the comment that llc prints above it."""
+    module = history._compilation.ir.text if history._compilation else history.ir or ""
+    if "optnone" not in module:
+        return False
+    name = re.escape(history.name)
+    found = re.search(rf'^(; Function Attrs:.*\n)?[ \t]*define [^@\n]*@"?{name}"?(\(.*)', module, re.M)
+    if not found:
+        return False
+    groups = [
+        re.search(rf"^\s*attributes {g} = .*", module, re.M) for g in re.findall(r" (#\d+)\b", found[2])
+    ]
+    attributes = [found[1] or "", found[2], *(group[0] for group in groups if group)]
+    return bool(re.search(r"[\s{]optnone\b", " ".join(attributes)))
