@@ -6,6 +6,7 @@ pieces, each a bit of an integer: a group of lanes of a vreg, or one unit of a p
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -205,6 +206,11 @@ class _Solver:
                 yield needed.pop() & written | effect.early
                 written = written & ~effect.kills | effect.writes
                 yield needed[-1] & written | effect.writes
+
+
+def covers(segments: list[Segment], point: int) -> bool:
+    index = bisect_left(segments, (point + 1, 0)) - 1
+    return index >= 0 and segments[index][1] >= point
 
 
 def merged(segments: Iterable[Segment]) -> list[Segment]:

@@ -11,7 +11,7 @@ from mirlab.tables.frames import BOOL, INT, LINK, OBJECT, OPTIONAL_INT, TEXT, Hi
 
 
 def assignments(history: Histories) -> pd.DataFrame:
-    """One row for each vreg that reached allocation, and one for each piece that the allocator cut from one."""
+    """One row for each vreg that reached allocation, and for each piece that the allocator cut from one."""
 
     def rows(history: History) -> Rows:
         for a in assigned.assignments(history):

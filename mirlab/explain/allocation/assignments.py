@@ -53,13 +53,13 @@ def _round(step: Step) -> Round:
         return Round(step)
     if not step._certain:
         raise MirlabError(
-            f"the log does not show {step.after.name} just before {step.name}, so the allocator's work cannot "
-            "be told from that of earlier passes. Make the log with -print-after-all or -print-changed."
+            f"the log does not show {step.after.name} just before {step.name}, so the allocator's work "
+            "cannot be told from that of earlier passes. Make the log with -print-after-all."
         )
     touched = accesses(step.before, step.after)
     if step.name == FAST:
         rewriting = FastRewriting(step.before, step.after, touched)
-        return Round(step, touched, rewriting.owners(), registers=rewriting.all_registers())
+        return Round(step, touched, rewriting.owners, registers=rewriting.all_registers())
     splitting = Splitting(step.diff, touched)
     folded = frozenset(access.position for access in touched if splitting.is_folded(access.position))
     new = {name: origin for name, origin in splitting.origins.items() if name != origin}
@@ -115,7 +115,8 @@ def assignments(history: History) -> list[Assignment]:
     origins: dict[str, str] = {}
     for each in rounds(history):
         origins |= {name: origins.get(origin, origin) for name, origin in each.origins.items()}
-    pieces, slots = defaultdict(list), defaultdict(list)
+    pieces: dict[str, list[str]] = defaultdict(list)
+    slots: dict[str, list[str]] = defaultdict(list)
     for name in sorted(origins, key=lambda name: (len(name), name)):
         (pieces if name in arrivals else slots)[origins[name]].append(name)
     last = rounds(history)[-1].step

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from mirlab.explain.allocation.rewriting import Mention, Rewriting
+from mirlab.analysis.liveness import covers, liveness
+from mirlab.explain.allocation.rewriting import ERASED, Mention, Rewriting, pairings
 from mirlab.explain.allocation.slots import Access
 from mirlab.mir.model import MachineFunction, per_function
 from mirlab.mir.operands import Register
@@ -51,6 +52,19 @@ class FastRewriting(Rewriting):
                 last[operand.name] = mention
         self._later = {earlier: mention for mention, earlier in self._earlier.items()}
         super().__init__(before, after, (access.position for access in accesses))
+        self._old_spans = dict(zip((block.number for block in before.blocks), spans(before), strict=True))
+        self._new_spans = dict(zip((block.number for block in after.blocks), spans(after), strict=True))
+        self._holders: dict[str, set[str]] = {}
+        """For each slot, the vregs that it may hold."""
+        self.owners: dict[str, str] = {}
+        known = -1
+        while accesses and known < (known := len(self.written) + len(self.owners)):
+            for access in accesses:
+                if access.slot not in self.owners:
+                    self._narrow(access.slot, self._suspects(access))
+            self._follow_definitions()
+            self._choose_owners()
+            self.settle()
 
     def _overlap(self, a: str, b: str) -> bool:
         return self.facts.overlap(a, b) if self.facts else a == b
@@ -62,20 +76,29 @@ class FastRewriting(Rewriting):
     def _implied(self, mention: Mention) -> str | None:
         """A value stays in its register from one operand to the next, unless it is reloaded on the way."""
         operand = self.operand(mention)
-        if (later := self._later.get(mention)) and (register := self.whole(later)):
-            if not any(self._overlap(register, loaded) for loaded in self._loaded_between(mention, later)):
-                return self._part(register, operand)
+        later = self._later.get(mention)
+        if (
+            later
+            and (register := self.whole(later))
+            and not any(self._overlap(register, loaded) for loaded in self._loaded_between(mention, later))
+        ):
+            return self._part(register, operand)
         if (earlier := self._earlier.get(mention)) and not self._loaded_between(earlier, mention):
             return self._part(self.whole(earlier), operand)
         return None
 
-    def _suspects(self, access: Access, span: range) -> set[str]:
+    def _carried(self, access: Access) -> str:
+        registers = self.after.instructions[access.position].registers
+        return next((r.name for r in registers if r.is_physical), "")
+
+    def _narrow(self, slot: str, vregs: set[str]) -> None:
+        if vregs:
+            self._holders[slot] = self._holders.get(slot, vregs) & vregs
+
+    def _suspects(self, access: Access) -> set[str]:
         """The vregs that may be in the register between this access and the nearest write to it."""
-        instructions = self.after.instructions
-        named = [r.name for r in instructions[access.position].registers if r.is_physical]
-        if not named:
-            return set()
-        is_spill, register = access.kind == "spill", named[0]
+        instructions, block = self.after.instructions, self.after.block_at(access.position).number
+        is_spill, register, span = access.kind == "spill", self._carried(access), self._new_spans[block]
         onward = (
             range(access.position - 1, span.start - 1, -1)
             if is_spill
@@ -84,7 +107,7 @@ class FastRewriting(Rewriting):
         writes = (p for p in onward if any(self._overlap(r.name, register) for r in instructions[p].defs))
         first, last = sorted((access.position, next(writes, onward.stop)))
         found, written = set(), set()
-        for mention, operand in self._in_block.get(self.after.block_at(access.position).number, ()):
+        for mention, operand in self._in_block.get(block, ()):
             low, high = self.bounds.get(mention[0], (-2, -2))
             within = first <= low <= last if low == high else low < last and high > first
             if within and self._overlap(self.expected(mention) or register, register):
@@ -94,26 +117,71 @@ class FastRewriting(Rewriting):
                     written.add(operand.name)
         return found
 
-    def owners(self) -> dict[str, str]:
-        """The vreg that each slot holds, where only one fits every spill and reload of it."""
-        new_spans = dict(zip((block.number for block in self.after.blocks), spans(self.after), strict=True))
-        suspects: dict[str, set[str]] = {}
+    def _follow_definitions(self) -> None:
+        """Each spill directly follows the definition that it saves, even if that was an erased copy.
+
+        Before LLVM 12 spills waited for the end of the block. Dumps give sizes as types from 13 on.
+        """
+        by_block = defaultdict(list)
         for access in self._accesses:
-            if found := self._suspects(access, new_spans[self.after.block_at(access.position).number]):
-                suspects[access.slot] = suspects.get(access.slot, found) & found
-        owners: dict[str, str] = {}
-        must_have_one = leaving_their_block(self.before)
+            if (
+                access.kind == "spill"
+                and not self.after.instructions[access.position].memory[0].size.isdigit()
+            ):
+                by_block[self.after.block_at(access.position).number].append(access)
+        for block, spills in by_block.items():
+            defs = [(mention, o.name) for mention, o in self._in_block.get(block, ()) if o.is_def]
+            last = {name: mention for mention, name in defs}
+            items = [
+                (
+                    last[name] != mention or not self._is_live_out(name, block),
+                    {j for j, spill in enumerate(spills) if self._may_save(spill, mention)},
+                )
+                for mention, name in defs
+            ]
+            saved = defaultdict(set)
+            for (mention, name), possible in zip(defs, pairings(items, len(spills)), strict=True):
+                for j in possible - {ERASED}:
+                    saved[j].add(name)
+                    if len(possible) == 1 and not self.operand(mention).subreg:
+                        self.learn(mention, self._carried(spills[j]))
+            for j, names in saved.items():
+                self._narrow(spills[j].slot, names)
+
+    def _is_live_out(self, vreg: str, block: int) -> bool:
+        segments = liveness(self.before).vregs.get(vreg, [])
+        return vreg in leaving_their_block(self.before) and covers(
+            segments, 2 * self._old_spans[block].stop - 1
+        )
+
+    def _may_save(self, spill: Access, definition: Mention) -> bool:
+        name, register = self.operand(definition).name, self._carried(spill)
+        low, high = self.bounds.get(definition[0], (spill.position, spill.position))
+        return (
+            low < spill.position
+            and name in self._holders.get(spill.slot, (name,))
+            and self._overlap(self.expected(definition) or register, register)
+            and all(
+                p in self.inserted or self.after.instructions[p].is_debug
+                for p in range(high + 1, spill.position)
+            )
+        )
+
+    def _choose_owners(self) -> None:
+        """A vreg has one slot at most, and one that leaves its block has one for certain."""
         count = -1
-        while count < (count := len(owners)):
-            taken = set(owners.values())
-            open_slots = {slot: names - taken for slot, names in suspects.items() if slot not in owners}
+        while count < (count := len(self.owners)):
+            taken = set(self.owners.values())
+            unowned = {
+                slot: names - taken for slot, names in self._holders.items() if slot not in self.owners
+            }
             homes = defaultdict(list)
-            for slot, names in open_slots.items():
-                for name in names & must_have_one:
+            for slot, names in unowned.items():
+                for name in names & leaving_their_block(self.before):
                     homes[name].append(slot)
-            owners |= {slots[0]: name for name, slots in homes.items() if len(slots) == 1}
-            owners |= {slot: names.pop() for slot, names in open_slots.items() if len(names) == 1}
-        return owners
+            self.owners |= {slots[0]: name for name, slots in homes.items() if len(slots) == 1}
+            self.owners |= {slot: min(names) for slot, names in unowned.items() if len(names) == 1}
+        self._holders |= {slot: {name} for slot, name in self.owners.items()}
 
     def all_registers(self) -> dict[str, list[str]]:
         """Each vreg's registers, in the order that the function names them."""

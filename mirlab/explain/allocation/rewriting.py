@@ -8,7 +8,7 @@ operand is settled only when every way of pairing its neighbours agrees on it.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from mirlab.mir.model import MachineFunction
@@ -29,6 +29,24 @@ class _Gap:
     new: list[int]
 
 
+def pairings(items: Sequence[tuple[bool, set[int]]], count: int) -> list[set[int]]:
+    """Each item's possible partners when `count` partners are all handed out in order.
+
+    An item says whether it may go without, shown as ERASED, and which partners fit it.
+    """
+    reached = [{0}]
+    for optional, fitting in items:
+        reached.append({j + 1 for j in reached[-1] & fitting} | (reached[-1] if optional else set()))
+    ahead = reached.pop() & {count}
+    possible = []
+    for (optional, fitting), here in zip(reversed(items), reversed(reached), strict=True):
+        kept = {j for j in here & fitting if j + 1 in ahead}
+        dropped = here & ahead if optional else set()
+        possible.append(kept | {ERASED} if dropped else kept)
+        ahead = kept | dropped
+    return possible[::-1]
+
+
 class Rewriting:
     """After greedy or a like allocator, where a vreg has one register everywhere."""
 
@@ -46,15 +64,18 @@ class Rewriting:
         """The positions after the pass between which each instruction lies, or would have lain."""
         self._parts: dict[str, str] = {}
         new_spans = dict(zip((block.number for block in after.blocks), spans(after), strict=True))
-        gaps = [
+        self._gaps = [
             gap
             for block, span in zip(before.blocks, spans(before), strict=True)
             if block.number in new_spans
             for gap in self._pair_block(span, new_spans[block.number])
         ]
-        settled = -1
-        while settled < (settled := len(self.written) + len(self.became)):
-            gaps = [gap for gap in gaps if not self._settle(gap)]
+        self.settle()
+
+    def settle(self) -> None:
+        known = -1
+        while known < (known := len(self.written) + len(self.became)):
+            self._gaps = [gap for gap in self._gaps if not self._settle(gap)]
 
     def operand(self, mention: Mention) -> Register:
         operand = self.before.instructions[mention[0]].operands[mention[1]]
@@ -157,17 +178,7 @@ class Rewriting:
                 )
             }
             moves.append((erasable, fitting))
-        reached = [{0}]
-        for erasable, fitting in moves:
-            reached.append({j + 1 for j in reached[-1] & fitting} | (reached[-1] if erasable else set()))
-        ahead = reached.pop() & {len(gap.new)}
-        outcomes = []
-        for (erasable, fitting), here in zip(reversed(moves), reversed(reached), strict=True):
-            kept = {j for j in here & fitting if j + 1 in ahead}
-            dropped = here & ahead if erasable else set()
-            outcomes.append({gap.new[j] for j in kept} | ({ERASED} if dropped else set()))
-            ahead = kept | dropped
-        return outcomes[::-1]
+        return [{j if j == ERASED else gap.new[j] for j in each} for each in pairings(moves, len(gap.new))]
 
     def _settle(self, gap: _Gap) -> bool:
         """Learn what all pairings agree on. True once nothing is left to learn."""

@@ -61,7 +61,7 @@ class Splitting:
         for access in accesses:
             self._slots[access.position].append(access)
         self._choices: dict[str, set[str]] = {name: {name} for name in self._originals}
-        self._gone: dict[int, list[int]] = {}
+        self._gone: dict[int, range] = {}
         """For each new instruction, the old ones that left the same place."""
         self._watching: dict[str, list[_Rule]] = defaultdict(list)
         stayed = self._align()
@@ -107,7 +107,7 @@ class Splitting:
             )
             i, j = left.start, right.start
             for a, b in [*pairs, (left.stop, right.stop)]:
-                self._gone |= dict.fromkeys(range(j, b), list(range(i, a)))
+                self._gone |= dict.fromkeys(range(j, b), range(i, a))
                 i, j = a + 1, b + 1
             stayed += pairs
         return stayed
@@ -175,9 +175,9 @@ class Splitting:
     def _paired_by_diff(self) -> Iterator[_Rule]:
         for b, gone in self._gone.items():
             a = self._diff._backward[b]
-            if a in gone and self._new[b].address and self._old[a].address == self._new[b].address:
-                if self._may_be(a, b):
-                    yield self._kept(a, b)
+            address = self._new[b].address
+            if a in gone and address and self._old[a].address == address and self._may_be(a, b):
+                yield self._kept(a, b)
 
     def _is_open(self, name: str) -> bool:
         return len(self._choices.get(name, ())) != 1

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil
 
-from mirlab.analysis.liveness import Segment, liveness, physical_segments
+from mirlab.analysis.liveness import covers, liveness, physical_segments
 from mirlab.analysis.pressure import pressure, vregs_by_class
 from mirlab.analysis.registers import register_file
 from mirlab.mir.model import Instruction, MachineFunction
@@ -37,11 +37,11 @@ def callee(call: Instruction) -> str:
 
 
 def frame_registers(history: History) -> frozenset[int]:
-    """The units of a frame or base pointer: what the prologue sets from the stack pointer, for its own use."""
+    """The units of a frame or base pointer: what only the prologue sets, from the stack pointer."""
     facts = facts_for(history.target)
-    if not facts or "prologepilog" not in history:
+    step = next((step for step in history if step.name == "prologepilog"), None)
+    if not facts or not step:
         return frozenset()
-    step = history["prologepilog"]
     used = {r.name for instruction in step.before.instructions for r in instruction.defs}
     taken = {unit for name in used for unit in facts.units(name)}
     return frozenset(
@@ -53,11 +53,6 @@ def frame_registers(history: History) -> frozenset[int]:
         if not r.is_implicit and taken.isdisjoint(facts.units(r.name))
         for unit in facts.units(r.name)
     )
-
-
-def _covers(segments: list[Segment], point: int) -> bool:
-    index = bisect_left(segments, (point + 1, 0)) - 1
-    return index >= 0 and segments[index][1] >= point
 
 
 class Squeezes:
@@ -135,7 +130,7 @@ class Squeezes:
         if squeeze.across_call:
             live, fixed = self._across[squeeze.position], []
         else:
-            live = [name for name, segments in self._live.items() if _covers(segments, squeeze.point)]
+            live = [name for name, segments in self._live.items() if covers(segments, squeeze.point)]
             fixed = self._fixed(squeeze)
         return [name for name in live if name != vreg and self._weight(name, squeeze.pressure_set)] + fixed
 
@@ -144,5 +139,5 @@ class Squeezes:
         return [
             name
             for name, segments in physical_segments(self._function).items()
-            if facts and _covers(segments, squeeze.point) and not units.isdisjoint(facts.units(name))
+            if facts and covers(segments, squeeze.point) and not units.isdisjoint(facts.units(name))
         ]
