@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from mirlab import triples
-from mirlab.errors import MirlabError
+from mirlab.errors import MirlabError, suggest
 from mirlab.files import shipped
 from mirlab.mir.operands import RegMask
 
@@ -176,3 +176,13 @@ def facts_for(target: str | None) -> Facts | None:
         if name.isidentifier() and path.is_file():
             return _load(path, path.stat().st_mtime_ns)
     return None
+
+
+def no_facts_message(target: object) -> str:
+    """For a target that `facts_for` does not know."""
+    folders = filter(None, (os.environ.get("MIRLAB_TARGETS"), shipped("targets")))
+    known = sorted(
+        path.name.partition(".")[0] for folder in folders for path in Path(folder).glob("*.json.xz")
+    )
+    advice = "docs/targets.md shows how to generate them."
+    return f"mirlab has no facts about the target {target!r}. {suggest(target, known)} {advice}"

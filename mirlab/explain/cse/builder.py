@@ -87,14 +87,16 @@ def savings(history: History, step: Step) -> list[Decision]:
     with_builder, given = numbering.groups(step.after), set(step.before.vregs)
     found = []
     for (block, rough), built in numbering.groups(off.after).items():
-        for extra, twin in _saved(built, with_builder.get((block, rough), []), given):
-            name = result(twin.instruction) if twin else None
-            reason = (
-                Reason("identical", f"the builder reused {name}; with {flag} this is built as well")
-                if twin
-                else Reason("constant-folded", f"its inputs are constants; only with {flag} is it built")
-            )
-            what = result(extra.instruction), extra.instruction.text, name, "eliminated", *reason, OBSERVED
+        saved = list(_saved(built, with_builder.get((block, rough), []), given))
+        gone = {extra.position for extra, _ in saved}
+        firsts = {b.value: result(b.instruction) for b in reversed(built) if b.position not in gone}
+        for extra, twin in saved:
+            reason = Reason("constant-folded", f"its inputs are constants, and it is built only with {flag}")
+            if twin:
+                reused = f"the builder reused the traced run's {result(twin.instruction)}"
+                reason = Reason("identical", f"built only with {flag}; {reused}")
+            first = firsts[extra.value] if twin else None
+            what = result(extra.instruction), extra.instruction.text, first, "eliminated", *reason, OBSERVED
             link = step.index, twin.position if twin else None, "after"
             found.append((extra.position, Decision(step.name, step.run, *what, block, *link)))
     return [decision for _, decision in sorted(found, key=lambda pair: pair[0])]

@@ -1,0 +1,173 @@
+"""Each change of a vreg's class, bank or type, and the operand that demanded it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mirlab.analysis.checks.operands import demands, fits
+from mirlab.analysis.vregs import VregInfo, vregs
+from mirlab.mir.model import MachineFunction, per_function
+from mirlab.pipeline.history import History, Step, per_history
+from mirlab.target.facts import Facts, facts_for
+
+
+class ClassChange(NamedTuple):
+    vreg: str
+    pass_name: str
+    before: str
+    after: str
+    kind: str
+    """`narrowed`, `widened`, `class` for any other change of class, `selected`, `bank` or `type`."""
+    members_before: int | None
+    members_after: int | None
+    constrained_by: str | None
+    detail: str
+    evidence: str
+    step: int
+    position: int | None
+    side: str
+
+
+class _Cause(NamedTuple):
+    detail: str
+    position: int | None = None
+    side: str = "after"
+
+
+@per_history
+def class_changes(history: History) -> list[ClassChange]:
+    found = []
+    for step in history:
+        if step.before is step.after:
+            continue
+        was, now = step.before.vregs, step.after.vregs
+        for name in [name for name, v in now.items() if was.get(name, v) != v]:
+            old, new = vregs(step.before).get(name), vregs(step.after).get(name)
+            if old and new and (old.defs or old.uses) and (new.defs or new.uses):
+                found.append(_change(step, old, new))
+    return found
+
+
+def _spelled(v: VregInfo) -> str:
+    return (v.reg_class or v.bank or "_") + (f"({v.type})" if v.type else "")
+
+
+def _change(step: Step, old: VregInfo, new: VregInfo) -> ClassChange:
+    facts = facts_for(step.after.target)
+    kind = _kind(facts, old, new)
+    cause = _cause(step, facts, kind, old, new)
+    function: MachineFunction = getattr(step, cause.side)
+    culprit = None if cause.position is None else function.instructions[cause.position].text
+    known = facts.classes if facts else {}
+    members = [len(known[v.reg_class].members) if v.reg_class in known else None for v in (old, new)]
+    return ClassChange(
+        new.name,
+        step.name,
+        _spelled(old),
+        _spelled(new),
+        kind,
+        members[0],
+        members[1],
+        culprit,
+        cause.detail if step._certain else f"{cause.detail}; the log may hide the pass that did it",
+        "observed" if step._certain and not culprit else "inferred",
+        step.index,
+        (new.defs + new.uses)[0] if cause.position is None else cause.position,
+        cause.side,
+    )
+
+
+def _kind(facts: Facts | None, old: VregInfo, new: VregInfo) -> str:
+    if old.reg_class == new.reg_class or not new.reg_class:
+        return "type" if (old.bank, old.reg_class) == (new.bank, new.reg_class) else "bank"
+    if not old.reg_class:
+        return "selected"
+    if facts and facts.is_subclass(new.reg_class, old.reg_class):
+        return "narrowed"
+    return "widened" if facts and facts.is_subclass(old.reg_class, new.reg_class) else "class"
+
+
+def _cause(step: Step, facts: Facts | None, kind: str, old: VregInfo, new: VregInfo) -> _Cause:
+    if kind == "type":
+        return _Cause(f"its type is now {new.type}" if new.type else "types are dropped once all is selected")
+    if kind == "bank":
+        if step.name != "regbankselect" or not new.defs:
+            return _Cause(f"it is now in the bank {new.bank}" if new.bank else "it is generic again")
+        opcode = step.after.instructions[new.defs[0]].opcode
+        return _Cause(f"the mapping chosen for {opcode} puts its result in {new.bank}", new.defs[0])
+    if not facts:
+        return _Cause(f"the cause is unknown: mirlab has no facts about {step.after.target or 'this target'}")
+    if unknown := [c for c in (old.reg_class, new.reg_class) if c and c not in facts.classes]:
+        return _Cause(f"the cause is unknown: the facts, from LLVM {facts.llvm}, have no class {unknown[0]}")
+    if kind == "widened":
+        return _Cause(f"it may now take any register of {new.reg_class}")
+    return (
+        _demand(step.after, facts, old, new)
+        or _subregister_use(step.after, facts, old, new)
+        or _merged_copy(step, facts, old, new)
+        or _Cause(f"no operand demands {new.reg_class}, so the pass chose it by a rule of its own")
+    )
+
+
+def _demanding(
+    function: MachineFunction, facts: Facts, v: VregInfo
+) -> Iterator[tuple[int, int, str | None, str]]:
+    for position in dict.fromkeys(v.defs + v.uses):
+        for index, r, wanted in demands(facts, function.instructions[position]):
+            if r.name == v.name:
+                yield position, index, r.subreg, wanted
+
+
+def _demand(function: MachineFunction, facts: Facts, old: VregInfo, new: VregInfo) -> _Cause | None:
+    """An operand that the new class satisfies and the old did not; best, one that accounts for all of it."""
+    assert new.reg_class
+    was = old.reg_class
+    partial = None
+    for position, index, subreg, wanted in _demanding(function, facts, new):
+        if not fits(facts, new.reg_class, subreg, wanted) or (was and fits(facts, was, subreg, wanted)):
+            continue
+        operand = f"operand {index} of {function.instructions[position].opcode}"
+        detail = f"{operand}{f', which takes its {subreg},' if subreg else ''} must be in {wanted}"
+        if subreg or new.reg_class in (wanted, was and facts.common_subclass(was, wanted)):
+            return _Cause(detail, position)
+        if was and not partial:
+            partial = _Cause(f"{detail}, which accounts for part of the change", position)
+    return partial
+
+
+def _subregister_use(function: MachineFunction, facts: Facts, old: VregInfo, new: VregInfo) -> _Cause | None:
+    if not old.reg_class:
+        return None
+    members = facts.classes[old.reg_class].members
+    for position in dict.fromkeys(new.defs + new.uses):
+        for r in function.instructions[position].registers:
+            if (
+                r.name == new.name
+                and r.subreg
+                and any(r.subreg not in facts.subregisters(m) for m in members)
+            ):
+                return _Cause(f"not every register of {old.reg_class} has a {r.subreg}", position)
+    return None
+
+
+@per_function
+def _copies_of(function: MachineFunction) -> dict[str, list[tuple[int, str]]]:
+    """For each vreg, its whole copies to or from another: their positions, and the other vreg."""
+    found: dict[str, list[tuple[int, str]]] = {}
+    for position, i in enumerate(function.instructions):
+        if i.is_copy and all(r.is_virtual and not r.subreg for r in i.registers[:2]):
+            dst, src = (r.name for r in i.registers[:2])
+            found.setdefault(dst, []).append((position, src))
+            found.setdefault(src, []).append((position, dst))
+    return found
+
+
+def _merged_copy(step: Step, facts: Facts, old: VregInfo, new: VregInfo) -> _Cause | None:
+    """A vreg that takes the place of its copy must fit that one's class too."""
+    for position, name in _copies_of(step.before).get(old.name, ()):
+        other = vregs(step.before)[name].reg_class
+        gone = name not in step.after.vregs
+        if gone and other and old.reg_class and facts.common_subclass(old.reg_class, other) == new.reg_class:
+            return _Cause(f"it took the place of {name}, which was {other}", position, "before")
+    return None
