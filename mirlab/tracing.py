@@ -7,10 +7,12 @@ import warnings
 from dataclasses import replace as updated
 
 from mirlab import files, limits, triples
+from mirlab.edit.running import Insertions, Replacements, splices
 from mirlab.errors import MirlabError, MirlabWarning
 from mirlab.pipeline import options, programs
 from mirlab.pipeline.capture import Compilation
 from mirlab.pipeline.options import Options, Words
+from mirlab.pipeline.splice import SplicedCompilation
 from mirlab.pipeline.trace import LiveTrace, Trace
 from mirlab.toolchain.locate import Choice, find_llc
 
@@ -27,6 +29,8 @@ def trace(
     global_isel: bool = False,
     passes: Words = None,
     disable: Words = (),
+    replace: Replacements | None = None,
+    insert_after: Insertions | None = None,
     verify: bool = False,
     llvm: Choice = None,
     llc_args: Words = (),
@@ -44,12 +48,16 @@ def trace(
         global_isel: Select with GlobalISel, falling back to SelectionDAG where it gives up.
         passes: Run only these passes, on .mir input.
         disable: Skip these optional passes.
+        replace: Python passes to run in place of llc's, as `{"machine-cse": my_pass}`; None skips the pass.
+            A name means every run of the pass, and `("machine-cp", 2)` only its second.
+        insert_after: Python passes to run after llc's, named likewise.
         verify: Run llc's verifier between passes.
         llvm: A major version, an llc or a build folder. By default MIRLAB_LLVM, else the newest found.
         llc_args, clang_args: More arguments for the tools.
         timeout: Seconds allowed for each run of a tool.
     """
     name, language, data = programs.read_input(path, code, lang)
+    spliced = splices(replace, insert_after)
     llc = find_llc(llvm)
     if not target and language == "mir":
         target = triples.declared_in(files.decode(data))
@@ -75,7 +83,10 @@ def trace(
     if chosen.target:
         options.check_target(llc, chosen)
 
-    compilation = Compilation(programs.prepare(name, language, data, llc, chosen), llc, chosen)
+    program = programs.prepare(name, language, data, llc, chosen)
+    compilation = (
+        SplicedCompilation(program, llc, chosen, spliced) if spliced else Compilation(program, llc, chosen)
+    )
     resolved = updated(chosen, target=compilation.target)
     if not chosen.target and chosen.target_flags:
         options.check_target(llc, resolved)
@@ -87,6 +98,7 @@ def trace(
         warnings.warn(message, MirlabWarning, stacklevel=2)
 
     result = LiveTrace(compilation)
-    if language == "mir" and result:
-        result[next(iter(result))]  # llc checks MIR only by loading it, and a refusal belongs here.
+    if (language == "mir" and result) or (spliced and len(result) == 1):
+        # llc checks MIR only by loading it, and a refusal belongs here. So does a Python pass's error.
+        result[next(iter(result))]
     return result

@@ -1,0 +1,153 @@
+"""A builder that reuses what its block already computes, after GlobalISel's CSEMIRBuilder."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from mirlab.edit.builder import Builder, Place, Request, is_register
+from mirlab.edit.editor import parse_kind, spell_kind
+from mirlab.edit.folding import fold
+from mirlab.edit.handles import EditableInstruction
+from mirlab.errors import MirlabError, suggest
+from mirlab.mir.model import MachineFunction
+from mirlab.mir.operands import Operand, Register
+from mirlab.mir.printer import result_count
+from mirlab.pipeline.history import Step
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_CONSTANTS = frozenset({"G_CONSTANT", "G_FCONSTANT", "G_IMPLICIT_DEF"})
+_COMPUTATIONS = frozenset({
+    "G_ADD", "G_SUB", "G_MUL", "G_SDIV", "G_UDIV", "G_SREM", "G_UREM", "G_PTR_ADD",
+    "G_AND", "G_OR", "G_XOR", "G_SHL", "G_LSHR", "G_ASHR",
+    "G_FADD", "G_FSUB", "G_FMUL", "G_FDIV", "G_FABS",
+    "G_FMINNUM", "G_FMAXNUM", "G_FMINNUM_IEEE", "G_FMAXNUM_IEEE",
+    "G_ANYEXT", "G_SEXT", "G_ZEXT", "G_SEXT_INREG", "G_TRUNC",
+    "G_SELECT", "G_EXTRACT", "G_UNMERGE_VALUES", "G_BUILD_VECTOR", "G_BUILD_VECTOR_TRUNC",
+})  # fmt: skip
+CONFIGS = {"full": _CONSTANTS | _COMPUTATIONS, "constant-only": _CONSTANTS, "copy-only": frozenset({"COPY"})}
+_DTYPES = {"block": "int64", "hit": "bool", "moved": "bool"}
+
+
+class _Decision(NamedTuple):
+    request: str
+    block: int
+    opcode: str
+    key: str | None
+    decision: str
+    hit: bool
+    result: str | None
+    moved: bool
+
+
+class CSEBuilder(Builder):
+    """A request that repeats an instruction of the same block gets that instruction.
+
+    Args:
+        config: The opcodes to look up: `full`, `constant-only` or `copy-only`.
+        subregister_in_key: False makes `COPY %x.lo` and `COPY %x.hi` merge, which is wrong.
+        fold_constants: Integer arithmetic on two G_CONSTANTs gives a G_CONSTANT.
+    """
+
+    def __init__(
+        self,
+        at: Place | MachineFunction | Step,
+        config: str = "full",
+        *,
+        subregister_in_key: bool = True,
+        fold_constants: bool = True,
+    ) -> None:
+        super().__init__(at)
+        if config not in CONFIGS:
+            raise MirlabError(f"there is no CSE configuration {config!r}. {suggest(config, CONFIGS)}")
+        self._covered, self._subregister_in_key, self._folds = (
+            CONFIGS[config],
+            subregister_in_key,
+            fold_constants,
+        )
+        self._decisions: list[_Decision] = []
+
+    def decisions(self) -> pd.DataFrame:
+        """One row for each request. `decision` is `hit`, `miss`, `folded` or `not-covered`."""
+        import pandas as pd
+
+        columns = list(_Decision._fields)
+        frame = pd.DataFrame(self._decisions, columns=columns)
+        return frame.astype({name: _DTYPES.get(name, "string") for name in columns})
+
+    def _fulfil(self, request: Request) -> EditableInstruction:
+        if (value := self._folded(request)) is not None:
+            row = len(self._decisions)
+            built = self.constant(request.results[0], value)
+            self._decisions.insert(row, self._decision(request, None, "folded", built))
+            return built
+        key = self._key(request)
+        # Looking at the block itself, not at a table, leaves nothing to go stale when a pass edits it.
+        alike = (i for i in self.block if i.opcode == request.opcode and self._key(_request_for(i)) == key)
+        found = next(alike, None) if key and self._can_reuse(request) else None
+        if found is None:
+            built = super()._fulfil(request)
+            self._decisions.append(self._decision(request, key, "miss" if key else "not-covered", built))
+            return built
+        self._decisions.append(self._decision(request, key, "hit", found, self._make_dominate(found)))
+        for result in found.defs:
+            self.function._revive(result.name)
+        if is_register(request.results[0]) and request.results[0] != found.result:
+            return super()._fulfil(Request("COPY", request.results, (Register(str(found.result)),)))
+        return found
+
+    def _decision(
+        self, request: Request, key: str | None, decision: str, item: EditableInstruction, moved: bool = False
+    ) -> _Decision:
+        block = self.block.number
+        return _Decision(
+            str(request), block, request.opcode, key, decision, decision == "hit", item.result, moved
+        )
+
+    def _folded(self, request: Request) -> int | None:
+        inputs = [self.function.definition(s) for s in request.sources if isinstance(s, Register)]
+        if not self._folds or len(request.results) != 1 or request.results[0][0] == "$" or len(inputs) != 2:
+            return None
+        left, right = inputs
+        return fold(request.opcode, left.value, right.value) if left and right else None
+
+    def _key(self, request: Request) -> str | None:
+        """None for a request that is never looked up. A physical register may change between two reads."""
+        physical = any(isinstance(s, Register) and s.is_physical for s in request.sources)
+        partial = any(r[0] == "$" or (r[0] == "%" and "." in r) for r in request.results)
+        if request.opcode not in self._covered or not request.results or physical or partial:
+            return None
+        kinds = tuple(spell_kind(*parse_kind(self._kind(result))) for result in request.results)
+        sources = tuple(map(self._keyed, request.sources))
+        return (
+            f"bb.{self.block.number}: {Request(request.opcode, kinds, sources, tuple(sorted(request.flags)))}"
+        )
+
+    def _keyed(self, source: Operand) -> Operand:
+        if not isinstance(source, Register):
+            return source
+        return Register(source.name, source.subreg if self._subregister_in_key else None)
+
+    @staticmethod
+    def _can_reuse(request: Request) -> bool:
+        """One COPY can stand for one fixed result, but not for several."""
+        return len(request.results) == 1 or not any(map(is_register, request.results))
+
+    def _make_dominate(self, found: EditableInstruction) -> bool:
+        """Whether the instruction had to move up to the insertion point."""
+        if not isinstance(self._at, EditableInstruction) or found._index < self._at._index:
+            return False
+        if found is self._at:
+            following = self.block.instructions[found._index + 1 :]
+            self.move_to(following[0] if following else self.block)
+            return False
+        found.move_before(self._at)
+        return True
+
+
+def _request_for(item: EditableInstruction) -> Request:
+    """The request that would have built an instruction."""
+    split = result_count(item.operands)
+    results = tuple(r.spelling for r in item.registers[:split])
+    return Request(item.opcode, results, item.operands[split:], item.flags)

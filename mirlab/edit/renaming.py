@@ -1,0 +1,39 @@
+"""Functions with other names for their vregs."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from mirlab.edit import names
+from mirlab.edit.editor import Editor
+from mirlab.edit.handles import Value
+from mirlab.mir.model import MachineFunction
+from mirlab.pipeline.history import Step
+
+
+def rename_vreg(function: MachineFunction | Step, old: Value, new: str) -> MachineFunction:
+    """Names are case-sensitive and unique. One that llc would reject or misread is refused."""
+    editor = Editor(function)
+    editor.rename_vreg(old, new)
+    return editor.finish()
+
+
+def name_vregs(function: MachineFunction | Step | Editor) -> MachineFunction:
+    """Name each numbered vreg after its argument register, the IR value it loads, or its opcode.
+
+    Given a working copy it edits that, so it also serves as a pass.
+    """
+    editor = function if isinstance(function, Editor) else Editor(function)
+    used: Counter[str] = Counter()
+    for block in editor.blocks:
+        incoming = {r.partition(":")[0] for r in block.live_ins} if block is editor.blocks[0] else set()
+        for item in block:
+            stem = names.stem(item.value, item.is_copy and item.registers[1].name in incoming)
+            for old in dict.fromkeys(r.name for r in item.defs if r.is_virtual and r.name[1:].isdigit()):
+                name = stem
+                while f"%{name}" in editor.vregs:
+                    used[stem] += 1
+                    name = f"{stem}_{used[stem] + 1}"
+                editor.rename_vreg(old, name)
+            incoming -= {r.name for r in item.defs}
+    return editor.finish()

@@ -1,0 +1,101 @@
+"""Running a user's pass, and reporting what goes wrong in it."""
+
+from __future__ import annotations
+
+import re
+import traceback
+from collections.abc import Callable, Generator, Mapping
+from functools import partial
+from pathlib import Path
+
+from mirlab.edit.editor import Editor
+from mirlab.errors import MirlabError
+from mirlab.mir.model import MachineFunction, Module
+from mirlab.pipeline import catalog
+from mirlab.pipeline.history import Snapshot, Step
+from mirlab.pipeline.splice import Splice
+
+PythonPass = Callable[[Editor], object]
+Replacements = Mapping[str | tuple[str, int], PythonPass | None]
+Insertions = Mapping[str | tuple[str, int], PythonPass]
+
+
+class PassError(MirlabError):
+    """A Python pass raised an exception, which is this one's `__cause__`. The message has its traceback."""
+
+
+def run_pass(function: MachineFunction | Step, python_pass: PythonPass) -> Step:
+    """Run a pass on a working copy of a function, with no llc. A step stands for the function after it.
+
+    The pass edits the `Editor` it is given, or returns the `MachineFunction` to take its place.
+    """
+    before = Editor(function).original
+    after = _apply(_checked(python_pass), before)
+    start = Snapshot.of(before)
+    end = start if after is before else Snapshot.of(after)
+    return Step(_name(python_pass), "Python pass", start, end, is_python=True)
+
+
+def splices(replace: Replacements | None, insert_after: Insertions | None) -> list[Splice]:
+    """The arguments of `trace`, checked."""
+    found: list[Splice] = []
+    for argument, given in (("replace", replace), ("insert_after", insert_after)):
+        if given is not None and not isinstance(given, Mapping):
+            raise MirlabError(f"{argument}= takes a dict such as {{'machine-cse': my_pass}}, not {given!r}")
+        for key, python_pass in (given or {}).items():
+            name, run = key if isinstance(key, tuple) and len(key) == 2 else (key, None)
+            if not isinstance(name, str):
+                raise MirlabError(
+                    f"{argument}= names a pass as 'machine-cp' or ('machine-cp', 2), not {key!r}"
+                )
+            name, replaces = catalog.canonical(name), argument == "replace"
+            if replaces and any(s.pass_name == name and (s.run == run or not (s.run and run)) for s in found):
+                raise MirlabError(f"replace= names the same run of {name} twice")
+            if python_pass is None and replaces:
+                found.append(Splice(name, run, True, f"skip-{name}", None))
+            else:
+                checked = _checked(python_pass)
+                found.append(Splice(name, run, replaces, _name(checked), partial(_apply, checked)))
+    return found
+
+
+def _checked(python_pass: PythonPass | None) -> PythonPass:
+    if not callable(python_pass):
+        raise MirlabError(f"a Python pass is a function that takes the working copy, not {python_pass!r}")
+    return python_pass
+
+
+def _name(python_pass: PythonPass) -> str:
+    named = python_pass.func if isinstance(python_pass, partial) else python_pass
+    name = str(getattr(named, "__name__", type(named).__name__))
+    return name if re.fullmatch(r"[\w-]+", name) else "python-pass"
+
+
+def _apply(python_pass: PythonPass, function: MachineFunction) -> MachineFunction:
+    editor = Editor(function)
+    try:
+        result = python_pass(editor)
+    except Exception as error:
+        raise PassError(f"{_name(python_pass)} failed on {function.name}\n{_traceback(error)}") from error
+    if isinstance(result, MachineFunction):
+        if result.name != function.name:
+            raise MirlabError(f"{_name(python_pass)} was given {function.name} but returned {result.name}")
+        return result
+    if isinstance(result, Editor):
+        return result.finish()
+    # Other values, such as whether anything changed, are ignored. These would hide work left unapplied.
+    if isinstance(result, Generator | Module | Step):
+        kind = type(result).__name__
+        raise MirlabError(f"{_name(python_pass)} returned a {kind}; return nothing, or a MachineFunction")
+    return editor.finish()
+
+
+def _traceback(error: Exception) -> str:
+    """Without the frames of the editor itself, so that it ends on the user's line."""
+    report, here = traceback.TracebackException.from_exception(error), Path(__file__).parent
+    report.stack[:] = [
+        frame
+        for frame in report.stack
+        if Path(frame.filename).parent != here or Path(frame.filename).name == "passes.py"
+    ]
+    return "".join(report.format()).rstrip()
