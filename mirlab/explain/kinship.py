@@ -79,8 +79,9 @@ class _Side:
         return list(dict.fromkeys(found))
 
     def run_of(self, keys: list[Hashable], starts: list[int]) -> list[int]:
-        """Where `keys` run from the top of one of these blocks, on through its successors. Empty if unclear."""
-        whole, partial = [], []
+        """Where `keys` run from the top of one of these blocks and on. Empty unless there is one place."""
+        whole: list[tuple[int, ...]] = []
+        partial: list[tuple[int, ...]] = []
         pending: list[tuple[int, list[int]]] = [(start, []) for start in starts]
         for block, found in pending:
             body = self.body(block)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.explain.kinship import definitions, kinship
-from mirlab.explain.links import INFERRED, INPUT, OBSERVED, Place, changes, evidence
+from mirlab.explain.links import INFERRED, INPUT, Place, changes, evidence, first_seen
 from mirlab.mir import syntax
 from mirlab.mir.model import Instruction, MachineFunction
 from mirlab.pipeline.diff.forms import form
@@ -53,18 +53,14 @@ def follow(history: History, places: list[Place], *, through_copies: bool = Fals
         origins = [_backward(step, position) for position in positions]
         past[:0] = [event for _, events in origins for event in events]
         positions = sorted({position for position, _ in origins if position >= 0})
-    given = [Place(0, position, "before") for position in positions]
-    events = [Event(INPUT, "created", _given(history, p), "in the first snapshot", p) for p in given] + past
+    given = [each for each in first_seen(history, bool) if each[0].position in positions]
+    events = [Event(INPUT, "created", claim, "in the first snapshot", place) for place, claim in given] + past
     positions = [place.position for place in places]
     for step in (s for s in steps if s.index >= turn):
         fates = [_forward(step, position, through_copies) for position in positions]
         events += [event for _, each in fates for event in each]
         positions = sorted({position for heirs, _ in fates for position in heirs})
     return list(dict.fromkeys(events))
-
-
-def _given(history: History, place: Place) -> str:
-    return INFERRED if place.instruction(history).address is None else OBSERVED
 
 
 def _event(step: Step, event: str, claim: str, detail: str, position: int, side: str = "after") -> Event:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from mirlab.mir.model import Instruction, MachineFunction, per_function
@@ -26,6 +27,10 @@ class Place(NamedTuple):
     def instruction(self, history: History) -> Instruction:
         return self.function(history).instructions[self.position]
 
+    def maker(self, history: History) -> str:
+        """The pass that put a newly seen instruction here."""
+        return INPUT if self.side == "before" else history[self.step].name
+
     @property
     def next_step(self) -> int:
         """The first step that starts from this snapshot."""
@@ -35,6 +40,16 @@ class Place(NamedTuple):
 def changes(history: History) -> list[Step]:
     """The steps that changed something. Across all others, every position stays as it is."""
     return [step for step in history if step.changed]
+
+
+def first_seen(history: History, wanted: Callable[[Instruction], object]) -> list[tuple[Place, str]]:
+    """The instructions of interest that were there before any pass, each with its evidence."""
+    given = history[0].before.instructions if history else ()
+    return [
+        (Place(0, position, "before"), INFERRED if instruction.address is None else OBSERVED)
+        for position, instruction in enumerate(given)
+        if wanted(instruction)
+    ]
 
 
 @per_function
@@ -54,8 +69,14 @@ def evidence(step: Step, before: int, after: int) -> str:
         address = own.instructions[max(before, after)].address
         return OBSERVED if address is not None and address not in _addresses(other) else INFERRED
     old, new = step.before.instructions[before], step.after.instructions[after]
-    alike = old.opcode == new.opcode or form(old).tokens == form(new).tokens
+    alike = old.opcode == new.opcode or form(old).tokens[:1] == form(new).tokens[:1]
     return OBSERVED if old.address is not None and old.address == new.address and alike else INFERRED
+
+
+def sighting(step: Step, after: int) -> str:
+    """The evidence that a state first seen at this position is the work of this step."""
+    known = step._certain and not step.is_python and step.after.instructions[after].address is not None
+    return OBSERVED if known else INFERRED
 
 
 def weakest(*claims: str) -> str:

@@ -71,7 +71,8 @@ def _same_layout(before: Sequence[Block], after: Sequence[Block]) -> bool:
     if any((a.number, a.ir_block, a.successors) != (b.number, b.ir_block, b.successors) for a, b in changed):
         return False
     # Two arms of a diamond can trade numbers and leave the same graph.
-    contents = [(a.ir_block, _content(a), _content(b)) for a, b in changed]
+    namesakes = Counter(a.ir_block for a, _ in changed)
+    contents = [(a.ir_block, _content(a), _content(b)) for a, b in changed if namesakes[a.ir_block] > 1]
     departed = {(name, old) for name, old, new in contents if old != new and len(old) > 0}
     return sum((name, new) in departed for name, old, new in contents if old != new) < 2
 

@@ -29,7 +29,8 @@ class Form(NamedTuple):
 @lru_cache(maxsize=1 << 16)
 def form(instruction: Instruction) -> Form:
     core, shape = [instruction.opcode], [instruction.opcode]
-    details, liveness = list(instruction.flags), []
+    details = list(instruction.flags)
+    liveness: list[str] = []
     tokens, targets = [], []
     for index, operand in enumerate(instruction.operands):
         if type(operand) is Register:

@@ -7,13 +7,20 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from itertools import accumulate
+from functools import cached_property
+from itertools import accumulate, takewhile
+from operator import eq
 
 from mirlab.mir.model import Instruction, MachineFunction
 from mirlab.pipeline.diff.forms import Form, form
 from mirlab.pipeline.diff.sequences import Pair, best_alignment, common, grouped, in_order
+from mirlab.target.facts import Facts, facts_for
 
 Key = Callable[[Instruction, Form], Hashable]
+_ASIDE = -2
+"""While matching, marks an instruction that is known to have no partner."""
+_FILLERS = frozenset({"$noreg", "0", "1"})
+"""Operands that unrelated instructions have in common, such as the empty parts of an address."""
 
 
 def spans(function: MachineFunction) -> list[range]:
@@ -22,6 +29,23 @@ def spans(function: MachineFunction) -> list[range]:
     return [
         range(end - len(block.instructions), end) for end, block in zip(ends, function.blocks, strict=True)
     ]
+
+
+def _register_names(instruction: Instruction) -> list[str]:
+    return [r.name for r in instruction.registers]
+
+
+def _value(instruction: Instruction, shape: Form) -> str | None:
+    """The vreg that an instruction computes, rather than copies."""
+    computes = instruction.opcode not in ("COPY", "SUBREG_TO_REG")
+    return shape.result if computes and shape.result and shape.result[0] == "%" else None
+
+
+def _opcode_likeness(old: str, new: str) -> float:
+    """Targets name an operation's variants alike: CMP32rr and CMP32rm, RET and RET64."""
+    old, new = old.removeprefix("G_"), new.removeprefix("G_")
+    shared = sum(takewhile(bool, map(eq, old, new)))
+    return 0.6 if shared >= 5 or shared == min(len(old), len(new)) > 1 else 0.3 if shared >= 2 else 0.0
 
 
 class Matcher:
@@ -34,6 +58,10 @@ class Matcher:
         """The matched blocks whose instructions differ."""
         self.renamed: dict[str, set[str]] = defaultdict(set)
         self.addresses = False
+        self._before, self._after = before, after
+        self._open: list[tuple[range, range]] = []
+        """The edited blocks that still have something to match on both sides."""
+        self._aside = False
         old_spans, new_spans = spans(before), spans(after)
         for a, b in blocks.items():
             left, right = old_spans[a], new_spans[b]
@@ -50,26 +78,95 @@ class Matcher:
 
     def match(self, addresses: bool) -> None:
         self.addresses = addresses
-        if addresses:
+        for left, right in self.edited:
+            if self._edited_in_place(left, right):
+                self._join(zip(left, right, strict=True))
+        self._set_lowered_phis_aside()
+        self._open = [
+            (left, right)
+            for left, right in self.edited
+            if -1 in self.forward[left.start : left.stop] and -1 in self.backward[right.start : right.stop]
+        ]
+        for stage in (self._by_text, self._by_result, self._by_likeness, self._leftovers):
+            if -1 in self.forward and -1 in self.backward:
+                stage()
+        self.forward = [max(b, -1) for b in self.forward] if self._aside else self.forward
+        self.backward = [max(a, -1) for a in self.backward] if self._aside else self.backward
+
+    def _edited_in_place(self, left: range, right: range) -> bool:
+        """Stack slots can trade numbers, so an instruction may take on the very text of its neighbour."""
+        old, new = self.old[left.start : left.stop], self.new[right.start : right.stop]
+        if len(old) != len(new) or any(x.opcode != y.opcode for x, y in zip(old, new, strict=True)):
+            return False
+        if self.addresses and old[0].address:
+            return all(x.address == y.address for x, y in zip(old, new, strict=True))
+        was, now = [self.was[a].core for a in left], [self.now[b].core for b in right]
+        return was == now or (
+            sorted(was) != sorted(now) and [*map(_register_names, old)] == [*map(_register_names, new)]
+        )
+
+    def _set_lowered_phis_aside(self) -> None:
+        """Phis have no order and their copies come out reversed, so pairing them would show moves."""
+        phis = {f.result: a for a, f in self.was.items() if self.old[a].is_phi}
+        if not phis or any(i.is_phi for i in self.new) or "IsSSA" in self._after.properties:
+            return
+        self._aside = True
+        for a in phis.values():
+            self.forward[a] = _ASIDE
+        for b, now in self.now.items():
+            if now.result in phis and self.backward[b] == -1:
+                self.backward[b] = _ASIDE
+
+    def _by_text(self) -> None:
+        if self.addresses:
             self._anywhere(lambda i, f: i.address and not f.is_branch and (i.address, f.core))
+            self._anywhere(lambda i, f: i.address and _value(i, f) and (i.address, i.opcode, f.result))
+        if "IsSSA" in self._before.properties & self._after.properties:
+            self._anywhere(_value, self._same_definition)
+        if self.addresses:
             self._in_gaps(lambda i, f: i.address and not f.is_branch and (i.address, f.shape))
         self._in_gaps(lambda i, f: f.core)
-        for left, right in self.edited:
+        for left, right in self._open:
             self._among(left, right, lambda i, f: f.core, unique=False)
         self._anywhere(lambda i, f: not f.is_branch and f.core)
+        self._follow_split_blocks()
+
+    def _follow_split_blocks(self) -> None:
+        """Splitting a block hands its conditional branch to a new one, and may leave another behind."""
+        kept = set(self.numbers.values())
+        arrived = grouped(
+            (b for b, f in self.now.items() if f.is_branch and self._after.block_at(b).number not in kept),
+            lambda b: (self.now[b].core, self.now[b].targets),
+        )
+        for a, was in self.was.items() if arrived else ():
+            if was.is_branch and self.forward[a] == -1 and len(self.old[a].operands) > 1:
+                places = arrived.get((was.core, tuple([self.numbers.get(n) for n in was.targets])), ())
+                if len(places) == 1 and self.backward[places[0]] == -1:
+                    self._join([(a, places[0])])
+
+    def _by_result(self) -> None:
+        for left, right in self._open:
+            self._among(left, right, lambda i, f: _value(i, f) and (f.result, f.shape))
+
+    def _by_likeness(self) -> None:
         # Renaming passes change every register. Copies look all alike then, so they wait until the
         # other instructions have shown what each register became.
         self._in_gaps(lambda i, f: not i.is_copy and not i.is_phi and f.shape, whole=True)
         for _ in range(2):
-            self._learn_renaming()
-            for old, new in list(self._gaps()):
+            if gaps := list(self._gaps()):
+                self._learn_renaming()
+            for old, new in gaps:
                 self._join(best_alignment(old, new, self._likeness))
-        self._anywhere(lambda i, f: f.result and f.result[0] == "%" and (f.result, i.opcode))
+
+    def _leftovers(self) -> None:
+        self._anywhere(
+            lambda i, f: f.result and f.result[0] == "%" and (f.result, i.opcode), self._same_value
+        )
         self._anywhere(lambda i, f: f.result and f.result[0] == "%" and f.result, self._same_value)
         self._anywhere(lambda i, f: f.core, self._same_targets, unique=False)
-        if addresses:
+        if self.addresses:
             self._anywhere(lambda i, f: i.address and not f.is_branch and (i.address, f.shape), self._related)
-        for left, right in self.edited:
+        for left, right in self._open:
             self._among(left, right, lambda i, f: f.shape, self._related)
             self._among(left, right, lambda i, f: f.is_branch, self._same_targets)
 
@@ -83,7 +180,7 @@ class Matcher:
 
     def _gaps(self) -> Iterator[tuple[list[int], list[int]]]:
         """The unmatched instructions on both sides between each two that stayed in place."""
-        for left, right in self.edited:
+        for left, right in self._open:
             if (
                 -1 not in self.forward[left.start : left.stop]
                 or -1 not in self.backward[right.start : right.stop]
@@ -92,8 +189,8 @@ class Matcher:
             i, j = left.start, right.start
             for a, b in [*self.kept_in_order(left, right), (left.stop, right.stop)]:
                 if a > i and b > j:
-                    old = [p for p in range(i, a) if self.forward[p] < 0]
-                    new = [p for p in range(j, b) if self.backward[p] < 0]
+                    old = [p for p in range(i, a) if self.forward[p] == -1]
+                    new = [p for p in range(j, b) if self.backward[p] == -1]
                     if old and new:
                         yield old, new
                 i, j = a + 1, b + 1
@@ -120,8 +217,8 @@ class Matcher:
         accept: Callable[[int, int], bool] | None = None,
         unique: bool = True,
     ) -> None:
-        old = [a for a in left if self.forward[a] < 0]
-        new = [b for b in right if self.backward[b] < 0] if old else []
+        old = [a for a in left if self.forward[a] == -1]
+        new = [b for b in right if self.backward[b] == -1] if old else []
         if not new:
             return
         offered = grouped(new, lambda b: key(self.new[b], self.now[b]))
@@ -131,8 +228,6 @@ class Matcher:
                 self._join(p for p in zip(group, others, strict=False) if not accept or accept(*p))
 
     def _learn_renaming(self) -> None:
-        if not any(self._gaps()):
-            return
         for a, old in self.was.items():
             new = self.now.get(self.forward[a])
             if new and old.shape == new.shape and old.tokens != new.tokens:
@@ -150,14 +245,18 @@ class Matcher:
             pairs = zip(old.tokens, new.tokens, strict=False)
             shared = sum(x == y or y in renamed.get(x, ()) for x, y in pairs if x != "%bb")
             return shared / (len(old.tokens) - len(old.targets))
-        unused, shared = list(new.tokens), 0
-        for token in old.tokens:
+        tokens, unused, shared = old.tokens, list(new.tokens), 0
+        if self.old[a].opcode != self.new[b].opcode:
+            tokens = tuple([t for t in tokens if t not in _FILLERS])
+            unused = [t for t in unused if t not in _FILLERS]
+        count = len(tokens) + len(unused)
+        for token in tokens:
             for choice in (token, *renamed.get(token, ())):
                 if choice in unused:
                     unused.remove(choice)
                     shared += 1
                     break
-        return 2 * shared / (len(old.tokens) + len(new.tokens))
+        return 2 * shared / max(1, count)
 
     def _likeness(self, a: int, b: int) -> float:
         old, new, was, now = self.old[a], self.new[b], self.was[a], self.now[b]
@@ -165,23 +264,41 @@ class Matcher:
             return 0.0
         overlap = self._overlap(a, b)
         same_address = self.addresses and old.address is not None and old.address == new.address
-        same_result = was.result is not None and was.result == now.result
+        same_result = self._same_result(was.result, now.result)
         same_memory = bool(old.memory) and old.memory == new.memory
+        hints = 0.3 * (same_result + same_memory + same_address)
         if old.opcode == new.opcode:
             if not overlap and (old.is_copy or (was.shape != now.shape and not same_memory)):
                 return 0.0
             score = 1.0 + 0.5 * (was.shape == now.shape)
         elif was.is_branch:
             score = 0.5 * (self._same_targets(a, b) or same_address)
-            if not score:
-                return 0.0
-        elif overlap + 0.3 * (same_result + same_memory + same_address) >= 0.6 or not (
-            was.tokens or now.tokens
-        ):
-            score = 0.1
+        elif _value(old, was) and now.result and now.result[0] == "%" and not same_result:
+            # It computes another value, so only a variant of the same operation on the same inputs will do.
+            score = 0.1 * (not new.is_copy and overlap + hints >= 0.6)
         else:
-            return 0.0
-        return score + 2 * overlap + 0.3 * (same_result + same_memory + same_address)
+            akin = _opcode_likeness(old.opcode, new.opcode)
+            computes = was.result == now.result and bool(_value(old, was) and _value(new, now))
+            close = computes or overlap + hints + akin >= 0.6 or not (was.tokens or now.tokens)
+            score = (0.1 + akin + computes) * close
+            # A constant that is still there beats a copy that may have been turned into one.
+            overlap /= 1 + old.is_copy
+        return score and score + 2 * overlap + hints
+
+    def _same_result(self, old: str | None, new: str | None) -> bool:
+        if old is None or new is None:
+            return False
+        if old[0] == new[0] == "$" and (facts := self._facts):
+            return facts.overlap(old, new)
+        return old == new or new in self.renamed.get(old, ())
+
+    @cached_property
+    def _facts(self) -> Facts | None:
+        return facts_for(self._before.target)
+
+    def _same_definition(self, a: int, b: int) -> bool:
+        """The legalizer widens an instruction in place and leaves its old result to a new G_TRUNC."""
+        return self.old[a].opcode == self.new[b].opcode or not self.new[b].opcode.startswith("G_")
 
     def _related(self, a: int, b: int) -> bool:
         return self._overlap(a, b) > 0.5

@@ -21,10 +21,13 @@ def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable, 
 
 def in_order(pairs: Sequence[Pair]) -> list[Pair]:
     """The longest run of pairs, given sorted by their first half, whose second halves rise too."""
+    values = [value for _, value in pairs]
+    if values == sorted(set(values)):
+        return list(pairs)
     tails: list[int] = []
     ends: list[int] = []
     previous = []
-    for index, (_, value) in enumerate(pairs):
+    for index, value in enumerate(values):
         length = bisect_left(tails, value)
         previous.append(ends[length - 1] if length else -1)
         tails[length : length + 1], ends[length : length + 1] = [value], [index]

@@ -1,0 +1,72 @@
+"""Which new instructions stand for each one that a pass expanded."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from mirlab.mir.model import Instruction
+from mirlab.mir.operands import Register
+from mirlab.pipeline.diff.sequences import in_order
+from mirlab.pipeline.history import Step
+from mirlab.target.facts import Facts, facts_for
+
+_LOOK_AHEAD = 16
+"""How many instructions in a row may have expanded to nothing."""
+
+
+def gaps(step: Step) -> Iterator[tuple[range, range]]:
+    """The positions on both sides between each two instructions that kept their opcode and their order.
+
+    A gap may span blocks, because some expansions branch.
+    """
+    old, new = step.before.instructions, step.after.instructions
+    kept = [(a, b) for a, b in enumerate(step.diff._forward) if b >= 0 and old[a].opcode == new[b].opcode]
+    i = j = 0
+    for a, b in [*in_order(kept), (len(old), len(new))]:
+        if a > i and b > j:
+            yield range(i, a), range(j, b)
+        i, j = a + 1, b + 1
+
+
+def overlap(facts: Facts | None, left: Sequence[Register], right: Sequence[Register]) -> bool:
+    return any(
+        facts.overlap(x.name, y.name) if facts else x.name == y.name
+        for x in left
+        for y in right
+        if x.is_physical or x.is_virtual
+    )
+
+
+def expansions(step: Step) -> dict[int, list[int]]:
+    """Positions before to positions after. Neighbours expand in order, and registers tell them apart."""
+    old, new, diff = step.before.instructions, step.after.instructions, step.diff
+    facts, kept_blocks = facts_for(step.before.target), set(diff._numbers.values())
+
+    def affinity(a: int, b: int) -> float:
+        home = step.after.block_at(b).number
+        if home in kept_blocks and diff._numbers.get(step.before.block_at(a).number) != home:
+            return -1
+        writes = overlap(facts, old[a].defs, new[b].defs)
+        same_kind = bool(old[a].defs) == bool(new[b].defs) and bool(old[a].memory) == bool(new[b].memory)
+        return (
+            2 * writes
+            + overlap(facts, old[a].uses, new[b].uses)
+            + 0.6 * (diff._forward[a] == b)
+            + same_kind / 2
+        )
+
+    found = defaultdict(list)
+    for left, right in gaps(step):
+        sources = [a for a in left if _replaced(old[a], new, diff._forward[a])]
+        at = 0
+        for b in (b for b in right if sources and _replaced(new[b], old, diff._backward[b])):
+            scores = [affinity(a, b) for a in sources[at : at + _LOOK_AHEAD]]
+            if max(scores) >= 0:
+                at += scores.index(max(scores))
+                found[sources[at]].append(b)
+    return dict(found)
+
+
+def _replaced(instruction: Instruction, others: Sequence[Instruction], link: int) -> bool:
+    return not instruction.is_debug and (link < 0 or others[link].opcode != instruction.opcode)
