@@ -1,0 +1,249 @@
+"""Two pipelines aligned pass by pass."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+from mirlab.errors import MirlabError
+from mirlab.explain.equivalence import Row, SideBySide, same_code
+from mirlab.mir.model import MachineFunction, counted
+from mirlab.pipeline import catalog
+from mirlab.pipeline.diff.sequences import Pair, best_alignment
+from mirlab.pipeline.history import History, Step
+from mirlab.pipeline.options import Options
+from mirlab.pipeline.trace import Trace
+
+_PRINTED_ROWS = 40
+
+
+@dataclass(frozen=True, repr=False)
+class AlignedPass:
+    """One pass of either pipeline, with the run that answers to it in the other, if any does."""
+
+    a: Step | None
+    b: Step | None
+    functions: tuple[MachineFunction, MachineFunction]
+    """Each side's function at this point."""
+    _masks: bool
+
+    @property
+    def steps(self) -> tuple[Step | None, Step | None]:
+        return self.a, self.b
+
+    @property
+    def name(self) -> str:
+        """As the first pipeline calls it, if it has the pass."""
+        return next(step.name for step in self.steps if step)
+
+    @property
+    def pass_name(self) -> str:
+        return self.name
+
+    @cached_property
+    def same(self) -> bool:
+        """Whether both sides hold the same code after it."""
+        return same_code(*self.functions, masks=self._masks)
+
+    @property
+    def changed(self) -> bool:
+        return any(step.changed for step in self.steps if step)
+
+    @property
+    def _label(self) -> str:
+        return " / ".join(dict.fromkeys(step._label for step in self.steps if step))
+
+    @cached_property
+    def _side_by_side(self) -> SideBySide:
+        return SideBySide(*self.functions, masks=self._masks)
+
+    def _wrote(self, row: Row) -> bool:
+        """Whether the pass made or changed either instruction of the row."""
+        for step, position in zip(self.steps, row.positions, strict=True):
+            if step and position >= 0 and step.changed:
+                source = step.diff._backward[position]
+                if source < 0 or source in step.diff._aspects:
+                    return True
+        return False
+
+    def _excerpt(self, most: int, context: int) -> tuple[list[Row | None], int]:
+        """Differing rows under their headings, with None for a gap, and how many were left out.
+
+        When not all fit, those that this pass wrote come first.
+        """
+        rows = self._side_by_side.rows
+        differing = [index for index, row in enumerate(rows) if row.differs]
+        kept: set[int] = set()
+        for index in sorted(differing, key=lambda index: not self._wrote(rows[index])):
+            if len(kept) >= most:
+                break
+            kept.update(range(max(0, index - context), min(len(rows), index + context + 1)))
+            kept.add(next(above for above in range(index, -1, -1) if rows[above].is_heading))
+        shown: list[Row | None] = []
+        for index in sorted(kept):
+            shown += [rows[index]] if index == 0 or index - 1 in kept else [None, rows[index]]
+        return shown, len(set(differing) - kept)
+
+    def __str__(self) -> str:
+        """Where the two functions differ, with `-` for the first and `+` for the second."""
+        if self.same:
+            return f"After {self._label} the code is the same."
+        rows, omitted = self._excerpt(_PRINTED_ROWS, 0)
+        lines = [f"After {self._label}:"]
+        for row in filter(None, rows):
+            indent = "" if row.is_heading else "  "
+            signed = (("-", row.a), ("+", row.b)) if row.differs else ((" ", row.a),)
+            lines += [f"{sign} {indent}{text}" for sign, text in signed if text]
+        return "\n".join(lines + [f"and {counted(omitted, 'more difference')}"] * bool(omitted))
+
+    def __repr__(self) -> str:
+        where = "" if self.a and self.b else f", only in {'a' if self.a else 'b'}"
+        return f"<AlignedPass {self._label}{where}: {'same' if self.same else 'different'} code>"
+
+
+def _is_last_allocator(step: Step) -> bool:
+    later = step._history[step.index + 1 :] if step._history else []
+    return step.name in catalog.ALLOCATORS and not any(other.name in catalog.ALLOCATORS for other in later)
+
+
+def _likeness(a: Step, b: Step) -> float:
+    """Titles outlast names from version to version. Of repeated runs, those that did work belong together."""
+    both_worked = a.changed and b.changed
+    if _is_last_allocator(a) and _is_last_allocator(b):
+        return 20
+    if both_worked and catalog.selects(a.title) and catalog.selects(b.title):
+        return 20
+    if a.name.lower() == b.name.lower() or a.title == b.title:
+        return (4 if both_worked else 1) + 0.01 * (a.run == b.run)
+    return 0
+
+
+def _renamed(a: Sequence[Step], b: Sequence[Step], masks: bool) -> list[Pair]:
+    """Among passes that answer to none, two that turn the same code into the same code are one pass."""
+    left, right = ([step for step in side if step.changed] for side in (a, b))
+    if len(left) != 1 or len(right) != 1:
+        return []
+    x, y = left[0], right[0]
+    is_same_work = same_code(x.before, y.before, masks=masks) and same_code(x.after, y.after, masks=masks)
+    return [(x.index, y.index)] if is_same_work else []
+
+
+def _aligned(a: History, b: History, masks: bool) -> Iterator[tuple[Step | None, Step | None]]:
+    pairs = best_alignment(range(len(a)), range(len(b)), lambda i, j: _likeness(a[i], b[j]))
+    ends = [*pairs, (len(a), len(b))]
+    for (i, j), (x, y) in zip([(-1, -1), *pairs], ends, strict=False):
+        ends = [*ends, *_renamed(a[i + 1 : x], b[j + 1 : y], masks)]
+    i = j = 0
+    for x, y in sorted(ends):
+        yield from ((step, None) for step in a[i:x])
+        yield from ((None, step) for step in b[j:y])
+        if x < len(a):
+            yield a[x], b[y]
+        i, j = x + 1, y + 1
+
+
+def _settings(history: History) -> dict[str, str]:
+    settings = {"function": history.name, "target": history.target or "unknown target"}
+    if compilation := history._compilation:
+        settings |= {"llvm": f"LLVM {compilation.llc.release}", "input": compilation.program.name}
+        for name in (each.name for each in fields(Options) if each.name not in ("target", "timeout")):
+            value = getattr(compilation.options, name)
+            settings[name] = (
+                f"{name}={(' '.join(map(str, value)) or None) if type(value) is tuple else value}"
+            )
+    return settings
+
+
+class Comparison:
+    """`passes` holds every pass of both histories, in order."""
+
+    def __init__(self, a: History, b: History) -> None:
+        self.a, self.b = a, b
+        settings = _settings(a), _settings(b)
+        differing = [key for key, value in settings[0].items() if settings[1].get(key, value) != value]
+        self.labels = tuple(
+            ", ".join(each[key] for key in differing) or side
+            for each, side in zip(settings, "ab", strict=True)
+        )
+        """What sets each side apart, such as its version of LLVM."""
+        masks = all("llvm" in each for each in settings) and "llvm" not in differing
+        self.passes: list[AlignedPass] = []
+        functions = a[0].before, b[0].before
+        self._starts_alike = same_code(*functions, masks=masks)
+        for x, y in _aligned(a, b, masks):
+            functions = x.after if x else functions[0], y.after if y else functions[1]
+            self.passes.append(AlignedPass(x, y, functions, masks))
+
+    @cached_property
+    def first_divergence(self) -> AlignedPass | None:
+        """The first pass after which the code differs. None if it never does."""
+        return next((each for each in self.passes if not each.same), None)
+
+    def _verdict(self) -> list[str]:
+        """Sentences on where the two part, and on whatever weakens that claim."""
+        first, said = self.first_divergence, []
+        if not first:
+            said.append("The code is the same after every pass.")
+        elif not self._starts_alike:
+            said.append("The code differs before the first pass.")
+        else:
+            only = "" if first.a and first.b else f", which only {self.labels[first.a is None]} runs"
+            said.append(f"The code first differs after {first._label}{only}.")
+            said += dict.fromkeys(
+                step.note for step in first.steps if step and not step._certain and step.note
+            )
+        if first and self.passes[-1].same:
+            said.append("It is the same again by the end.")
+        for label, history in zip(self.labels, (self.a, self.b), strict=True):
+            said += [f"{label}: {history.failure._headline()}."] if history.failure else []
+        return said
+
+    def _table(self) -> Iterator[str]:
+        shown = [each for each in self.passes if each.changed or each is self.first_divergence]
+        cells = [("pass", "code", *self.labels)]
+        for each in shown:
+            work = [step._summary[:48] if step else "not run" for step in each.steps]
+            cells.append((each._label, "same" if each.same else "differs", *work))
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        for row in cells:
+            yield "  ".join(map(str.ljust, row, widths)).rstrip()
+
+    def __str__(self) -> str:
+        heading = f"{self.a.name}: {self.labels[0]} (-) against {self.labels[1]} (+)"
+        parts = ["\n".join([heading, *self._verdict()]), "\n".join(self._table())]
+        if first := self.first_divergence:
+            last = next((each for each in reversed(self.passes) if each.changed), first)
+            parts += [str(first)] if last is first or last.same else [str(first), str(last)]
+        return "\n\n".join(parts)
+
+    def __repr__(self) -> str:
+        first = self.first_divergence
+        outcome = f"first differs after {first._label}" if first else "the same code throughout"
+        return f"<Comparison of {self.a.name[:60]}: {outcome}>"
+
+
+def _history(subject: History | Trace) -> History:
+    if isinstance(subject, Trace):
+        if len(subject) != 1:
+            raise MirlabError(
+                f"compare takes one function's History from each trace, such as run['f'], "
+                f"and this trace has {counted(len(subject), 'function')}"
+            )
+        subject = subject[next(iter(subject))]
+    if not isinstance(subject, History):
+        raise MirlabError(f"compare needs two Histories, such as run['f'], not {type(subject).__name__}")
+    if not subject:
+        raise MirlabError(
+            f"no pass ran on {subject.name}, so there is nothing to compare. {subject.failure or ''}"
+        )
+    return subject
+
+
+def compare(history_a: History | Trace, history_b: History | Trace) -> Comparison:
+    """Align two pipelines and find the first pass after which their code differs.
+
+    The two may come from different versions of LLVM, CPUs, flags, selectors or targets. A trace of a single
+    function stands for that function's history.
+    """
+    return Comparison(_history(history_a), _history(history_b))
