@@ -9,7 +9,7 @@ from matplotlib.patches import Patch, Rectangle
 from mirlab.errors import MirlabError
 from mirlab.pipeline.options import Words
 from mirlab.plots.figures import GREY, figure, literal
-from mirlab.tables import copies as tables
+from mirlab.tables.copies import copy_matrix as matrix_table
 from mirlab.toolchain.locate import Choice
 
 _ONE, _SEVERAL, _IMPOSSIBLE = "#cfe3fb", "#fde0bd", "#f3f4f6"
@@ -27,7 +27,7 @@ def copy_matrix(
     if isinstance(target, pd.DataFrame):
         cells, title = target, "What a COPY becomes"
     else:
-        cells = tables.copy_matrix(target, cpu=cpu, features=features, classes=classes, llvm=llvm)
+        cells = matrix_table(target, cpu=cpu, features=features, classes=classes, llvm=llvm)
         title = f"What a COPY becomes on {target}{f', {cpu}' if cpu else ''}"
     if cells.empty or not {"dst", "src", "legal", "lowered_to"} <= set(cells.columns):
         raise MirlabError("there is nothing to draw: this needs rows of tables.copy_matrix")
