@@ -22,6 +22,7 @@ def measure(target, opt):
         if opt:
             totals += oracles.substituted(history)
             totals += oracles.against_remarks(history, remarks.get(name, Counter()))
+            totals += oracles.against_live_ins(history)
             totals += oracles.replayed(history)
     return totals
 

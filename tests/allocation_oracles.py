@@ -1,17 +1,19 @@
-"""What llc says about allocation, against what mirlab says. Each check counts; a key of WRONG... is a fault."""
+"""What llc says about allocation, against what mirlab says. A count whose key starts with WRONG is a fault."""
 
+import io
 import re
 from collections import Counter
 
+from mirlab.analysis.liveness import covers, liveness
 from mirlab.explain.allocation.assignments import assignments, rounds
 from mirlab.explain.allocation.spills import spills
 from mirlab.mir.operands import Register
+from mirlab.pipeline import log
+from mirlab.pipeline.diff.matching import spans
 from mirlab.pipeline.history import History, Record
 from mirlab.pipeline.steps import StepBuilder
-from mirlab.pipeline import log
 from mirlab.target.facts import facts_for
 from tests.workloads import llc
-import io
 
 
 def substituted(history):
@@ -43,6 +45,21 @@ def substituted(history):
             if operand.is_virtual:
                 counts["operands substituted" if name == real else "WRONG: operands"] += 1
     return counts
+
+
+def against_live_ins(history):
+    """The rewriter lists a block's live-ins from LLVM's own live intervals."""
+    step, facts = history["virtregrewriter"], facts_for(history.target)
+    physregs = {a.vreg: a.physreg for a in assignments(history)}
+    live, counts = liveness(step.before).vregs, Counter()
+    for old, new, span in zip(step.before.blocks, step.after.blocks, spans(step.before), strict=True):
+        ours = {physregs[v] for v, segments in live.items() if covers(segments, 2 * span.start)}
+        listed, fixed = ({text.partition(":")[0] for text in block.live_ins} for block in (new, old))
+        if span:
+            missed = {r for r in listed - fixed if not any(facts.overlap(r, other) for other in ours)}
+            counts["live-ins as llc lists them"] += len(ours & listed)
+            counts["WRONG: live-ins"] += len(ours - listed) + len(missed)
+    return +counts
 
 
 def remarked_counts(path, *flags):

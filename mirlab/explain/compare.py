@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import pairwise
+from textwrap import shorten
 
 from mirlab.errors import MirlabError
 from mirlab.explain.equivalence import Row, SideBySide, same_code
@@ -18,7 +20,7 @@ from mirlab.pipeline.trace import Trace
 _PRINTED_ROWS = 40
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class AlignedPass:
     """One pass of either pipeline, with the run that answers to it in the other, if any does."""
 
@@ -132,8 +134,8 @@ def _renamed(a: Sequence[Step], b: Sequence[Step], masks: bool) -> list[Pair]:
 def _aligned(a: History, b: History, masks: bool) -> Iterator[tuple[Step | None, Step | None]]:
     pairs = best_alignment(range(len(a)), range(len(b)), lambda i, j: _likeness(a[i], b[j]))
     ends = [*pairs, (len(a), len(b))]
-    for (i, j), (x, y) in zip([(-1, -1), *pairs], ends, strict=False):
-        ends = [*ends, *_renamed(a[i + 1 : x], b[j + 1 : y], masks)]
+    for (i, j), (x, y) in pairwise([(-1, -1), *ends]):
+        ends += _renamed(a[i + 1 : x], b[j + 1 : y], masks)
     i = j = 0
     for x, y in sorted(ends):
         yield from ((step, None) for step in a[i:x])
@@ -147,11 +149,11 @@ def _settings(history: History) -> dict[str, str]:
     settings = {"function": history.name, "target": history.target or "unknown target"}
     if compilation := history._compilation:
         settings |= {"llvm": f"LLVM {compilation.llc.release}", "input": compilation.program.name}
-        for name in (each.name for each in fields(Options) if each.name not in ("target", "timeout")):
-            value = getattr(compilation.options, name)
-            settings[name] = (
-                f"{name}={(' '.join(map(str, value)) or None) if type(value) is tuple else value}"
-            )
+        for option in fields(Options):
+            value = getattr(compilation.options, option.name)
+            if option.name not in ("target", "timeout"):
+                text = " ".join(value) if type(value) is tuple else value
+                settings[option.name] = f"{option.name}={text}" if value != option.default else ""
     return settings
 
 
@@ -162,10 +164,8 @@ class Comparison:
         self.a, self.b = a, b
         settings = _settings(a), _settings(b)
         differing = [key for key, value in settings[0].items() if settings[1].get(key, value) != value]
-        self.labels = tuple(
-            ", ".join(each[key] for key in differing) or side
-            for each, side in zip(settings, "ab", strict=True)
-        )
+        labels = [", ".join(filter(None, map(each.get, differing))) for each in settings]
+        self.labels = (labels[0] or "default", labels[1] or "default") if differing else ("a", "b")
         """What sets each side apart, such as its version of LLVM."""
         masks = all("llvm" in each for each in settings) and "llvm" not in differing
         self.passes: list[AlignedPass] = []
@@ -188,7 +188,7 @@ class Comparison:
         elif not self._starts_alike:
             said.append("The code differs before the first pass.")
         else:
-            only = "" if first.a and first.b else f", which only {self.labels[first.a is None]} runs"
+            only = "" if first.a and first.b else f", which runs only in {self.labels[first.a is None]}"
             said.append(f"The code first differs after {first._label}{only}.")
             said += dict.fromkeys(
                 step.note for step in first.steps if step and not step._certain and step.note
@@ -199,11 +199,21 @@ class Comparison:
             said += [f"{label}: {history.failure._headline()}."] if history.failure else []
         return said
 
+    @cached_property
+    def _eventful(self) -> list[AlignedPass]:
+        return [each for each in self.passes if each.changed or each is self.first_divergence]
+
+    def _landmarks(self) -> list[AlignedPass]:
+        """Where the code first differs, and how it differs in the end."""
+        ends = (self.first_divergence, *self._eventful[-1:])
+        return [each for each in dict.fromkeys(ends) if each and not each.same]
+
     def _table(self) -> Iterator[str]:
-        shown = [each for each in self.passes if each.changed or each is self.first_divergence]
         cells = [("pass", "code", *self.labels)]
-        for each in shown:
-            work = [step._summary[:48] if step else "not run" for step in each.steps]
+        for each in self._eventful:
+            work = [
+                shorten(step._summary, 44, placeholder=" ...") if step else "not run" for step in each.steps
+            ]
             cells.append((each._label, "same" if each.same else "differs", *work))
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         for row in cells:
@@ -212,10 +222,7 @@ class Comparison:
     def __str__(self) -> str:
         heading = f"{self.a.name}: {self.labels[0]} (-) against {self.labels[1]} (+)"
         parts = ["\n".join([heading, *self._verdict()]), "\n".join(self._table())]
-        if first := self.first_divergence:
-            last = next((each for each in reversed(self.passes) if each.changed), first)
-            parts += [str(first)] if last is first or last.same else [str(first), str(last)]
-        return "\n\n".join(parts)
+        return "\n\n".join([*parts, *map(str, self._landmarks())])
 
     def __repr__(self) -> str:
         first = self.first_divergence

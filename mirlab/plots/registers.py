@@ -126,7 +126,7 @@ def _look(name: str, fate: Assignment | None) -> tuple[str, str, str]:
 
 
 def live_ranges(subject: Subject, registers: str | Iterable[str] | None = None) -> Figure:
-    """A bar wherever each register is live. Of many registers, those that live longest, unless some are named.
+    """A bar wherever each register is live. Of many, those that live longest, unless some are named.
 
     A step stands for the function after it. A history stands for the function that the allocator received,
     and adds what became of each vreg.
@@ -140,7 +140,7 @@ def live_ranges(subject: Subject, registers: str | Iterable[str] | None = None) 
     key, labels = _backdrop(axes, function), []
     for row, name in enumerate(names):
         label, colour, kind = _look(name, fates.get(name))
-        # A value begins and ends at the middle of an instruction, so one that dies there leaves room for the next.
+        # A value ends at the middle of the instruction that last reads it, leaving room for the result.
         bars = [((first - 1) / 2, (last - first + 1) / 2) for first, last in ranges[name]]
         axes.broken_barh(bars, (row - 0.3, 0.6), color=colour, lw=0)
         key.append(Patch(color=colour, label=kind))

@@ -87,13 +87,15 @@ def _code(each: AlignedPass, comparison: Comparison) -> str:
 
 
 def _pass(each: AlignedPass, comparison: Comparison) -> str:
-    cells = f'<span class="name">{escape(each._label)}</span><span>{"= same" if each.same else "≠ differs"}</span>'
+    state = "= same" if each.same else "≠ differs"
+    cells = f'<span class="name">{escape(each._label)}</span><span>{state}</span>'
     for step in each.steps:
         work = escape(step._summary) if step else "not run"
         cells += f"<span>{work}</span>" if step and step.changed else f'<span class="quiet">{work}</span>'
     if each.same:
         return f'<div class="pass">{cells}</div>'
-    opened, first = (" open", " first") if each is comparison.first_divergence else ("", "")
+    opened = " open" * (each in comparison._landmarks())
+    first = " first" * (each is comparison.first_divergence)
     return (
         f'<details{opened}><summary class="pass{first}">{cells}</summary>{_code(each, comparison)}</details>'
     )
@@ -101,7 +103,7 @@ def _pass(each: AlignedPass, comparison: Comparison) -> str:
 
 def comparison_html(comparison: Comparison) -> str:
     """The passes that changed either side. Where the code differs, a pass opens on the two side by side."""
-    shown = [each for each in comparison.passes if each.changed or each is comparison.first_divergence]
+    shown = comparison._eventful
     verdict = f"<b>{escape(comparison.a.name[:200])}</b>: {escape(' '.join(comparison._verdict()))}"
     head = "".join(f"<span>{escape(text)}</span>" for text in ("Pass", "Code", *comparison.labels))
     idle = counted(len(comparison.passes) - len(shown), "other pass", "other passes")
