@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from mirlab.analysis.checks.operands import demands, fits
 from mirlab.analysis.vregs import VregInfo, vregs
-from mirlab.mir.model import MachineFunction, per_function
+from mirlab.mir.model import MachineFunction
 from mirlab.pipeline.history import History, Step, per_history
 from mirlab.target.facts import Facts, facts_for
 
@@ -102,11 +103,13 @@ def _cause(step: Step, facts: Facts | None, kind: str, old: VregInfo, new: VregI
         return _Cause(f"the cause is unknown: the facts, from LLVM {facts.llvm}, have no class {unknown[0]}")
     if kind == "widened":
         return _Cause(f"it may now take any register of {new.reg_class}")
+    whole, partial = _demands(step.after, facts, old, new)
     return (
-        _demand(step.after, facts, old, new)
+        whole
+        or _replaced_vreg(step, facts, old, new)
+        or partial
         or _subregister_use(step.after, facts, old, new)
-        or _merged_copy(step, facts, old, new)
-        or _Cause(f"no operand demands {new.reg_class}, so the pass chose it by a rule of its own")
+        or _Cause(f"no operand's description demands {new.reg_class}")
     )
 
 
@@ -119,21 +122,30 @@ def _demanding(
                 yield position, index, r.subreg, wanted
 
 
-def _demand(function: MachineFunction, facts: Facts, old: VregInfo, new: VregInfo) -> _Cause | None:
-    """An operand that the new class satisfies and the old did not; best, one that accounts for all of it."""
+def _demands(
+    function: MachineFunction, facts: Facts, old: VregInfo, new: VregInfo
+) -> tuple[_Cause | None, _Cause | None]:
+    """An operand that explains the whole change, or failing that one that explains a part."""
     assert new.reg_class
     was = old.reg_class
+    narrowed = was if was and facts.is_subclass(new.reg_class, was) else None
     partial = None
     for position, index, subreg, wanted in _demanding(function, facts, new):
         if not fits(facts, new.reg_class, subreg, wanted) or (was and fits(facts, was, subreg, wanted)):
             continue
         operand = f"operand {index} of {function.instructions[position].opcode}"
         detail = f"{operand}{f', which takes its {subreg},' if subreg else ''} must be in {wanted}"
-        if subreg or new.reg_class in (wanted, was and facts.common_subclass(was, wanted)):
-            return _Cause(detail, position)
+        if new.reg_class in (wanted, _largest_fitting(facts, narrowed, subreg, wanted)):
+            return _Cause(detail, position), None
         if was and not partial:
             partial = _Cause(f"{detail}, which accounts for part of the change", position)
-    return partial
+    return None, partial
+
+
+@lru_cache(maxsize=1 << 10)
+def _largest_fitting(facts: Facts, within: str | None, subreg: str | None, wanted: str) -> str | None:
+    candidates = (c for c in facts.classes if within is None or facts.is_subclass(c, within))
+    return next((c for c in candidates if fits(facts, c, subreg, wanted)), None)
 
 
 def _subregister_use(function: MachineFunction, facts: Facts, old: VregInfo, new: VregInfo) -> _Cause | None:
@@ -151,23 +163,16 @@ def _subregister_use(function: MachineFunction, facts: Facts, old: VregInfo, new
     return None
 
 
-@per_function
-def _copies_of(function: MachineFunction) -> dict[str, list[tuple[int, str]]]:
-    """For each vreg, its whole copies to or from another: their positions, and the other vreg."""
-    found: dict[str, list[tuple[int, str]]] = {}
-    for position, i in enumerate(function.instructions):
-        if i.is_copy and all(r.is_virtual and not r.subreg for r in i.registers[:2]):
-            dst, src = (r.name for r in i.registers[:2])
-            found.setdefault(dst, []).append((position, src))
-            found.setdefault(src, []).append((position, dst))
-    return found
-
-
-def _merged_copy(step: Step, facts: Facts, old: VregInfo, new: VregInfo) -> _Cause | None:
-    """A vreg that takes the place of its copy must fit that one's class too."""
-    for position, name in _copies_of(step.before).get(old.name, ()):
-        other = vregs(step.before)[name].reg_class
-        gone = name not in step.after.vregs
-        if gone and other and old.reg_class and facts.common_subclass(old.reg_class, other) == new.reg_class:
-            return _Cause(f"it took the place of {name}, which was {other}", position, "before")
+def _replaced_vreg(step: Step, facts: Facts, old: VregInfo, new: VregInfo) -> _Cause | None:
+    """A vreg that takes the place of another must fit that one's class too, as the pass left it."""
+    for position in dict.fromkeys(new.defs + new.uses) if old.reg_class else ():
+        if (origin := step.diff._backward[position]) < 0:
+            continue
+        was, now = step.before.instructions[origin], step.after.instructions[position]
+        for a, b in zip(was.registers, now.registers, strict=False) if was.opcode == now.opcode else ():
+            if b.name != new.name or a.name == new.name or not a.is_virtual:
+                continue
+            other = (step.after.vregs.get(a.name) or step.before.vregs[a.name]).constraint
+            if facts.common_subclass(old.reg_class or "", other or "") == new.reg_class:
+                return _Cause(f"it takes the place of {a.name} ({other}) in {now.opcode}", position)
     return None

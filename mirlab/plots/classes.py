@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import accumulate
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -16,10 +17,14 @@ from mirlab.target.hierarchy import direct_superclasses, is_synthesized
 
 _MOST_CLASSES = 90
 # In inches, as are the axes. The font is monospaced, so a label's width is known before it is drawn.
-_ROW, _GAP, _CHARACTER, _LEAST_WIDTH = 0.27, 0.38, 0.0675, 7.5
+_ROW, _GAP, _CHARACTER, _LEAST_WIDTH = 0.31, 0.3, 0.0675, 7.5
 _FONT = {"family": "monospace", "size": 8}
 
-Places = dict[str, tuple[float, float]]
+
+class _Place(NamedTuple):
+    x: float
+    y: float
+    next_column: float = 0.0
 
 
 def class_hierarchy(
@@ -37,20 +42,24 @@ def class_hierarchy(
     if not facts:
         raise NotFoundError(no_facts_message(target))
     wanted = _chosen(facts, around, size, synthesized)
-    shown = {c.name: c for c in _narrowest(wanted)}
-    supers = direct_superclasses(facts, shown)
-    labels = {name: f"{name} {len(c.members)}×{c.bits}" for name, c in shown.items()}
+    shown = _narrowest(wanted)
+    boxes = _merged(shown)
+    supers = direct_superclasses(facts, boxes)
+    labels = {
+        name: f"{'/'.join(c.name for c in same)} {len(same[0].members)}×{same[0].bits}"
+        for name, same in boxes.items()
+    }
     places = _layout(supers, labels)
-    width = max(_LEAST_WIDTH, *(x + _width(labels[name]) for name, (x, _) in places.items()))
-    height = max(y for _, y in places.values()) + _ROW
+    width = max(_LEAST_WIDTH, *(place.x + _width(labels[name]) for name, place in places.items()))
+    height = max(place.y for place in places.values()) + _ROW
     result = figure(width + 0.3, height + 0.9)
     result.set_layout_engine("none")
     axes = result.add_axes((0, 0, 1, 1), xlim=(-0.15, width + 0.15), ylim=(height, -0.9))
     axes.set_axis_off()
-    for name, (x, y) in places.items():
+    for name, place in places.items():
         for above in supers[name]:
-            _edge(axes, (places[above][0] + _width(labels[above]), places[above][1]), (x, y))
-        _box(axes, x, y, labels[name], shown[name], name == around)
+            _edge(axes, places[above], _width(labels[above]), place)
+        _box(axes, place, labels[name], boxes[name][0], any(c.name == around for c in boxes[name]))
     title = f"{target} in LLVM {facts.llvm}: {len(shown)} of {len(facts.classes)} register classes"
     key = "Registers × bits. Subclasses lie to the right. Dashed: not allocatable."
     if len(shown) < len(wanted):
@@ -84,56 +93,91 @@ def _narrowest(classes: list[RegisterClass]) -> list[RegisterClass]:
     return [c for c in ordered if c.bits < ordered[_MOST_CLASSES].bits] or ordered[:_MOST_CLASSES]
 
 
+def _merged(classes: list[RegisterClass]) -> dict[str, list[RegisterClass]]:
+    """Classes that differ only in the types they hold share a box."""
+    groups: dict[object, list[RegisterClass]] = {}
+    for c in classes:
+        groups.setdefault((frozenset(c.members), c.bits, c.allocatable, c.subclasses | {c.name}), []).append(
+            c
+        )
+    return {same[0].name: same for same in groups.values()}
+
+
 def _width(label: str) -> float:
     return _CHARACTER * len(label) + 0.08
 
 
-def _layout(supers: dict[str, list[str]], labels: dict[str, str]) -> Places:
-    """Each class shares a row with its first subclass. Classes with no relatives fill rows at the bottom."""
-    depth: dict[str, int] = {}
-    children: dict[str, list[str]] = {name: [] for name in supers}
+def _families(supers: dict[str, list[str]]) -> list[list[str]]:
+    """The connected groups, each in the order given."""
+    family = {name: {name} for name in supers}
     for name, above in supers.items():
-        depth[name] = max((depth[each] + 1 for each in above), default=0)
-        if above:
-            children[max(above, key=depth.__getitem__)].append(name)
-    related = {each for name, above in supers.items() if above for each in (name, *above)}
-    widths = [0.0] * (max(depth.values()) + 1)
-    for name in related:
-        widths[depth[name]] = max(widths[depth[name]], _width(labels[name]) + _GAP)
-    columns = [0.0, *accumulate(widths)]
-    places: Places = {}
+        joined = family[name].union(*(family[each] for each in above))
+        family.update(dict.fromkeys(joined, joined))
+    groups: dict[int, list[str]] = {}
+    for name in supers:
+        groups.setdefault(id(family[name]), []).append(name)
+    return list(groups.values())
 
-    def place(name: str, y: float) -> float:
-        places[name] = columns[depth[name]], y
-        for child in children[name]:
-            y = place(child, y)
-        return y if children[name] else y + _ROW
 
+def _layout(supers: dict[str, list[str]], labels: dict[str, str]) -> dict[str, _Place]:
+    """Families one below the other. Classes with no relatives fill rows at the bottom."""
+    places: dict[str, _Place] = {}
+    families = _families(supers)
     x = y = 0.0
-    for name in labels:
-        if name in related and not supers[name]:
-            y = place(name, y) + _ROW / 4
-    for name in labels:
-        if name not in related:
-            if x and x + _width(labels[name]) > max(_LEAST_WIDTH, columns[-1] - _GAP):
-                x, y = 0.0, y + _ROW
-            places[name] = x, y
-            x += _width(labels[name]) + 0.12
+    for family in families:
+        if len(family) > 1:
+            places |= _tree({name: supers[name] for name in family}, labels, y)
+            y = max(places[name].y for name in family) + 1.5 * _ROW
+    for name in [family[0] for family in families if len(family) == 1]:
+        if x and x + _width(labels[name]) > _LEAST_WIDTH:
+            x, y = 0.0, y + _ROW
+        places[name] = _Place(x, y)
+        x += _width(labels[name]) + 0.12
     return places
 
 
-def _edge(axes: Axes, start: tuple[float, float], end: tuple[float, float]) -> None:
-    bend = min(_GAP * 2, (end[0] - start[0]) * 0.6)
-    points = [start, (start[0] + bend, start[1]), (end[0] - bend, end[1]), end]
-    curve = Path(points, [Path.MOVETO, *[Path.CURVE4] * 3])
+def _tree(supers: dict[str, list[str]], labels: dict[str, str], top: float) -> dict[str, _Place]:
+    """Each class hangs from its deepest superclass, and shares a row with its own first subclass."""
+    depth: dict[str, int] = {}
+    children: dict[str | None, list[str]] = {name: [] for name in (None, *supers)}
+    for name, above in supers.items():
+        depth[name] = max((depth[each] + 1 for each in above), default=0)
+        children[max(above, key=depth.__getitem__) if above else None].append(name)
+    widths = [0.0] * (max(depth.values()) + 1)
+    for name in supers:
+        widths[depth[name]] = max(widths[depth[name]], _width(labels[name]) + _GAP)
+    columns = list(pairwise([0.0, *accumulate(widths)]))
+    places = {}
+
+    def place(parent: str | None, y: float) -> float:
+        for name in children[parent]:
+            left, right = columns[depth[name]]
+            places[name] = _Place(left, y, right)
+            y = place(name, y)
+        return y if children[parent] else y + _ROW
+
+    place(None, top)
+    return places
+
+
+def _edge(axes: Axes, start: _Place, width: float, end: _Place) -> None:
+    """It bends only between columns, and passes other columns between their rows, so it never meets a box."""
+    stops = [(start.x + width, start.y), (start.next_column - _GAP, start.y)]
+    if end.x > start.next_column:
+        lane = end.y + (_ROW if start.y >= end.y else -_ROW) / 2
+        stops += [(start.next_column, lane), (end.x - _GAP, lane)]
+    points = stops[:1]
+    for (x0, y0), (x1, y1) in pairwise([*stops, (end.x, end.y)]):
+        points += [((x0 + x1) / 2, y0), ((x0 + x1) / 2, y1), (x1, y1)]
+    curve = Path(points, [Path.MOVETO, *[Path.CURVE4] * (len(points) - 1)])
     axes.add_patch(PathPatch(curve, fill=False, edgecolor=GREY, linewidth=0.8))
 
 
-def _box(axes: Axes, x: float, y: float, label: str, c: RegisterClass, marked: bool) -> None:
+def _box(axes: Axes, place: _Place, label: str, c: RegisterClass, marked: bool) -> None:
     style = (
         {"facecolor": "#e8f0fc", "edgecolor": BLUE}
         if c.allocatable
         else {"facecolor": "white", "edgecolor": GREY, "linestyle": "--"}
     )
     box = {"boxstyle": "round,pad=0.3", "linewidth": 2 if marked else 0.8, **style}
-    axes.text(x + 0.04, y, literal(label), fontdict=_FONT, va="center", bbox=box)
+    axes.text(place.x + 0.04, place.y, literal(label), fontdict=_FONT, va="center", bbox=box)

@@ -142,7 +142,7 @@ class Facts:
         return bool(self._registers.get(register, {}).get("reserved"))
 
     def preserved_by(self, mask: RegMask) -> frozenset[str] | None:
-        """None if unknown. A dump lists only a mask's first registers and counts the rest, which may fit several."""
+        """None if unknown. A dump lists the first few and counts the rest, which may fit several masks."""
         if mask.text not in self._masks:
             named = {name: [self._names[n] for n in kept] for name, kept in self._data["masks"].items()}
             listed = list(mask.listed)
@@ -168,11 +168,16 @@ def _load(path: Path, modified: int) -> Facts:
         raise MirlabError(f"{path} does not hold target facts: {error}") from None
 
 
+def _folders() -> list[Path]:
+    own = os.environ.get("MIRLAB_TARGETS")
+    return [Path(own), shipped("targets")] if own else [shipped("targets")]
+
+
 def facts_for(target: str | None) -> Facts | None:
     """From the folder that MIRLAB_TARGETS names, else from those shipped. None for an unknown target."""
     name = triples.architecture(target)
-    for folder in filter(None, (os.environ.get("MIRLAB_TARGETS"), shipped("targets"))):
-        path = Path(folder) / f"{name}.json.xz"
+    for folder in _folders():
+        path = folder / f"{name}.json.xz"
         if name.isidentifier() and path.is_file():
             return _load(path, path.stat().st_mtime_ns)
     return None
@@ -180,9 +185,6 @@ def facts_for(target: str | None) -> Facts | None:
 
 def no_facts_message(target: object) -> str:
     """For a target that `facts_for` does not know."""
-    folders = filter(None, (os.environ.get("MIRLAB_TARGETS"), shipped("targets")))
-    known = sorted(
-        path.name.partition(".")[0] for folder in folders for path in Path(folder).glob("*.json.xz")
-    )
+    known = sorted(path.name.partition(".")[0] for folder in _folders() for path in folder.glob("*.json.xz"))
     advice = "docs/targets.md shows how to generate them."
     return f"mirlab has no facts about the target {target!r}. {suggest(target, known)} {advice}"

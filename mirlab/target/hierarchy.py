@@ -9,12 +9,12 @@ from mirlab.target.facts import Facts
 
 
 def is_synthesized(name: str) -> bool:
-    """TableGen closes the classes under intersection and subregisters, and names what it adds after the cause."""
+    """TableGen adds classes for intersections and subregisters, and names them after the cause."""
     return bool(re.search("_(and|with)_", name))
 
 
 def direct_superclasses(facts: Facts, names: Collection[str]) -> dict[str, list[str]]:
-    """Among `names`, in LLVM's order. Two classes may hold each other; the earlier then counts as the larger."""
+    """Among `names`, in LLVM's order. Of two classes that hold each other, the earlier is the larger."""
     ordered = [name for name in facts.classes if name in names]
     above: dict[str, list[str]] = {}
     for index, name in enumerate(ordered):

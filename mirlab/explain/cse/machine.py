@@ -142,7 +142,7 @@ def _confirmed(verdicts: list[_Verdict], history: History, step: Step) -> list[_
 
 
 def _is_optnone(history: History) -> bool:
-    """The word is on the `define` line, in its attribute group, or in the comment that llc prints above it."""
+    """The word is on the `define` line, in its attribute group, or in llc's comment above it."""
     module = history._compilation.ir.text if history._compilation else history.ir or ""
     if "optnone" not in module:
         return False

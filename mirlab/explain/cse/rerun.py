@@ -24,7 +24,7 @@ def rerun(history: History, step: Step, flag: str) -> Step | None:
         )
     except ToolError:
         return None  # llc has been rebuilt or removed since the trace.
-    if step.name not in other or not other[step.name]._certain:
-        return None
-    again = other[step.name]
-    return None if Diff(step.before, again.before, addresses=False) else again
+    again = next((each for each in other if each.name == step.name), None)
+    return (
+        again if again and again._certain and not Diff(step.before, again.before, addresses=False) else None
+    )
