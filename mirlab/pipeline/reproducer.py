@@ -19,16 +19,15 @@ from mirlab.pipeline.route import Route
 from mirlab.pipeline.splice import SplicedCompilation
 from mirlab.pipeline.stopped import StoppedModule, load, unreadable
 
+Key = Step | int | str | tuple[str, int] | None
 _LABEL = re.compile(r"%((?:fixed-)?stack\.|const\.|jump-table\.|)\d+")
 
 
-def write_reproducer(
-    history: History, step: Step | int | str | tuple[str, int], path: files.PathLike | None = None
-) -> Path:
+def write_reproducer(history: History, step: Key, path: files.PathLike | None = None) -> Path:
     """Write the MIR before a pass with a RUN line, having checked that llc then does the same again.
 
     `step` is what indexes a history, or the name of the pass that failed. A name alone means the run
-    that failed, if one did, and otherwise the first.
+    that failed, if one did, and otherwise the first. None means whichever pass failed.
     """
     compilation = history._compilation
     if compilation is None:
@@ -36,10 +35,15 @@ def write_reproducer(
             "a reproducer needs a run of llc to stop, and a log's dumps leave out the IR and the frame. "
             "Call mirlab.trace on the program, or add -stop-before=PASS to the command that wrote the log."
         )
-    name, run, finished = _chosen(history, step)
-    failure = history.failure if _failed_run(history) == (name, run) else None
     route = Route(compilation.llc, compilation.target, compilation.flags(history.name))
+    failed = _failed_run(history, compilation, route)
+    name, run, finished = _chosen(history, step, failed)
+    failure = history.failure if failed == (name, run) else None
     index = _index(compilation, route, name, run)
+    if index == 0 and route.selects(index):
+        raise MirlabError(
+            f"cannot reproduce {name} from MIR: its input is IR. history.command runs it, on history.ir."
+        )
     start = _start(route, index)
     data = _state_before(history, compilation, route, start)
 
@@ -59,21 +63,26 @@ def write_reproducer(
     )
 
 
-def _failed_run(history: History) -> tuple[str, int] | None:
-    """A pass that the verifier blames has a step. One that crashed has none."""
+def _failed_run(history: History, compilation: Compilation, route: Route) -> tuple[str, int] | None:
+    """A pass that the verifier blames has a step. One that crashed has none, and llc may not name it."""
     failure = history.failure
-    if not failure or not failure.pass_name:
+    if not failure:
         return None
-    finished = sum(step.name == failure.pass_name for step in history)
-    return failure.pass_name, finished + (failure.kind != "verifier")
+    name = failure.pass_name
+    if not name and history and not history[-1].is_python and route.runs(history[-1].name):
+        following = _index(compilation, route, history[-1].name, history[-1].run) + 1
+        name = route.names[following] if following < route.end else None
+    finished = sum(step.name == name for step in history)
+    return (name, finished + (failure.kind != "verifier")) if name else None
 
 
-def _chosen(history: History, key: Step | int | str | tuple[str, int]) -> tuple[str, int, Step | None]:
-    failed = _failed_run(history)
-    if failed and (catalog.canonical(key) if isinstance(key, str) else key) in (failed, failed[0]):
+def _chosen(history: History, key: Key, failed: tuple[str, int] | None) -> tuple[str, int, Step | None]:
+    if failed and (catalog.canonical(key) if isinstance(key, str) else key) in (failed, failed[0], None):
         if all((step.name, step.run) != failed for step in history):
             return *failed, None
         key = failed
+    if key is None:
+        raise MirlabError("name the pass to reproduce: llc does not say that one failed")
     step = key if isinstance(key, Step) else history[key]
     if step not in history:
         raise MirlabError(f"that step is not part of this history of {history.name}")
@@ -87,10 +96,6 @@ def _index(compilation: Compilation, route: Route, name: str, run: int) -> int:
     runs = [index for index in route.runs(name) if index not in replaced]
     if run > len(runs):
         raise MirlabError(f"cannot reproduce {name}: it is not a machine pass that llc can stop before")
-    if route.selects(runs[run - 1]):
-        raise MirlabError(
-            f"cannot reproduce {name} from MIR: its input is IR. history.command runs it, on history.ir."
-        )
     return runs[run - 1]
 
 

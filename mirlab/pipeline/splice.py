@@ -8,6 +8,7 @@ import threading
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from mirlab.errors import MirlabError, MirlabWarning
@@ -47,6 +48,10 @@ class Splice:
     def place(self) -> str:
         run = f" (run {self.run})" if self.run else ""
         return f"{'in place of' if self.replaces else 'after'} {self.pass_name}{run}"
+
+    @property
+    def title(self) -> str:
+        return f"{'Python pass' if self.transform else 'Nothing'} {self.place}"
 
 
 class _Cut(NamedTuple):
@@ -89,12 +94,17 @@ class SplicedCompilation(Compilation):
         if not cuts:
             return super().record(function, flags, data, mir=mir)
         journey = _Journey(self, route, function, data, mir)
+        stops = set()
         for cut in cuts:
-            if not (journey.run_llc(cut.stop) and journey.splice(cut)):
+            leg = journey.leg(cut.stop)
+            if leg and journey.passes_by(leg, cut.splice):
+                continue
+            stops.add(cut.stop)
+            if not (journey.follow(leg) and journey.splice(cut)):
                 return journey.record()
-        journey.run_llc(None)
+        journey.follow(journey.leg(None))
         record = journey.record()
-        if record.assembly and not self._resumes_faithfully(function, route, cuts, data):
+        if stops and record.assembly and not self._resumes_faithfully(function, route, stops, data):
             journey.caution()
         return record
 
@@ -106,11 +116,11 @@ class SplicedCompilation(Compilation):
                 self._edits[splice, function] = wanted(function) if wanted else function
             return self._edits[splice, function]
 
-    def _resumes_faithfully(self, function: str, route: Route, cuts: list[_Cut], data: bytes) -> bool:
+    def _resumes_faithfully(self, function: str, route: Route, stops: set[int], data: bytes) -> bool:
         """The control experiment: stop and resume at the same places, but change and skip nothing."""
         direct = self.run(route.flags(route.begin), data)
         at = route.begin
-        for stop in sorted({cut.stop for cut in cuts} - {at}):
+        for stop in sorted(stops - {at}):
             data, at = self.run(route.flags(at, stop), data, mir=at != route.begin).stdout, stop
         resumed = self.run(route.flags(at), data, mir=at != route.begin)
         expected, found = (
@@ -189,40 +199,55 @@ class _Journey:
         self._data, self._is_mir, self._at = data, mir or owner.module is not None, route.begin
         self._steps: list[Step] = []
         self._seams: list[Step] = []
+        self._idle: list[tuple[int, Splice]] = []
+        """Passes that changed nothing, each with the number of steps before it in the next leg."""
         self._records: list[Record] = []
         self._logs: list[bytes] = []
         self._commands: list[str] = []
         self._failure: Failure | None = None
 
-    def run_llc(self, stop: int | None) -> bool:
+    def leg(self, stop: int | None) -> Record | None:
+        """What llc does from here to a cut, or to the end. None if there is nothing to run."""
         if self._at == stop or (stop is None and self._route.is_spent(self._at)):
-            return True
+            return None
         owner, flags = self._owner, self._route.flags(self._at, stop)
-        record = Compilation.record(owner, self._name, flags, self._data, mir=self._is_mir)
-        if stop is not None:
-            record.steps = [step for step in record.steps if step.title != ALWAYS_RUN or step.changed]
-        if self._steps and record.steps:
-            self._meet(record.steps)
-        self._steps += record.steps
-        self._records.append(record)
-        self._logs.append(record.log())
-        resumed = [str(owner.llc.path), *flags, *owner.printing(self._name, flags), "-o", "-", "edited.mir"]
-        self._commands.append(shlex.join(resumed) if self._seams else record.command or "")
-        self._failure = record.failure
-        if not record.failure and stop is not None:
-            record.output = record.output or owner.run(flags, self._data, mir=self._is_mir).stdout
-        self._data, self._is_mir = record.output, True
-        return not record.failure
+        leg = Compilation.record(owner, self._name, flags, self._data, mir=self._is_mir)
+        if self._seams:
+            printing = owner.printing(self._name, flags)
+            leg.command = shlex.join([str(owner.llc.path), *flags, *printing, "-o", "-", "edited.mir"])
+        if stop is not None and not leg.failure:
+            leg.steps = [step for step in leg.steps if step.title != ALWAYS_RUN or step.changed]
+            leg.output = leg.output or owner.run(flags, self._data, mir=self._is_mir).stdout
+        return leg
 
-    def _meet(self, resumed: list[Step]) -> None:
-        """The resumed run's own first dump has the addresses that its next diff needs."""
-        opening = resumed[0]._before
-        if opening.function.blocks:
-            self._steps[-1]._after = opening
-            return
-        for step in resumed:
-            step._before = self._steps[-1]._after if step._before is opening else step._before
-            step._after = self._steps[-1]._after if step._after is opening else step._after
+    def passes_by(self, leg: Record, splice: Splice) -> bool:
+        """Resuming loses some of llc's state, so an inserted pass that changes nothing does not stop it."""
+        if splice.replaces or leg.failure or not leg.steps:
+            return False
+        function = StoppedModule(leg.output, self._name, self._owner.target).function
+        idle = self._owner.edited(splice, function) == function
+        if idle:
+            self._idle.append((len(leg.steps), splice))
+        return idle
+
+    def follow(self, leg: Record | None) -> bool:
+        if leg is None:
+            return True
+        steps = list(leg.steps)
+        for position, splice in reversed(self._idle):
+            if position <= len(leg.steps):
+                state = leg.steps[position - 1]._after
+                steps.insert(position, Step(splice.name, splice.title, state, state, is_python=True))
+        self._idle.clear()
+        if self._steps and steps and steps[0].before.blocks:
+            # The resumed run's own first dump has the addresses that its next diff needs.
+            self._steps[-1]._after = steps[0]._before
+        self._steps += steps
+        self._records.append(leg)
+        self._logs.append(leg.log())
+        self._commands.append(leg.command or "")
+        self._failure, self._data, self._is_mir = leg.failure, leg.output, True
+        return not leg.failure
 
     def splice(self, cut: _Cut) -> bool:
         owner, splice = self._owner, cut.splice
@@ -245,10 +270,8 @@ class _Journey:
         self._data, self._at = module.holding(edited), cut.resume
         loaded = reread if edited == function else load(owner, self._name, self._route.base, self._data)
         after = Snapshot.of(loaded.function(owner.target) or _as_dumped(edited, function, last.function))
-        title = f"Python pass {splice.place}" if splice.transform else f"Nothing {splice.place}"
-        step = Step(splice.name, title, last, after, is_python=bool(splice.transform))
+        step = Step(splice.name, splice.title, last, after, is_python=bool(splice.transform))
         self._add(step, loaded)
-        self._seams.append(step)
         self._commands.append(f"# {splice.name} turns llc's MIR into edited.mir")
         if loaded.failure:
             self._failure = replace(loaded.failure, function=self._name, pass_name=splice.name)
@@ -257,6 +280,7 @@ class _Journey:
 
     def _add(self, step: Step, loaded: Loaded) -> None:
         self._steps.append(step)
+        self._seams.append(step)
         if loaded.dump:
             header = f"*** IR Dump After {step.title} ({step.name}) on {self._name} ***"
             footer = f"# End machine code for function {self._name}."
@@ -268,10 +292,15 @@ class _Journey:
             "leaves out some of llc's state. Not every difference is this step's doing."
         )
         for step in self._seams:
-            step.note = note
+            step.note = step.note or note
         warnings.warn(note, MirlabWarning, stacklevel=2)
 
     def record(self) -> Record:
+        for previous, step in pairwise(self._steps):
+            # A dump before a pass can differ from the one after the last in its slot indexes alone.
+            if step._after is step._before:
+                step._after = previous._after
+            step._before = previous._after
         for step in self._seams:
             if not step.is_python:
                 # Addresses from two processes say nothing about each other.
