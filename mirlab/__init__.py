@@ -1,11 +1,14 @@
 """See what LLVM's backend did to a function, pass by pass, and why.
 
-The names below, and those in `mirlab.tables`, `mirlab.plots` and `mirlab.edit`, are the public API.
+The names below, and those in `mirlab.tables`, `mirlab.plots`, `mirlab.edit` and `mirlab.exercises`, are the
+public API.
 """
 
+import sys as _sys
+import typing as _typing
 from importlib import import_module as _import_module
-from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from mirlab.analysis.verify import Finding, verify
 from mirlab.errors import MirlabError, MirlabWarning, ParseError
 from mirlab.mir.model import Block, Instruction, MachineFunction, Module
 from mirlab.mir.operands import BlockRef, Immediate, MemoryOperand, Register, RegMask, Verbatim
@@ -14,41 +17,47 @@ from mirlab.pipeline.diff.result import Diff
 from mirlab.pipeline.history import Failure, History, Step
 from mirlab.pipeline.saved import read_log
 from mirlab.pipeline.trace import Trace
+from mirlab.surveying import survey
 from mirlab.tracing import trace
+from mirlab.view.diagram import Diagram, cfg
+from mirlab.view.offline import report
 
-if _TYPE_CHECKING:
-    from mirlab import plots, tables
+if _typing.TYPE_CHECKING:
+    from mirlab import edit, plots, tables
+    from mirlab.view.explorer import Explorer
 
 __all__ = [
-    "Block",
-    "BlockRef",
-    "Diff",
-    "Failure",
-    "History",
-    "Immediate",
-    "Instruction",
-    "MachineFunction",
-    "MemoryOperand",
-    "MirlabError",
-    "MirlabWarning",
-    "Module",
-    "ParseError",
-    "RegMask",
-    "Register",
-    "Step",
-    "Trace",
-    "Verbatim",
-    "parse_mir",
-    "plots",
-    "read_log",
-    "read_mir",
-    "tables",
-    "trace",
-]
+    "Block", "BlockRef", "Comparison", "Diagram", "Diff", "Failure", "Finding", "History", "Immediate",
+    "Instruction", "MachineFunction", "MemoryOperand", "MirlabError", "MirlabWarning", "Module", "ParseError",
+    "RegMask", "Register", "Step", "Trace", "Verbatim",
+    "cfg", "compare", "edit", "explore", "parse_mir", "plots", "read_log", "read_mir", "report", "survey",
+    "tables", "trace", "verify",
+]  # fmt: skip
+
+
+def explore(
+    subject: Trace | History | Step | Module | MachineFunction, *, function: str | None = None
+) -> "Explorer":
+    """The interactive explorer. Its `function`, `step`, `pane` and `selection` can be read and set."""
+    from mirlab.view.explorer import Explorer
+
+    return Explorer(subject, function)
+
+
+def load_ipython_extension(shell: object) -> None:
+    """Register the rich displays and the cell magics. Importing mirlab in IPython does this already."""
+    from mirlab.notebook import display, magics
+
+    display.register(shell)
+    magics.register(shell)
 
 
 def __getattr__(name: str) -> object:
     """pandas and matplotlib are imported only when their package is first used."""
-    if name in ("tables", "plots", "edit"):
+    if name in ("tables", "plots", "edit", "exercises"):
         return _import_module(f"mirlab.{name}")
     raise AttributeError(f"module 'mirlab' has no attribute {name!r}")
+
+
+if "IPython" in _sys.modules and (_shell := _sys.modules["IPython"].get_ipython()):
+    load_ipython_extension(_shell)

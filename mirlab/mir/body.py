@@ -34,6 +34,12 @@ def _statements(line: str) -> Iterator[tuple[int, str]]:
     yield start, line[start:]
 
 
+def _normalized(edges: list[tuple[int, int | None]]) -> list[tuple[int, int | None]]:
+    """llc makes each `successors:` list add up to certainty before it reads another."""
+    total = sum(weight or 0 for _, weight in edges)
+    return [(n, round((1 << 31) * ((w or 0) / total if total else 1 / len(edges)))) for n, w in edges]
+
+
 @dataclass(slots=True)
 class _Draft:
     label: syntax.Label
@@ -100,7 +106,7 @@ class BodyReader:
                 block.live_ins += syntax.parse_live_ins(text)
             else:
                 numbers, weights = syntax.parse_successors(text)
-                block.edges = [*(block.edges or ()), *zip(numbers, weights, strict=True)]
+                block.edges = [*_normalized(block.edges or []), *zip(numbers, weights, strict=True)]
                 self._references.update(dict.fromkeys(numbers, row))
         else:
             block.instructions.append(self._instruction(text, row))

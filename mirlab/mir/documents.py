@@ -88,7 +88,7 @@ def outline(source: Source) -> tuple[str | None, list[dict[str, Section]]]:
             ir = [] if in_ir else ir
             documents.append({})
             section = None
-        elif in_ir and ir is not None:
+        elif in_ir and ir is not None and not (ir and re.match(r"name: +\S", line)):
             if not line.startswith("#"):
                 ir.append(line)
         elif not content or (content[0] == "#" and not (section and indent > margin)):
@@ -97,7 +97,7 @@ def outline(source: Source) -> tuple[str | None, list[dict[str, Section]]]:
         elif (key := _KEY.match(content)) and (not section or indent <= margin):
             if key[1] in documents[-1]:
                 raise source.error(f"'{key[1]}' appears twice; is a '---' missing?", row, indent)
-            margin = indent
+            margin, in_ir = indent, False
             section = documents[-1][key[1]] = Section(source, row, [content])
         elif section and (indent > margin or not section.is_block_scalar):
             section.lines.append(line if section.is_block_scalar else line[min(margin, indent) :])

@@ -16,7 +16,10 @@ from mirlab.mir.operands import BlockRef
 def _barriers(backend: str) -> frozenset[str]:
     """Opcodes that control never runs past. For an unknown target, those of any target."""
     table: dict[str, list[str]] = json.loads((shipped("targets") / "barriers.json").read_bytes())
-    return frozenset(table.get(backend.lower()) or (opcode for each in table.values() for opcode in each))
+    return frozenset(
+        table.get(backend.lower().replace("powerpc", "ppc"))
+        or (opcode for each in table.values() for opcode in each)
+    )
 
 
 def ends_flow(instructions: Sequence[Instruction], target: str | None) -> bool:

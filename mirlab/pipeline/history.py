@@ -7,9 +7,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 
+from mirlab.analysis.verify import Finding, verify
 from mirlab.errors import NotFoundError, OutOfRangeError, suggest
+from mirlab.files import PathLike
 from mirlab.mir.model import MachineFunction, counted
 from mirlab.pipeline import catalog
 from mirlab.pipeline.diff.result import Diff
@@ -119,6 +122,18 @@ class Step:
         return f"<Step {self._label}: {self._summary[:90]}>"
 
 
+class FirstFinding(NamedTuple):
+    step: Step
+    finding: Finding
+
+    @property
+    def pass_name(self) -> str:
+        return self.step.name
+
+    def __repr__(self) -> str:
+        return f"<After {self.step._label}, {self.finding.rule}: {self.finding.message}>"
+
+
 @dataclass(slots=True)
 class Record:
     """All that one run of llc, or one log, tells of a function."""
@@ -178,6 +193,32 @@ class History(Sequence[Step]):
     def assembly(self) -> str | None:
         """What plain llc emits for this function. None for a log, after a failure, or with `passes=`."""
         return self._compilation.assembly(self) if self._compilation else None
+
+    def first_finding(self) -> FirstFinding | None:
+        """The first pass after which `verify` reports an error, with that error."""
+        for step in self:
+            if error := next((f for f in verify(step.after) if f.severity == "error"), None):
+                return FirstFinding(step, error)
+        return None
+
+    def reproducer(self, pass_name: str | tuple[str, int], path: PathLike | None = None) -> Path:
+        """Write a .mir file that runs only this pass on the state before it, and check that it does."""
+        from mirlab.pipeline.reproducer import write_reproducer
+
+        return write_reproducer(self, pass_name, path)
+
+    def first_finding(self) -> FirstFinding | None:
+        """The first pass after which `verify` reports an error, with that error."""
+        for step in self:
+            if error := next((f for f in verify(step.after) if f.severity == "error"), None):
+                return FirstFinding(step, error)
+        return None
+
+    def reproducer(self, pass_name: str | tuple[str, int], path: PathLike | None = None) -> Path:
+        """Write a .mir file that runs only this pass on the state before it, and check that it does."""
+        from mirlab.pipeline.reproducer import write_reproducer
+
+        return write_reproducer(self, pass_name, path)
 
     @overload
     def __getitem__(self, key: int | str | tuple[str, int]) -> Step: ...

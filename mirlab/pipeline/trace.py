@@ -38,6 +38,7 @@ class Trace(Mapping[str, History]):
         self._origin = origin
         self._functions = dict.fromkeys(functions)
         self._histories: dict[str, History] = {}
+        self._failure_is_cheap = True
 
     @abstractmethod
     def _load(self, name: str) -> History: ...
@@ -116,6 +117,7 @@ class LiveTrace(Trace):
             "code" if name == "<stdin>" else name, [*compilation.functions, *compilation.outlined()]
         )
         self._compilation = compilation
+        self._failure_is_cheap = len(compilation.program.data) < 200_000
 
     def _load(self, name: str) -> History:
         return History(name, self._compilation.capture(name), self._compilation)

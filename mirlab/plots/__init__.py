@@ -1,7 +1,11 @@
 """The backend's work as matplotlib figures."""
 
+from mirlab.plots.classes import class_hierarchy
+from mirlab.plots.copies import copy_matrix
 from mirlab.plots.sizes import pipeline
 
 __all__ = [
+    "class_hierarchy",
+    "copy_matrix",
     "pipeline",
 ]

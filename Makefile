@@ -1,0 +1,56 @@
+# Every target sets up what it needs, starting from Python 3.11 or later and make.
+PYTHON ?= python3
+BIN := .venv/bin
+TESTED_LLVMS := 22 19 14 11 10
+
+.PHONY: lab test lint conformance bench targets pictures fuzz test-tools
+
+lab: .venv/installed
+	$(BIN)/mirlab doctor >/dev/null || $(BIN)/mirlab install
+	$(BIN)/mirlab lab $(ARGS)
+
+test: test-tools
+	$(BIN)/pytest -n auto --dist loadfile $(ARGS)
+
+lint: .venv/developing node_modules/.package-lock.json
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	npm run --silent lint
+
+conformance: test-tools
+	$(BIN)/pytest -n auto -m conformance $(ARGS)
+
+bench: test-tools
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+pictures: test-tools
+	$(BIN)/python -m tests.pictures
+
+fuzz: .venv/developing
+	$(BIN)/pip install --quiet atheris
+	$(BIN)/python -m tests.fuzz -max_total_time=120 -timeout=10 -artifact_prefix=build/ $(ARGS)
+
+# Needs a C++ compiler and LLVM's headers. See docs/targets.md.
+targets: test-tools
+	$(BIN)/python targets/generator/generate.py $(ARGS)
+	$(BIN)/python targets/generator/pass_names.py
+
+test-tools: .venv/developing
+	for version in $(TESTED_LLVMS); do $(BIN)/mirlab install $$version >/dev/null || exit; done
+	sh tests/setup.sh
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/developing: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@ .venv/installed
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci

@@ -1,0 +1,162 @@
+"""The `mirlab` command."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mirlab import files
+from mirlab.errors import MirlabError
+from mirlab.flags import given, trace_options
+from mirlab.pipeline.history import History
+from mirlab.pipeline.trace import Trace
+from mirlab.toolchain import locate
+from mirlab.surveying import open_input
+
+_COLOURS = {"+": "green", "-": "red", "<": "magenta", ">": "magenta"}
+_input = click.argument("input_path", metavar="INPUT")
+_function = click.option("--function", "-f", help="Only this function.")
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except MirlabError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Group)
+@click.version_option(package_name="mirlab")
+def main() -> None:
+    """See what LLVM's backend did to a function, pass by pass, and why."""
+
+
+@main.command()
+@click.argument("version", type=click.IntRange(min=1), default=locate.DEFAULT_VERSION)
+def install(version: int) -> None:
+    """Fetch LLVM, clang and Graphviz from conda-forge into your cache."""
+    from mirlab.toolchain.install import install_graphviz, install_llvm
+
+    click.echo(f"LLVM {version} is in {install_llvm(version)}")
+    click.echo(f"Graphviz is in {install_graphviz()}")
+
+
+@main.command()
+def doctor() -> None:
+    """Say which llc, clang and dot mirlab would use. Exits with 1 if one is missing."""
+    searches = {
+        "llc": lambda: f"{(llc := locate.find_llc()).path} (LLVM {llc.release})",
+        "clang": lambda: str(locate.find_clang(locate.find_llc())),
+        "dot": lambda: str(locate.find_dot()),
+    }
+    missing = False
+    for tool, search in searches.items():
+        try:
+            click.echo(f"{tool:6} {search()}")
+        except MirlabError as error:
+            click.echo(f"{tool:6} MISSING: {error}")
+            missing = True
+    click.echo(f"\nInstalls go in {locate.home()}. Every llc found:")
+    for each in locate.all_llcs():
+        click.echo(f"  {each.release:8} {each.path}")
+    sys.exit(missing)
+
+
+@main.command(context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[FOLDER] [JUPYTERLAB OPTIONS]")
+def lab(arguments: tuple[str, ...]) -> None:
+    """Copy the notebooks into FOLDER (default: mirlab-notebooks) and open the tour. No file is overwritten."""
+    named = bool(arguments) and not arguments[0].startswith("-")
+    folder, source = (
+        Path(arguments[0] if named else "mirlab-notebooks").absolute(),
+        files.shipped("notebooks"),
+    )
+    for original in sorted(source.rglob("*")):
+        copy = folder / original.relative_to(source)
+        hidden = any(part.startswith((".", "__")) for part in original.relative_to(source).parts)
+        if original.is_file() and not hidden and not os.path.lexists(copy):
+            try:
+                copy.parent.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise MirlabError(f"cannot create {copy.parent}: {error.strerror}") from None
+            with files.replacing(copy) as file, original.open("rb") as content:
+                shutil.copyfileobj(content, file)
+    start = [f"--ServerApp.root_dir={folder}", "--LabApp.default_url=/lab/tree/00-tour.ipynb"]
+    start += ["--allow-root"] if os.geteuid() == 0 else []
+    os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *start, *arguments[named:]])
+
+
+def _histories(run: Trace, function: str | None) -> Iterable[History]:
+    if not run:
+        raise MirlabError("the input defines no function")
+    return [run[function]] if function else run._each()
+
+
+def _warn_of_failure(history: History) -> bool:
+    if history.fallback:
+        click.echo(f"GlobalISel fell back to SelectionDAG: {history.fallback}", err=True)
+    if history.failure:
+        click.secho(str(history.failure), fg="red", err=True)
+    return bool(history.failure)
+
+
+@main.command()
+@_input
+@_function
+@click.option("--changed", is_flag=True, help="Leave out the passes that changed nothing.")
+@trace_options
+def passes(input_path: str, function: str | None, changed: bool, **options: Any) -> None:
+    """List the passes and what each did. INPUT is source, IR, MIR or a log. Exits with 1 if llc failed."""
+    failed = False
+    for history in _histories(open_input(input_path, **given(options)), function):
+        click.secho(f"{history.name}:", bold=True)
+        for step in history:
+            if step.changed or not changed:
+                size = len(step.after.instructions)
+                click.secho(
+                    f"{step.index:4}  {step._label:40} {size:6}  {step._summary}", dim=not step.changed
+                )
+        failed |= _warn_of_failure(history)
+    sys.exit(failed)
+
+
+@main.command()
+@_input
+@_function
+@click.option("--pass", "name", required=True, help="The pass's name.")
+@click.option("--run", type=int, help="Only this run of the pass, counting from 1.")
+@trace_options
+def diff(input_path: str, function: str | None, name: str, run: int | None, **options: Any) -> None:
+    """Show what one pass changed. INPUT is source, IR, MIR or a log. Exits with 1 if llc failed."""
+    failed = False
+    for history in _histories(open_input(input_path, **given(options)), function):
+        if _warn_of_failure(history):
+            failed = True
+            if name not in history:
+                continue
+        first = history[name, run or 1]
+        for step in [first] if run else [s for s in history if s.name == first.name]:
+            click.secho(f"{history.name}, {step._label}: {step._summary}", bold=True)
+            for line in str(step.diff).split("\n") if step.changed else ():
+                click.secho(line, fg=_COLOURS.get(line[0]))
+    sys.exit(failed)
+
+
+@main.command()
+@_input
+@_function
+@click.option("--output", "-o", required=True, help="The HTML file to write.")
+@trace_options
+def report(input_path: str, function: str | None, output: str, **options: Any) -> None:
+    """Write the explorer to one HTML file that works offline. INPUT is source, IR, MIR or a log."""
+    from mirlab.view.offline import report
+
+    run = open_input(input_path, **given(options))
+    click.echo(f"Wrote {report(run[function] if function else run, output)}")

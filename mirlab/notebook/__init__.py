@@ -1,0 +1,1 @@
+"""What mirlab adds to IPython: rich display, cell magics and exercise checks."""

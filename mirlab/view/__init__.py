@@ -1,0 +1,1 @@
+"""Drawing: the CFG, the diff, the explorer and the report."""

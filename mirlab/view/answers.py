@@ -1,0 +1,148 @@
+"""What the front end may ask for. The widget answers when asked; a report holds every answer."""
+
+from __future__ import annotations
+
+import gzip
+import json
+from collections.abc import Iterator
+
+from mirlab.analysis.liveness import live_ranges
+from mirlab.analysis.pressure import main_sets, pressure
+from mirlab.errors import MirlabError, suggest
+from mirlab.mir.model import MachineFunction, Module
+from mirlab.pipeline.history import History, Record, Snapshot, Step
+from mirlab.pipeline.trace import Trace, demangled
+from mirlab.view import layout
+from mirlab.view.payload import Json, Payload
+
+Subject = Trace | History | Step | Module | MachineFunction
+Request = list[str | int]
+SNAPSHOT_TABLES = ("vregs", "instructions", "blocks")
+HISTORY_TABLES = (
+    "passes", "class_changes", "cse", "copies", "phis", "implicit_operands", "mux_expansions", "assignments", "spills",
+)  # fmt: skip
+
+
+def _as_history(function: MachineFunction) -> History:
+    state = Snapshot.of(function)
+    return History(
+        function.name, Record([Step("input", "The function as given", state, state)], bytes, function.target)
+    )
+
+
+class Answers:
+    def __init__(self, subject: Subject) -> None:
+        self.first_step: int | None = None
+        self._trace = subject if isinstance(subject, Trace) else None
+        self._histories: dict[str, History] = {}
+        self._payloads: dict[str, Payload] = {}
+        if isinstance(subject, Step):
+            self.first_step = subject.index
+            alone = subject._history is None
+            subject = subject._history or History(
+                subject.after.name, Record([subject], bytes, subject.after.target)
+            )
+            self.first_step = 0 if alone else self.first_step
+        if isinstance(subject, History):
+            self._histories = {subject.name: subject}
+        elif isinstance(subject, Module | MachineFunction):
+            functions = subject.values() if isinstance(subject, Module) else [subject]
+            self._histories = {function.name: _as_history(function) for function in functions}
+        elif self._trace is None:
+            raise MirlabError(
+                f"expected a trace, history, step, module or function, not {type(subject).__name__}"
+            )
+        self.names = list(self._histories if self._trace is None else self._trace)
+        if not self.names:
+            raise MirlabError(
+                "there is no function to show. clang drops static and inline functions that nothing uses."
+            )
+
+    def resolve(self, name: str) -> str:
+        if self._trace is not None:
+            return self._trace._resolve(name)
+        if name not in self._histories:
+            raise MirlabError(f"no function is named {name!r}. {suggest(name, self.names)}")
+        return name
+
+    def history(self, name: str) -> History:
+        return self._histories[self.resolve(name)] if self._trace is None else self._trace[name]
+
+    def opening_function(self) -> str:
+        """The one that llc failed on, if finding that out is cheap."""
+        failure = self._trace.failure if self._trace is not None and self._trace._failure_is_cheap else None
+        return failure.function if failure and failure.function in self.names else self.names[0]
+
+    def opening_step(self, name: str) -> int:
+        history = self.history(name)
+        return self.first_step or (max(0, len(history) - 1) if history.failure else 0)
+
+    def _payload(self, name: str) -> Payload:
+        if name not in self._payloads or self._payloads[name].record is not self.history(name)._record:
+            self._payloads[name] = Payload(self.history(name))
+        return self._payloads[name]
+
+    def answer(self, request: Request) -> bytes:
+        """Gzipped JSON. An error that mirlab raises on purpose is an answer too."""
+        try:
+            result = self._answer(request)
+        except MirlabError as error:
+            result = {"error": str(error)}
+        return gzip.compress(json.dumps(result, separators=(",", ":"), default=str).encode(), 4, mtime=0)
+
+    def _answer(self, request: Request) -> Json:
+        match request:
+            case ["functions"]:
+                names = [[name, demangled(name)] for name in self.names]
+                return {
+                    "functions": names,
+                    "tables": [SNAPSHOT_TABLES, HISTORY_TABLES],
+                    "most": layout.MOST_BLOCKS,
+                }
+            case ["history", str(name)]:
+                return self._payload(name).json()
+            case ["layout", str(name), int(shape), int(centre), int(roomy)]:
+                return self._payload(name).shapes.layout(shape, centre, bool(roomy))
+            case ["assembly", str(name)]:
+                return {"text": self.history(name).assembly}
+            case ["registers", str(name), int(snapshot)]:
+                return _registers(self._payload(name).functions[snapshot])
+            case ["table", str(name), str(table), int(snapshot)] if table in SNAPSHOT_TABLES:
+                return _table(table, self._payload(name).functions[snapshot])
+            case ["table", str(name), str(table)] if table in HISTORY_TABLES:
+                return _table(table, self.history(name))
+        raise MirlabError(f"the explorer asked for something unknown: {request}")
+
+    def every_request(self, name: str) -> Iterator[Request]:
+        yield ["assembly", name]
+        yield ["history", name]
+        payload = self._payload(name)
+        for shape, run in enumerate(payload.shapes.runs):
+            count = len(run[0][0].blocks)
+            centres = range(0, count, layout.CENTRE_SPACING) if count > layout.MOST_BLOCKS else [0]
+            yield from (["layout", name, shape, centre, roomy] for centre in centres for roomy in (0, 1))
+        yield from (["table", name, table] for table in HISTORY_TABLES)
+        for snapshot in range(len(payload.functions)):
+            yield ["registers", name, snapshot]
+            yield from (["table", name, table, snapshot] for table in SNAPSHOT_TABLES)
+        del self._payloads[name]
+
+
+def _table(name: str, subject: History | MachineFunction) -> Json:
+    from mirlab import tables
+
+    make = getattr(tables, name)
+    split = json.loads(make(subject).to_json(orient="split", index=False))
+    return {
+        "columns": split["columns"],
+        "rows": split["data"],
+        "about": (make.__doc__ or "").partition("\n")[0],
+    }
+
+
+def _registers(function: MachineFunction) -> Json:
+    sets = pressure(function)
+    shown = [
+        {"name": name, "limit": sets[name].limit, "values": sets[name].values} for name in main_sets(function)
+    ]
+    return {"ranges": live_ranges(function), "pressure": shown}

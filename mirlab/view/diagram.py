@@ -1,0 +1,216 @@
+"""`cfg`: a function's control-flow graph as a picture."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from html import escape
+from pathlib import Path
+
+from mirlab import files
+from mirlab.analysis.graph import graph
+from mirlab.errors import MirlabError, ToolError
+from mirlab.mir.model import MachineFunction, Module, counted
+from mirlab.pipeline.diff.matching import spans
+from mirlab.pipeline.diff.result import Diff
+from mirlab.pipeline.history import Step
+from mirlab.toolchain import process
+from mirlab.toolchain.locate import find_dot
+from mirlab.view import layout, marks, tokens
+from mirlab.view.layout import HEADER, LINE, PADDING
+
+_FILLS = {
+    "added": "#d9f5e0",
+    "modified": "#fff1c2",
+    "moved": "#e6e0ff",
+    "error": "#ffd5d5",
+    "warning": "#ffe3c2",
+}
+_INKS = {"o": "#0b4fb3", "v": "#a1370d", "p": "#0a6e5c", "c": "#7a3fb0", "n": "#8a5a00", "b": "#0b6a9e"}
+_INKS |= dict.fromkeys("flmk", "#667080")
+_MARGIN = 14
+
+
+def _printable(text: str) -> str:
+    """XML cannot hold control characters, even escaped."""
+    return re.sub(r"[\x00-\x1f]", "\ufffd", text)
+
+
+def _xml(text: str) -> str:
+    return escape(_printable(text))
+
+
+def _label(text: str) -> str:
+    """Text for one of dot's HTML-like labels, which expand `\\N` and its kin too."""
+    return _xml(text).replace("\\", "\\\\")
+
+
+class Diagram:
+    """Has `.svg`, `.dot` and `.save(path)`, and shows itself in a notebook."""
+
+    def __init__(self, function: MachineFunction, diff: Diff | None, around: int | None) -> None:
+        self._function, self._diff = function, diff
+        self._spans = spans(function)
+        self._problems = marks.problems(function)
+        numbers = [block.number for block in function.blocks]
+        if around is not None and around not in numbers:
+            raise MirlabError(f"{function.name} has no block bb.{around}")
+        changed = (i for i, span in enumerate(self._spans) if any(map(self._change, span)))
+        centre = next(changed, 0) if around is None else numbers.index(around)
+        self._shown = layout.neighbourhood(function, centre)
+
+    def _change(self, position: int) -> str:
+        return marks.change_after(self._diff, position) if self._diff is not None else ""
+
+    def _rows(self, index: int) -> Iterator[tuple[str, str, str, tokens.Tokens]]:
+        """Each line of a block: its sign, fill, tooltip and tokens."""
+        for position in self._spans[index]:
+            instruction = self._function.instructions[position]
+            if not instruction.is_debug:
+                severity, message = self._problems.get(position, ("", ""))
+                sign = "!" if severity else marks.SIGNS[self._change(position)]
+                for line in tokens.wrapped(
+                    tokens.without(tokens.tokens(instruction), tokens.DEBUG), layout.COLUMNS
+                ):
+                    yield sign, _FILLS.get(severity or self._change(position), ""), message, line
+                    sign = " "
+
+    def _remark(self, index: int) -> str:
+        block = self._function.blocks[index]
+        depth = graph(self._function).loop_depth[block.number]
+        remarks = [f"loop {depth}"] if depth else []
+        if self._diff is not None and self._diff.before.blocks:
+            origin = self._origins.get(index)
+            gone = origin is not None and sum(self._diff._forward[p] < 0 for p in self._old_spans[origin])
+            remarks += ["new"] if origin is None else [f"−{gone}"] if gone else []
+        return " · ".join(remarks)
+
+    @cached_property
+    def _origins(self) -> dict[int, int]:
+        return {b: a for a, b in self._diff._blocks.items()} if self._diff is not None else {}
+
+    @cached_property
+    def _old_spans(self) -> list[range]:
+        return spans(self._diff.before) if self._diff is not None else []
+
+    def _probability(self, source: int, target: int) -> str:
+        block = self._function.blocks[source]
+        chance = block.probabilities[block.successors.index(self._function.blocks[target].number)]
+        return f"{chance:.0%}" if chance is not None and len(block.successors) > 1 else ""
+
+    @cached_property
+    def dot(self) -> str:
+        """Graphviz source with the instructions as labels."""
+        import graphviz
+
+        source = graphviz.Digraph(node_attr={"shape": "plain", "fontname": "monospace", "fontsize": "11"})
+        edges, blocks = graph(self._function), self._function.blocks
+        index = {block.number: i for i, block in enumerate(blocks) if i in self._shown}
+        for number, i in index.items():
+            cells = [("#e8ecf2", f"{blocks[i].label}  {self._remark(i)}")]
+            cells += [
+                (fill, f"{sign} {''.join(t[1:] for t in line)}") for sign, fill, _, line in self._rows(i)
+            ]
+            rows = "".join(
+                f'<tr><td align="left" bgcolor="{c or "white"}">{_label(t)}</td></tr>' for c, t in cells
+            )
+            source.node(f"bb{number}", f'<<table border="1" cellborder="0" cellspacing="0">{rows}</table>>')
+            for target in (n for n in edges.successors[number] if n in index):
+                style = "dashed" if edges.dominates(target, number) else None
+                source.edge(
+                    f"bb{number}", f"bb{target}", self._probability(i, index[target]) or None, style=style
+                )
+        return str(source.source)
+
+    @cached_property
+    def svg(self) -> str:
+        blocks = self._function.blocks
+        placed = layout.lay_out(self._function, [layout.box_size(b) for b in blocks], self._shown)
+        width, height = max(placed.width, 260) + 2 * _MARGIN + 30, placed.height + 2 * _MARGIN + LINE
+        part = f", {len(self._shown)} of {len(blocks):,} blocks" if len(self._shown) < len(blocks) else ""
+        parts = [
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}"'
+            ' font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="12" fill="#1f2530">',
+            '<marker id="mirlab-arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" markerHeight="7"'
+            ' orient="auto"><path d="M0 0L8 4L0 8z" fill="#667080"/></marker>',
+            f'<rect width="100%" height="100%" fill="white"/><text x="{_MARGIN}" y="{LINE}" fill="#667080">'
+            f'{_xml(self._function.name)}{part}</text><g transform="translate({_MARGIN} {_MARGIN + LINE})">',
+        ]
+        for source, target, back, points in placed.edges:
+            path = "M{} {}C".format(*points[0]) + " ".join(f"{x} {y}" for x, y in points[1:])
+            stroke = 'stroke="#b3541e" stroke-dasharray="6 3"' if back else 'stroke="#667080"'
+            parts.append(
+                f'<path d="{path}" fill="none" {stroke} stroke-width="1.3" marker-end="url(#mirlab-arrow)"/>'
+            )
+            if chance := self._probability(source, target):
+                (x0, y0), (x, y) = points[0], points[min(2, len(points) - 1)]
+                share = min(1, 24 / max(1, abs(x - x0), abs(y - y0)))
+                place = f'x="{x0 + (x - x0) * share + 5:.0f}" y="{y0 + (y - y0) * share + 4:.0f}"'
+                parts.append(f'<text {place} font-size="10" fill="#667080">{chance}</text>')
+        parts += [self._box(index, *box) for index, box in placed.boxes.items()]
+        return "\n".join([*parts, "</g></svg>"])
+
+    def _box(self, index: int, x: float, y: float, width: float, height: float) -> str:
+        block = self._function.blocks[index]
+        header = "#fbe9d9" if graph(self._function).loop_depth[block.number] else "#e8ecf2"
+        parts = [
+            f'<g transform="translate({x} {y})"><rect width="{width}" height="{height}" fill="white"/>'
+            f'<rect width="{width}" height="{HEADER - 2}" fill="{header}"/>'
+            f'<text x="{PADDING}" y="14" font-weight="bold">{_xml(layout.title(block))}</text>'
+            f'<text x="{width - PADDING}" y="14" text-anchor="end" font-size="10">{self._remark(index)}</text>'
+        ]
+        for row, (sign, fill, tooltip, line) in enumerate(self._rows(index)):
+            top = HEADER + 2 + row * LINE
+            if fill:
+                parts.append(f'<rect y="{top}" width="{width}" height="{LINE}" fill="{fill}"/>')
+            text = "".join(
+                f'<tspan fill="{_INKS[t[0]]}">{_xml(t[1:])}</tspan>' if t[0] in _INKS else _xml(t[1:])
+                for t in line
+            )
+            hint = f"<title>{_xml(tooltip)}</title>" if tooltip else ""
+            parts.append(
+                f'<text x="{PADDING}" y="{top + 13}" xml:space="preserve">{hint}{sign} {text}</text>'
+            )
+        return "".join(
+            [*parts, f'<rect width="{width}" height="{height}" fill="none" stroke="#9aa4b2"/></g>']
+        )
+
+    def save(self, path: files.PathLike) -> None:
+        """Write .svg, .dot, .png or .pdf, by the extension."""
+        kind = Path(path).suffix.lower()
+        if kind in (".svg", ".dot", ".gv"):
+            data = (self.svg if kind == ".svg" else self.dot).encode()
+        elif kind in (".png", ".pdf"):
+            result = process.run([find_dot(), f"-T{kind[1:]}"], self.dot.encode())
+            if not result.ok:
+                raise ToolError(f"dot failed: {result.complaint}")
+            data = result.stdout
+        else:
+            raise MirlabError(f"cannot save a diagram as {Path(path).name}: use .svg, .dot, .png or .pdf")
+        with files.replacing(path) as file:
+            file.write(data)
+
+    def _repr_html_(self) -> str:
+        # A bare SVG output would be shrunk to the cell's width, which leaves a large graph unreadable.
+        return f'<div style="overflow:auto;max-height:80vh"><div style="width:max-content">{self.svg}</div></div>'
+
+    def __repr__(self) -> str:
+        return f"<Diagram of {self._function.name[:80]}: {counted(len(self._function.blocks), 'block')}>"
+
+
+def cfg(function_or_step: MachineFunction | Step, *, around: int | None = None) -> Diagram:
+    """The control-flow graph. A step's is coloured by its diff.
+
+    Above 400 blocks only a neighbourhood is drawn: of block `around`, by default the first changed one.
+    """
+    subject: object = function_or_step
+    if isinstance(subject, Module) and len(subject) == 1:
+        subject = next(iter(subject.values()))
+    if isinstance(subject, Step):
+        return Diagram(subject.after, subject.diff, around)
+    if not isinstance(subject, MachineFunction):
+        raise MirlabError(
+            f"cfg needs a function or a step, such as history[-1], not {type(subject).__name__}"
+        )
+    return Diagram(subject, None, around)

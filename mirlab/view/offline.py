@@ -1,0 +1,50 @@
+"""`report`: the explorer in one HTML file that needs no kernel and no network."""
+
+from __future__ import annotations
+
+import base64
+import json
+from contextlib import closing
+from html import escape
+from pathlib import Path
+
+from mirlab import files
+from mirlab.view import bundle
+from mirlab.view.answers import Answers, Request, Subject
+
+_POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
+
+
+def report(subject: Subject, path: files.PathLike) -> Path:
+    """Write the explorer for a trace, history, step, module or function to one self-contained HTML file."""
+    answers = Answers(subject)
+    held: dict[str, str] = {}
+
+    def hold(request: Request) -> None:
+        key = json.dumps(request, separators=(",", ":"), ensure_ascii=False)
+        held[key] = base64.b64encode(answers.answer(request)).decode()
+
+    with files.replacing(path) as file:
+        hold(["functions"])
+        histories = (
+            (h for h in map(answers.history, answers.names))
+            if answers._trace is None
+            else answers._trace._each()
+        )
+        with closing(histories):
+            for name, _ in zip(answers.names, histories, strict=True):
+                for request in answers.every_request(name):
+                    hold(request)
+        failed = [name for name in answers.names if answers.history(name).failure]
+        first = (failed or answers.names)[0]
+        data = json.dumps({"function": first, "step": answers.opening_step(first), "answers": held})
+        data = data.replace("<", "\\u003c")
+        page = (
+            f'<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>{escape(first)} · mirlab</title>\n'
+            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}"><link rel="icon" href="data:,">\n'
+            f'<meta name="viewport" content="width=device-width"><style>{bundle.style()}</style>\n'
+            f'<body class="mirlab-report"><script type="application/json" id="data">{data}</script>\n'
+            f'<script type="module">{bundle.script("report.js")}</script></body></html>\n'
+        )
+        file.write(page.encode())
+    return Path(path)

@@ -1,0 +1,198 @@
+"""A history as the front end needs it. Each distinct line is sent once, so stepping never waits for Python."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from typing import Any
+
+from mirlab.analysis.graph import graph
+from mirlab.explain.lineage import relatives
+from mirlab.mir.model import Block, Instruction, MachineFunction
+from mirlab.pipeline import catalog
+from mirlab.pipeline.history import History, Step
+from mirlab.view import layout, marks
+from mirlab.view.sources import source_lines
+from mirlab.view.tokens import DEBUG, LIVENESS, MEMORY, tokens
+
+Json = dict[str, Any]
+
+
+class Shapes:
+    """Snapshots grouped into runs with the same graph. A run shares one layout, so its blocks hold still."""
+
+    def __init__(self) -> None:
+        self.runs: list[list[tuple[MachineFunction, list[int]]]] = []
+        """Each member, and for each of its blocks the index of that block in the run's first member."""
+
+    def add(self, function: MachineFunction, step: Step | None) -> tuple[int, list[int]]:
+        slots = self._carried(function, step) if step and self.runs else None
+        if slots is None:
+            slots = list(range(len(function.blocks)))
+            self.runs.append([])
+        self.runs[-1].append((function, slots))
+        return len(self.runs) - 1, slots
+
+    def _carried(self, function: MachineFunction, step: Step) -> list[int] | None:
+        last, slots = self.runs[-1][-1]
+        diff = step.diff
+        if last is not step.before or not len(last.blocks) == len(function.blocks) == len(diff._blocks):
+            return None
+        carried = [0] * len(slots)
+        for a, b in diff._blocks.items():
+            if {diff._numbers.get(n) for n in last.blocks[a].successors} != set(
+                function.blocks[b].successors
+            ):
+                return None
+            carried[b] = slots[a]
+        return carried
+
+    def layout(self, run: int, centre: int, roomy: bool) -> Json:
+        """`roomy` leaves space for flags, memory operands and debug information."""
+        hidden = "" if roomy else LIVENESS + MEMORY + DEBUG
+        first = self.runs[run][0][0]
+        shown = layout.neighbourhood(first, centre)
+        sizes = [(0, 0)] * len(first.blocks)
+        measured: dict[int, layout.Size] = {}
+        for function, slots in self.runs[run]:
+            for block, slot in zip(function.blocks, slots, strict=True):
+                if slot in shown and id(block) not in measured:
+                    columns, lines = measured[id(block)] = layout.box_size(block, hidden)
+                    sizes[slot] = max(sizes[slot][0], columns), max(sizes[slot][1], lines)
+        placed = layout.lay_out(first, sizes, shown)
+        return {"width": placed.width, "height": placed.height, "boxes": placed.boxes, "edges": placed.edges}
+
+
+class Payload:
+    def __init__(self, history: History) -> None:
+        self._history, self.record = history, history._record
+        self._lines: dict[tuple[Instruction, str | None], int] = {}
+        self._blocks: dict[int, int] = {}
+        self._block_table: list[Json] = []
+        self._numbers: dict[int, int] = {}
+        self._snapshots: list[Json] = []
+        self.functions: list[MachineFunction] = []
+        self.shapes = Shapes()
+        names = [step.name for step in history]
+        self._steps = [
+            self._step(step, phase) for step, phase in zip(history, catalog.phases(names), strict=True)
+        ]
+
+    def _block(self, block: Block) -> int:
+        if id(block) not in self._blocks:
+            self._blocks[id(block)] = len(self._block_table)
+            lines = self._lines
+            self._block_table.append(
+                {
+                    "number": block.number,
+                    "label": block.label,
+                    "attributes": ", ".join(a for a in block.attributes if not a.startswith("%ir-block.")),
+                    "successors": block.successors,
+                    "chances": [p and round(p * 100) for p in block.probabilities],
+                    "liveIns": block.live_ins,
+                    "lines": [lines.setdefault((i, i.location), len(lines)) for i in block.instructions],
+                }
+            )
+        return self._blocks[id(block)]
+
+    def _snapshot(self, function: MachineFunction, step: Step | None) -> int:
+        if id(function) not in self._numbers:
+            self._numbers[id(function)] = len(self._snapshots)
+            self.functions.append(function)
+            shape, slots = self.shapes.add(function, step)
+            edges = graph(function)
+            self._snapshots.append(
+                {
+                    "blocks": [self._block(block) for block in function.blocks],
+                    "depths": [edges.loop_depth[block.number] for block in function.blocks],
+                    "shape": shape,
+                    "slots": slots,
+                    "problems": marks.problems(function),
+                    "frame": [line.strip() for line in function.preamble if "fi#" in line],
+                }
+            )
+        return self._numbers[id(function)]
+
+    def _step(self, step: Step, phase: str) -> Json:
+        return {
+            "name": step.name,
+            "run": step.run,
+            "title": step.title,
+            "phase": phase,
+            "explanation": step.explanation,
+            "note": step.note,
+            "python": step.is_python,
+            "changed": step.changed,
+            "summary": step._summary,
+            "before": self._snapshot(step.before, None),
+            "after": self._snapshot(step.after, step),
+            "diff": None if step.before is step.after else _diff(step),
+        }
+
+    def _sources(self) -> Json:
+        """For each file, the stretches of it that the function's instructions point to."""
+        wanted: dict[str, set[int]] = defaultdict(set)
+        for _, location in self._lines:
+            if (place := _place(location)) is not None:
+                wanted[place[0]].update(range(place[1] - 3, place[1] + 4))
+        sources = {}
+        for file, numbers in wanted.items():
+            lines = source_lines(self._history, file)
+            sources[file] = {n: lines[n - 1][:400] for n in sorted(numbers) if 0 < n <= len(lines)}
+        return sources
+
+    def json(self) -> Json:
+        history, failure = self._history, self._history.failure
+        words: dict[str, int] = {}
+        lines = [[words.setdefault(t, len(words)) for t in tokens(i)] for i, _ in self._lines]
+        return {
+            "name": history.name,
+            "ir": history.ir,
+            "fallback": history.fallback,
+            "failure": failure
+            and {
+                "headline": failure._headline(),
+                "message": failure.message,
+                "position": marks.blamed(failure, history[-1].after) if history else None,
+            },
+            "words": list(words),
+            "lines": lines,
+            "places": [_place(location) for _, location in self._lines],
+            "bundled": [n for n, (i, _) in enumerate(self._lines) if i.in_bundle],
+            "sources": self._sources(),
+            "blocks": self._block_table,
+            "snapshots": self._snapshots,
+            "steps": self._steps,
+        }
+
+
+def _place(location: str | None) -> tuple[str, int] | None:
+    found = re.fullmatch(r"(.*?):(\d{1,9})(?::\d+)?", location or "")
+    return (found[1], int(found[2])) if found and int(found[2]) else None
+
+
+def _diff(step: Step) -> Json:
+    diff = step.diff
+    runs: list[list[int]] = []
+    for a, b in enumerate(diff._forward):
+        if runs and b >= 0 and (a, b) == (runs[-1][0] + runs[-1][2], runs[-1][1] + runs[-1][2]):
+            runs[-1][2] += 1
+        elif b >= 0:
+            runs.append([a, b, 1])
+    blocks = []
+    for pair in diff._block_pairs():
+        both = pair.before >= 0 and pair.after >= 0
+        changes = (
+            diff._header_changes(diff.before.blocks[pair.before], diff.after.blocks[pair.after])
+            if both
+            else []
+        )
+        blocks.append([*pair, changes])
+    merged, duplicated = relatives(step)
+    return {
+        "links": runs,
+        "aspects": diff._aspects,
+        "blocks": blocks,
+        "merged": merged,
+        "duplicated": duplicated,
+    }

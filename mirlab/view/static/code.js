@@ -1,0 +1,152 @@
+import { el } from "./dom.js";
+import { State } from "./state.js";
+
+/** @type {Record<string, string>} */
+export const SIGNS = { added: "+", removed: "−", modified: "~", moved: "↕" };
+
+/** @param {State} state @param {number} line */
+function shownTokens(state, line) {
+  const { liveness, memory, debug } = state.shows;
+  const hidden = (liveness ? "" : "l") + (memory ? "" : "m") + (debug ? "" : "d");
+  return state.pipeline.tokens(line).filter((token) => !hidden.includes(token[0]));
+}
+
+/** The indexes in `ours` of a longest common subsequence. @param {string[]} ours @param {string[]} theirs */
+function sharedTokens(ours, theirs) {
+  const width = theirs.length + 1;
+  const best = new Uint16Array((ours.length + 1) * width);
+  for (let i = ours.length - 1; i >= 0; i--) {
+    for (let j = theirs.length - 1; j >= 0; j--) {
+      const gain = ours[i] !== theirs[j] ? 0 : ours[i][0] === "_" ? 1 : 3;
+      const [down, right] = [best[(i + 1) * width + j], best[i * width + j + 1]];
+      best[i * width + j] = Math.max(down, right, gain && gain + best[(i + 1) * width + j + 1]);
+    }
+  }
+  const kept = new Set();
+  for (let i = 0, j = 0; i < ours.length && j < theirs.length; ) {
+    if (ours[i] === theirs[j]) {
+      kept.add(i++);
+      j++;
+    } else if (best[(i + 1) * width + j] >= best[i * width + j + 1]) i++;
+    else j++;
+  }
+  return kept;
+}
+
+/**
+ * An instruction's coloured tokens, with those that `other` lacks marked.
+ * @param {State} state @param {number} line @param {string[] | null} other
+ */
+export function codeSpans(state, line, other = null) {
+  const tokens = shownTokens(state, line);
+  const kept = other && sharedTokens(tokens, other);
+  return tokens.map((token, index) => {
+    if (token[0] === "_") return token.slice(1);
+    const span = el("span", `t${token[0]}${kept && !kept.has(index) ? " ml-mark" : ""}`, token.slice(1));
+    if (token[0] === "v" || token[0] === "p") span.dataset.register = token.slice(1);
+    return span;
+  });
+}
+
+/** The same instruction across the step, with blocks numbered as on this side. @param {State} state @param {Side} side @param {number} position */
+function counterpart(state, side, position) {
+  const { pipeline, step } = state;
+  const { forward, backward } = pipeline.links(step);
+  const flipped = side === "after";
+  const there = pipeline.snapshot(step, flipped ? "before" : "after");
+  const here = pipeline.snapshot(step, side);
+  return shownTokens(state, there.lines[(flipped ? backward : forward)[position]]).map((token) => {
+    if (token[0] !== "b") return token;
+    const pair = pipeline.steps[step].diff?.blocks.find(
+      (p) => token === `b%bb.${there.blocks[p[flipped ? 0 : 1]]?.number}`,
+    );
+    return `b%bb.${pair && here.blocks[pair[flipped ? 1 : 0]]?.number}`;
+  });
+}
+
+/** What is wrong with an instruction after this step, if anything. @param {State} state @param {number} position */
+export function problemAt(state, position) {
+  const { pipeline, step } = state;
+  const { failure } = pipeline.data;
+  if (failure?.position === position && step === pipeline.steps.length - 1)
+    return ["error", "llc's error names this instruction."];
+  return pipeline.snapshot(step).problems[position];
+}
+
+/** One instruction, marked with what the current step did to it. @param {State} state @param {Side} side @param {number} position */
+export function instructionCell(state, side, position, spelledOut = true) {
+  const { pipeline, step } = state;
+  const line = pipeline.snapshot(step, side).lines[position];
+  const fresh = pipeline.snapshot(step, "before").blocks.length === 0;
+  const change = fresh ? "" : pipeline.change(step, side, position, state.visible);
+  const other = change === "modified" || change === "moved" ? counterpart(state, side, position) : null;
+  const problem = side === "after" && problemAt(state, position);
+  const sign = el("i", "", problem && !spelledOut ? "!" : (SIGNS[change] ?? " "));
+  const cell = el("div", `ml-cell ml-${change || "same"}`, sign, pipeline.bundled.has(line) && spelledOut && "│ ");
+  cell.append(...codeSpans(state, line, other));
+  Object.assign(cell.dataset, { side, position });
+  if (problem) {
+    cell.classList.add(`ml-has-${problem[0]}`);
+    cell.title = problem[1];
+    if (spelledOut) cell.append(el("div", `ml-problem ml-${problem[0]}`, problem[1]));
+  }
+  return cell;
+}
+
+/** @param {BlockData} block @param {string[]} remarks */
+export function blockHead(block, remarks = []) {
+  const edges = block.successors.map((n, k) => {
+    const chance = block.successors.length > 1 ? block.chances[k] : null;
+    return chance === null ? `bb.${n}` : `bb.${n} (${chance}%)`;
+  });
+  const facts = [
+    edges.length && `→ ${edges.join(", ")}`,
+    block.liveIns.length && `live in: ${block.liveIns.join(" ")}`,
+    block.attributes,
+  ];
+  const head = el(
+    "div",
+    "ml-head",
+    el("b", "", block.label),
+    ...remarks.map((r) => el("em", "", r)),
+    ` ${facts.filter(Boolean).join(" · ")}`,
+  );
+  head.title = head.textContent ?? "";
+  return head;
+}
+
+/** Mark the selection wherever it shows under `root`. @param {State} state @param {HTMLElement} root */
+export function paintSelection(state, root) {
+  for (const node of root.querySelectorAll(".ml-selected")) node.classList.remove("ml-selected");
+  const selectors = state.register
+    ? `[data-register="${CSS.escape(state.register)}"]`
+    : `[data-side=before][data-position="${state.selected("before")}"], [data-side=after][data-position="${state.selected()}"]`;
+  for (const node of root.querySelectorAll(selectors)) node.classList.add("ml-selected");
+}
+
+/** Whether an instruction is the selected one, or mentions the selected register. @param {State} state @param {Side} side @param {number} position */
+export function isSelected(state, side, position) {
+  if (position < 0 || !state.register) return position >= 0 && position === state.selected(side);
+  const line = state.pipeline.snapshot(state.step, side).lines[position];
+  return state.pipeline.tokens(line).some((token) => token.slice(1) === state.register);
+}
+
+/** IR or assembly, lightly coloured. @param {string} text @param {boolean} isAssembly */
+export function textLine(text, isAssembly) {
+  const row = el("div", "ml-text");
+  const comment = isAssembly ? /(?:^|\s)(?:#|\/\/|;|@)\s.*/ : /;.*|, !(?:dbg|tbaa|llvm\.loop) .*/;
+  const at = text.search(comment);
+  const code = at < 0 ? text : text.slice(0, at);
+  if (/^\S+:/.test(code)) row.append(el("b", "", code));
+  else if (isAssembly && /^\s*\./.test(code)) row.append(el("span", "tf", code));
+  else {
+    const [, lead, opcode, rest] = /^(\s*(?:%\S+ = )?)([\w.]*)(.*)$/.exec(code) ?? ["", code, "", ""];
+    for (const part of [lead, el("span", "to", opcode), rest]) {
+      if (typeof part !== "string") row.append(part);
+      else
+        row.append(...part.split(/([%$][\w.]+)/).map((p, k) => (k % 2 ? el("span", isAssembly ? "tp" : "tv", p) : p)));
+    }
+  }
+  row.append(el("span", "tf", at < 0 ? " " : text.slice(at)));
+  return row;
+}

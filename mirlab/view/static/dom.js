@@ -1,0 +1,104 @@
+/**
+ * Strings become text nodes, never markup.
+ * @template {keyof HTMLElementTagNameMap} K
+ * @param {K} tag @param {string} classes @param {...(Node | string | null | false | undefined)} children
+ */
+export function el(tag, classes = "", ...children) {
+  const node = document.createElement(tag);
+  if (classes) node.className = classes;
+  for (const child of children) if (child) node.append(child);
+  return node;
+}
+
+/** @param {string} label @param {string} hint @param {() => void} action */
+export function button(label, hint, action, classes = "") {
+  const node = el("button", classes, label);
+  node.type = "button";
+  node.title = hint;
+  node.addEventListener("click", action);
+  return node;
+}
+
+/** @param {string} placeholder @param {(text: string) => void} changed */
+export function searchBox(placeholder, changed) {
+  const node = el("input");
+  node.type = "search";
+  node.placeholder = node.ariaLabel = placeholder;
+  node.spellcheck = false;
+  node.addEventListener("input", () => changed(node.value.trim()));
+  return node;
+}
+
+/** @param {...(Node | string | false)} children */
+export function notice(...children) {
+  return el("div", "ml-notice", ...children);
+}
+
+/**
+ * Scroll only `scroller`. scrollIntoView would move the whole notebook too.
+ * @param {HTMLElement} scroller @param {Element} node
+ */
+export function scrollWithin(scroller, node) {
+  const outer = scroller.getBoundingClientRect();
+  const inner = node.getBoundingClientRect();
+  if (inner.top < outer.top + 24 || inner.bottom > outer.bottom - 8) {
+    scroller.scrollTop += inner.top - outer.top - outer.height / 3;
+  }
+}
+
+const CHUNK = 30;
+
+/** A long list whose rows are built only as they come near the screen. */
+export class LazyList {
+  /** @param {HTMLElement} scroller @param {(built: HTMLElement) => void} decorate */
+  constructor(scroller, decorate) {
+    this.scroller = scroller;
+    this.decorate = decorate;
+    /** @type {HTMLElement[]} */
+    this.chunks = [];
+    /** @type {Map<Element, () => void>} */
+    this.unbuilt = new Map();
+    this.observer = new IntersectionObserver(
+      (entries) => {
+        for (const entry of entries) if (entry.isIntersecting) this.unbuilt.get(entry.target)?.();
+      },
+      { root: scroller, rootMargin: "400px" },
+    );
+  }
+
+  /** @param {number} count @param {(index: number) => Node} row */
+  fill(count, row) {
+    this.observer.disconnect();
+    this.unbuilt.clear();
+    this.chunks = [];
+    for (let start = 0; start < count; start += CHUNK) {
+      const end = Math.min(count, start + CHUNK);
+      const chunk = el("div");
+      chunk.style.height = `${(end - start) * 18}px`;
+      this.unbuilt.set(chunk, () => {
+        this.unbuilt.delete(chunk);
+        for (let index = start; index < end; index++) chunk.append(row(index));
+        chunk.style.height = "";
+        this.decorate(chunk);
+      });
+      this.chunks.push(chunk);
+      this.observer.observe(chunk);
+    }
+    this.build(0);
+    return this.chunks;
+  }
+
+  /** @param {number} index */
+  build(index) {
+    const at = Math.floor(index / CHUNK);
+    for (const chunk of this.chunks.slice(Math.max(0, at - 1), at + 2)) this.unbuilt.get(chunk)?.();
+    return this.chunks[at]?.children[index % CHUNK];
+  }
+
+  /** @param {number} index */
+  reveal(index) {
+    const row = this.build(index);
+    if (row) scrollWithin(this.scroller, row);
+    return row;
+  }
+}

@@ -1,0 +1,127 @@
+// The bits of Diff._aspects.
+export const ASPECT = { code: 1, liveness: 2, memory: 4, debug: 8, moved: 16 };
+
+/** One function's snapshots, and the links between their instructions. */
+export class Pipeline {
+  /** @param {HistoryData} data */
+  constructor(data) {
+    this.data = data;
+    this.steps = data.steps;
+    this.bundled = new Set(data.bundled);
+    /** @type {Snapshot[]} */
+    this.snapshots = [];
+    /** @type {Links[]} */
+    this.linked = [];
+  }
+
+  /** @param {number} step @param {Side} side */
+  snapshot(step, side = "after") {
+    const id = this.steps[step][side];
+    if (!this.snapshots[id]) {
+      const blocks = this.data.snapshots[id].blocks.map((n) => this.data.blocks[n]);
+      const starts = [0];
+      for (const block of blocks) starts.push(starts[starts.length - 1] + block.lines.length);
+      const lines = blocks.flatMap((block) => block.lines);
+      const owners = blocks.flatMap((block, index) => block.lines.map(() => index));
+      this.snapshots[id] = { ...this.data.snapshots[id], blocks, starts, lines, owners };
+    }
+    return this.snapshots[id];
+  }
+
+  /** @param {number} step */
+  links(step) {
+    if (!this.linked[step]) {
+      const diff = this.steps[step].diff;
+      const forward = new Int32Array(this.snapshot(step, "before").lines.length).fill(-1);
+      const backward = new Int32Array(this.snapshot(step).lines.length).fill(-1);
+      for (const [a, b, length] of diff?.links ?? [[0, 0, forward.length]]) {
+        for (let k = 0; k < length; k++) {
+          forward[a + k] = b + k;
+          backward[b + k] = a + k;
+        }
+      }
+      this.linked[step] = { forward, backward, aspects: diff?.aspects ?? {} };
+    }
+    return this.linked[step];
+  }
+
+  /** Each token is its kind's letter, then its text; see tokens.py. @param {number} line */
+  tokens(line) {
+    return this.data.lines[line].map((word) => this.data.words[word]);
+  }
+
+  /** @param {number} line */
+  isDebug(line) {
+    return this.data.lines[line].some((word) => this.data.words[word].startsWith("oDBG_"));
+  }
+
+  /**
+   * How a step changed an instruction, counting only the aspects in `visible`.
+   * @param {number} step @param {Side} side @param {number} position @param {number} visible
+   */
+  change(step, side, position, visible) {
+    const { forward, backward, aspects } = this.links(step);
+    if (side === "before" && forward[position] < 0) return "removed";
+    if (side === "after" && backward[position] < 0) return "added";
+    const how = (aspects[side === "before" ? position : backward[position]] ?? 0) & visible;
+    return how & ASPECT.moved ? "moved" : how ? "modified" : "";
+  }
+
+  /** @param {number} step @param {number} visible @returns {Record<string, number>} */
+  counts(step, visible) {
+    const diff = this.steps[step].diff;
+    if (!diff) return { added: 0, removed: 0, modified: 0, moved: 0 };
+    const kept = diff.links.reduce((sum, link) => sum + link[2], 0);
+    const hows = Object.values(diff.aspects).filter((how) => how & visible);
+    const moved = hows.filter((how) => how & ASPECT.moved).length;
+    const added = this.snapshot(step).lines.length - kept;
+    return { added, removed: this.snapshot(step, "before").lines.length - kept, modified: hows.length - moved, moved };
+  }
+
+  /** Whether a step changed an instruction with one of these tokens. @param {number} step @param {Set<number>} words @param {number} visible */
+  touches(step, words, visible) {
+    return (
+      this.steps[step].changed &&
+      /** @type {Side[]} */ (["before", "after"]).some((side) =>
+        this.snapshot(step, side).lines.some(
+          (line, position) =>
+            this.change(step, side, position, visible) && this.data.lines[line].some((word) => words.has(word)),
+        ),
+      )
+    );
+  }
+
+  /** The opcodes and registers that pass a test. @param {(text: string) => boolean} test */
+  words(test) {
+    return new Set(this.data.words.flatMap((word, n) => ("ovp".includes(word[0]) && test(word.slice(1)) ? [n] : [])));
+  }
+
+  /**
+   * An instruction's position before each step and, last, after the final one; -1 where it does not exist.
+   * @param {number} step @param {Side} side @param {number} position
+   */
+  trail(step, side, position) {
+    const trail = new Int32Array(this.steps.length + 1).fill(-1);
+    const start = side === "after" ? step + 1 : step;
+    trail[start] = position;
+    for (let s = start; s < this.steps.length && trail[s] >= 0; s++) {
+      const next = this.links(s).forward[trail[s]];
+      trail[s + 1] = next >= 0 ? next : (this.steps[s].diff?.merged[trail[s]] ?? -1);
+    }
+    for (let s = start - 1; s >= 0 && trail[s + 1] >= 0; s--) {
+      const previous = this.links(s).backward[trail[s + 1]];
+      trail[s] = previous >= 0 ? previous : (this.steps[s].diff?.duplicated[trail[s + 1]] ?? -1);
+    }
+    return trail;
+  }
+
+  /** What a step did to the instruction on a trail. @param {Int32Array} trail @param {number} step @param {number} visible */
+  event(trail, step, visible) {
+    const [from, to] = [trail[step], trail[step + 1]];
+    if (from < 0) return to < 0 ? "" : "created";
+    if (to < 0) return "erased";
+    const { forward, backward } = this.links(step);
+    if (forward[from] !== to) return backward[to] < 0 ? "duplicated" : "merged";
+    return this.change(step, "after", to, visible).replace("modified", "rewritten");
+  }
+}

@@ -1,0 +1,81 @@
+import { codeSpans } from "./code.js";
+import { button, el, scrollWithin } from "./dom.js";
+import { stepLabel } from "./sidebar.js";
+import { State } from "./state.js";
+
+/** The selection's way through the pipeline, and the source it came from. */
+export class Inspector {
+  /** @param {State} state @param {() => void} reveal */
+  constructor(state, reveal) {
+    this.state = state;
+    this.reveal = reveal;
+    this.element = el("div", "ml-inspector");
+  }
+
+  draw() {
+    const { state, element } = this;
+    element.hidden = !state.ready || !(state.register || state.trail);
+    if (element.hidden) return;
+    const { pipeline, trail } = state;
+    const events = el("div", trail ? "ml-events" : "ml-events ml-chips");
+    /** @type {[string, number] | null} */
+    let place = null;
+    for (const [n, event] of state.timeline()) {
+      const row = button("", pipeline.steps[n].title, () => state.go(n), "ml-event");
+      row.append(el("b", "", stepLabel(pipeline.steps[n])), el("em", "", event));
+      if (trail) {
+        const line =
+          trail[n + 1] < 0 ? pipeline.snapshot(n, "before").lines[trail[n]] : pipeline.snapshot(n).lines[trail[n + 1]];
+        const code = el("span", event === "erased" ? "ml-code ml-gone" : "ml-code", ...codeSpans(state, line));
+        code.inert = true;
+        row.append(code);
+        if (n <= state.step || !place) place = pipeline.data.places[line] ?? place;
+      }
+      if (n === state.step) row.setAttribute("aria-current", "step");
+      events.append(row);
+    }
+    const title = el(
+      "b",
+      "",
+      state.register ? `Passes that touched ${state.register}` : "This instruction, pass by pass",
+    );
+    const bar = el(
+      "div",
+      "ml-bar",
+      title,
+      el("span", "ml-status", "[ and ] step through them"),
+      button("✕", "Clear the selection (Esc)", () => state.select(null)),
+    );
+    element.replaceChildren(bar, el("div", "ml-columns", events, place && this.source(place)));
+    const current = events.querySelector("[aria-current]");
+    if (current) scrollWithin(events, current);
+  }
+
+  /** Each line leads to the next instruction that came from it. @param {[string, number]} place */
+  source([file, number]) {
+    const { state } = this;
+    const { data } = state.pipeline;
+    const panel = el("div", "ml-source ml-code", el("div", "ml-status", `${file.split("/").pop()}:${number}`));
+    panel.title = file;
+    for (let n = number - 2; n <= number + 2; n++) {
+      const text = data.sources[file]?.[n];
+      if (text === undefined) continue;
+      const positions = state.pipeline
+        .snapshot(state.step)
+        .lines.flatMap((line, p) => (data.places[line]?.[0] === file && data.places[line]?.[1] === n ? [p] : []));
+      const follow = () => {
+        state.select(positions.find((p) => p > state.selected()) ?? positions[0]);
+        this.reveal();
+      };
+      const row = button(
+        `${String(n).padStart(4)}  ${text}`,
+        `${positions.length} instructions come from this line`,
+        follow,
+        n === number ? "ml-current" : "",
+      );
+      row.disabled = !positions.length;
+      panel.append(row);
+    }
+    return panel;
+  }
+}

@@ -1,0 +1,91 @@
+import { blockHead, instructionCell, isSelected, paintSelection } from "./code.js";
+import { el, LazyList } from "./dom.js";
+import { State } from "./state.js";
+
+/** @typedef {{register: string, first: number, last: number}} Segment */
+
+/** Put segments in as few lanes as possible, keeping a register in its lane when that is free. @param {Record<string, [number, number][]>} ranges @param {number} length */
+function inLanes(ranges, length) {
+  const names = Object.keys(ranges);
+  const virtual = names.filter((name) => name[0] === "%");
+  const segments = (virtual.length ? virtual : names).flatMap((register) =>
+    ranges[register].map(([first, last]) => ({ register, first, last })),
+  );
+  /** @type {Segment[][]} */
+  const rows = Array.from({ length }, () => []);
+  /** @type {number[]} */
+  const busyUntil = [];
+  const usual = new Map();
+  for (const segment of segments.sort((a, b) => a.first - b.first || b.last - a.last)) {
+    let lane = usual.get(segment.register);
+    if (!(busyUntil[lane] < segment.first)) lane = busyUntil.findIndex((end) => end < segment.first);
+    if (lane < 0) lane = busyUntil.length;
+    busyUntil[lane] = segment.last;
+    usual.set(segment.register, lane);
+    for (let p = segment.first; p <= segment.last; p++) rows[p][lane] = segment;
+  }
+  return { rows, lanes: busyUntil.length, kind: virtual.length ? "vregs" : "registers" };
+}
+
+/** @implements {Pane} */
+export class RegistersPane {
+  /** @param {State} state */
+  constructor(state) {
+    this.state = state;
+    this.legend = el("div", "ml-bar ml-status");
+    this.scroller = el("div", "ml-scroll ml-code");
+    this.element = el("div", "ml-registers", this.legend, this.scroller);
+    this.list = new LazyList(this.scroller, (chunk) => paintSelection(state, chunk));
+    /** @type {number[]} A position, or -1 - index for a block's head. */
+    this.rows = [];
+  }
+
+  async show() {
+    const { state } = this;
+    const snapshot = state.pipeline.snapshot(state.step);
+    /** @type {{ranges: Record<string, [number, number][]>, pressure: {name: string, limit: number, values: number[]}[]}} */
+    const { ranges, pressure } = await state.ask("registers", state.function, state.pipeline.steps[state.step].after);
+    if (!state.ready || snapshot !== state.pipeline.snapshot(state.step)) return;
+    const { rows, lanes, kind } = inLanes(ranges, snapshot.lines.length);
+    const peaks = pressure.map(
+      (set) => `${set.name} peaks at ${set.values.reduce((a, b) => Math.max(a, b), 0)} of ${set.limit}`,
+    );
+    this.legend.textContent = `Bars are live ${kind}; click one to select it. ${peaks.length ? `Pressure: ${peaks.join(", ")}.` : "Pressure is not known here."}`;
+    const laneWidth = Math.max(3, Math.min(9, Math.floor(280 / Math.max(1, lanes))));
+    this.rows = snapshot.blocks.flatMap((block, index) => [
+      -1 - index,
+      ...block.lines.flatMap((line, k) =>
+        state.shows.debug || !state.pipeline.isDebug(line) ? [snapshot.starts[index] + k] : [],
+      ),
+    ]);
+    const build = (/** @type {number} */ n) => {
+      const position = this.rows[n];
+      if (position < 0) return blockHead(snapshot.blocks[-1 - position]);
+      const bars = el("div", "ml-lanes");
+      bars.style.width = `${lanes * laneWidth + 6}px`;
+      rows[position].forEach(({ register, first, last }, lane) => {
+        const bar = el("u", `${position === first ? "ml-first" : ""} ${position === last ? "ml-last" : ""}`);
+        const hue = [...register].reduce((sum, c) => (sum * 47 + c.charCodeAt(0) * 67) % 360, 0);
+        bar.style.cssText = `left:${lane * laneWidth}px;width:${laneWidth - (laneWidth > 5 ? 3 : 1)}px;--hue:${hue}`;
+        bar.dataset.register = bar.title = register;
+        bars.append(bar);
+      });
+      const gauges = pressure.map(({ name, limit, values }) => {
+        const over = values[position] > limit;
+        const gauge = el("span", over ? "ml-gauge ml-over" : "ml-gauge", `${over ? "▲" : ""}${values[position]}`);
+        gauge.title = `${name}: ${values[position]} live, limit ${limit}`;
+        return gauge;
+      });
+      return el("div", "ml-live-row", ...gauges, bars, instructionCell(state, "after", position, false));
+    };
+    const top = this.scroller.scrollTop;
+    this.scroller.replaceChildren(...this.list.fill(this.rows.length, build));
+    this.scroller.scrollTop = top;
+    this.reveal();
+  }
+
+  reveal() {
+    const index = this.rows.findIndex((position) => isSelected(this.state, "after", position));
+    if (index >= 0) this.list.reveal(index);
+  }
+}

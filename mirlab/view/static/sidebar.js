@@ -1,0 +1,154 @@
+import { SIGNS } from "./code.js";
+import { button, el, notice, scrollWithin, searchBox } from "./dom.js";
+import { State } from "./state.js";
+
+/** @param {StepData} step */
+export function stepLabel(step) {
+  return step.run > 1 ? `${step.name} (${step.run})` : step.name;
+}
+
+/** The function picker and the list of passes. */
+export class Sidebar {
+  /** @param {State} state @param {() => void} done Gives the keyboard back to the explorer. */
+  constructor(state, done) {
+    this.state = state;
+    this.done = done;
+    /** @type {[string, string][]} Each function's symbol and its demangled name. */
+    this.functions = [];
+    this.choices = el("div", "ml-choices");
+    this.choices.hidden = true;
+    this.picker = searchBox("Find a function", (text) => this.offer(text));
+    this.picker.className = "ml-picker";
+    this.search = searchBox("Pass, opcode or register", (text) => {
+      state.search = text;
+      this.draw();
+    });
+    this.passes = el("div", "ml-passes");
+    this.unchanged = button(
+      "",
+      "Show or hide the passes that changed nothing (u)",
+      () => state.toggle("unchanged"),
+      "ml-unchanged",
+    );
+    this.element = el(
+      "nav",
+      "ml-side",
+      el("div", "ml-function", this.picker, this.choices),
+      this.search,
+      this.passes,
+      this.unchanged,
+    );
+    this.drawnFor = "";
+    this.listen();
+  }
+
+  listen() {
+    const { picker, choices, search, state } = this;
+    picker.addEventListener("focus", () => {
+      picker.value = "";
+      this.offer("");
+    });
+    picker.addEventListener("blur", () => {
+      choices.hidden = true;
+      this.showName();
+    });
+    choices.addEventListener("mousedown", (event) => event.preventDefault());
+    picker.addEventListener("keydown", (event) => {
+      const current = /** @type {HTMLElement | null} */ (choices.querySelector(".ml-current"));
+      const next =
+        event.key === "ArrowDown"
+          ? current?.nextElementSibling
+          : event.key === "ArrowUp"
+            ? current?.previousElementSibling
+            : null;
+      if (event.key === "Enter") current?.click();
+      if (next) {
+        current?.classList.remove("ml-current");
+        next.classList.add("ml-current");
+        scrollWithin(choices, next);
+      }
+    });
+    search.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter" || !state.ready) return;
+      const listed = state.listed();
+      if (/^[%$]/.test(state.search)) state.adopt(state.search);
+      if (listed.length) state.go(listed.find((n) => n > state.step) ?? listed[0]);
+      this.done();
+    });
+  }
+
+  /** @param {string} text */
+  offer(text) {
+    const fitting = this.functions.filter((names) => names.join(" ").toLowerCase().includes(text.toLowerCase()));
+    const choice = (/** @type {[string, string]} */ [symbol, name], /** @type {number} */ n) => {
+      const choose = () => {
+        this.state.open(symbol);
+        this.state.host.publish({ function: symbol });
+        this.done();
+      };
+      return button(name, symbol, choose, n ? "" : "ml-current");
+    };
+    this.choices.replaceChildren(
+      ...(fitting.length ? fitting.slice(0, 300).map(choice) : [notice("No function matches.")]),
+    );
+    this.choices.hidden = false;
+  }
+
+  showName() {
+    if (this.picker.matches(":focus")) return;
+    this.picker.value = this.picker.title =
+      this.functions.find(([symbol]) => symbol === this.state.function)?.[1] ?? this.state.function;
+  }
+
+  draw() {
+    const { state } = this;
+    this.showName();
+    this.unchanged.hidden = !state.ready;
+    if (!state.ready) {
+      this.drawnFor = "";
+      return this.passes.replaceChildren();
+    }
+    const key = JSON.stringify([state.function, state.search, state.shows]);
+    const row = () => this.passes.querySelector(`[data-step="${state.step}"]`);
+    if (key !== this.drawnFor || !row()) this.rebuild();
+    this.drawnFor = key;
+    this.passes.querySelector("[aria-current]")?.removeAttribute("aria-current");
+    const current = row();
+    current?.setAttribute("aria-current", "step");
+    if (current) scrollWithin(this.passes, current);
+  }
+
+  rebuild() {
+    const { state } = this;
+    const { pipeline } = state;
+    const listed = [...new Set([...state.listed(), state.step])].sort((a, b) => a - b);
+    const counts = listed.map((n) => Object.entries(pipeline.counts(n, state.visible)).filter(([, count]) => count));
+    const totals = counts.map((each) => each.reduce((sum, [, count]) => sum + count, 0));
+    const largest = Math.max(1, ...totals);
+    this.passes.replaceChildren();
+    listed.forEach((n, k) => {
+      const step = pipeline.steps[n];
+      if (step.phase !== pipeline.steps[listed[k - 1]]?.phase) this.passes.append(el("h4", "", step.phase));
+      const bar = el("span", "ml-size");
+      for (const [change, count] of counts[k]) {
+        const part = el("span", `ml-${change}`);
+        part.style.width = `${Math.max(2, (44 * Math.sqrt(totals[k] / largest) * count) / totals[k])}px`;
+        bar.append(part);
+      }
+      const errors = (/** @type {Side} */ side) =>
+        Object.values(pipeline.data.snapshots[step[side]].problems).filter((p) => p[0] === "error").length;
+      const hint = `${step.title}\n${counts[k].map(([change, count]) => `${SIGNS[change]}${count} ${change}`).join("  ") || step.summary}`;
+      const row = button("", hint, () => state.go(n), step.changed ? "ml-pass" : "ml-pass ml-idle");
+      row.append(el("span", "ml-name", stepLabel(step)));
+      if (step.python) row.append(el("span", "ml-tag", "Python"));
+      if (errors("after") > errors("before")) row.append(el("span", "ml-tag ml-error", "! error"));
+      row.append(bar, el("span", "ml-total", totals[k] ? String(totals[k]) : ""));
+      row.dataset.step = String(n);
+      this.passes.append(row);
+    });
+    if (pipeline.data.failure)
+      this.passes.append(el("div", "ml-stopped ml-error", `✕ ${pipeline.data.failure.headline}`));
+    const idle = pipeline.steps.filter((step) => !step.changed).length;
+    this.unchanged.textContent = `${state.shows.unchanged ? "Hide" : "Show"} ${idle} unchanged`;
+  }
+}

@@ -1,0 +1,104 @@
+// What answers.py and payload.py send, and what the front end's modules pass to each other.
+
+type Query = (string | number)[];
+type Side = "before" | "after";
+
+interface BlockData {
+  number: number;
+  label: string;
+  attributes: string;
+  successors: number[];
+  chances: (number | null)[];
+  liveIns: string[];
+  lines: number[];
+}
+
+interface SnapshotData {
+  blocks: number[];
+  depths: number[];
+  shape: number;
+  slots: number[];
+  problems: Record<number, [string, string]>;
+  frame: string[];
+}
+
+interface StepData {
+  name: string;
+  run: number;
+  title: string;
+  phase: string;
+  explanation: string;
+  note: string;
+  python: boolean;
+  changed: boolean;
+  summary: string;
+  before: number;
+  after: number;
+  diff: null | {
+    links: [number, number, number][];
+    aspects: Record<number, number>;
+    blocks: [number, number, boolean, string[]][];
+    merged: Record<number, number>;
+    duplicated: Record<number, number>;
+  };
+}
+
+interface HistoryData {
+  name: string;
+  ir: string | null;
+  fallback: string | null;
+  failure: null | { headline: string; message: string; position: number | null };
+  words: string[];
+  lines: number[][];
+  places: ([string, number] | null)[];
+  bundled: number[];
+  sources: Record<string, Record<number, string>>;
+  blocks: BlockData[];
+  snapshots: SnapshotData[];
+  steps: StepData[];
+}
+
+interface Snapshot extends Omit<SnapshotData, "blocks"> {
+  blocks: BlockData[];
+  starts: number[];
+  lines: number[];
+  owners: number[];
+}
+
+interface Links {
+  forward: Int32Array;
+  backward: Int32Array;
+  aspects: Record<number, number>;
+}
+
+interface LayoutData {
+  width: number;
+  height: number;
+  boxes: Record<number, [number, number, number, number]>;
+  edges: [number, number, boolean, [number, number][]][];
+}
+
+/** The part of the state that Python can read and set. */
+interface Shared {
+  function: string;
+  step: number;
+  pane: string;
+  selection: string | number | null;
+}
+
+interface Host {
+  initial: Shared;
+  fetch(query: Query): Promise<BufferSource>;
+  publish(state: Partial<Shared>): void;
+}
+
+interface Pane {
+  element: HTMLElement;
+  show(): Promise<void> | void;
+  /** Go to the next or previous change. */
+  jump?(direction: number): void;
+  /** True if the pane used the key. */
+  key?(key: string): boolean;
+  /** Bring the selection into view. */
+  reveal?(): void;
+}

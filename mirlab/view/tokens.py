@@ -1,0 +1,92 @@
+"""An instruction cut into the pieces that are coloured, marked and hidden separately."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from mirlab.mir.model import Instruction
+from mirlab.mir.operands import BlockRef, Immediate, Operand, Register, RegMask
+from mirlab.mir.printer import result_count
+from mirlab.pipeline.diff.forms import LIVENESS_FLAGS
+
+# A token is its kind's letter followed by its text. explorer.css and tokens.js know the same letters.
+PLAIN, OPCODE, VREG, PHYSICAL, CLASS, FLAG, LIVENESS, NUMBER, BLOCK, SYMBOL, MEMORY, DEBUG, MASK = (
+    "_ovpcflnbsmdk"
+)
+Tokens = tuple[str, ...]
+
+
+def _register(r: Register, is_result: bool) -> list[str]:
+    role = (
+        ("implicit-def " if r.is_def else "implicit ")
+        if r.is_implicit
+        else "def " * (r.is_def and not is_result)
+    )
+    pieces = [FLAG + role] if role else []
+    pieces += [(LIVENESS if flag in LIVENESS_FLAGS else FLAG) + flag + " " for flag in r.flags]
+    pieces.append((VREG if r.is_virtual else PHYSICAL if r.is_physical else FLAG) + r.name)
+    if r.subreg:
+        pieces.append(f"{CLASS}.{r.subreg}")
+    # Dumps repeat the class on each use. As in .mir files, it is shown only where the vreg is defined.
+    if r.is_def and (r.constraint or r.type):
+        pieces.append(
+            CLASS + (f":{r.constraint}" if r.constraint else "") + (f"({r.type})" if r.type else "")
+        )
+    if r.tied_to is not None:
+        pieces.append(f"{LIVENESS}(tied-def {r.tied_to})")
+    return pieces
+
+
+@lru_cache(maxsize=1 << 14)
+def _operand(operand: Operand, is_result: bool) -> list[str]:
+    if isinstance(operand, Register):
+        return _register(operand, is_result)
+    if isinstance(operand, RegMask) and operand.text.startswith("<"):
+        return [f"{MASK}<regmask: {len(operand.listed) + operand.unlisted} preserved>"]
+    kind = NUMBER if isinstance(operand, Immediate) else BLOCK if isinstance(operand, BlockRef) else SYMBOL
+    return [kind + str(operand)]
+
+
+@lru_cache(maxsize=1 << 15)
+def tokens(instruction: Instruction) -> Tokens:
+    results = result_count(instruction.operands)
+    pieces = []
+    for index, operand in enumerate(instruction.operands[:results]):
+        pieces += [*_operand(operand, True), PLAIN + (", " if index + 1 < results else " = ")]
+    pieces += [*(f"{FLAG}{flag} " for flag in instruction.flags), OPCODE + instruction.opcode]
+    separator = " "
+    for operand in instruction.operands[results:]:
+        pieces += [PLAIN + separator, *_operand(operand, False)]
+        separator = ", "
+    for attachment in instruction.attachments:
+        pieces.append((DEBUG if attachment.startswith("debug-") else FLAG) + separator + attachment)
+    if instruction.memory:
+        pieces.append(f"{MEMORY} :: {', '.join(map(str, instruction.memory))}")
+    return tuple(pieces)
+
+
+def without(pieces: Tokens, kinds: str) -> Tokens:
+    return tuple([piece for piece in pieces if piece[0] not in kinds])
+
+
+def wrapped(pieces: Tokens, columns: int) -> list[Tokens]:
+    """Lines of at most `columns` characters, broken at spaces where there are any."""
+    if sum(map(len, pieces)) - len(pieces) <= columns:
+        return [pieces]
+    words: list[list[str]] = [[]]
+    for piece in pieces:
+        for part in re.findall(rf"[^ ]{{1,{columns - 8}}} ?| ", piece[1:]):
+            words[-1].append(piece[0] + part)
+            if part.endswith(" ") or len(part) >= columns - 8:
+                words.append([])
+    lines: list[list[str]] = [[]]
+    used = 0
+    for word in words:
+        length = sum(map(len, word)) - len(word)
+        if used + length > columns and used > 4:
+            lines.append([PLAIN + "    "])
+            used = 4
+        lines[-1] += word
+        used += length
+    return [tuple(line) for line in lines]

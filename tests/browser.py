@@ -1,0 +1,99 @@
+"""A real Chromium, and a real JupyterLab started by `mirlab lab`."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import expect, sync_playwright
+
+expect.set_options(timeout=90_000)
+
+
+@contextmanager
+def chromium(width=1400, height=900, **options):
+    with sync_playwright() as playwright:
+        path = shutil.which(os.environ.get("MIRLAB_CHROMIUM", "chromium"))
+        browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+        page = browser.new_page(viewport={"width": width, "height": height}, **options)
+        page.set_default_timeout(90_000)
+        errors = []
+        page.on(
+            "pageerror",
+            lambda error: (
+                errors.append(error)
+                if "blob:" in (error.stack or "") or page.url.startswith("file:")
+                else None
+            ),
+        )
+        yield page
+        browser.close()
+        assert errors == []
+
+
+@contextmanager
+def jupyterlab(folder, *, dark=False):
+    """Yields the server's address and its token. `folder` gets the notebooks in `work/`."""
+    settings = folder / "settings" / "@jupyterlab"
+    for plugin, text in {
+        "apputils-extension/themes": '{"theme": "JupyterLab %s"}' % ("Dark" if dark else "Light"),
+        "apputils-extension/notification": '{"fetchNews": "false", "checkForUpdates": false}',
+        "notebook-extension/tracker": '{"windowingMode": "none"}',
+    }.items():
+        path = settings / f"{plugin}.jupyterlab-settings"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    places = {
+        "JUPYTERLAB_SETTINGS_DIR": "settings",
+        "JUPYTERLAB_WORKSPACES_DIR": "spaces",
+        "JUPYTER_RUNTIME_DIR": "run",
+    }
+    command = [
+        Path(sys.executable).parent / "mirlab",
+        "lab",
+        folder / "work",
+        "--no-browser",
+        f"--port={port}",
+    ]
+    command += [
+        "--ip=127.0.0.1",
+        "--LabApp.expose_app_in_browser=True",
+        "--LabApp.extension_manager=readonly",
+    ]
+    log = folder / "server.log"
+    with log.open("w") as output:
+        env = os.environ | {name: str(folder / place) for name, place in places.items()}
+        server = subprocess.Popen(command, stdout=output, stderr=output, env=env)
+    try:
+        while not (token := re.search(r"token=(\w{20,})", log.read_text())):
+            assert server.poll() is None, log.read_text()
+            time.sleep(0.2)
+        yield f"http://127.0.0.1:{port}", token[1]
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def command(page, name):
+    page.evaluate("name => { window.jupyterapp.commands.execute(name) }", name)
+
+
+def run_notebook(page, server, name):
+    page.goto(f"{server[0]}/lab/tree/{name}?token={server[1]}")
+    page.wait_for_function(
+        "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus === 'idle'"
+    )
+    page.evaluate("window.jupyterapp.shell.collapseLeft()")
+    page.evaluate("window.jupyterapp.commands.execute('notebook:run-all-cells').then(() => null)")
+
+
+def showing(explorer, pane, step=r"\d+"):
+    expect(explorer).to_have_attribute("data-showing", re.compile(f"^{pane} {step}$"))
