@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -21,9 +22,16 @@ Problems = Iterator[Problem]
 
 
 def is_dump(function: MachineFunction) -> bool:
-    """Every dump says IsSSA or NoPHIs. A .mir file that does also has other sections."""
-    stated = not function.properties.isdisjoint(("IsSSA", "NoPHIs"))
-    return stated and not function.header and not function.declared
+    """Every dump says IsSSA or NoPHIs. A .mir file keeps those in its header instead."""
+    return not function.properties.isdisjoint(("IsSSA", "NoPHIs"))
+
+
+def said_to_be_ssa(function: MachineFunction) -> bool | None:
+    """None for a .mir file that leaves it to llc to work out."""
+    if is_dump(function):
+        return "IsSSA" in function.properties
+    found = (re.match(r"isSSA\s*:\s*(true|false)\b", section) for section in function.header)
+    return next((each[1] == "true" for each in found if each), None)
 
 
 def may_be_older(function: MachineFunction) -> bool:

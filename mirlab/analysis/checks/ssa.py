@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mirlab.analysis.checks.problems import ERROR, WARNING, Problem, Problems, is_dump
+from mirlab.analysis.checks.problems import ERROR, WARNING, Problem, Problems, said_to_be_ssa
 from mirlab.analysis.graph import graph
 from mirlab.analysis.vregs import vregs
 from mirlab.mir.model import Instruction, MachineFunction
@@ -47,21 +47,22 @@ def phi_predecessors(function: MachineFunction) -> Problems:
                 )
 
 
-def has_single_definitions(function: MachineFunction) -> bool:
-    return all(len(v.defs) <= 1 for v in vregs(function).values())
+def is_ssa(function: MachineFunction) -> bool:
+    said = said_to_be_ssa(function)
+    return all(len(v.defs) <= 1 for v in vregs(function).values()) if said is None else said
 
 
 def single_definitions(function: MachineFunction) -> Problems:
-    """llc takes a .mir file with a second definition to have left SSA, unless the file says `isSSA: true`."""
-    stated = "IsSSA" in function.properties
+    """llc takes a .mir file with a second definition to have left SSA, unless it says `isSSA: true`."""
+    said = said_to_be_ssa(function)
     repeated = [v for v in vregs(function).values() if len(v.defs) > 1]
-    if not repeated or (not stated and is_dump(function)):
+    if not repeated or said is False:
         return
-    if stated or any(i.is_phi or i.opcode.startswith("G_") for i in function.instructions):
+    if said or any(i.is_phi or i.opcode.startswith("G_") for i in function.instructions):
         for v in repeated:
             first = f"{function.instructions[v.defs[0]].opcode} in bb.{function.block_at(v.defs[0]).number}"
             message = f"{v.name} is already defined by {first}, and SSA allows one definition"
-            yield Problem("ssa", v.defs[1], message, ERROR if stated else WARNING)
+            yield Problem("ssa", v.defs[1], message, ERROR if said else WARNING)
 
 
 def reaching_definitions(function: MachineFunction) -> Problems:
@@ -70,7 +71,7 @@ def reaching_definitions(function: MachineFunction) -> Problems:
     if not known or (function.target or "").startswith("spirv"):
         return  # SPIR-V names and decorates a value before defining it.
     severity = ERROR if "TracksLiveness" in function.properties else WARNING
-    in_ssa = "IsSSA" in function.properties or (not is_dump(function) and has_single_definitions(function))
+    in_ssa = is_ssa(function)
     for v in known.values():
         if not v.defs:
             for position in dict.fromkeys(v.uses):

@@ -6,8 +6,8 @@ from functools import lru_cache
 from itertools import product
 
 from mirlab import triples
-from mirlab.analysis.checks.problems import ERROR, WARNING, Problem, Problems, is_dump, may_be_older
-from mirlab.analysis.checks.ssa import has_single_definitions
+from mirlab.analysis.checks.problems import ERROR, WARNING, Problem, Problems, may_be_older
+from mirlab.analysis.checks.ssa import is_ssa
 from mirlab.mir.model import MachineFunction
 from mirlab.mir.operands import Register
 from mirlab.target.facts import Facts, facts_for
@@ -48,13 +48,6 @@ def _described(function: MachineFunction, r: Register) -> str:
     return f"{r.spelling} ({_held(function, r)})" if r.is_virtual else r.name
 
 
-def _past_copy_physregs(function: MachineFunction) -> bool:
-    """The pass runs last of all in SSA form."""
-    if "IsSSA" in function.properties:
-        return False
-    return is_dump(function) or "NoPHIs" in function.properties or not has_single_definitions(function)
-
-
 def copies(function: MachineFunction) -> Problems:
     facts = facts_for(function.target) if triples.backend(function.target) == "SystemZ" else None
     if not facts:
@@ -70,7 +63,8 @@ def copies(function: MachineFunction) -> Problems:
         what = f"{_described(function, src)} to {_described(function, dst)}"
         special = _ACCESS in into | out_of or _CC in out_of
         if special and (dst.is_virtual or src.is_virtual) and (into | out_of) & {_LOW, _HIGH}:
-            if _HIGH in into | out_of and _past_copy_physregs(function):
+            # systemz-copy-physregs is the last pass to see SSA form.
+            if _HIGH in into | out_of and not is_ssa(function):
                 message = (
                     f"the copy from {what} may get a high word, and EAR, SAR and IPM take only low words"
                 )
