@@ -1,4 +1,4 @@
-"""What llc says about allocation, against what mirlab says. A count whose key starts with WRONG is a fault."""
+"""llc's account of allocation against mirlab's. A count whose key starts with WRONG is a fault."""
 
 import io
 import re
@@ -16,12 +16,16 @@ from mirlab.target.facts import facts_for
 from tests.workloads import llc
 
 
+def rewriter(history):
+    return [step for step in history if step.name == "virtregrewriter"][-1]
+
+
 def substituted(history):
     """Put the assignments into the MIR before the rewriter, and compare with what it printed.
 
     This pairs instructions by nothing but their order, once the copies that became pointless are dropped.
     """
-    step, facts = history["virtregrewriter"], facts_for(history.target)
+    step, facts = rewriter(history), facts_for(history.target)
     physregs = {a.vreg: a.physreg for a in assignments(history)}
 
     def written(r):
@@ -49,7 +53,7 @@ def substituted(history):
 
 def against_live_ins(history):
     """The rewriter lists a block's live-ins from LLVM's own live intervals."""
-    step, facts = history["virtregrewriter"], facts_for(history.target)
+    step, facts = rewriter(history), facts_for(history.target)
     physregs = {a.vreg: a.physreg for a in assignments(history)}
     live, counts = liveness(step.before).vregs, Counter()
     for old, new, span in zip(step.before.blocks, step.after.blocks, spans(step.before), strict=True):
@@ -95,7 +99,7 @@ def replayed(history):
     counts = Counter()
     for each in rounds(history):
         before, after = each.step.before, each.step.after
-        old = {(i.address, i.opcode, b.number): i for b in before.blocks for i in b.instructions}
+        old = {(i.address, i.opcode, b.number): i for b in before.blocks for i in b.instructions if i.address}
         for block in after.blocks if each.origins else ():
             for now in block.instructions:
                 was = old.get((now.address, now.opcode, block.number))

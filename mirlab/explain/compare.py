@@ -95,7 +95,7 @@ class AlignedPass:
         lines = [f"After {self._label}:"]
         for row in filter(None, rows):
             indent = "" if row.is_heading else "  "
-            signed = (("-", row.a), ("+", row.b)) if row.differs else ((" ", row.a),)
+            signed = zip("-+", row.brief, strict=True) if row.differs else ((" ", row.a),)
             lines += [f"{sign} {indent}{text}" for sign, text in signed if text]
         return "\n".join(lines + [f"and {counted(omitted, 'more difference')}"] * bool(omitted))
 
@@ -209,12 +209,12 @@ class Comparison:
         return [each for each in dict.fromkeys(ends) if each and not each.same]
 
     def _table(self) -> Iterator[str]:
-        cells = [("pass", "code", *self.labels)]
+        cells = [["pass", "code", *self.labels]]
         for each in self._eventful:
             work = [
                 shorten(step._summary, 44, placeholder=" ...") if step else "not run" for step in each.steps
             ]
-            cells.append((each._label, "same" if each.same else "differs", *work))
+            cells.append([each._label, "same" if each.same else "differs", *work])
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         for row in cells:
             yield "  ".join(map(str.ljust, row, widths)).rstrip()

@@ -21,6 +21,7 @@ from mirlab.pipeline.diff.matching import spans
 from mirlab.pipeline.diff.sequences import Pair, common, in_order
 
 _COUNTER = re.compile(r"(?<=!)\d+|(?<=tmp)\d+")
+_REGMASK = re.compile(r"<regmask [^>]*>")
 _BLOCK = re.compile(r"%bb\.\d+")
 _DATA = re.compile(r"\s*(cp#\d+: .*?)(?:, align=\d+)?$|\s*(%jump-table\.\d+:.*)|\s*(fi#-?\d+: size=\d+)")
 
@@ -119,6 +120,13 @@ class Row:
     differs: bool
     is_heading: bool = False
     positions: Pair = (-1, -1)
+
+    @property
+    def brief(self) -> tuple[str, str]:
+        """Both sides, without the long list of a regmask unless that is what differs."""
+        if self.differs and len({*_REGMASK.findall(self.a + self.b)}) > 1:
+            return self.a, self.b
+        return _REGMASK.sub("<regmask>", self.a), _REGMASK.sub("<regmask>", self.b)
 
 
 def _filled(pairs: Sequence[Pair], left: int, right: int) -> Iterator[tuple[range, range, Pair | None]]:

@@ -14,7 +14,6 @@ from mirlab.pipeline.diff.sequences import common
 
 _ROWS_AT_FIRST_DIVERGENCE, _ROWS_ELSEWHERE, _LONGEST_LINE = 200, 60, 400
 _TOKEN = re.compile(r"%bb\.\d+|[%$@]?[\w$-]+|\s+|.")
-_REGMASK = re.compile(r"<regmask [^>]*>")
 _STYLE = """
 & { color: var(--jp-ui-font-color1, #1f2328); background: var(--jp-layout-color0, #fff);
     font: var(--jp-ui-font-size1, 13px)/1.5 var(--jp-ui-font-family, system-ui, sans-serif);
@@ -57,10 +56,7 @@ def _marked(tokens: list[str], plain: set[int]) -> str:
 
 
 def _cells(row: Row, renamed: Mapping[str, str]) -> str:
-    texts = [row.a, row.b]
-    if not row.differs or len({*_REGMASK.findall(row.a + row.b)}) < 2:
-        texts = [_REGMASK.sub("<regmask>", text) for text in texts]
-    texts = [text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}…" for text in texts]
+    texts = [text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}…" for text in row.brief]
     cells = [escape(text) for text in texts]
     if row.differs and row.a and row.b:
         left, right = (_TOKEN.findall(text) for text in texts)

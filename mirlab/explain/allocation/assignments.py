@@ -29,6 +29,8 @@ class Round:
     folded: frozenset[int] = frozenset()
     registers: dict[str, list[str]] = field(default_factory=dict)
     """Only the fast allocator writes registers itself."""
+    suspects: frozenset[str] = frozenset()
+    """The vregs that may be in some slot."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,13 +59,15 @@ def _round(step: Step) -> Round:
             "cannot be told from that of earlier passes. Make the log with -print-after-all."
         )
     touched = accesses(step.before, step.after)
+    slots = {access.slot for access in touched}
     if step.name == FAST:
         rewriting = FastRewriting(step.before, step.after, touched)
-        return Round(step, touched, rewriting.owners, registers=rewriting.all_registers())
+        suspects = frozenset().union(*map(rewriting.suspects, slots))
+        return Round(step, touched, rewriting.owners, frozenset(), rewriting.all_registers(), suspects)
     splitting = Splitting(step.diff, touched)
     folded = frozenset(access.position for access in touched if splitting.is_folded(access.position))
     new = {name: origin for name, origin in splitting.origins.items() if name != origin}
-    return Round(step, touched, new, folded)
+    return Round(step, touched, new, folded, {}, frozenset().union(*map(splitting.suspects, slots)))
 
 
 @per_history
@@ -100,12 +104,6 @@ def _arrivals(history: History) -> dict[str, tuple[Step, str, int]]:
     return found
 
 
-def _outcome(has_register: bool, has_slot: bool, has_pieces: bool, otherwise: str) -> str:
-    if has_slot:
-        return "spilled"
-    return "split" if has_pieces else "assigned" if has_register else otherwise
-
-
 @per_history
 def assignments(history: History) -> list[Assignment]:
     """The vregs that reached allocation, then the pieces that the allocator cut them into."""
@@ -128,14 +126,22 @@ def assignments(history: History) -> list[Assignment]:
 
     def record(name: str, step: Step, side: str, position: int) -> Assignment:
         own = registers.get(name, [])
-        is_erased = may_be_erased and name not in survivors
-        otherwise = "pending" if name in unallocated else "erased" if is_erased else "unexplained"
+        if slots[name]:
+            outcome = "spilled"
+        elif any(name in each.suspects for each in rounds(history)):
+            outcome = "unexplained"
+        elif pieces[name] or own:
+            outcome = "split" if pieces[name] else "assigned"
+        elif name in unallocated:
+            outcome = "pending"
+        else:
+            outcome = "erased" if may_be_erased and name not in survivors else "unexplained"
         return Assignment(
             name,
             vregs(getattr(step, side))[name].reg_class,
             own[0] if own else None,
             " ".join(slots[name]) or None,
-            _outcome(bool(own), bool(slots[name]), bool(pieces[name]), otherwise),
+            outcome,
             origins.get(name),
             tuple(pieces[name]),
             tuple(dict.fromkeys([*own, *(r for piece in pieces[name] for r in registers.get(piece, ()))])),

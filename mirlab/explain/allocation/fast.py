@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -61,7 +62,7 @@ class FastRewriting(Rewriting):
         while accesses and known < (known := len(self.written) + len(self.owners)):
             for access in accesses:
                 if access.slot not in self.owners:
-                    self._narrow(access.slot, self._suspects(access))
+                    self._narrow(access.slot, self._in_register(access))
             self._follow_definitions()
             self._choose_owners()
             self.settle()
@@ -87,6 +88,10 @@ class FastRewriting(Rewriting):
             return self._part(self.whole(earlier), operand)
         return None
 
+    def _bounds_of(self, mention: Mention) -> tuple[int, int]:
+        """Nowhere, in a block whose instructions could not be paired."""
+        return self.bounds.get(mention[0], (-2, -2))
+
     def _carried(self, access: Access) -> str:
         registers = self.after.instructions[access.position].registers
         return next((r.name for r in registers if r.is_physical), "")
@@ -95,7 +100,7 @@ class FastRewriting(Rewriting):
         if vregs:
             self._holders[slot] = self._holders.get(slot, vregs) & vregs
 
-    def _suspects(self, access: Access) -> set[str]:
+    def _in_register(self, access: Access) -> set[str]:
         """The vregs that may be in the register between this access and the nearest write to it."""
         instructions, block = self.after.instructions, self.after.block_at(access.position).number
         is_spill, register, span = access.kind == "spill", self._carried(access), self._new_spans[block]
@@ -107,8 +112,11 @@ class FastRewriting(Rewriting):
         writes = (p for p in onward if any(self._overlap(r.name, register) for r in instructions[p].defs))
         first, last = sorted((access.position, next(writes, onward.stop)))
         found, written = set(), set()
-        for mention, operand in self._in_block.get(block, ()):
-            low, high = self.bounds.get(mention[0], (-2, -2))
+        mentions = self._in_block.get(block, [])
+        start = bisect_left(mentions, first, key=lambda each: self._bounds_of(each[0])[1])
+        stop = bisect_right(mentions, last, key=lambda each: self._bounds_of(each[0])[0])
+        for mention, operand in mentions[start:stop]:
+            low, high = self._bounds_of(mention)
             within = first <= low <= last if low == high else low < last and high > first
             if within and self._overlap(self.expected(mention) or register, register):
                 if operand.is_def if is_spill else operand.reads and operand.name not in written:
@@ -135,7 +143,7 @@ class FastRewriting(Rewriting):
             items = [
                 (
                     last[name] != mention or not self._is_live_out(name, block),
-                    {j for j, spill in enumerate(spills) if self._may_save(spill, mention)},
+                    set(self._saving(mention, spills)),
                 )
                 for mention, name in defs
             ]
@@ -154,18 +162,21 @@ class FastRewriting(Rewriting):
             segments, 2 * self._old_spans[block].stop - 1
         )
 
-    def _may_save(self, spill: Access, definition: Mention) -> bool:
-        name, register = self.operand(definition).name, self._carried(spill)
-        low, high = self.bounds.get(definition[0], (spill.position, spill.position))
-        return (
-            low < spill.position
-            and name in self._holders.get(spill.slot, (name,))
-            and self._overlap(self.expected(definition) or register, register)
-            and all(
-                p in self.inserted or self.after.instructions[p].is_debug
-                for p in range(high + 1, spill.position)
-            )
+    def _saving(self, definition: Mention, spills: list[Access]) -> Iterator[int]:
+        """The indexes of the spills that come soon enough, and store the right register, to save it."""
+        name, expected, code = (
+            self.operand(definition).name,
+            self.expected(definition),
+            self.after.instructions,
         )
+        low, end = self._bounds_of(definition)
+        while end + 1 in self.inserted or (0 <= end < len(code) - 1 and code[end + 1].is_debug):
+            end += 1
+        start, stop = (bisect_right(spills, p, key=lambda spill: spill.position) for p in (low, end))
+        for j in range(start, stop):
+            fits = not expected or self._overlap(expected, self._carried(spills[j]))
+            if fits and name in self._holders.get(spills[j].slot, (name,)):
+                yield j
 
     def _choose_owners(self) -> None:
         """A vreg has one slot at most, and one that leaves its block has one for certain."""
@@ -182,6 +193,10 @@ class FastRewriting(Rewriting):
             self.owners |= {slots[0]: name for name, slots in homes.items() if len(slots) == 1}
             self.owners |= {slot: min(names) for slot, names in unowned.items() if len(names) == 1}
         self._holders |= {slot: {name} for slot, name in self.owners.items()}
+
+    def suspects(self, slot: str) -> set[str]:
+        """The vregs that a slot may hold."""
+        return self._holders.get(slot, set())
 
     def all_registers(self) -> dict[str, list[str]]:
         """Each vreg's registers, in the order that the function names them."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from mirlab.mir.model import Instruction, MachineFunction
 from mirlab.mir.operands import NO_REGISTER, Register, Verbatim
+from mirlab.target.facts import Facts
 
 _FRAME_OBJECT = re.compile(r"\s*fi#(\d+):")
 
@@ -38,9 +39,11 @@ def accesses(before: MachineFunction, after: MachineFunction) -> list[Access]:
     ]
 
 
-def moved_register(instruction: Instruction) -> Register | None:
+def moved_register(instruction: Instruction, facts: Facts | None) -> Register | None:
     """The register that a bare load or store carries. None if the instruction plainly does more."""
     named = [r for r in instruction.registers if r.name != NO_REGISTER]
+    # Spill code may name a stack pointer or a status register, and may store a zero register.
+    named = [r for r in named if not (facts and facts.is_reserved(r.name))] or named
     explicit = [r for r in named if not r.is_implicit]
     if len(explicit) != 1 or len(instruction.memory) != 1:
         return None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from mirlab.analysis.graph import graph
 from mirlab.explain.allocation.assignments import FAST, Round, rounds
 from mirlab.explain.allocation.fast import leaving_their_block
-from mirlab.explain.allocation.squeezes import Squeeze, Squeezes, callee, frame_registers
+from mirlab.explain.allocation.squeezes import Squeeze, Squeezes, callee, frame_registers, preserved_registers
 from mirlab.mir.model import counted
 from mirlab.pipeline.history import History, Step, per_history
 
@@ -46,7 +46,7 @@ def _reason(step: Step, vreg: str, squeeze: Squeeze | None) -> tuple[str, str]:
     if step.name == FAST and vreg in leaving_their_block(function):
         return (
             "leaves-block",
-            f"{vreg} outlives its block, and the fast allocator keeps nothing in registers then.",
+            f"{vreg} outlives its block, and the fast allocator works one block at a time.",
         )
     if not squeeze:
         return "unexplained", f"There are no target facts for the class of {vreg}, so pressure is unknown."
@@ -59,19 +59,22 @@ def _reason(step: Step, vreg: str, squeeze: Squeeze | None) -> tuple[str, str]:
         where = f"in {block}, where live values need {needed} and there are"
     if squeeze.pressure > squeeze.limit:
         return "call" if squeeze.across_call else "pressure", f"{vreg} is live {where} {squeeze.limit}."
-    return "unexplained", f"{vreg} is never over a limit. It comes closest {where} {squeeze.limit}."
+    return "unexplained", f"No shortage was found. {vreg} comes closest {where} {squeeze.limit}."
 
 
 def _cause(step: Step, squeezes: Squeezes, vreg: str) -> Cause:
     squeeze = squeezes.tightest(vreg)
     calls = dict.fromkeys(callee(step.before.instructions[position]) for position in squeezes.calls(vreg))
     live = squeezes.rivals(vreg, squeeze) if squeeze else ()
-    return Cause(*_reason(step, vreg, squeeze), squeeze, tuple(live), tuple(calls))
+    reason, detail = _reason(step, vreg, squeeze)
+    if squeeze and squeezes.crosses_unknown_call(vreg):
+        detail += " It also crosses a call whose regmask the dump does not give in full."
+    return Cause(reason, detail, squeeze, tuple(live), tuple(calls))
 
 
-def _of_round(each: Round, withheld: frozenset[int]) -> Iterator[Spill]:
+def _of_round(history: History, each: Round) -> Iterator[Spill]:
     step, depth = each.step, graph(each.step.after).loop_depth
-    squeezes = Squeezes(step.before, withheld)
+    squeezes = Squeezes(step.before, frame_registers(history), preserved_registers(history, step))
     spilled = {each.origins[access.slot] for access in each.accesses if access.slot in each.origins}
     causes = {vreg: _cause(step, squeezes, vreg) for vreg in spilled}
     for position, slot, kind in each.accesses:
@@ -83,6 +86,4 @@ def _of_round(each: Round, withheld: frozenset[int]) -> Iterator[Spill]:
 @per_history
 def spills(history: History) -> list[Spill]:
     """In layout order, as the allocator left them."""
-    spilling = [each for each in rounds(history) if each.accesses]
-    withheld = frame_registers(history) if spilling else frozenset()
-    return [spill for each in spilling for spill in _of_round(each, withheld)]
+    return [spill for each in rounds(history) if each.accesses for spill in _of_round(history, each)]

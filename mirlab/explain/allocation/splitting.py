@@ -19,6 +19,7 @@ from mirlab.pipeline.diff.forms import form
 from mirlab.pipeline.diff.matching import spans
 from mirlab.pipeline.diff.result import Diff
 from mirlab.pipeline.diff.sequences import in_order
+from mirlab.target.facts import facts_for
 
 Names = tuple[str, ...]
 _MOST_OPERANDS = 5
@@ -56,7 +57,7 @@ def _live_ins(function: MachineFunction) -> dict[int, set[str]]:
 class Splitting:
     def __init__(self, diff: Diff, accesses: Sequence[Access]) -> None:
         self._diff, self._old, self._new = diff, diff.before.instructions, diff.after.instructions
-        self._originals = diff.before.vregs
+        self._originals, self._facts = diff.before.vregs, facts_for(diff.before.target)
         self._slots: dict[int, list[Access]] = defaultdict(list)
         for access in accesses:
             self._slots[access.position].append(access)
@@ -120,7 +121,7 @@ class Splitting:
         instruction = self._new[b]
         if instruction.is_copy:
             return _ends(instruction)
-        if b in self._slots and (register := moved_register(instruction)):
+        if b in self._slots and (register := moved_register(instruction, self._facts)):
             slot = self._slots[b][0].slot
             return (register.name, slot) if register.is_def else (slot, register.name)
         return None
@@ -215,6 +216,10 @@ class Splitting:
             while pending:
                 for name in self._narrow(pending.pop()):
                     pending += self._watching[name]
+
+    def suspects(self, slot: str) -> set[str]:
+        """The vregs that a slot may hold. One that is still there under its own name was not spilled."""
+        return self._choices.get(slot) or self._originals.keys() - self._diff.after.vregs.keys()
 
     def is_folded(self, position: int) -> bool:
         """Whether the instruction that touches a slot here does more than move a register's value."""

@@ -13,8 +13,12 @@ from mirlab.analysis.pressure import pressure, vregs_by_class
 from mirlab.analysis.registers import register_file
 from mirlab.mir.model import Instruction, MachineFunction
 from mirlab.mir.operands import RegMask, Verbatim
-from mirlab.pipeline.history import History
+from mirlab.pipeline.history import History, Step
 from mirlab.target.facts import facts_for
+
+
+Preserved = dict[int, frozenset[str] | None]
+"""By the position of each call, the registers that it preserves, if that is known."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,25 +59,36 @@ def frame_registers(history: History) -> frozenset[int]:
     )
 
 
+def _masks(function: MachineFunction) -> dict[int, RegMask]:
+    return {p: o for p, i in enumerate(function.instructions) for o in i.operands if type(o) is RegMask}
+
+
+def preserved_registers(history: History, step: Step) -> Preserved:
+    """A dump cuts a regmask short. Where the facts cannot complete it, as for an older LLVM, llc is asked."""
+    facts, masks, compilation = facts_for(history.target), _masks(step.before), history._compilation
+    if not facts:
+        return dict.fromkeys(masks)
+    if compilation and any(facts.preserved_by(mask) is None for mask in masks.values()):
+        again = History(history.name, compilation.capture(history.name, ["-print-regmask-num-regs=-1"]))
+        twins = (_masks(other.before) for other in again if (other.name, other.run) == (step.name, step.run))
+        masks = next((whole for whole in twins if whole.keys() == masks.keys()), masks)
+    return {position: facts.preserved_by(mask) for position, mask in masks.items()}
+
+
 class Squeezes:
     """Of a function as the allocator received it. `withheld` are units that the facts call allocatable."""
 
-    def __init__(self, function: MachineFunction, withheld: frozenset[int]) -> None:
-        self._function, self._withheld = function, withheld
+    def __init__(self, function: MachineFunction, withheld: frozenset[int], preserved: Preserved) -> None:
+        self._function, self._withheld, self._preserved = function, withheld, preserved
         self._facts, self._file = facts_for(function.target), register_file(function)
         self._live = liveness(function).vregs
         self._classes = {name: c for c, names in vregs_by_class(function).items() for name in names}
-        self._masks = {
-            position: operand
-            for position, instruction in enumerate(function.instructions)
-            for operand in instruction.operands
-            if type(operand) is RegMask
-        }
-        self._calls = list(self._masks)
+        self._calls = list(preserved)
         self._across: dict[int, list[str]] = {position: [] for position in self._calls}
         for name in self._live:
             for position in self.calls(name):
                 self._across[position].append(name)
+        self._counted: dict[Squeeze, list[str]] = {}
         self._at_call: dict[tuple[int, str, str], Squeeze | None] = {}
 
     def calls(self, vreg: str) -> list[int]:
@@ -85,6 +100,9 @@ class Squeezes:
             for position in calls[bisect_left(calls, (first + 1) // 2) : bisect_left(calls, (last + 1) // 2)]
         ]
 
+    def crosses_unknown_call(self, vreg: str) -> bool:
+        return any(self._preserved[position] is None for position in self.calls(vreg))
+
     def _weight(self, vreg: str, pressure_set: str) -> Fraction:
         return self._file.weight(self._classes.get(vreg, ""), pressure_set)
 
@@ -92,20 +110,20 @@ class Squeezes:
         return [r for r, units in self._file.sets[pressure_set].items() if units.isdisjoint(self._withheld)]
 
     def _call_squeeze(self, position: int, reg_class: str, pressure_set: str) -> Squeeze | None:
-        preserved = self._facts.preserved_by(self._masks[position]) if self._facts else None
-        if preserved is None:
+        facts, preserved = self._facts, self._preserved[position]
+        if not facts or preserved is None:
             return None
         # AArch64 preserves only the low half of a vector register, which is no help to a whole vector.
         fits = not preserved.isdisjoint(self._file.members(reg_class))
-        limit = len(preserved.intersection(self._usable(pressure_set))) if fits else 0
+        kept = {unit for name in preserved for unit in facts.units(name)} if fits else set()
+        limit = sum(not kept.isdisjoint(facts.units(name)) for name in self._usable(pressure_set))
         needed = ceil(sum(self._weight(name, pressure_set) for name in self._across[position]))
         return Squeeze(pressure_set, 2 * position + 1, needed, limit, True)
 
     def _candidates(self, vreg: str, pressure_set: str) -> Iterator[Squeeze | None]:
         points = pressure(self._function)[pressure_set].points
-        point = max(
-            (p for first, last in self._live[vreg] for p in range(first, last + 1)), key=points.__getitem__
-        )
+        first, last = max(self._live[vreg], key=lambda each: max(points[each[0] : each[1] + 1]))
+        point = points.index(max(points[first : last + 1]), first)
         yield Squeeze(pressure_set, point, points[point], len(self._usable(pressure_set)), False)
         for position in self.calls(vreg):
             key = position, self._classes[vreg], pressure_set
@@ -118,21 +136,26 @@ class Squeezes:
         sets = [name for name in pressure(self._function) if self._weight(vreg, name)]
         found = [each for name in sets for each in self._candidates(vreg, name) if each]
 
-        def excess(each: Squeeze) -> tuple[bool, Fraction | float, int]:
-            over = each.pressure - each.limit
-            amount = over / self._weight(vreg, each.pressure_set) if over > 0 else each.pressure / each.limit
-            return over > 0, amount, -len(self._file.sets[each.pressure_set]) if over > 0 else each.limit
+        def tightness(each: Squeeze) -> tuple[bool, Fraction | float, int]:
+            over, weight = each.pressure - each.limit, self._weight(vreg, each.pressure_set)
+            amount = over / weight if over > 0 else each.pressure / each.limit
+            # Of sets that tell the same story, the one with the plainest name.
+            return over > 0, amount, -len(each.pressure_set)
 
-        return max(found, key=excess, default=None)
+        return max(dict.fromkeys(found), key=tightness, default=None)
 
     def rivals(self, vreg: str, squeeze: Squeeze) -> list[str]:
         """The other registers that count toward the squeeze."""
-        if squeeze.across_call:
-            live, fixed = self._across[squeeze.position], []
-        else:
-            live = [name for name, segments in self._live.items() if covers(segments, squeeze.point)]
-            fixed = self._fixed(squeeze)
-        return [name for name in live if name != vreg and self._weight(name, squeeze.pressure_set)] + fixed
+        if squeeze not in self._counted:
+            if squeeze.across_call:
+                live, fixed = self._across[squeeze.position], []
+            else:
+                live = [name for name, segments in self._live.items() if covers(segments, squeeze.point)]
+                fixed = self._fixed(squeeze)
+            self._counted[squeeze] = [
+                name for name in live if self._weight(name, squeeze.pressure_set)
+            ] + fixed
+        return [name for name in self._counted[squeeze] if name != vreg]
 
     def _fixed(self, squeeze: Squeeze) -> list[str]:
         facts, units = self._facts, self._file.units_of(squeeze.pressure_set)
