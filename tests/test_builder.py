@@ -64,6 +64,36 @@ def test_each_configuration_covers_its_opcodes(config, hits):
     assert list(builder.decisions().query("hit").opcode) == hits
 
 
+@pytest.mark.parametrize(
+    ("operation", "opcode"),
+    [
+        *[(f"{name} float %a, %b", f"G_{name.upper()}") for name in ("fadd", "fsub", "fmul", "fdiv", "frem")],
+        ("call float @llvm.minnum(float %a, float %b)", "G_FMINNUM"),
+        ("call float @llvm.fabs(float %a)", "G_FABS"),
+        ("call float @llvm.sqrt(float %a)", "G_FSQRT"),
+        ("fneg float %a", "G_FNEG"),
+        ("fcmp oeq float %a, %b", "G_FCMP"),
+        ("select i1 %c, float %a, float %b", "G_SELECT"),
+        ("sext i1 %c to i32", "G_SEXT"),
+    ],
+)
+def test_full_covers_what_irtranslator_covers(operation, opcode):
+    code = (
+        f"define void @f(float %a, float %b, i1 %c) {{\n %x = {operation}\n %y = {operation}\n ret void\n}}"
+    )
+    flags = (
+        "-mtriple=aarch64",
+        "-global-isel",
+        "-disable-cgp",
+        "-start-before=irtranslator",
+        "-stop-after=irtranslator",
+    )
+    f = Editor(mirlab.parse_mir(llc(*flags, stdin=code).stdout)["f"])
+    built = [i for i in f.instructions if i.opcode == opcode]
+    again = CSEBuilder(f).build(opcode, f.kind_of(built[0]), *built[0].operands[1:], flags=built[0].flags)
+    assert (again is built[0]) == (len(built) == 1)
+
+
 def test_the_result_type_and_the_block_are_in_the_key():
     f = editor()
     builder = CSEBuilder(f)

@@ -61,6 +61,17 @@ def test_each_kind_of_edit_shows_in_the_step():
     assert len(tables.instructions(step)) == len(accepted(step.after).instructions) == 6
 
 
+def test_the_diff_knows_which_of_two_twins_was_edited():
+    function = parse("bb.0:\n NOOP\n NOOP\n $eax = MOV32ri 1\nbb.1:\n RET 0")
+
+    def rework(f):
+        f.instructions[0].erase()
+        f.definition("$eax").move_before(f.block(1))
+
+    diff = edit.run_pass(function, rework).diff
+    assert diff.removed[0] is function.instructions[0] and diff.summary == "1 removed, 1 moved"
+
+
 def test_a_pass_may_return_a_function_or_do_nothing():
     function = parse()
     assert "%x" in edit.run_pass(function, lambda f: edit.rename_vreg(f.original, "%0", "x")).after.vregs

@@ -150,6 +150,12 @@ def test_adjacent_splices_keep_their_order_and_the_names_they_give():
     assert is_unbroken(history) and history.assembly
 
 
+def test_renaming_every_vreg_moves_and_adds_nothing():
+    run = mirlab.trace(CASES / "sample.c", target="aarch64", insert_after={"finalize-isel": edit.name_vregs})
+    diff = run["dispatch"]["name_vregs"].diff
+    assert diff.summary == f"{len(diff.modified)} modified"
+
+
 def test_mir_input_is_spliced_from_its_own_start():
     path = CASES / "named-vregs" / "pipeline.mir"
     history = mirlab.trace(path, target="x86_64", insert_after={"machine-cse": spare_vreg})["f"]
@@ -178,6 +184,7 @@ def test_an_exception_shows_the_users_line():
     [
         ("%bad:gr64 = MOV32ri 1", "Illegal virtual register"),
         ("%bad:gr32 = MOV33ri 1", "unknown machine instr"),
+        ("%1:gr32 = MOV32ri 1", "defined a second time"),
     ],
 )
 def test_invalid_mir_ends_the_history_at_the_instruction(code, complaint):

@@ -259,7 +259,7 @@ class EditableBlock:
 
     @property
     def successors(self) -> tuple[int, ...]:
-        """Block numbers. An edge that stays when they are assigned keeps its weight only if all do."""
+        """Block numbers. Assigning a new edge drops the weights of them all."""
         if not self._original.successors_inferred:
             return self._original.successors
         later = self.function._blocks[self.function._blocks.index(self) + 1 :]

@@ -12,6 +12,7 @@ from mirlab.edit.editor import Editor
 from mirlab.errors import MirlabError
 from mirlab.mir.model import MachineFunction, Module
 from mirlab.pipeline import catalog
+from mirlab.pipeline.edited import Edited
 from mirlab.pipeline.history import Snapshot, Step
 from mirlab.pipeline.splice import Splice
 
@@ -30,10 +31,12 @@ def run_pass(function: MachineFunction | Step, python_pass: PythonPass) -> Step:
     The pass edits the `Editor` it is given, or returns the `MachineFunction` to take its place.
     """
     before = Editor(function).original
-    after = _apply(_checked(python_pass), before)
+    edit = _apply(_checked(python_pass), before)
     start = Snapshot.of(before)
-    end = start if after is before else Snapshot.of(after)
-    return Step(_name(python_pass), "Python pass", start, end, is_python=True)
+    end = start if edit.function is before else Snapshot.of(edit.function)
+    step = Step(_name(python_pass), "Python pass", start, end, is_python=True)
+    step.diff = edit.diff(before, edit.function)
+    return step
 
 
 def splices(replace: Replacements | None, insert_after: Insertions | None) -> list[Splice]:
@@ -71,23 +74,24 @@ def _name(python_pass: PythonPass) -> str:
     return name if re.fullmatch(r"[\w-]+", name) else "python-pass"
 
 
-def _apply(python_pass: PythonPass, function: MachineFunction) -> MachineFunction:
+def _apply(python_pass: PythonPass, function: MachineFunction) -> Edited:
     editor = Editor(function)
+    positions = {item: position for position, item in enumerate(editor.instructions)}
     try:
         result = python_pass(editor)
     except Exception as error:
         raise PassError(f"{_name(python_pass)} failed on {function.name}\n{_traceback(error)}") from error
-    if isinstance(result, MachineFunction):
-        if result.name != function.name:
-            raise MirlabError(f"{_name(python_pass)} was given {function.name} but returned {result.name}")
-        return result
-    if isinstance(result, Editor):
-        return result.finish()
     # Other values, such as whether anything changed, are ignored. These would hide work left unapplied.
     if isinstance(result, Generator | Module | Step):
         kind = type(result).__name__
         raise MirlabError(f"{_name(python_pass)} returned a {kind}; return nothing, or a MachineFunction")
-    return editor.finish()
+    own = editor.finish()
+    result = result.finish() if isinstance(result, Editor) else result
+    if not isinstance(result, MachineFunction) or result == own:
+        return Edited(function, own, tuple(positions.get(item, -1) for item in editor.instructions))
+    if result.name != function.name:
+        raise MirlabError(f"{_name(python_pass)} was given {function.name} but returned {result.name}")
+    return Edited(function, result)
 
 
 def _traceback(error: Exception) -> str:

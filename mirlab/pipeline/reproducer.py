@@ -20,6 +20,8 @@ from mirlab.pipeline.splice import SplicedCompilation
 from mirlab.pipeline.stopped import StoppedModule, load, unreadable
 
 Key = Step | int | str | tuple[str, int] | None
+_COMMENT = re.compile(rb"^#.*\n", re.M)
+"""A .mir input may bring RUN lines of its own."""
 _LABEL = re.compile(r"%((?:fixed-)?stack\.|const\.|jump-table\.|)\d+")
 
 
@@ -53,7 +55,7 @@ def write_reproducer(history: History, step: Key, path: files.PathLike | None = 
             stem = re.sub(r"[^\w.-]+", "_", f"{history.name[:100]}-{name}{f'-{run}' if run > 1 else ''}")
             target = Path(path or f"{stem}.mir").expanduser()
             with files.replacing(target) as file:
-                file.write(_heading(compilation, flags, name, failure).encode() + data)
+                file.write(_heading(compilation, flags, name, failure).encode() + _COMMENT.sub(b"", data))
             return target
     outcome = f"fails: {again.failure.message}" if again.failure else "gives other code"
     raise MirlabError(

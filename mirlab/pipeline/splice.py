@@ -11,12 +11,14 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
+from mirlab.analysis.vregs import vregs
 from mirlab.errors import MirlabError, MirlabWarning
 from mirlab.files import decode
 from mirlab.mir.model import MachineFunction
 from mirlab.pipeline import assembly
 from mirlab.pipeline.capture import Compilation
 from mirlab.pipeline.diff.result import Diff
+from mirlab.pipeline.edited import Edited
 from mirlab.pipeline.history import Failure, History, Record, Snapshot, Step
 from mirlab.pipeline.options import Options
 from mirlab.pipeline.programs import Program
@@ -42,7 +44,7 @@ class Splice:
     """None for every run."""
     replaces: bool
     name: str
-    transform: Callable[[MachineFunction], MachineFunction] | None
+    transform: Callable[[MachineFunction], Edited] | None
 
     @property
     def place(self) -> str:
@@ -65,7 +67,7 @@ class SplicedCompilation(Compilation):
         super().__init__(program, llc, options)
         self._splices = splices
         # A function may be captured again, and on several threads; a user's pass should notice neither.
-        self._edits: dict[tuple[Splice, MachineFunction], MachineFunction] = {}
+        self._edits: dict[tuple[Splice, MachineFunction], Edited] = {}
         self._lock = threading.RLock()
         # The functions of a .mir file may each start at another pass.
         starts = {tuple(self.flags(name)) for name in self.functions} or {tuple(options.flags(llc))}
@@ -108,12 +110,12 @@ class SplicedCompilation(Compilation):
             journey.caution()
         return record
 
-    def edited(self, splice: Splice, function: MachineFunction) -> MachineFunction:
+    def edited(self, splice: Splice, function: MachineFunction) -> Edited:
         with self._lock:
             if (splice, function) not in self._edits:
                 # GlobalISel's own passes also leave alone a function that it has given up on.
                 wanted = None if "FailedISel" in function.properties else splice.transform
-                self._edits[splice, function] = wanted(function) if wanted else function
+                self._edits[splice, function] = wanted(function) if wanted else Edited(function, function)
             return self._edits[splice, function]
 
     def _resumes_faithfully(self, function: str, route: Route, stops: set[int], data: bytes) -> bool:
@@ -191,6 +193,16 @@ def _as_if_run(function: MachineFunction, pass_name: str) -> MachineFunction:
     return function
 
 
+def _pinned(failure: Failure, step: Step) -> Failure:
+    """llc says that a function has left SSA form, but not where."""
+    repeated = [v for v in vregs(step.after).values() if len(v.defs) > 1]
+    if failure.instruction or "not valid SSA" not in failure.message or not repeated:
+        return failure
+    again = str(step.after.instructions[repeated[0].defs[1]])
+    message = f"{failure.message}\n{repeated[0].name} is defined a second time by: {again}"
+    return replace(failure, message=message, instruction=again)
+
+
 class _Journey:
     """One function's way through several runs of llc. Each step starts where the last one ended."""
 
@@ -198,7 +210,8 @@ class _Journey:
         self._owner, self._route, self._name = owner, route, name
         self._data, self._is_mir, self._at = data, mir or owner.module is not None, route.begin
         self._steps: list[Step] = []
-        self._seams: list[Step] = []
+        self._seams: dict[Step, Edited] = {}
+        """The steps that lie between two runs of llc."""
         self._idle: list[tuple[int, Splice]] = []
         """Passes that changed nothing, each with the number of steps before it in the next leg."""
         self._records: list[Record] = []
@@ -225,7 +238,7 @@ class _Journey:
         if splice.replaces or leg.failure or not leg.steps:
             return False
         function = StoppedModule(leg.output, self._name, self._owner.target).function
-        idle = self._owner.edited(splice, function) == function
+        idle = self._owner.edited(splice, function).function == function
         if idle:
             self._idle.append((len(leg.steps), splice))
         return idle
@@ -261,26 +274,31 @@ class _Journey:
         last = self._steps[-1]._after if self._steps else start
         if Diff(last.function, start.function, addresses=False):
             note = "Stopping and resuming llc made this change, not a pass."
-            self._add(Step("reload-mir", "Writing and reading MIR", last, start, note=note), reread)
+            self._add(
+                Step("reload-mir", "Writing and reading MIR", last, start, note=note),
+                reread,
+                Edited(function, function),
+            )
             last = start
 
-        edited = owner.edited(splice, function)
-        if splice.replaces and splice.transform:
-            edited = _as_if_run(edited, splice.pass_name)
+        edit = owner.edited(splice, function)
+        stands_in = splice.replaces and splice.transform
+        edited = _as_if_run(edit.function, splice.pass_name) if stands_in else edit.function
         self._data, self._at = module.holding(edited), cut.resume
         loaded = reread if edited == function else load(owner, self._name, self._route.base, self._data)
-        after = Snapshot.of(loaded.function(owner.target) or _as_dumped(edited, function, last.function))
+        after = Snapshot.of(loaded.function(owner.target) or edit.spelled_like(last.function))
         step = Step(splice.name, splice.title, last, after, is_python=bool(splice.transform))
-        self._add(step, loaded)
-        self._commands.append(f"# {splice.name} turns llc's MIR into edited.mir")
+        self._add(step, loaded, edit)
+        if splice.transform:
+            self._commands.append(f"# {splice.name} turns llc's MIR into edited.mir")
         if loaded.failure:
-            self._failure = replace(loaded.failure, function=self._name, pass_name=splice.name)
+            self._failure = replace(_pinned(loaded.failure, step), function=self._name, pass_name=splice.name)
             warnings.warn(str(self._failure), MirlabWarning, stacklevel=2)
         return not loaded.failure
 
-    def _add(self, step: Step, loaded: Loaded) -> None:
+    def _add(self, step: Step, loaded: Loaded, edit: Edited) -> None:
         self._steps.append(step)
-        self._seams.append(step)
+        self._seams[step] = edit
         if loaded.dump:
             header = f"*** IR Dump After {step.title} ({step.name}) on {self._name} ***"
             footer = f"# End machine code for function {self._name}."
@@ -301,10 +319,9 @@ class _Journey:
             if step._after is step._before:
                 step._after = previous._after
             step._before = previous._after
-        for step in self._seams:
-            if not step.is_python:
-                # Addresses from two processes say nothing about each other.
-                step.diff = Diff(step.before, step.after, addresses=False)
+        for step, edit in self._seams.items():
+            # Addresses from two processes say nothing about each other.
+            step.diff = edit.diff(step.before, step.after)
         logs, records = self._logs, self._records
         return Record(
             self._steps,
@@ -317,13 +334,3 @@ class _Journey:
             records[-1].assembly if records and not self._failure else None,
             output=b"" if self._failure else self._data,
         )
-
-
-def _as_dumped(edited: MachineFunction, written: MachineFunction, dumped: MachineFunction) -> MachineFunction:
-    """MIR that llc refused has no dump. Untouched instructions borrow their spelling from the last one."""
-    spelled = dict(zip(map(id, written.instructions), dumped.instructions, strict=False))
-    blocks = [
-        replace(block, instructions=tuple(spelled.get(id(i), i) for i in block.instructions))
-        for block in edited.blocks
-    ]
-    return replace(dumped, blocks=tuple(blocks))
