@@ -66,7 +66,7 @@ def check(histories):
     alone = lowered_alone(sorted(late), tables[0][0].target) if late else {}
     outcomes, contradicted = Counter(), []
     for history, table in tables:
-        for row in table.itertuples():
+        for row in table.fillna({"reason": "", "pass_name": ""}).itertuples():
             outcomes[row.outcome] += 1
             outcomes["observed"] += row.evidence == "observed"
             if why := objection(history, row, alone):

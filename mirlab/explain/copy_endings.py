@@ -57,7 +57,13 @@ class Endings:
             return Ending("erased", "identity")
         if self._step.name in catalog.ALLOCATORS:
             return self._allocated(a, heir)
-        return self._shared(a) or self._lowered(a, heir) or Ending("erased", self._why_erased(a))
+        if ending := self._shared(a) or self._lowered(a, heir):
+            return ending
+        reason = self._why_erased(a)
+        if self._step.name == "postrapseudos" and reason != "identity":
+            # This pass drops no other copy, so its expansion went to a neighbour.
+            return Ending("lowered", "unexplained", evidence=INFERRED)
+        return Ending("erased", reason)
 
     def _routed(self, copy: Instruction, b: int) -> Ending | None:
         """A real instruction took over the physical register, and the COPY now goes through a new vreg."""
@@ -79,7 +85,9 @@ class Endings:
         for made in [heir] if heir else nearby:
             if not made.is_copy and self._writes(made, dst):
                 return Ending("coalesced", "rematerialized", (made,))
-        return Ending("coalesced", "joined")
+        # The coalescer can also commute the source's definition or move the copy, and keep both vregs.
+        ends = [self._names(r) & self._step.after.vregs.keys() for r in self._old[a].registers[:2]]
+        return Ending("coalesced", "avoided" if all(ends) and ends[0].isdisjoint(ends[1]) else "joined")
 
     def _allocated(self, a: int, heir: Instruction | None) -> Ending:
         dst, src = self._old[a].registers[:2]
@@ -138,9 +146,12 @@ class Endings:
 
     def _lowered(self, a: int, heir: Instruction | None) -> Ending | None:
         dst, src = self._old[a].registers[:2]
-        made: tuple[Instruction, ...] = (heir,) if heir else ()
-        if dst.is_physical and src.is_physical:
-            made = tuple(self._new[b] for b in self._expansions.get(a, ()))
+        if dst.is_virtual or src.is_virtual:
+            nearby = [heir] if heir else self._beside_or_source(a) if dst.is_physical else ()
+            real = next((i for i in nearby if heir or (not i.is_copy and self._writes(i, dst))), None)
+            claim = OBSERVED if heir else INFERRED
+            return Ending("lowered", "replaced", (real,), evidence=claim) if real else None
+        made = tuple(self._new[b] for b in self._expansions.get(a, ()))
         facts = facts_for(self._step.before.target) if made else None
         writes = [overlap(facts, (dst,), instruction.defs) for instruction in made]
         if not made or not (heir or any(writes) or self._step.name == "postrapseudos"):
@@ -149,7 +160,7 @@ class Endings:
             return Ending("erased", _NO_CODE[made[0].opcode], made)
         if problem := next(self._misfits(made), None):
             return Ending("illegal", "operand-class", made, detail=problem, evidence=INFERRED)
-        return Ending("lowered", None, made, evidence=OBSERVED if all(writes) else INFERRED)
+        return Ending("lowered", "expanded", made, evidence=OBSERVED if facts and all(writes) else INFERRED)
 
     def _misfits(self, made: Sequence[Instruction]) -> Iterator[str]:
         """SystemZ answers an impossible copy with an instruction that cannot take those registers."""

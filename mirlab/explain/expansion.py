@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from mirlab.mir.model import Instruction
 from mirlab.mir.operands import Register
+from mirlab.pipeline.diff.forms import form
 from mirlab.pipeline.diff.sequences import in_order
 from mirlab.pipeline.history import Step
 from mirlab.target.facts import Facts, facts_for
@@ -42,6 +43,7 @@ def expansions(step: Step) -> dict[int, list[int]]:
     """Positions before to positions after. Neighbours expand in order, and registers tell them apart."""
     old, new, diff = step.before.instructions, step.after.instructions, step.diff
     facts, kept_blocks = facts_for(step.before.target), set(diff._numbers.values())
+    found: dict[int, list[int]] = defaultdict(list)
 
     def affinity(a: int, b: int) -> float:
         home = step.after.block_at(b).number
@@ -49,14 +51,10 @@ def expansions(step: Step) -> dict[int, list[int]]:
             return -1
         writes = overlap(facts, old[a].defs, new[b].defs)
         same_kind = bool(old[a].defs) == bool(new[b].defs) and bool(old[a].memory) == bool(new[b].memory)
-        return (
-            2 * writes
-            + overlap(facts, old[a].uses, new[b].uses)
-            + 0.6 * (diff._forward[a] == b)
-            + same_kind / 2
-        )
+        reads = overlap(facts, old[a].uses, new[b].uses)
+        done = old[a].is_copy and any(form(new[p]).result == form(old[a]).result for p in found.get(a, ()))
+        return 2 * (writes and not done) + reads + 0.6 * (diff._forward[a] == b) + same_kind / 2
 
-    found = defaultdict(list)
     for left, right in gaps(step):
         sources = [a for a in left if _replaced(old[a], new, diff._forward[a])]
         at = 0

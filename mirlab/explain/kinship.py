@@ -13,12 +13,14 @@ from weakref import WeakKeyDictionary
 from mirlab.analysis.graph import graph
 from mirlab.analysis.vregs import vregs
 from mirlab.mir.model import Instruction, MachineFunction
+from mirlab.mir.operands import MemoryOperand
 from mirlab.pipeline.diff.forms import form
 from mirlab.pipeline.diff.matching import spans
 from mirlab.pipeline.diff.result import Diff
 from mirlab.pipeline.diff.sequences import Pair, grouped
 from mirlab.pipeline.history import Step
 
+_CSE_PASSES = ("machine-cse", "early-machinelicm")
 _FARTHEST = 64
 """How many blocks or copies one search may pass through, which keeps the whole linear."""
 
@@ -96,7 +98,7 @@ class _Side:
         return list(runs.pop()) if len(runs) == 1 else []
 
 
-def _shared_tails(side: _Side, other: _Side) -> Iterator[Pair]:
+def _shared_tails(side: _Side, other: _Side, *, with_vregs: bool) -> Iterator[Pair]:
     """Tail merging, or with the sides swapped tail duplication: a block's end is now reached by a jump."""
     for block in dict.fromkeys(map(side.block, side.unlinked)):
         tail = []
@@ -104,7 +106,8 @@ def _shared_tails(side: _Side, other: _Side) -> Iterator[Pair]:
             if side.links[position] >= 0 and other.block(side.links[position]) == side.numbers.get(block):
                 break
             tail.append(position)
-        if tail:
+        virtual = any(r.is_virtual for p in tail for r in side.instructions[p].registers)
+        if tail and (with_vregs or not virtual):
             run = other.run_of([side.key(p) for p in reversed(tail)], side.entered_from(block, other))
             yield from ((p, q) for p, q in zip(reversed(tail), run, strict=False) if side.links[p] < 0)
 
@@ -136,8 +139,7 @@ class Kinship:
         if not self._old.unlinked:
             return {}
         merged = dict([*self._folded(), *self._lowered_phis])
-        if "IsSSA" not in self._old.function.properties:
-            merged |= _shared_tails(self._old, self._new)
+        merged |= _shared_tails(self._old, self._new, with_vregs=False)
         if self._pass_name == "machine-cse":
             merged |= self._dominated_repeats()
         return merged | self._replaced_values()
@@ -147,7 +149,9 @@ class Kinship:
         if not self._new.unlinked or not self._old.instructions:
             return {}
         phis = [(b, a) for a, b in self._lowered_phis]
-        return dict([*_shared_tails(self._new, self._old), *self._recomputed(), *phis])
+        # Before allocation only SSA code has its tails duplicated, and none has them merged.
+        tails = _shared_tails(self._new, self._old, with_vregs="IsSSA" in self._new.function.properties)
+        return dict([*tails, *self._recomputed(), *phis])
 
     @cached_property
     def _lowered_phis(self) -> list[Pair]:
@@ -173,11 +177,21 @@ class Kinship:
         merged: dict[int, int] = {}
         for x, y in pending:
             places = definitions(new.function, y) if x in erased and erased[x] not in merged else []
-            if len(places) == 1 and old.key(erased[x]) == new.key(places[0]):
+            if len(places) == 1 and self._repeats(erased[x], places[0]):
                 merged[erased[x]] = places[0]
                 # An instruction whose only user was merged too shows its replacement through that user.
                 pending += self._renames(erased[x], places[0])
         return merged
+
+    def _repeats(self, a: int, b: int) -> bool:
+        """The CSE passes look through copies and other merges, so their inputs need not be spelled alike."""
+        if self._old.key(a) != self._new.key(b):
+            return False
+        inputs = set(_inputs(self._new.instructions[b]))
+        return self._pass_name in _CSE_PASSES or all(
+            name in inputs or not inputs.isdisjoint(self.renamed.get(name, ()))
+            for name in _inputs(self._old.instructions[a])
+        )
 
     def _dominated_repeats(self) -> Iterator[Pair]:
         """A compare's result may have no user to follow, but machine-cse erases only repeats."""
@@ -202,36 +216,52 @@ class Kinship:
         return graph(self._old.function).dominates(self._old.block(a), self._old.block(b))
 
     def _folded(self) -> Iterator[Pair]:
-        """Another instruction changed its opcode and took over the erased one's memory access or inputs."""
-        old, new = self._old, self._new
-        reshaped = {
-            a: old.links[a]
-            for a in self._changed
-            if old.instructions[a].opcode != new.instructions[old.links[a]].opcode
-        }
-        gained = grouped(
-            (
-                (b, access)
-                for a, b in reshaped.items()
-                for access in new.instructions[b].memory
-                if access not in old.instructions[a].memory
-            ),
-            lambda each: (new.block(each[0]), each[1]),
+        """Another instruction changed its opcode and took over the erased one's work."""
+        for a in self._old.unlinked if self._reshaped else ():
+            if not self._old.instructions[a].is_copy:
+                for search in (self._with_its_access, self._users_with_its_inputs, self._consumed_inputs):
+                    if len(hosts := set(search(a))) == 1:
+                        yield a, hosts.pop()
+                        break
+
+    @cached_property
+    def _reshaped(self) -> dict[int, int]:
+        old, new, links = self._old.instructions, self._new.instructions, self._old.links
+        return {a: links[a] for a in self._changed if old[a].opcode != new[links[a]].opcode}
+
+    @cached_property
+    def _gained_accesses(self) -> dict[Hashable, list[tuple[int, MemoryOperand]]]:
+        gained = (
+            (b, access)
+            for a, b in self._reshaped.items()
+            for access in self._new.instructions[b].memory
+            if access not in self._old.instructions[a].memory
         )
-        for a in old.unlinked if reshaped else ():
-            erased = old.instructions[a]
-            hosts = [b for m in erased.memory for b, _ in gained.get((old.numbers.get(old.block(a)), m), ())]
-            if len(hosts) != 1 and not erased.is_copy and (result := _virtual_result(erased)):
-                needed = {name for name in _inputs(erased) if name[0] == "%"}
-                hosts = [
-                    reshaped[user]
-                    for user in dict.fromkeys(vregs(old.function)[result].uses)
-                    if user in reshaped
-                    and needed
-                    and needed <= set(_inputs(new.instructions[reshaped[user]]))
-                ]
-            if len(hosts) == 1:
-                yield a, hosts[0]
+        return grouped(gained, lambda each: (self._new.block(each[0]), each[1]))
+
+    def _with_its_access(self, a: int) -> Iterator[int]:
+        home = self._old.numbers.get(self._old.block(a))
+        for access in self._old.instructions[a].memory:
+            yield from (b for b, _ in self._gained_accesses.get((home, access), ()))
+
+    def _users_with_its_inputs(self, a: int) -> Iterator[int]:
+        erased = self._old.instructions[a]
+        needed = {name for name in _inputs(erased) if name[0] == "%"}
+        if needed and (result := _virtual_result(erased)):
+            for user in vregs(self._old.function)[result].uses:
+                b = self._reshaped.get(user)
+                if b is not None and needed <= set(_inputs(self._new.instructions[b])):
+                    yield b
+
+    def _consumed_inputs(self, a: int) -> Iterator[int]:
+        """A load can become the compare that was its only user."""
+        for name in _inputs(self._old.instructions[a]):
+            places = definitions(self._old.function, name)
+            if len(places) == 1 and places[0] in self._reshaped:
+                load, b = self._old.instructions[places[0]], self._reshaped[places[0]]
+                consumed = load.memory and name not in self._new.function.vregs
+                if consumed and set(vregs(self._old.function)[name].uses) == {a}:
+                    yield b
 
     def _recomputed(self) -> Iterator[Pair]:
         """Rematerialization: a new instruction gives its users the value that one like it used to give."""

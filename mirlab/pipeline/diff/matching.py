@@ -12,6 +12,7 @@ from itertools import accumulate, takewhile
 from operator import eq
 
 from mirlab.mir.model import Instruction, MachineFunction
+from mirlab.mir.operands import Register
 from mirlab.pipeline.diff.forms import Form, form
 from mirlab.pipeline.diff.sequences import Pair, best_alignment, common, grouped, in_order
 from mirlab.target.facts import Facts, facts_for
@@ -19,6 +20,8 @@ from mirlab.target.facts import Facts, facts_for
 Key = Callable[[Instruction, Form], Hashable]
 _ASIDE = -2
 """While matching, marks an instruction that is known to have no partner."""
+_NARROWINGS = frozenset({"G_TRUNC", "G_FPTRUNC", "G_BITCAST", "G_MERGE_VALUES"})
+"""What the legalizer adds to give a retyped instruction's result its old type again."""
 _FILLERS = frozenset({"$noreg", "0", "1"})
 """Operands that unrelated instructions have in common, such as the empty parts of an address."""
 
@@ -35,10 +38,14 @@ def _register_names(instruction: Instruction) -> list[str]:
     return [r.name for r in instruction.registers]
 
 
+def _is_vreg(name: str | None) -> bool:
+    return name is not None and name[0] == "%"
+
+
 def _value(instruction: Instruction, shape: Form) -> str | None:
     """The vreg that an instruction computes, rather than copies."""
     computes = instruction.opcode not in ("COPY", "SUBREG_TO_REG")
-    return shape.result if computes and shape.result and shape.result[0] == "%" else None
+    return shape.result if computes and _is_vreg(shape.result) else None
 
 
 def _opcode_likeness(old: str, new: str) -> float:
@@ -123,6 +130,7 @@ class Matcher:
             self._anywhere(lambda i, f: i.address and _value(i, f) and (i.address, i.opcode, f.result))
         if "IsSSA" in self._before.properties & self._after.properties:
             self._anywhere(_value, self._same_definition)
+            self._follow_widening()
         if self.addresses:
             self._in_gaps(lambda i, f: i.address and not f.is_branch and (i.address, f.shape))
         self._in_gaps(lambda i, f: f.core)
@@ -130,6 +138,16 @@ class Matcher:
             self._among(left, right, lambda i, f: f.core, unique=False)
         self._anywhere(lambda i, f: not f.is_branch and f.core)
         self._follow_split_blocks()
+
+    def _follow_widening(self) -> None:
+        """A widened instruction gets a new result, which a G_TRUNC narrows into the old one."""
+        fresh = {f.result: b for b, f in self.now.items() if self.backward[b] == -1 and _is_vreg(f.result)}
+        for a, was in self.was.items() if fresh else ():
+            narrowing = fresh.get(was.result) if self.forward[a] == -1 else None
+            if narrowing is not None and self.new[narrowing].opcode in _NARROWINGS:
+                b = fresh.get(self.now[narrowing].tokens[-1])
+                if b is not None and self.backward[b] == -1 and self.new[b].opcode == self.old[a].opcode:
+                    self._join([(a, b)])
 
     def _follow_split_blocks(self) -> None:
         """Splitting a block hands its conditional branch to a new one, and may leave another behind."""
@@ -159,10 +177,8 @@ class Matcher:
                 self._join(best_alignment(old, new, self._likeness))
 
     def _leftovers(self) -> None:
-        self._anywhere(
-            lambda i, f: f.result and f.result[0] == "%" and (f.result, i.opcode), self._same_value
-        )
-        self._anywhere(lambda i, f: f.result and f.result[0] == "%" and f.result, self._same_value)
+        self._anywhere(lambda i, f: _is_vreg(f.result) and (f.result, i.opcode), self._same_value)
+        self._anywhere(lambda i, f: _is_vreg(f.result) and f.result, self._same_value)
         self._anywhere(lambda i, f: f.core, self._same_targets, unique=False)
         if self.addresses:
             self._anywhere(lambda i, f: i.address and not f.is_branch and (i.address, f.shape), self._related)
@@ -241,7 +257,10 @@ class Matcher:
         if not old.tokens or not new.tokens:
             return 0.0
         renamed = self.renamed
-        if old.shape == new.shape and (self.old[a].is_copy or self.old[a].is_phi):
+        if self.old[a].is_copy and self.new[b].is_copy:
+            ends = zip(self.old[a].registers[:2], self.new[b].registers, strict=False)
+            return sum(self._became(x, y.name) for x, y in ends) / 2
+        if old.shape == new.shape and self.old[a].is_phi:
             pairs = zip(old.tokens, new.tokens, strict=False)
             shared = sum(x == y or y in renamed.get(x, ()) for x, y in pairs if x != "%bb")
             return shared / (len(old.tokens) - len(old.targets))
@@ -258,7 +277,15 @@ class Matcher:
                     break
         return 2 * shared / max(1, count)
 
+    def _became(self, register: Register, name: str) -> bool:
+        known = self.renamed.get(register.name, ())
+        if name == register.name or name in known:
+            return True
+        facts = self._facts if register.subreg and name[0] == "$" else None
+        return bool(facts and any(facts.subregisters(r).get(register.subreg or "") == name for r in known))
+
     def _likeness(self, a: int, b: int) -> float:
+        """Zero where the two cannot be the same instruction."""
         old, new, was, now = self.old[a], self.new[b], self.was[a], self.now[b]
         if old.is_debug != new.is_debug or was.is_branch != now.is_branch:
             return 0.0
@@ -268,22 +295,31 @@ class Matcher:
         same_memory = bool(old.memory) and old.memory == new.memory
         hints = 0.3 * (same_result + same_memory + same_address)
         if old.opcode == new.opcode:
-            if not overlap and (old.is_copy or (was.shape != now.shape and not same_memory)):
-                return 0.0
-            score = 1.0 + 0.5 * (was.shape == now.shape)
-        elif was.is_branch:
-            score = 0.5 * (self._same_targets(a, b) or same_address)
-        elif _value(old, was) and now.result and now.result[0] == "%" and not same_result:
-            # It computes another value, so only a variant of the same operation on the same inputs will do.
-            score = 0.1 * (not new.is_copy and overlap + hints >= 0.6)
-        else:
-            akin = _opcode_likeness(old.opcode, new.opcode)
-            computes = was.result == now.result and bool(_value(old, was) and _value(new, now))
-            close = computes or overlap + hints + akin >= 0.6 or not (was.tokens or now.tokens)
-            score = (0.1 + akin + computes) * close
-            # A constant that is still there beats a copy that may have been turned into one.
-            overlap /= 1 + old.is_copy
-        return score and score + 2 * overlap + hints
+            possible = overlap or (not old.is_copy and (was.shape == now.shape or same_memory))
+            return 1.0 + 0.5 * (was.shape == now.shape) + 2 * overlap + hints if possible else 0.0
+        if was.is_branch:
+            return 0.5 + 2 * overlap + hints if self._same_targets(a, b) or same_address else 0.0
+        if _is_vreg(was.result) and _is_vreg(now.result) and not same_result:
+            # It gives another value, so only a variant of the same operation on the same inputs will do.
+            possible = not (old.is_copy or new.is_copy) and overlap + hints >= 0.6
+            return 0.1 + 2 * overlap + hints if possible else 0.0
+        return self._conversion(a, b, overlap, hints)
+
+    def _conversion(self, a: int, b: int, overlap: float, hints: float) -> float:
+        """The likeness of two instructions with different opcodes."""
+        old, new, was, now = self.old[a], self.new[b], self.was[a], self.now[b]
+        akin = _opcode_likeness(old.opcode, new.opcode)
+        if not was.result and not now.result and old.defs:
+            # Two compares, one of them perhaps with a spill folded in.
+            akin += 0.3 * ([r.name for r in old.defs] == [r.name for r in new.defs])
+        computes = was.result == now.result and bool(_value(old, was) and _value(new, now))
+        if not computes and overlap + hints + akin < 0.6 and (was.tokens or now.tokens):
+            return 0.0
+        if old.is_copy or new.opcode in _NARROWINGS:
+            # A constant that is still there, or a widened operation, has the better claim.
+            return 0.1 + overlap + hints
+        inserts = old.opcode == "INSERT_SUBREG" and new.is_copy and bool(new.registers[0].subreg)
+        return 0.1 + akin + computes + 0.1 * inserts + 2 * overlap + hints
 
     def _same_result(self, old: str | None, new: str | None) -> bool:
         if old is None or new is None:
