@@ -65,6 +65,7 @@ class FastRewriting(Rewriting):
                     self._narrow(access.slot, self._in_register(access))
             self._follow_definitions()
             self._choose_owners()
+            self._follow_reloads()
             self.settle()
 
     def _overlap(self, a: str, b: str) -> bool:
@@ -193,6 +194,18 @@ class FastRewriting(Rewriting):
             self.owners |= {slots[0]: name for name, slots in homes.items() if len(slots) == 1}
             self.owners |= {slot: min(names) for slot, names in unowned.items() if len(names) == 1}
         self._holders |= {slot: {name} for slot, name in self.owners.items()}
+
+    def _follow_reloads(self) -> None:
+        """A vreg that comes into a block, and is reloaded there once, is first read from that register."""
+        reloads = defaultdict(list)
+        for access in self._accesses:
+            if access.kind == "reload" and access.slot in self.owners:
+                reloads[self.after.block_at(access.position).number, self.owners[access.slot]].append(access)
+        for block, mentions in self._in_block.items():
+            for mention, operand in mentions:
+                found = reloads.get((block, operand.name), [])
+                if len(found) == 1 and operand.reads and mention not in self._earlier:
+                    self.learn(mention, self._part(self._carried(found[0]), operand) or "")
 
     def suspects(self, slot: str) -> set[str]:
         """The vregs that a slot may hold."""

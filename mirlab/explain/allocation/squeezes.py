@@ -16,7 +16,6 @@ from mirlab.mir.operands import RegMask, Verbatim
 from mirlab.pipeline.history import History, Step
 from mirlab.target.facts import facts_for
 
-
 Preserved = dict[int, frozenset[str] | None]
 """By the position of each call, the registers that it preserves, if that is known."""
 
