@@ -228,4 +228,13 @@ class Splitting:
             return True
         origins = tuple(self.origins.get(name, name) for name in ends)
         olds = [self._old[a] for a in self._gone.get(position, ())]
-        return origins[0] != origins[1] and any(not old.is_copy and _vregs(old) == origins for old in olds)
+        replaces = any(not old.is_copy and _vregs(old) == origins for old in olds)
+        # A bare move may stand beside a folded update of the same vreg, but it never extends the value.
+        return replaces and (origins[0] != origins[1] or self._extends(self._new[position]))
+
+    def _extends(self, load: Instruction) -> bool:
+        result, size = next(iter(load.defs), None), load.memory[0].size
+        if not (self._facts and result and result.is_virtual and not result.subreg):
+            return False
+        reg_class = self._facts.classes.get(result.constraint or "")
+        return bool(reg_class and size not in (f"s{reg_class.bits}", str(reg_class.bits // 8)))
