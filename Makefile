@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TESTED_LLVMS := 22 19 14 11 10
 
-.PHONY: lab test lint conformance bench targets pictures fuzz test-tools
+.PHONY: lab test lint conformance wheel-test bench targets labs pictures fuzz test-tools
 
 lab: .venv/installed
 	$(BIN)/mirlab doctor >/dev/null || $(BIN)/mirlab install
@@ -22,8 +22,14 @@ lint: .venv/developing node_modules/.package-lock.json
 conformance: test-tools
 	$(BIN)/pytest -n auto -m conformance $(ARGS)
 
+wheel-test:
+	PYTHON=$(PYTHON) sh tests/installed.sh
+
 bench: test-tools
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+labs: .venv/developing
+	$(BIN)/python -m course.build
 
 pictures: test-tools
 	$(BIN)/python -m tests.pictures

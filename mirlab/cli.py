@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,8 @@ from mirlab.errors import MirlabError
 from mirlab.flags import given, trace_options
 from mirlab.pipeline.history import History
 from mirlab.pipeline.trace import Trace
-from mirlab.toolchain import locate
 from mirlab.surveying import open_input
+from mirlab.toolchain import locate
 
 _COLOURS = {"+": "green", "-": "red", "<": "magenta", ">": "magenta"}
 _input = click.argument("input_path", metavar="INPUT")
@@ -51,7 +51,7 @@ def install(version: int) -> None:
 @main.command()
 def doctor() -> None:
     """Say which llc, clang and dot mirlab would use. Exits with 1 if one is missing."""
-    searches = {
+    searches: dict[str, Callable[[], str]] = {
         "llc": lambda: f"{(llc := locate.find_llc()).path} (LLVM {llc.release})",
         "clang": lambda: str(locate.find_clang(locate.find_llc())),
         "dot": lambda: str(locate.find_dot()),
@@ -139,7 +139,7 @@ def diff(input_path: str, function: str | None, name: str, run: int | None, **op
     for history in _histories(open_input(input_path, **given(options)), function):
         if _warn_of_failure(history):
             failed = True
-            if name not in history:
+            if all(step.name != name for step in history):
                 continue
         first = history[name, run or 1]
         for step in [first] if run else [s for s in history if s.name == first.name]:

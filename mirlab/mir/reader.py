@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import textwrap
+from typing import Any
 
 from mirlab import files, triples
 from mirlab.errors import MirlabError
@@ -104,7 +105,8 @@ def _declared(section: Section) -> tuple[VirtualRegister, ...]:
     rows = section.value() or []
     starts = [row for row, line in enumerate(section.lines, section.start) if line.lstrip().startswith("-")]
     declared: dict[str, VirtualRegister] = {}
-    for index, row in enumerate(rows if isinstance(rows, list) else [None]):
+    listed: list[Any] = rows if isinstance(rows, list) else [None]
+    for index, row in enumerate(listed):
         if problem := _row_problem(row, declared):
             raise section.source.error(problem, starts[index] if index < len(starts) else section.start)
         name = f"%{int(row['id'])}"

@@ -181,7 +181,7 @@ def parse_instruction(text: str) -> Instruction:
         operands.append(Verbatim(", ".join(piece.text.strip() for piece in rest), "cfi"))
     else:
         operands += [_operand(piece) for piece in rest]
-    memory = []
+    memory: list[MemoryOperand] = []
     for piece in pieces[last:]:
         access = piece.text.strip()
         if not (access.startswith("(") and access.endswith(")")):

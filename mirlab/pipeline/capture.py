@@ -32,11 +32,9 @@ def _starting_point(function: MachineFunction, opt: int) -> list[str]:
     """Where in the pipeline a function read from .mir belongs."""
     instructions = function.instructions
     if any(i.opcode.startswith("G_") for i in instructions) and "Selected" not in function.properties:
-        done = [p for p in ("RegBankSelected", "Legalized") if p in function.properties]
-        return [
-            "-global-isel",
-            f"-start-after={ ({'R': 'regbankselect', 'L': 'legalizer'}[done[0][0]] if done else 'irtranslator') }",
-        ]
+        stages = {"RegBankSelected": "regbankselect", "Legalized": "legalizer"}
+        last = next((name for done, name in stages.items() if done in function.properties), "irtranslator")
+        return ["-global-isel", f"-start-after={last}"]
     results = [r.name for i in instructions for r in i.defs if r.is_virtual]
     if len(results) > len(set(results)):
         return ["-start-before=twoaddressinstruction"]
@@ -195,7 +193,7 @@ class Compilation:
         running = None
         if found.entries and found.entries[-1].kind == "ran":
             running = catalog.pass_name(found.entries[-1].title)
-        elif result.stopped or result.status < 0:
+        elif not failure.pass_name:
             remaining = iter(
                 pipeline_titles(self.llc, self.options.flags(self.llc)) if self.module is None else ()
             )

@@ -83,7 +83,7 @@ _NOT_TRANSFORMING = re.compile(
     r"|Register Matrix|Stack Slot Analysis|Placement Analysis|CFG Edges|Info Analysis|CSE Info|KnownBits"
     r"|Reaching ?Def\w* ?Analysis|Printing Pass|Exception Information|Uniformity (Info )?Analysis|Frame Analyzer"
     r"|register usage analysis|Free MachineFunction|Pass Manager|Alias Analysis.*|Verifier|Loop Information"
-    r"|Verify generated machine code|Print Function IR|Scalar Evolution Analysis|Divergence Analysis)$"
+    r"|Verify generated machine code|Print Function IR|Scalar Evolution Analysis|Divergence Analysis|Tracking Analysis)$"
 )
 _PHASES = (
     ("Machine SSA", {"early-tailduplication", "opt-phis", "localstackalloc", "machine-cse"}),

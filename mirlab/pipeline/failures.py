@@ -43,7 +43,7 @@ def find_failure(messages: Iterable[str]) -> Failure | None:
         catalog.pass_name(running[1]) if running and not verifier else None,
         message or text,
         "verifier" if verifier else "error" if re.search("LLVM ERROR|error: ", text) else "crash",
-        (blamed[1] or blamed[2]).strip() if blamed else None,
+        (blamed[1] or blamed[2]).partition(" ; 0x")[0].strip() if blamed else None,
     )
 
 

@@ -207,19 +207,6 @@ class History(Sequence[Step]):
 
         return write_reproducer(self, pass_name, path)
 
-    def first_finding(self) -> FirstFinding | None:
-        """The first pass after which `verify` reports an error, with that error."""
-        for step in self:
-            if error := next((f for f in verify(step.after) if f.severity == "error"), None):
-                return FirstFinding(step, error)
-        return None
-
-    def reproducer(self, pass_name: str | tuple[str, int], path: PathLike | None = None) -> Path:
-        """Write a .mir file that runs only this pass on the state before it, and check that it does."""
-        from mirlab.pipeline.reproducer import write_reproducer
-
-        return write_reproducer(self, pass_name, path)
-
     @overload
     def __getitem__(self, key: int | str | tuple[str, int]) -> Step: ...
     @overload

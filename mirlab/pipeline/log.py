@@ -11,6 +11,7 @@ from typing import BinaryIO, NamedTuple
 from mirlab import limits
 from mirlab.errors import MirlabError
 from mirlab.files import decode
+from mirlab.pipeline import catalog
 
 _HEADER = re.compile(
     r"\*\*\* IR Dump (?P<when>Before|After) (?P<title>.*?)(?: \((?P<name>[^()]*)\))?"
@@ -48,6 +49,7 @@ class FunctionLog:
     entries: list[Entry] = field(default_factory=list)
     ir: Span | None = None
     selector: str | None = None
+    selected: bool = False
     dumped: bool = False
 
 
@@ -100,7 +102,7 @@ def _records(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
             raise MirlabError(
                 f"this log runs for over {limits.INPUT_BYTES >> 20} MB with no '*** IR Dump' line"
             )
-    yield base, held
+    yield base, held + b"\n" if held.rstrip().endswith(b"no change ***") else held
 
 
 class _Scanner:
@@ -178,15 +180,15 @@ class _Scanner:
 
     def _add(self, function: str, entry: Entry) -> None:
         log = self._current.get(function)
-        selects = entry.kind in ("after", "changed") and re.search(
-            "Instruction Selection|IRTranslator", entry.title
-        )
-        if log is None or (selects and log.selector == entry.title):
+        selects = catalog.selects(entry.title)
+        if log is None or (log.selected and log.selector == entry.title):
             # A build's log can hold the same name twice, from two source files.
             log = self._current[function] = FunctionLog(function)
         log.entries.append(entry)
         if selects and not log.selector:
             log.selector = entry.title
+        elif log.selector and not selects and catalog.transforms(entry.title):
+            log.selected = True
         if not log.dumped and entry.kind not in ("ran", "modified", "filtered"):
             log.dumped, log.ir = True, self._ir.pop(function, None)
             key, copy = function, 1

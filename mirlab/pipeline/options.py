@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from mirlab import limits
 from mirlab.errors import MirlabError, ToolError, suggest
@@ -106,7 +107,8 @@ def pipeline_titles(llc: Llc, flags: list[str]) -> list[str]:
     listing = process.run([llc.path, *flags, "-debug-pass=Structure", "-o=-"], _EMPTY_FUNCTION)
     titles = [line.strip() for line in decode(listing.stderr).splitlines()]
     start = next((i for i, title in enumerate(titles) if catalog.selects(title)), len(titles))
-    return [title for title in titles[start:] if catalog.transforms(title)]
+    machine = takewhile(lambda title: not title.startswith("Pass Arguments"), titles[start:])
+    return [title for title in machine if catalog.transforms(title)]
 
 
 def check_disable(llc: Llc, options: Options) -> None:

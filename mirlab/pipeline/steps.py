@@ -93,7 +93,10 @@ class StepBuilder:
         if differs and not silent:
             before, self._state, self._span = self._state, self._snapshot(dump), dump
             step = Step("unlisted", "Passes that the log does not name", before, self._state, certain=False)
-            self._steps += [step] if step.changed else []
+            if step.changed:
+                self._steps.append(step)
+            else:
+                self._state = before
         for entry in silent:
             if differs and entry is suspects[0]:
                 others = ", ".join(catalog.pass_name(e.title) for e in suspects[1:])

@@ -104,7 +104,7 @@ class Trace(Mapping[str, History]):
 
     # Mapping would capture every function to compare two traces.
     __eq__ = object.__eq__
-    __hash__ = object.__hash__  # type: ignore[assignment]
+    __hash__ = object.__hash__
 
     def __repr__(self) -> str:
         return f"<Trace of {self._origin[-40:]}: {listed(self)}>"

@@ -2,10 +2,13 @@
 
 from mirlab.plots.classes import class_hierarchy
 from mirlab.plots.copies import copy_matrix
+from mirlab.plots.registers import live_ranges, pressure
 from mirlab.plots.sizes import pipeline
 
 __all__ = [
     "class_hierarchy",
     "copy_matrix",
+    "live_ranges",
     "pipeline",
+    "pressure",
 ]

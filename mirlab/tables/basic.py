@@ -79,7 +79,7 @@ def blocks(function: Functions) -> pd.DataFrame:
 
 
 def _selected(history: History) -> Step:
-    return history["finalize-isel"] if "finalize-isel" in history else history[0]
+    return next((step for step in history if step.name == "finalize-isel"), history[0])
 
 
 def vregs(function: Functions) -> pd.DataFrame:

@@ -15,7 +15,11 @@ from mirlab.errors import ToolError
 from mirlab.toolchain.locate import home
 from mirlab.toolchain.process import run
 
-_FAILURES = tuple(e for e in vars(exceptions).values() if isinstance(e, type) and issubclass(e, Exception))
+# rattler's errors share no base class.
+_FAILURES: tuple[type[Exception], ...] = (
+    OSError,
+    *(e for e in vars(exceptions).values() if isinstance(e, type) and issubclass(e, Exception)),
+)
 
 
 def install_llvm(version: int) -> Path:
@@ -58,7 +62,7 @@ def _install(name: str, specs: list[str], finish: Callable[[Path], None]) -> Pat
                     staging.rename(prefix)
                 finally:
                     shutil.rmtree(staging, ignore_errors=True)
-    except (OSError, *_FAILURES) as error:
+    except _FAILURES as error:
         raise ToolError(f"cannot install {' and '.join(specs)} into {prefix}: {error}") from None
     return prefix
 

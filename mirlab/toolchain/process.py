@@ -7,9 +7,9 @@ import signal
 import subprocess
 import threading
 import time
-from contextvars import ContextVar
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import IO
 

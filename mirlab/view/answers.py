@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gzip
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from mirlab.analysis.liveness import live_ranges
 from mirlab.analysis.pressure import main_sets, pressure
@@ -16,7 +16,7 @@ from mirlab.view import layout
 from mirlab.view.payload import Json, Payload
 
 Subject = Trace | History | Step | Module | MachineFunction
-Request = list[str | int]
+Request = Sequence[object]
 SNAPSHOT_TABLES = ("vregs", "instructions", "blocks")
 HISTORY_TABLES = (
     "passes", "class_changes", "cse", "copies", "phis", "implicit_operands", "mux_expansions", "assignments", "spills",

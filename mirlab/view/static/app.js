@@ -43,7 +43,7 @@ export class Explorer {
       button(title, `Show or hide ${what} (${key})`, () => state.toggle(name), "ml-toggle"),
     );
     const extras = [
-      button("⛶", "Full screen (z)", () => this.fullScreen()),
+      button("Expand", "Full screen (z)", () => this.fullScreen()),
       button("?", "Keys (?)", () => this.toggleHelp()),
     ];
     const toolbar = el("div", "ml-toolbar", ...this.tabs, el("span", "ml-space"), ...this.toggles, ...extras);

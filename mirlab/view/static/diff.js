@@ -7,6 +7,12 @@ import { State } from "./state.js";
 
 const CONTEXT = 2;
 
+/** @param {string} ir @param {boolean} debug */
+function tidied(ir, debug) {
+  const text = debug ? ir : ir.replace(/,? !dbg !\d+|\n +#dbg_.*/g, "");
+  return text.replace(/: +; preds/g, ":  ; preds").split(/\n+/);
+}
+
 /** @implements {Pane} */
 export class DiffPane {
   /** @param {State} state */
@@ -34,7 +40,7 @@ export class DiffPane {
     if (!same) this.unfolded.clear();
     this.shownStep = key;
     const fresh = pipeline.snapshot(step, "before").blocks.length === 0;
-    const ir = fresh && pipeline.data.ir ? pipeline.data.ir.split("\n") : [];
+    const ir = fresh && pipeline.data.ir ? tidied(pipeline.data.ir, state.shows.debug) : [];
     const single = fresh || !pipeline.steps[step].changed;
     const titles = single
       ? [...(ir.length ? ["LLVM IR"] : []), fresh ? "Machine IR" : "Unchanged"]

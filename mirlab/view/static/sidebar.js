@@ -142,7 +142,7 @@ export class Sidebar {
       row.append(el("span", "ml-name", stepLabel(step)));
       if (step.python) row.append(el("span", "ml-tag", "Python"));
       if (errors("after") > errors("before")) row.append(el("span", "ml-tag ml-error", "! error"));
-      row.append(bar, el("span", "ml-total", totals[k] ? String(totals[k]) : ""));
+      row.append(bar, el("span", "ml-total", totals[k] ? String(totals[k]) : step.changed ? "minor" : ""));
       row.dataset.step = String(n);
       this.passes.append(row);
     });

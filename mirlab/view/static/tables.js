@@ -92,8 +92,7 @@ export class TablesPane {
     const { state } = this;
     const cells = shown.map((n) => {
       const text = cellText(values[n]);
-      const cell = el("td", typeof values[n] === "number" ? "ml-number" : "", text);
-      if (text.length > 40) cell.title = text;
+      const cell = el("td", text.length > 26 ? "ml-long" : "", text);
       if (/^[%$][\w$-]+$/.test(text)) cell.dataset.register = text;
       if (text === state.register) cell.classList.add("ml-selected");
       return cell;

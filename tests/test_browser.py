@@ -1,0 +1,148 @@
+"""What users do, in Chromium."""
+
+import re
+from urllib.error import HTTPError
+from urllib.request import urlopen
+
+import pytest
+from playwright.sync_api import expect
+
+import mirlab
+from tests.browser import chromium, jupyterlab, run_notebook, showing
+from tests.test_display import ASM, HOSTILE, NAME
+
+
+def in_python(page, code):
+    script = """async code => {
+      const future = window.jupyterapp.shell.currentWidget.sessionContext.session.kernel.requestExecute({code});
+      let printed = "";
+      future.onIOPub = message => { printed += message.content.text ?? message.content.evalue ?? ""; };
+      await future.done;
+      return printed.trim();
+    }"""
+    return page.evaluate(script, code)
+
+
+def test_the_tour_in_jupyterlab(tmp_path):
+    with jupyterlab(tmp_path) as server, chromium() as page:
+        run_notebook(page, server, "00-tour.ipynb")
+        with pytest.raises(HTTPError, match="403"):
+            urlopen(f"{server[0]}/api/contents")
+        assert page.locator("[data-mime-type='application/vnd.jupyter.stderr']").all_inner_texts() == []
+        expect(page.locator(".ml-explorer")).to_have_count(2)
+        explorer = page.locator(".ml-explorer").first
+        stage = explorer.locator(".ml-stage")
+        showing(explorer, "diff", 0)
+        expect(stage).to_contain_text("define dso_local")
+
+        cells = page.locator(".jp-Cell").count()
+        explorer.locator("h3").click()
+        for pane, key in [("diff", "1"), ("cfg", "2")]:
+            page.keyboard.press(key)
+            page.keyboard.press("Home")
+            showing(explorer, pane, 0)
+            first = stage.inner_text()
+            page.keyboard.press("ArrowDown")
+            page.keyboard.press("j")
+            showing(explorer, pane, r"[1-9]\d*")
+            assert stage.inner_text() != first
+        # In a notebook, 1 and m turn a cell into Markdown.
+        page.keyboard.press("m")
+        page.keyboard.press("1")
+        assert page.locator(".jp-Cell").count() == cells
+        assert page.locator(".jp-CodeCell .ml-explorer").count() == 2
+
+        vreg = stage.locator(".tv").first
+        name = vreg.inner_text()
+        vreg.click()
+        expect(explorer.locator(".ml-inspector")).to_contain_text(name)
+        shown = explorer.locator("h3").inner_text()
+        assert in_python(page, "print(explorer.selection, history[explorer.step].name)") == f"{name} {shown}"
+
+        in_python(page, "explorer.step = 'virtregrewriter'; explorer.selection = '$r2d'")
+        expect(explorer.locator("h3")).to_have_text("virtregrewriter")
+        expect(stage.locator(".ml-selected").first).to_have_text("$r2d")
+
+
+def open_report(page, subject, path):
+    page.goto(mirlab.report(subject, path).as_uri())
+    explorer = page.locator(".ml-explorer")
+    showing(explorer, "diff")
+    return explorer
+
+
+def test_pngs_report(png, tmp_path):
+    with chromium() as page:
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        explorer = open_report(page, png, tmp_path / "png.html")
+        assert (tmp_path / "png.html").stat().st_size < 3_000_000
+
+        page.keyboard.press("3")
+        page.get_by_role("button", name="cse", exact=True).click()
+        page.get_by_placeholder("Filter rows").fill("eliminated identical")
+        page.get_by_role("button", name="vreg", exact=True).click()
+        vreg = explorer.locator("tbody td[data-register]").first.inner_text()
+        explorer.locator("tbody tr").first.click()
+        showing(explorer, "diff", png["machine-cse"].index)
+        expect(explorer.locator(".ml-removed.ml-selected")).to_contain_text(f"{vreg}:")
+        page.keyboard.press("[")
+        assert int(explorer.get_attribute("data-showing").split()[1]) < png["machine-cse"].index
+
+        page.keyboard.press("Escape")
+        page.get_by_role("button", name=re.compile("^early-machinelicm")).click()
+        page.keyboard.press("2")
+        showing(explorer, "cfg")
+        places = "boxes => boxes.map(b => [b.dataset.slot, b.getBoundingClientRect().x, b.getBoundingClientRect().y])"
+        before = explorer.locator(".ml-box").evaluate_all(places)
+        page.keyboard.press("j")
+        showing(explorer, "cfg", png["machine-cse"].index)
+        assert explorer.locator(".ml-box").evaluate_all(places) == before != []
+
+        for key, pane, words in [("4", "registers", "peaks at"), ("5", "assembly", "pushq")]:
+            page.keyboard.press(key)
+            showing(explorer, pane)
+            expect(explorer.locator(".ml-stage")).to_contain_text(words)
+        assert [url for url in requests if not url.startswith("data:")] == [page.url]
+
+
+def test_picker_search_toggles_and_source(sample, tmp_path):
+    with chromium() as page:
+        explorer = open_report(page, sample, tmp_path / "sample.html")
+        page.keyboard.press("o")
+        page.keyboard.type("disp\n")
+        expect(explorer.locator(".ml-ir")).to_contain_text("@dispatch")
+        page.keyboard.press("/")
+        page.keyboard.type("STMG\n")
+        expect(explorer.locator("h3")).to_have_text("prologepilog")
+        expect(explorer.locator(".tl")).to_have_count(0)
+        page.keyboard.press("f")
+        expect(explorer.locator(".tl").first).to_be_visible()
+        page.get_by_placeholder("Pass, opcode or register").fill("")
+        page.get_by_role("button", name=re.compile("^systemz-isel")).click()
+        explorer.locator(".to", has_text="CallBRASL").first.click()
+        expect(explorer.locator(".ml-source .ml-current")).to_contain_text("report(")
+
+
+def test_a_failure_opens_on_its_instruction(tmp_path):
+    text = "bb.0:\n  liveins: $a0\n  $r2h = COPY $a0\n  Return implicit $r2h"
+    with chromium() as page:
+        explorer = open_report(
+            page, mirlab.trace(code=text, target="s390x", cpu="z196", verify=True), tmp_path / "f.html"
+        )
+        expect(explorer.locator("h3")).to_have_text("postrapseudos")
+        expect(explorer.locator(".ml-banner")).to_contain_text("Illegal physical register")
+        expect(explorer.locator(".ml-has-error")).to_contain_text("llc's error names this instruction")
+
+
+def test_users_text_stays_text(tmp_path):
+    path = tmp_path / '<img src=x>"{.ll'
+    path.write_text(HOSTILE)
+    with chromium() as page:
+        explorer = open_report(page, mirlab.trace(path, target="s390x"), tmp_path / "hostile.html")
+        expect(explorer.locator(".ml-picker")).to_have_value(NAME)
+        for key, pane in [("1", "diff"), ("2", "cfg"), ("4", "registers"), ("5", "assembly")]:
+            page.keyboard.press(key)
+            showing(explorer, pane)
+            expect(explorer.locator(".ml-stage")).to_contain_text(ASM)
+            assert explorer.locator("script, img").count() == 0

@@ -1,0 +1,158 @@
+import gzip
+import random
+import subprocess
+
+import pytest
+
+import mirlab
+from mirlab import MirlabError, limits
+from mirlab.toolchain.locate import find_clang, find_llc
+from tests.test_reader import mutated
+from tests.workloads import CASES, llc
+
+IR = CASES / "phi" / "narrow.ll"
+
+
+def log_of(*flags, version=22):
+    return llc("-mtriple=s390x", *flags, IR, version=version).stderr
+
+
+def opened(tmp_path, text, name="out.log"):
+    (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return mirlab.read_log(tmp_path / name)
+
+
+def changes(history):
+    """liveintervals only drops kill flags, and -print-after-all does not show it."""
+    code = [
+        (step.name, *(str(f).replace("killed ", "") for f in (step.before, step.after))) for step in history
+    ]
+    return [(name, after) for name, before, after in code if before != after]
+
+
+@pytest.mark.parametrize(
+    ("flags", "version"),
+    [
+        ("-print-after-all", 22), ("-print-before-all", 22), ("-print-changed", 22), ("-print-changed=quiet", 22),
+        ("-print-before-all -print-after-all", 22), ("-print-changed", 19), ("-print-after-all", 14),
+        ("-print-after-all", 10),
+    ],
+)  # fmt: skip
+def test_a_log_tells_what_a_trace_does(tmp_path, flags, version):
+    history = opened(tmp_path, log_of(*flags.split(), version=version))["f"]
+    assert changes(history) == changes(mirlab.trace(IR, target="s390x", llvm=version)["f"])
+    assert history.target.startswith("s390x")
+    assert (history.failure, history.assembly) == (None, None)
+
+
+def test_a_partial_log_says_so(tmp_path):
+    history = opened(tmp_path, log_of("-print-after=machine-cse,virtregrewriter"))["f"]
+    assert [step.name for step in history] == ["machine-cse", "virtregrewriter"]
+    assert "does not show every pass" in history[1].note
+
+
+@pytest.mark.parametrize("version", [14, 22])
+@pytest.mark.parametrize("name", ["saved.log", "saved.log.gz"])
+def test_save_round_trips_with_no_llvm(tmp_path, monkeypatch, version, name):
+    run = mirlab.trace(CASES / "sample.c", target="aarch64", llvm=version)
+    run.save(tmp_path / name)
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setenv("MIRLAB_HOME", str(tmp_path))
+    saved = mirlab.read_log(tmp_path / name)
+    assert (list(saved), saved.failure) == (list(run), None)
+    for function, history in run.items():
+        assert [(s.name, s.after) for s in saved[function]] == [(s.name, s.after) for s in history]
+        assert saved[function].ir == history.ir
+
+
+def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
+    run = mirlab.trace(CASES / "sample.c")
+    (tmp_path / "kept").write_text("precious")
+    monkeypatch.setattr(run, "_load", lambda name: 1 / 0)
+    for write in (run.save, lambda path: mirlab.report(run, path)):
+        with pytest.raises(ZeroDivisionError):
+            write(tmp_path / "kept")
+    assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("kept", "precious")]
+
+
+WARNING = "a.c:3:9: warning: unused variable 'x' [-Wunused-variable]\n    3 |     int x;\n      |         ^\n"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda t: t.replace("\n", "\r\n"),
+        lambda t: "\ufeff" + t,
+        lambda t: t.replace("\n", " \n"),
+        lambda t: t.rstrip(),
+        lambda t: (
+            "make: Entering directory\n"
+            + t.replace("\n\nbb.1", f"\n{WARNING}\nbb.1").replace("\n# ***", f"\n{WARNING}# ***")
+        ),
+    ],
+)
+@pytest.mark.parametrize("flag", ["-print-after-all", "-print-changed"])
+def test_untidy_logs(tmp_path, change, flag):
+    clean = log_of(flag)
+    untidy = opened(tmp_path, change(clean), "-é x.LOG")
+    assert changes(untidy["f"]) == changes(opened(tmp_path, clean)["f"])
+    assert untidy.failure is None
+
+
+def test_clangs_log_of_two_files(tmp_path):
+    command = [
+        find_clang(find_llc()),
+        "-O2",
+        "-S",
+        "-o",
+        "-",
+        "-mllvm",
+        "-print-after-all",
+        CASES / "sample.c",
+    ]
+    text = subprocess.run(command, capture_output=True, check=True).stderr
+    run = opened(tmp_path, text + text)
+    assert list(run) == ["sum", "dispatch", "scale", "sum#2", "dispatch#2", "scale#2"]
+    assert changes(run["sum"]) == changes(run["sum#2"])
+    assert run["sum"]["virtregrewriter"].changed
+
+
+@pytest.mark.parametrize("flag", ["-print-after-all", "-print-changed"])
+def test_a_cut_log_keeps_its_complete_steps(tmp_path, flag):
+    text = log_of(flag)
+    whole = [(step.name, step.after) for step in opened(tmp_path, text, "whole.log")["f"]]
+    start, end = text.index("(machine-cse)"), text.index("(postrapseudos)")
+    for cut in random.Random(2).sample(range(start, end), 60):
+        run = opened(tmp_path, text[:cut])
+        steps = [(step.name, step.after) for step in run["f"]]
+        assert steps == whole[: len(steps)]
+        assert (run.failure.kind, run.failure.function) == ("cut", "f")
+    assert opened(tmp_path, gzip.compress(text.encode())[:-200], "cut.gz").failure.kind == "cut"
+
+
+def test_errors(tmp_path, monkeypatch):
+    with pytest.raises(MirlabError, match="no dump of a machine function"):
+        opened(tmp_path, "hello\n")
+    with pytest.raises(MirlabError, match="cannot read"):
+        opened(tmp_path, "hello\n", "not.gz")
+    text = log_of("-print-after-all").replace("  Return implicit", "  Return (implicit", 1)
+    with pytest.raises(mirlab.ParseError) as caught:
+        str(opened(tmp_path, text)["f"][0].after)
+    assert text.split("\n")[caught.value.line - 1][caught.value.column - 1 :].startswith("(implicit")
+    run = opened(tmp_path, text)
+    (tmp_path / "out.log").write_text("overwritten")
+    with pytest.raises(MirlabError, match="has changed"):
+        run["f"]
+    monkeypatch.setattr(limits, "LOG_BYTES", 1000)
+    with pytest.raises(MirlabError, match="limit"):
+        opened(tmp_path, gzip.compress(text.encode()), "big.gz")
+
+
+def test_damaged_logs_raise_only_our_errors(tmp_path):
+    rng, text, read = random.Random(3), log_of("-print-changed", "-print-mi-addrs"), 0
+    for _ in range(300):
+        try:
+            read += sum(step.changed for h in opened(tmp_path, mutated(text, rng)).values() for step in h) > 0
+        except MirlabError:
+            continue
+    assert read > 50

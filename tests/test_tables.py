@@ -1,0 +1,73 @@
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import pandas as pd
+import pytest
+from distributed import Client
+
+import mirlab
+from mirlab import plots, tables
+from tests.workloads import CASES
+
+
+def test_passes(sample):
+    history = sample["sum"]
+    frame = tables.passes(history)
+    assert list(frame.pass_name) == [step.name for step in history]
+    assert list((frame.added - frame.removed).cumsum()) == list(frame.instructions)
+    assert frame.vregs.iloc[-1] == 0
+    assert list(tables.passes(sample).function.unique()) == list(sample)
+
+
+def test_blocks_and_instructions():
+    text = "bb.0:\n A\nbb.1:\n A\nbb.2:\n CBZW $w0, %bb.2\nbb.3:\n CBZW $w0, %bb.1\nbb.4:\n RET_ReallyLR"
+    function = mirlab.parse_mir(text, target="aarch64")["f"]
+    blocks = tables.blocks(function)
+    assert list(blocks.loop_depth) == [0, 1, 2, 1, 0]
+    assert list(blocks.successors) == [[1], [2], [2, 3], [1, 4], []]
+    assert tables.instructions(function).iloc[2][["block", "opcode", "text"]].tolist() == [
+        2,
+        "CBZW",
+        "CBZW $w0, %bb.2",
+    ]
+
+
+def test_vregs_tell_classes_from_banks():
+    text = (
+        "bb.0:\n %a:gpr(s32) = COPY $w0\n %b:gpr32(s32) = G_ADD %a, %a\n %c:_(s1) = G_TRUNC %b\n DBG_VALUE %c"
+    )
+    frame = tables.vregs(mirlab.parse_mir(text, target="aarch64")["f"]).fillna({"reg_class": "", "bank": ""})
+    assert frame[["vreg", "reg_class", "bank", "type", "defs", "uses"]].values.tolist() == [
+        ["%a", "", "gpr", "s32", 1, 2], ["%b", "gpr32", "", "s32", 1, 1], ["%c", "", "", "s1", 1, 0],
+    ]  # fmt: skip
+    assert frame.loc[1, ["size", "members"]].tolist() == [32, 32]
+
+
+@pytest.mark.parametrize("table", [tables.instructions, tables.blocks, tables.vregs])
+def test_empty_tables_keep_their_dtypes(sample, table):
+    empty = table(mirlab.parse_mir("name: f")["f"])
+    assert empty.empty
+    assert empty.dtypes.equals(table(sample["sum"][0].after).dtypes)
+
+
+def test_pipeline_plot(sample):
+    changed = tables.passes(sample["sum"]).query("changed")
+    instructions, vregs = plots.pipeline(sample["sum"]).axes[0].lines
+    assert list(instructions.get_ydata()) == list(changed.instructions)
+    assert list(vregs.get_ydata()) == list(changed.vregs)
+
+
+def test_survey_turns_failures_into_rows_on_any_executor(tmp_path):
+    (tmp_path / "bad.c").write_text("int f( {")
+    paths = [CASES / "phi/narrow.ll", tmp_path / "bad.c", tmp_path / "missing.ll", CASES / "sample.c"]
+    frame = mirlab.survey(paths, tables.passes, target="s390x")
+    assert list(frame.function.dropna().unique()) == ["f", "sum", "dispatch", "scale"]
+    assert list(frame.dropna(subset="error").path) == [str(paths[1]), str(paths[2])]
+    assert frame.instructions.dtype == "Int64"
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        pd.testing.assert_frame_equal(mirlab.survey(paths, "passes", pool, target="s390x"), frame)
+    with Client(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None) as client:
+        pd.testing.assert_frame_equal(
+            mirlab.survey(paths, "passes", client.get_executor(), target="s390x"), frame
+        )
+    assert list(mirlab.survey(paths[1:2], "passes").columns) == list(frame.columns)

@@ -1,0 +1,89 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+import mirlab
+from mirlab import MirlabError, cli
+from mirlab.toolchain import install, locate
+from tests.workloads import CASES
+
+
+def fake_llc(path, version):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\necho 'LLVM version {version}.0.0git\n  Registered Targets:'\n")
+    path.chmod(0o755)
+    return path
+
+
+@pytest.fixture
+def bare(tmp_path, monkeypatch):
+    """A machine with no tools."""
+    monkeypatch.setenv("MIRLAB_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.delenv("MIRLAB_LLVM")
+    return tmp_path
+
+
+def test_order_of_preference(bare, monkeypatch):
+    on_path, installed = fake_llc(bare / "bin/llc", 14), fake_llc(bare / "home/llvm-19/bin/llc", 19)
+    assert locate.find_llc().path == installed
+    newest, own = fake_llc(bare / "bin/llc-21", 21), fake_llc(bare / "my build/bin/llc", 12)
+    assert locate.find_llc().path == newest
+    monkeypatch.setenv("MIRLAB_LLVM", str(bare / "my build"))
+    assert locate.find_llc().path == own
+    assert locate.find_llc(14).path == locate.find_llc(on_path).path == on_path
+
+
+def test_a_missing_tool_names_the_remedy_and_downloads_nothing(bare):
+    for work in (lambda: mirlab.trace(CASES / "sample.c"), lambda: mirlab.cfg(mirlab.parse_mir("bb.0:")).svg):
+        with pytest.raises(MirlabError, match="mirlab install"):
+            work()
+    doctor = CliRunner().invoke(cli.main, ["doctor"])
+    assert (doctor.exit_code, doctor.output.count("MISSING")) == (1, 3)
+    assert not (bare / "home").exists()
+
+
+def test_an_interrupted_install_leaves_nothing_usable(bare, monkeypatch):
+    async def half(specs, staging, prefix):
+        fake_llc(staging / "bin/llc", 22)
+        with pytest.raises(MirlabError):
+            locate.find_llc()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(install, "_fetch", half)
+    with pytest.raises(KeyboardInterrupt):
+        install.install_llvm(22)
+    assert [p.name for p in (bare / "home").iterdir() if p.name != ".lock"] == []
+
+
+def test_lab_keeps_edits(tmp_path, monkeypatch):
+    started = []
+    monkeypatch.setattr(os, "execv", lambda _, command: started.append(command))
+    (tmp_path / "00-tour.ipynb").write_text("mine")
+    assert CliRunner().invoke(cli.main, ["lab", str(tmp_path), "--no-browser"]).exit_code == 0
+    assert (tmp_path / "00-tour.ipynb").read_text() == "mine"
+    assert list(tmp_path.glob("01-*.ipynb"))
+    assert started[0][-1] == "--no-browser"
+
+
+def test_importing_is_light():
+    script = "import sys, mirlab; print({'pandas', 'matplotlib', 'ipywidgets', 'anywidget', 'IPython'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_passes_and_diff_print_to_a_terminal(tmp_path, sample):
+    listed = CliRunner().invoke(
+        cli.main, ["passes", str(CASES / "sample.c"), "--target=s390x", "-f", "sum", "--changed"]
+    )
+    assert "virtregrewriter" in listed.output
+    assert "no change" not in listed.output
+    sample.save(tmp_path / "saved.log")
+    shown = CliRunner().invoke(
+        cli.main, ["diff", str(tmp_path / "saved.log"), "-f", "sum", "--pass", "prologepilog"]
+    )
+    assert "+   STMG" in shown.output
+    wrong = CliRunner().invoke(cli.main, ["diff", str(tmp_path / "saved.log"), "--pass", "prologepilogue"])
+    assert (wrong.exit_code, "Nearest: prologepilog" in wrong.output) == (1, True)
