@@ -65,15 +65,43 @@ ARGUMENTS = "bb.0:\n%a:gpr32 = COPY $w0\n%b:gpr32 = COPY $w1\n%p:gpr64common = C
 SELECT = "CSINCWr %a, %b, 1, implicit $nzcv"
 INVARIANT = ":: (dereferenceable invariant load (s32))"
 RULES = [
-    ("kept physreg", "regmask", f"$nzcv = IMPLICIT_DEF\n%x:gpr32 = {SELECT}\nBLR %p, csr_aarch64_aapcs\n%y:gpr32 = {SELECT}"),
-    ("kept physreg", "both reads and writes $nzcv", "".join(f"%{v}:gpr32 = ADCSWr %a, %b, implicit-def $nzcv, implicit $nzcv\n" for v in "xy")),
-    ("kept load", "%x cannot be reused", f"%x:gpr32 = LDRWui %p, 0 :: (load (s32))\n%y:gpr32 = LDRWui %p, 0 {INVARIANT}"),
+    (
+        "kept physreg",
+        "regmask",
+        f"$nzcv = IMPLICIT_DEF\n%x:gpr32 = {SELECT}\nBLR %p, csr_aarch64_aapcs\n%y:gpr32 = {SELECT}",
+    ),
+    (
+        "kept physreg",
+        "both reads and writes $nzcv",
+        "".join(f"%{v}:gpr32 = ADCSWr %a, %b, implicit-def $nzcv, implicit $nzcv\n" for v in "xy"),
+    ),
+    (
+        "kept load",
+        "%x cannot be reused",
+        f"%x:gpr32 = LDRWui %p, 0 :: (load (s32))\n%y:gpr32 = LDRWui %p, 0 {INVARIANT}",
+    ),
     ("kept load", "no memory operand", "%x:gpr32 = LDRWui %p, 0\n%y:gpr32 = LDRWui %p, 0"),
-    ("kept unprofitable", "only copies use %y", "%x:gpr32 = MOVi32imm 7\n%y:gpr32 = MOVi32imm 7\n$w3 = COPY %y"),
-    ("kept class-conflict", "type s16", "%g:_(s32) = COPY $w3\n%x:_(s8) = G_TRUNC %g\n%y:_(s16) = G_TRUNC %g"),
-    ("kept not-commutable", "G_SUB", "%g:_(s32) = COPY $w3\n%h:_(s32) = COPY $w4\n%x:_(s32) = G_SUB %g, %h\n%y:_(s32) = G_SUB %h, %g"),
-    ("eliminated identical", "%x", "%t:gpr32 = UDIVWr %a, %b\n%u:gpr32 = UDIVWr %a, %b\n%x:gpr32 = CLZWr %t\n%y:gpr32 = CLZWr %u"),
-]  # fmt: skip
+    (
+        "kept unprofitable",
+        "only copies use %y",
+        "%x:gpr32 = MOVi32imm 7\n%y:gpr32 = MOVi32imm 7\n$w3 = COPY %y",
+    ),
+    (
+        "kept class-conflict",
+        "type s16",
+        "%g:_(s32) = COPY $w3\n%x:_(s8) = G_TRUNC %g\n%y:_(s16) = G_TRUNC %g",
+    ),
+    (
+        "kept not-commutable",
+        "G_SUB",
+        "%g:_(s32) = COPY $w3\n%h:_(s32) = COPY $w4\n%x:_(s32) = G_SUB %g, %h\n%y:_(s32) = G_SUB %h, %g",
+    ),
+    (
+        "eliminated identical",
+        "%x",
+        "%t:gpr32 = UDIVWr %a, %b\n%u:gpr32 = UDIVWr %a, %b\n%x:gpr32 = CLZWr %t\n%y:gpr32 = CLZWr %u",
+    ),
+]
 
 
 @pytest.mark.parametrize(("verdict", "culprit", "body"), RULES, ids=[rule[1] for rule in RULES])
@@ -89,7 +117,7 @@ def test_commuting_may_invert_a_condition():
         %b:gr32 = COPY $esi
         %x:gr32 = CMOV32rr %a, %b, 4, implicit $eflags
         %y:gr32 = CMOV32rr %b, %a, 5, implicit $eflags
-        $eax = COPY %y"""
+        %z:gr32 = SUB32rr %x, %y, implicit-def $eflags"""
     found = row(traced(function(body), "x86_64"))
     assert (found.decision, found.reason, found.duplicate_of) == ("eliminated", "commuted", "%x")
 

@@ -155,13 +155,13 @@ class Replay:
         return Match(seen, "commuted" if commutable else "unknown") if seen else None
 
     def _seen_in_users(self, node: Node) -> Node | None:
-        """The one value that a surviving user reads now and did not before."""
+        """The one value that a surviving user now reads in place of this one."""
         for name in results(node.instruction):
             for user in self.users[name].nodes:
-                old = {self.replaced.get(r.name, r.name) for r in user.instruction.uses}
-                new = {r.name for r in user.final.uses} if user.final else old
-                if old - new == {name} and len(new - old) == 1:
-                    return self.definitions.get((new - old).pop())
+                old = Counter(self.replaced.get(r.name, r.name) for r in user.instruction.uses)
+                new = Counter(r.name for r in user.final.uses) if user.final else old
+                if list(old - new) == [name] and len(new - old) == 1:
+                    return self.definitions.get(next(iter(new - old)))
         return None
 
     def _follow(self, node: Node, now: set[str]) -> None:
