@@ -18,7 +18,8 @@ TRAPS = {
     ),
     "ipra": (
         "x86_64",
-        "static __attribute__((noinline)) int b(int x) { return x * 3; } int a(int x, int y) { return b(x) + y; }",
+        'static __attribute__((noinline)) int b(int x) { __asm__ volatile("" ::: "rcx", "rdx", "rsi"); return x; }'
+        "int a(int x, int y) { return b(x) + y; }",
         {"llc_args": "-enable-ipra"},
     ),
     "address taken": (

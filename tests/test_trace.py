@@ -168,3 +168,11 @@ def test_nothing_goes_stale(tmp_path):
     shutil.copy("/bin/true", program)
     with pytest.raises(MirlabError, match="has changed"):
         first["g"]
+
+
+@pytest.mark.parametrize("passes", [None, ["machine-cse"]])
+def test_mir_with_ir_and_several_functions(passes):
+    ir = clang(SAMPLE, "-O2", "--target=aarch64-linux-gnu")
+    run = mirlab.trace(code=llc("-stop-before=finalize-isel", stdin=ir).stdout, passes=passes)
+    assert run.failure is None
+    assert all(history["machine-cse"].after.instructions for history in run.values())

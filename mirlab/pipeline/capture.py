@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import re
 import shlex
+import threading
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +14,7 @@ from functools import cached_property
 from mirlab import triples
 from mirlab.errors import MirlabWarning, ToolError, suggest
 from mirlab.files import decode
-from mirlab.mir.model import MachineFunction, Module
+from mirlab.mir.model import Block, MachineFunction, Module
 from mirlab.mir.reader import read_text
 from mirlab.pipeline import assembly, catalog, failures, log
 from mirlab.pipeline.history import Failure, History, Record, Step
@@ -21,6 +22,7 @@ from mirlab.pipeline.isolation import IrModule
 from mirlab.pipeline.options import Options, pipeline_titles
 from mirlab.pipeline.programs import Program
 from mirlab.pipeline.steps import StepBuilder, text_at
+from mirlab.pipeline.warming import Warmer
 from mirlab.toolchain import process
 from mirlab.toolchain.locate import Llc, stamp
 
@@ -83,7 +85,10 @@ class Compilation:
         if stamp(self.llc.path) != self.llc.stamp:
             raise ToolError(f"{self.llc.path} has changed since this trace began. Call trace again.")
         language = ["-x=mir"] if mir or self.program.kind == "mir" else []
-        return process.run([self.llc.path, *language, *flags, "-o=-"], data, timeout=self.options.timeout)
+        # Worker threads capture many functions at once, and then no core is idle.
+        idle = "-print-mi-addrs" in flags and threading.current_thread() is threading.main_thread()
+        command = [str(self.llc.path), *language, *flags, "-o=-"]
+        return process.run(command, data, timeout=self.options.timeout, meanwhile=Warmer() if idle else None)
 
     def flags(self, function: str) -> list[str]:
         flags = self.options.flags(self.llc)
@@ -124,8 +129,14 @@ class Compilation:
 
     def input_for(self, function: str, isolate: bool, broken: Sequence[str] = ()) -> bytes:
         if self.module is not None and len(self.module) > 1:
-            alone = Module({function: self.module[function]}, self.module.ir)
-            return alone.to_mir().encode()
+            if "outlin" in " ".join([*self.options.passes, *self.options.llc_args]):
+                return self.program.data
+            # The others may be at another stage, or invalid. Leaving them out would crash llc, so they are emptied.
+            kept = {
+                name: f if name == function else MachineFunction(name, (Block(0),), f.properties)
+                for name, f in self.module.items()
+            }
+            return Module(kept, self.module.ir).to_mir().encode()
         if not isolate and not broken:
             return self.program.data
         text = self.ir.isolated(function, self.target, broken) if isolate else self.ir.without(broken)
@@ -144,6 +155,9 @@ class Compilation:
         if record.failure and not record.steps and self.module is not None and record.failure.kind == "error":
             said = self.run(flags, self.program.data).complaint
             raise ToolError(f"llc {self.llc.release} failed:\n{self.in_users_terms(said)}")
+        if not record.steps and not record.failure and self.module is None:
+            message = f"llc ran no machine pass on {function}. An IR pass may have inlined and deleted it."
+            record.failure = Failure(function, None, message)
         record.isolated = isolate
         return record
 

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -48,8 +48,12 @@ def run(
     *,
     timeout: float = limits.SECONDS,
     env: Mapping[str, str] | None = None,
+    meanwhile: Callable[[bytearray], bool] | None = None,
 ) -> Result:
-    """Run to the end, the timeout or the output limit, keeping what was printed until then."""
+    """Run to the end, the timeout or the output limit, keeping what was printed until then.
+
+    `meanwhile` is called again and again with standard error so far, and says whether it found work to do.
+    """
     try:
         child = subprocess.Popen(
             command,
@@ -76,7 +80,7 @@ def run(
 
     def drain(pipe: IO[bytes], into: bytearray) -> None:
         with pipe:
-            while chunk := pipe.read(1 << 20):
+            while chunk := os.read(pipe.fileno(), 1 << 20):
                 into += chunk
                 if len(into) > limits.CAPTURE_BYTES:
                     stopped.append(f"printed more than the limit of {limits.CAPTURE_BYTES >> 20} MB")
@@ -93,7 +97,8 @@ def run(
         # Joining blocks on the pipe, where Popen.wait(timeout) would poll.
         deadline = time.monotonic() + timeout
         while threads[2].is_alive():
-            threads[2].join(min(0.1, timeout))
+            if not meanwhile or not meanwhile(err):
+                threads[2].join(0.005 if meanwhile else min(0.1, timeout))
             if _abandoned.get().is_set():
                 raise ToolError(f"{command[0]} was stopped because its result is no longer wanted")
             if time.monotonic() > deadline:
