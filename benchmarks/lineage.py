@@ -3,6 +3,7 @@
 Usage: python -m benchmarks.lineage [LOG ...]. With no log, stb_image is traced for three targets.
 """
 
+import gc
 import sys
 import time
 from collections import Counter
@@ -46,6 +47,7 @@ def report(label, run):
     agreed, total, seconds = Counter(), Counter(), 0.0
     for history in run.values():
         pairs = [(step.before, step.after) for step in history]
+        gc.freeze()  # Sweeping the snapshots parsed so far is not the diff's work.
         start = time.process_time()
         for step, (before, after) in zip(history, pairs, strict=True):
             if before is not after:

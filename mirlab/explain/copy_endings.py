@@ -86,7 +86,8 @@ class Endings:
             if not made.is_copy and self._writes(made, dst):
                 return Ending("coalesced", "rematerialized", (made,))
         # The coalescer can also commute the source's definition or move the copy, and keep both vregs.
-        ends = [self._names(r) & self._step.after.vregs.keys() for r in self._old[a].registers[:2]]
+        alive = self._step.after.vregs.keys()
+        ends = [{r.name} & alive or self._names(r) & alive for r in self._old[a].registers[:2]]
         return Ending("coalesced", "avoided" if all(ends) and ends[0].isdisjoint(ends[1]) else "joined")
 
     def _allocated(self, a: int, heir: Instruction | None) -> Ending:

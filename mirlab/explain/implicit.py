@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from mirlab.explain.kinship import kinship
 from mirlab.explain.links import INFERRED, INPUT, Place, changes, first_seen, sighting
 from mirlab.mir.model import Instruction
+from mirlab.mir.operands import NO_REGISTER
 from mirlab.pipeline.history import History, Step, per_history
 
 
@@ -21,11 +22,11 @@ class Repeat:
 
 def surplus(instruction: Instruction) -> Counter[tuple[str, bool]]:
     """How many times too often each register is listed, as a definition (True) or as a use."""
-    listed = [(r.spelling, r.is_def) for r in instruction.registers if r.is_implicit]
-    return Counter(listed) - Counter(set(listed)) if len(set(listed)) < len(listed) else _NONE
-
-
-_NONE: Counter[tuple[str, bool]] = Counter()
+    listed = [
+        (r.spelling, r.is_def) for r in instruction.registers if r.is_implicit and r.name != NO_REGISTER
+    ]
+    distinct = set(listed)
+    return Counter(listed) - Counter(distinct) if len(distinct) < len(listed) else Counter()
 
 
 @per_history

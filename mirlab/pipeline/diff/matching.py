@@ -298,7 +298,10 @@ class Matcher:
             possible = overlap or (not old.is_copy and (was.shape == now.shape or same_memory))
             return 1.0 + 0.5 * (was.shape == now.shape) + 2 * overlap + hints if possible else 0.0
         if was.is_branch:
-            return 0.5 + 2 * overlap + hints if self._same_targets(a, b) or same_address else 0.0
+            # Inverting a branch changes its opcode and its target, but not what it tests.
+            inverted = bool(old.registers) and was.tokens == now.tokens and len(was.tokens) > 1
+            possible = inverted or same_address or self._same_targets(a, b)
+            return 0.5 + 2 * overlap + hints if possible else 0.0
         if _is_vreg(was.result) and _is_vreg(now.result) and not same_result:
             # It gives another value, so only a variant of the same operation on the same inputs will do.
             possible = not (old.is_copy or new.is_copy) and overlap + hints >= 0.6
