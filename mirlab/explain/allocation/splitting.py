@@ -224,17 +224,17 @@ class Splitting:
     def is_folded(self, position: int) -> bool:
         """Whether the instruction that touches a slot here does more than move a register's value."""
         ends = self._as_move(position)
-        if not ends:
+        if not ends or self._extends(self._new[position]):
             return True
         origins = tuple(self.origins.get(name, name) for name in ends)
         olds = [self._old[a] for a in self._gone.get(position, ())]
-        replaces = any(not old.is_copy and _vregs(old) == origins for old in olds)
-        # A bare move may stand beside a folded update of the same vreg, but it never extends the value.
-        return replaces and (origins[0] != origins[1] or self._extends(self._new[position]))
+        # With one origin it is a bare move, even beside a folded update of the same vreg.
+        return origins[0] != origins[1] and any(not old.is_copy and _vregs(old) == origins for old in olds)
 
     def _extends(self, load: Instruction) -> bool:
         result, size = next(iter(load.defs), None), load.memory[0].size
         if not (self._facts and result and result.is_virtual and not result.subreg):
             return False
+        bits = 8 * int(size) if size.isdigit() else int(size[1:]) if size[1:].isdigit() else 0
         reg_class = self._facts.classes.get(result.constraint or "")
-        return bool(reg_class and size not in (f"s{reg_class.bits}", str(reg_class.bits // 8)))
+        return bool(reg_class and 0 < bits < reg_class.bits)
