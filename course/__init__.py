@@ -1,0 +1,1 @@
+"""The labs' sources, and the builder that turns them into notebooks."""

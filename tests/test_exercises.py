@@ -1,0 +1,63 @@
+import sys
+
+import pytest
+
+from mirlab import MirlabError
+from mirlab.exercises import check
+
+
+def documented_only(x):
+    """Nothing here yet."""
+
+
+def dots_only(x): ...
+
+
+def is_two(answer):
+    assert answer + 0 == 2, "Count again."
+    return "Two it is."
+
+
+def doubles(answer):
+    assert len(answer("ab")) == 4, "Twice."
+
+
+@pytest.mark.parametrize("answer", [..., {"a": 1, "b": ...}, [...], documented_only, dots_only])
+def test_a_blank_answer_is_not_judged(answer, capsys):
+    verdict = check(answer)(lambda _: "accepts anything")
+    assert verdict.outcome == "unanswered" and not verdict
+    assert "Not answered yet" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("answer", [0, False, [], "", lambda x: 0, lambda x: x])
+def test_an_empty_or_tiny_answer_is_judged(answer):
+    assert check(answer)(lambda _: None)
+
+
+def test_right_and_wrong():
+    assert repr(check(2)(is_two)) == "✓ Right. Two it is."
+    assert not check(3)(is_two) and check(3)(is_two).message.startswith("Count again.")
+
+
+def test_an_answer_of_the_wrong_form():
+    assert "cannot use `'2'`" in check("2")(is_two).message
+
+
+def test_an_exception_points_at_the_students_line():
+    def double(text):
+        return text * undefined  # noqa: F821
+
+    message = check(double)(doubles).message
+    assert "return text * undefined" in message and "NameError" in message
+
+
+def test_a_mirlab_error_is_the_hint_and_is_escaped():
+    def judge(_):
+        raise MirlabError("no pass named `<b>`")
+
+    assert "<code>&lt;b&gt;</code>" in check(1)(judge)._repr_html_()
+
+
+def test_nothing_reaches_stderr_where_nbgrader_would_count_it_as_failure(capsys):
+    assert check(1)(lambda _: print("progress", file=sys.stderr))
+    assert capsys.readouterr().err == ""

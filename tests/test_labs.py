@@ -1,0 +1,41 @@
+"""The labs as students get them."""
+
+import nbformat
+import pytest
+
+from course.build import notebook
+from course.source import LABS, read
+from tests.labs import execute, shipped, shown
+
+each_lab = pytest.mark.parametrize("lab", LABS, ids=lambda lab: lab.stem)
+
+
+def test_there_are_eight_labs():
+    assert [lab.stem[:2] for lab in LABS] == [f"0{number}" for number in range(1, 9)]
+
+
+@each_lab
+def test_the_committed_notebook_is_current(lab):
+    text = shipped(lab).read_text(encoding="utf-8")
+    assert text == notebook(read(lab), solved=False), "run python -m course.build"
+    nbformat.validate(nbformat.reads(text, 4))
+    assert "SOLUTION" not in text and "HIDDEN TESTS" not in text
+
+
+@each_lab
+def test_a_lab_has_goals_a_prediction_exercises_and_a_free_ending(lab):
+    cells = read(lab)
+    prose = "\n".join(cell.source for cell in cells if cell.role == "text")
+    checks = [cell.exercise for cell in cells if cell.role == "check"]
+    assert "**Goals.**" in cells[0].source and "**Before you look:**" in prose
+    assert len(checks) >= 3
+    assert checks == [f"exercise_{n + 1}" for n in range(prose.count("### Exercise"))]
+    assert cells[-2].source.startswith("## Your own code") and cells[-1].role == "free"
+
+
+@each_lab
+def test_run_all_on_an_untouched_notebook(lab, tmp_path):
+    cells = execute(nbformat.read(shipped(lab), 4), tmp_path).cells
+    checks = [cell for cell in cells if cell.id.startswith("exercise_")]
+    assert checks and all(shown(cell).startswith("○ Not answered yet.") for cell in checks)
+    assert not list(tmp_path.iterdir())
