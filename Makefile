@@ -6,7 +6,7 @@ TESTED_LLVMS := 22 19 14 11 10
 .PHONY: lab test lint conformance wheel-test bench targets labs pictures fuzz test-tools
 
 lab: .venv/installed
-	$(BIN)/mirlab doctor >/dev/null || $(BIN)/mirlab install
+	test -n "$$MIRLAB_LLVM" && $(BIN)/mirlab doctor >/dev/null || $(BIN)/mirlab install
 	$(BIN)/mirlab lab $(ARGS)
 
 test: test-tools

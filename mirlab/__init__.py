@@ -10,6 +10,7 @@ from importlib import import_module as _import_module
 
 from mirlab.analysis.verify import Finding, verify
 from mirlab.errors import MirlabError, MirlabWarning, ParseError
+from mirlab.explain.compare import Comparison, compare
 from mirlab.mir.model import Block, Instruction, MachineFunction, Module
 from mirlab.mir.operands import BlockRef, Immediate, MemoryOperand, Register, RegMask, Verbatim
 from mirlab.mir.reader import parse_mir, read_mir

@@ -139,6 +139,11 @@ def test_errors(tmp_path, monkeypatch):
     with pytest.raises(mirlab.ParseError) as caught:
         str(opened(tmp_path, text)["f"][0].after)
     assert text.split("\n")[caught.value.line - 1][caught.value.column - 1 :].startswith("(implicit")
+    damaged = log_of("-print-changed").replace("# Machine code for function f: NoPHIs", "# Machine cod?", 1)
+    with pytest.raises(mirlab.ParseError, match="Machine cod"):
+        changes(opened(tmp_path, damaged)["f"])
+    with pytest.raises(MirlabError, match="print-changed=diff"):
+        opened(tmp_path, log_of("-print-changed=diff"))
     run = opened(tmp_path, text)
     (tmp_path / "out.log").write_text("overwritten")
     with pytest.raises(MirlabError, match="has changed"):
@@ -156,3 +161,13 @@ def test_damaged_logs_raise_only_our_errors(tmp_path):
         except MirlabError:
             continue
     assert read > 50
+
+
+def test_a_log_saved_in_format_1_opens():
+    run = mirlab.read_log(CASES / "saved" / "format-1.log")
+    assert (run["f"].target, run.failure.kind, run.failure.pass_name) == (
+        "s390x",
+        "verifier",
+        "postrapseudos",
+    )
+    assert str(run["f"]["postrapseudos"].after.instructions[0]) == "$r2h = LDGR $a0"

@@ -24,7 +24,7 @@ from mirlab.pipeline.programs import Program
 from mirlab.pipeline.steps import StepBuilder, text_at
 from mirlab.pipeline.warming import Warmer
 from mirlab.toolchain import process
-from mirlab.toolchain.locate import Llc, stamp
+from mirlab.toolchain.locate import DEFAULT_VERSION, Llc, stamp
 
 _PRINTS_MACHINE_CHANGES = 16
 _STARTS = ("start-before", "start-after", "run-pass")
@@ -114,6 +114,9 @@ class Compilation:
                 printing.append("-print-before-all")
         if self.llc.has_option("print-mi-addrs"):
             printing.append("-print-mi-addrs")
+        if self.llc.major != DEFAULT_VERSION and not self.options.has_flag("print-regmask-num-regs"):
+            # A dump shortens each regmask, and only our own version's can be completed from the target facts.
+            printing.append("-print-regmask-num-regs=-1")
         if not self.options.has_flag("pass-remarks-missed"):
             printing.append("-pass-remarks-missed=gisel")
         # The filter is a comma-separated list.

@@ -132,24 +132,30 @@ class _Scanner:
                     function, Entry("same" if "no change" in parts["same"] else "filtered", title, name)
                 )
             self._chatter(data[body:])
-        elif start >= 0 and b"\ndefine " not in data[line_end:start]:
-            if data[start - 1] not in b"\n":
-                raise MirlabError(
-                    "this log is from -print-changed=diff, which omits too much; use -print-changed"
-                )
-            named = _FUNCTION.match(decode(data[start : data.find(b"\n", start)]))
-            end = data.find(_END, start)
-            if not named or end < 0:
-                self.index.cut = (named[1] if named else None, name or title)
-                return None
+        elif function is not None and data.startswith((b"+# Machine", b"-# Machine", b" # Machine"), body):
+            raise MirlabError(
+                "this log is from -print-changed=diff, which omits too much; use -print-changed"
+            )
+        elif "***:" in line or (function is not None and (start >= 0 or b"\nbb.0" in data[:4000])):
             kind = "changed" if function is not None else parts.get("when", "after").lower()
-            self._add(named[1], Entry(kind, title, name, Span(offset + start, end - start)))
-            self._chatter(data[end + 1 :].partition(b"\n")[2])
-        elif "***:" in line:
-            self.index.cut = (None, name or title)
+            self._machine_dump(offset, data, start if start >= 0 else body, Entry(kind, title, name))
         else:
             self._ir_dump(offset, data, title, parts.get("when"))
         return None
+
+    def _machine_dump(self, offset: int, data: bytes, start: int, entry: Entry) -> None:
+        end = data.find(_END, start)
+        closing, newline, rest = data[end + len(_END) :].partition(b"\n")
+        if end >= 0 and (newline or closing.endswith(b".")):
+            # The name comes from the last line, so that a damaged first line is reported and not passed over.
+            name = decode(closing).rstrip().removesuffix(".")
+            self._add(name, entry._replace(dump=Span(offset + start, end - start)))
+            self._chatter(rest)
+        else:
+            named = _FUNCTION.match(decode(data[start : data.find(b"\n", start)]))
+            self.index.cut = (named[1] if named else None, entry.name or entry.title)
+            if named and named[1] in self._current:
+                self._current[named[1]].entries.append(entry._replace(kind="filtered"))
 
     def _ir_dump(self, offset: int, data: bytes, title: str, when: str | None) -> None:
         if title == "Machine Outliner" and when == "After":

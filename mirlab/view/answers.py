@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import base64
 import gzip
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from mirlab.analysis.liveness import live_ranges
 from mirlab.analysis.pressure import main_sets, pressure
@@ -89,6 +90,15 @@ class Answers:
         except MirlabError as error:
             result = {"error": str(error)}
         return gzip.compress(json.dumps(result, separators=(",", ":"), default=str).encode(), 4, mtime=0)
+
+    def held(self, requests: Iterable[Request]) -> dict[str, str]:
+        """Answers as text, by their request as JavaScript would write it."""
+        return {
+            json.dumps(r, separators=(",", ":"), ensure_ascii=False): base64.b64encode(
+                self.answer(r)
+            ).decode()
+            for r in requests
+        }
 
     def _answer(self, request: Request) -> Json:
         match request:

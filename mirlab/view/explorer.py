@@ -28,11 +28,14 @@ class Explorer(anywidget.AnyWidget):
     step = traitlets.Any(0).tag(sync=True)
     pane = traitlets.Unicode("diff").tag(sync=True)
     selection = traitlets.Any(None).tag(sync=True)
+    _held = traitlets.Dict().tag(sync=True)
+    """The first answers, so that the diffs show while the kernel is busy with later cells, or gone."""
 
     def __init__(self, subject: Subject, function: str | None = None) -> None:
         self._answers = Answers(subject)
         name = self._answers.resolve(function or self._answers.opening_function())
-        super().__init__(function=name, step=self._answers.opening_step(name))
+        held = self._answers.held([["functions"], ["history", name]])
+        super().__init__(function=name, step=self._answers.opening_step(name), _held=held)
         self.on_msg(self._reply)
 
     @property

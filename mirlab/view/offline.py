@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import json
 from contextlib import closing
 from html import escape
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from mirlab import files
 from mirlab.view import bundle
-from mirlab.view.answers import Answers, Request, Subject
+from mirlab.view.answers import Answers, Subject
 
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
 
@@ -18,14 +17,8 @@ _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inl
 def report(subject: Subject, path: files.PathLike) -> Path:
     """Write the explorer for a trace, history, step, module or function to one self-contained HTML file."""
     answers = Answers(subject)
-    held: dict[str, str] = {}
-
-    def hold(request: Request) -> None:
-        key = json.dumps(request, separators=(",", ":"), ensure_ascii=False)
-        held[key] = base64.b64encode(answers.answer(request)).decode()
-
     with files.replacing(path) as file:
-        hold(["functions"])
+        held = answers.held([["functions"]])
         histories = (
             (h for h in map(answers.history, answers.names))
             if answers._trace is None
@@ -33,8 +26,7 @@ def report(subject: Subject, path: files.PathLike) -> Path:
         )
         with closing(histories):
             for name, _ in zip(answers.names, histories, strict=True):
-                for request in answers.every_request(name):
-                    hold(request)
+                held |= answers.held(answers.every_request(name))
         failed = [name for name in answers.names if answers.history(name).failure]
         first = (failed or answers.names)[0]
         data = json.dumps({"function": first, "step": answers.opening_step(first), "answers": held})

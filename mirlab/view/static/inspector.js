@@ -55,7 +55,11 @@ export class Inspector {
   source([file, number]) {
     const { state } = this;
     const { data } = state.pipeline;
-    const panel = el("div", "ml-source ml-code", el("div", "ml-status", `${file.split("/").pop()}:${number}`));
+    const panel = el(
+      "div",
+      "ml-source ml-code",
+      el("div", "ml-status", file === "<stdin>" ? `Line ${number}` : `${file.split("/").pop()}:${number}`),
+    );
     panel.title = file;
     for (let n = number - 2; n <= number + 2; n++) {
       const text = data.sources[file]?.[n];

@@ -50,7 +50,7 @@ export class RegistersPane {
     const peaks = pressure.map(
       (set) => `${set.name} peaks at ${set.values.reduce((a, b) => Math.max(a, b), 0)} of ${set.limit}`,
     );
-    this.legend.textContent = `Bars are live ${kind}; click one to select it. ${peaks.length ? `Pressure: ${peaks.join(", ")}.` : "Pressure is not known here."}`;
+    this.legend.textContent = `Bars are live ${kind}; click one to select it. ${peaks.length ? `Pressure: ${peaks.join(", ")}. A frame pointer takes one more.` : "Pressure is not known here."}`;
     const laneWidth = Math.max(3, Math.min(9, Math.floor(280 / Math.max(1, lanes))));
     this.rows = snapshot.blocks.flatMap((block, index) => [
       -1 - index,

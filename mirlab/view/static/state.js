@@ -44,14 +44,17 @@ export class State {
   /** @param {Query} query @returns {Promise<any>} */
   ask(...query) {
     const key = JSON.stringify(query);
+    const held = this.host.held[key];
     const answer =
       this.answers.get(key) ??
-      this.host.fetch(query).then(async (bytes) => {
-        const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-        const result = await new Response(stream).json();
-        if (result.error) throw new Error(result.error);
-        return result;
-      });
+      (held ? Promise.resolve(Uint8Array.from(atob(held), (c) => c.charCodeAt(0))) : this.host.fetch(query)).then(
+        async (bytes) => {
+          const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+          const result = await new Response(stream).json();
+          if (result.error) throw new Error(result.error);
+          return result;
+        },
+      );
     this.answers.set(key, answer);
     answer.catch(() => this.answers.delete(key));
     return answer;

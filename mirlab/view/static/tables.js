@@ -92,7 +92,7 @@ export class TablesPane {
     const { state } = this;
     const cells = shown.map((n) => {
       const text = cellText(values[n]);
-      const cell = el("td", text.length > 26 ? "ml-long" : "", text);
+      const cell = el("td", text.length > 60 ? "ml-long ml-longer" : text.length > 20 ? "ml-long" : "", text);
       if (/^[%$][\w$-]+$/.test(text)) cell.dataset.register = text;
       if (text === state.register) cell.classList.add("ml-selected");
       return cell;

@@ -88,6 +88,8 @@ interface Shared {
 
 interface Host {
   initial: Shared;
+  /** Answers that came with the page, in base64. */
+  held: Record<string, string>;
   fetch(query: Query): Promise<BufferSource>;
   publish(state: Partial<Shared>): void;
 }

@@ -13,6 +13,7 @@ function render({ model, el: container }) {
   });
   const explorer = new Explorer({
     initial: shared(),
+    held: model.get("_held"),
     fetch: (request) =>
       new Promise((resolve, reject) => {
         const id = Math.random().toString(36);
