@@ -21,6 +21,7 @@ env/bin/mirlab report "$checkout/tests/cases/sample.c" --target s390x -o report.
 grep -q "class Explorer" report.html
 env/bin/python -c "import mirlab; assert 'gr32bit' in mirlab.tables.register_classes('s390x').values"
 
+touch lab.log
 env/bin/mirlab lab course --no-browser --ip=127.0.0.1 >lab.log 2>&1 &
 server=$!
 until grep -q "token=" lab.log; do kill -0 $server; sleep 1; done

@@ -97,3 +97,9 @@ def test_an_interrupt_leaves_nothing_behind(tmp_path, work):
         command = Path("/proc", pid, "cmdline")
         assert not command.exists() or command.read_bytes() == b""
     assert list(scratch.iterdir()) == []
+
+
+def test_mir_that_the_verifier_refuses_can_still_be_seen():
+    history = mirlab.trace(CASES / "phi/type-mismatch.mir", target="aarch64")["f"]
+    assert (history.failure.kind, history.failure.pass_name) == ("verifier", None)
+    assert history.first_finding().finding.rule == "phi-type"

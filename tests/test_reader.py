@@ -1,5 +1,7 @@
 import dataclasses
 import random
+import subprocess
+import sys
 
 import pytest
 
@@ -143,3 +145,30 @@ def test_damaged_files_raise_only_our_errors():
         except MirlabError:
             refused += 1
     assert 500 < refused < 2900
+
+
+EXCESSES = """
+import resource, pytest, mirlab
+from mirlab.pipeline.programs import read_input
+resource.setrlimit(resource.RLIMIT_AS, (3 << 30, 3 << 30))
+resource.setrlimit(resource.RLIMIT_CPU, (120, 120))
+for refused in [
+    lambda: mirlab.parse_mir("bb.0:\\n A " + "1, " * 2_000_000),
+    lambda: mirlab.parse_mir("name: f\\nregisters: " + "[" * 100_000),
+    lambda: mirlab.read_mir("/dev/zero"),
+    lambda: mirlab.read_log("/dev/zero"),
+    lambda: mirlab.trace("/dev/zero", lang="c"),
+]:
+    with pytest.raises(mirlab.MirlabError, match="limit|nesting|over 256 MB"):
+        refused()
+gap = " " * 300_000
+for line in [f"A %0(s{gap}x)y", f"successors: %bb.0{gap}x", f"liveins: $a{gap}x", f"A{gap}%", f"bb.1{gap}("]:
+    with pytest.raises(mirlab.ParseError):
+        mirlab.parse_mir(f"bb.0:\\n {line}")
+assert read_input(None, "\\n" * 300_000 + "int x;", None)[1] == "c"
+"""
+
+
+def test_excessive_input_is_refused_within_a_memory_and_cpu_cap():
+    result = subprocess.run([sys.executable, "-c", EXCESSES], capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stderr) == (0, "")

@@ -15,7 +15,7 @@ from mirlab.mir.model import Block, Instruction, MachineFunction
 _TITLE = re.compile(r"# Machine code for function (.*?):((?: \w+,?)*)\s*$")
 _SLOT_INDEX = re.compile(r"\n(?:\d+B\t|\t(?=  ))")
 _QUOTED_SOURCE = re.compile(r"\d* *\||[~^ ]+$|\x1b")
-_TRAILING_SPACE = re.compile(r"[ \t]+\n")
+_TRAILING_SPACE = re.compile(r"(?<![ \t])[ \t]++\n")
 _POINTER = re.compile(r"\b0x[0-9a-f]{6,}\b")
 _METADATA_POINTER = re.compile(r"<0x[0-9a-f]+>")
 _FIELDS = [f.name for f in fields(Instruction)]

@@ -113,7 +113,7 @@ _ACCESS = re.compile(
     r'\(\s*(?P<flags>(?:(?:"[^"]*"|(?!load\b|store\b)[\w-]+)\s+)*)(?P<load>load\b\s*)?(?P<store>store\b\s*)?'
     r'(?:syncscope\("[^"]*"\)\s*)?(?P<order>(?:(?:unordered|monotonic|acquire|release|acq_rel|seq_cst)\s+)*)'
     r"(?P<size>\([^()]*\)|[\w-]+)?"
-    r'(?:\s+(?:from|into|on)\s+(?P<place>(?:"[^"]*"|`[^`]*`|[^,"`])*?)\s*(?:,|\)$))?'
+    r'(?:\s+(?:from|into|on)\s+(?P<place>(?:"[^"]*"|`[^`]*`|[^,"`])*?)(?:,|\)$))?'
 )
 
 

@@ -36,17 +36,17 @@ _FLAG_ORDER = ("internal", "dead", "killed", "undef", "early-clobber", "renamabl
 _FLAG = rf"(?:implicit-def|implicit|def|{'|'.join(_FLAG_ORDER)})"
 _REGISTER = re.compile(
     rf"((?:{_FLAG}\s+)*)(?!%(?:{'|'.join(RESERVED_NAMES)})\.)({VREG_NAME}|\$[\w$-]+|_)"
-    r"(?:\s*\.\s*([\w$-]+))?(?:\s*:\s*([A-Za-z_][\w$.-]*))?"
-    r"(?:\s*\(\s*tied-def\s+(\d{1,9})\s*\))?(?:\s*\(\s*([a-z<][^()]*?)\s*\))?",
+    r"(?:\s*+\.\s*+([\w$-]+))?(?:\s*+:\s*+([A-Za-z_][\w$.-]*))?"
+    r"(?:\s*+\(\s*+tied-def\s+(\d{1,9})\s*+\))?(?:\s*+\(\s*+([a-z<][^()]*)\))?",
     re.ASCII,
 )
 _NOT_A_REGISTER = re.compile(rf"%(?:{'|'.join(RESERVED_NAMES)})\.|\$\d+:\[")
 _LOOKS_LIKE_REGISTER = re.compile(rf"[%$]|{_FLAG}(?:\s|$)")
 _INTEGER = re.compile(r"-?[0-9]{1,40}")
-_BLOCK_REF = re.compile(r"(target-flags\([^()]*\))?\s*%bb\.([0-9]{1,9})(?:\.[\w$.-]*)?")
+_BLOCK_REF = re.compile(r"(target-flags\([^()]*\))?\s*+%bb\.([0-9]{1,9})(?:\.[\w$.-]*)?")
 _MASK = re.compile(r"<regmask|CustomRegMask\(|(?i:\w*csr\w*|\w*regmask\w*|noregs|\w+_allregs|fpcregs)$")
 _KINDS = re.compile(
-    r"(?:target-flags\([^()]*\)\s*)?(?:(?P<global>@)|(?P<symbol>&|<mcsymbol|blockaddress)"
+    r"(?:target-flags\([^()]*\)\s*+)?(?:(?P<global>@)|(?P<symbol>&|<mcsymbol|blockaddress)"
     r"|(?P<stack>%(?:fixed-)?stack\.)|(?P<constant_pool>%const\.)|(?P<jump_table>%jump-table\.)"
     r"|(?P<subreg>%subreg\.)|(?P<predicate>(?:int|float)pred\()|(?P<intrinsic>intrinsic\()|(?P<metadata>!|<0x)"
     r"|(?P<constant>(?:[isp]\d+|half|bfloat|float|double|x86_fp80|fp128|ppc_fp128)\s))"
@@ -57,7 +57,7 @@ _ATTACHMENT = re.compile(
     r"|cfi-type|deactivation-symbol)\s"
 )
 _OPCODE = re.compile(
-    r"\s*((?:(?:frame-setup|frame-destroy|nnan|ninf|nsz|arcp|contract|afn|reassoc|nuw|nsw|nusw|exact|nofpexcept"
+    r"\s*+((?:(?:frame-setup|frame-destroy|nnan|ninf|nsz|arcp|contract|afn|reassoc|nuw|nsw|nusw|exact|nofpexcept"
     r"|nomerge|unpredictable|noconvergent|nneg|disjoint|samesign|inbounds|nonnull)\s+"
     r"|[a-z][a-z-]*\s+(?=[A-Z]\w*(?:\s|$)))*)"  # A flag that a newer LLVM added, before an opcode.
     rf"(?!{_FLAG}(?:\s|$))([A-Za-z_][\w.]*)(?![\w.-])",
@@ -113,7 +113,7 @@ def parse_operand(text: str, is_result: bool = False) -> Operand:
             "implicit" in flags or "implicit-def" in flags,
             tuple([flag for flag in _FLAG_ORDER if flag in flags]) if flags else (),
             constraint,
-            type_,
+            type_ and type_.rstrip(),
             int(tied) if tied else None,
         )
     if is_result or (_LOOKS_LIKE_REGISTER.match(text) and not _NOT_A_REGISTER.match(text)):
@@ -151,6 +151,8 @@ def _start(piece: Piece) -> int:
 @lru_cache(maxsize=1 << 16)
 def parse_instruction(text: str) -> Instruction:
     """A comment is dropped, unless it is the source location that a dump puts there."""
+    if len(text) > limits.LINE_LENGTH:
+        raise Mistake(f"this line is longer than the limit of {limits.LINE_LENGTH:,} characters")
     pieces = split(text)
     location = None
     if pieces[-1].ended_by == ";":
@@ -207,7 +209,7 @@ class Label(NamedTuple):
     end: int
 
 
-_LABEL = re.compile(rf'\s*bb\.([0-9]{{1,9}})(?:\.([\w$.-]*))?\s*(?:\(((?:{OPAQUE}|[^"`:])*)\))?\s*:')
+_LABEL = re.compile(rf'\s*+bb\.([0-9]{{1,9}})(?:\.([\w$.-]*))?\s*+(?:\(((?:{OPAQUE}|[^"`:])*)\))?\s*+:')
 _DUMP_LABEL = re.compile(r"bb\.(-?[0-9]{1,9})(?:\.(.*?))?(?: \(([^()]*)\))?:$")
 
 
@@ -223,9 +225,9 @@ def parse_label(text: str, *, dump: bool = False) -> Label:
 
 
 _EDGE = re.compile(
-    r"\s*%bb\.(-?[0-9]{1,9})(?:\.[\w$.-]*)?\s*(?:\(\s*(0[xX][0-9a-fA-F]{1,16}|[0-9]{1,20})\s*\))?\s*"
+    r"\s*+%bb\.(-?[0-9]{1,9})(?:\.[\w$.-]*)?\s*+(?:\(\s*+(0[xX][0-9a-fA-F]{1,16}|[0-9]{1,20})\s*+\))?\s*+"
 )
-_LIVE_IN = re.compile(r"\s*\$[\w$-]+(?:\s*:\s*\w+)?\s*")
+_LIVE_IN = re.compile(r"\s*+\$[\w$-]+(?:\s*+:\s*+\w+)?\s*+")
 
 
 def _items(text: str, pattern: re.Pattern[str], expected: str) -> list[re.Match[str]]:

@@ -161,6 +161,8 @@ class Compilation:
         if not record.steps and not record.failure and self.module is None:
             message = f"llc ran no machine pass on {function}. An IR pass may have inlined and deleted it."
             record.failure = Failure(function, None, message)
+        if not record.steps and self.module is not None:
+            record.steps.append(Step.showing(self.module[function]))
         record.isolated = isolate
         return record
 

@@ -38,6 +38,8 @@ class Failure:
         return f"{self._headline()}\n{self.message}"
 
     def _headline(self) -> str:
+        if self.kind == "verifier" and not self.pass_name:
+            return f"llc's verifier refused {self.function or 'the input'}"
         what = {
             "crash": "llc crashed in",
             "verifier": "llc's verifier failed after",
@@ -89,6 +91,12 @@ class Step:
         self.run = 1
         """1 for the pass's first run, 2 for its second."""
         self._history: History | None = None
+
+    @classmethod
+    def showing(cls, function: MachineFunction) -> Step:
+        """A step that stands for no pass, so that a function on its own can be looked at."""
+        state = Snapshot.of(function)
+        return cls("input", "The function as given", state, state)
 
     @property
     def before(self) -> MachineFunction:

@@ -114,7 +114,8 @@ class _Scanner:
     def record(self, offset: int, data: bytes) -> None:
         line_end = data.find(b"\n", 0, limits.LINE_LENGTH)
         line = decode(data[: max(line_end, 0)])
-        header = _PLAIN_HEADER.match(line) or _HEADER.match(line)
+        closed = line.rstrip().endswith((" ***", " ***:"))
+        header = (_PLAIN_HEADER.match(line) or _HEADER.match(line)) if closed else None
         body = line_end + 1
         if not header and not line.startswith("*** Final LLVM"):
             if line_end < 0 and data.startswith(b"*** IR Dump"):

@@ -36,9 +36,9 @@ class Program:
 
 
 def _guess_language(code: str) -> str:
-    if is_bare_body(code) or re.search(r"^\s*(---|body *:)", code, re.M):
+    if is_bare_body(code) or re.search(r"^[ \t]*(---|body *:)", code, re.M):
         return "mir"
-    if re.search(r"^\s*(define|declare) [^\n]*@", code, re.M):
+    if re.search(r"^[ \t]*(define|declare) [^\n]*@", code, re.M):
         return "ll"
     return (
         "c++"

@@ -11,7 +11,7 @@ from mirlab.analysis.liveness import live_ranges
 from mirlab.analysis.pressure import main_sets, pressure
 from mirlab.errors import MirlabError, suggest
 from mirlab.mir.model import MachineFunction, Module
-from mirlab.pipeline.history import History, Record, Snapshot, Step
+from mirlab.pipeline.history import History, Record, Step
 from mirlab.pipeline.trace import Trace, demangled
 from mirlab.view import layout
 from mirlab.view.payload import Json, Payload
@@ -25,10 +25,7 @@ HISTORY_TABLES = (
 
 
 def _as_history(function: MachineFunction) -> History:
-    state = Snapshot.of(function)
-    return History(
-        function.name, Record([Step("input", "The function as given", state, state)], bytes, function.target)
-    )
+    return History(function.name, Record([Step.showing(function)], bytes, function.target))
 
 
 class Answers:

@@ -121,6 +121,9 @@ export class Pipeline {
     if (from < 0) return to < 0 ? "" : "created";
     if (to < 0) return "erased";
     const { forward, backward } = this.links(step);
+    const { merged = {}, duplicated = {} } = this.steps[step].diff ?? {};
+    // Erased and rebuilt elsewhere, as a phi is when it becomes a copy.
+    if (merged[from] === to && duplicated[to] === from) return "rewritten";
     if (forward[from] !== to) return backward[to] < 0 ? "duplicated" : "merged";
     return this.change(step, "after", to, visible).replace("modified", "rewritten");
   }
