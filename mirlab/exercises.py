@@ -45,9 +45,9 @@ class Verdict:
         heading, colour = _LOOKS[self.outcome]
         message = re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(self.message))
         style = f"border-left:4px solid {colour};background:{colour}18;padding:6px 10px;white-space:pre-wrap"
-        # MathJax would take the text between two registers, such as $r0 and $r1, for a formula.
-        classes = "jp-mod-noMath tex2jax_ignore mathjax_ignore"
-        return f'<div class="{classes}" style="{style}"><b>{heading}</b> {message}</div>'
+        # MathJax takes what lies between two dollar signs for a formula, unless an element parts them.
+        message = message.replace("$", "<span>$</span>")
+        return f'<div style="{style}"><b>{heading}</b> {message}</div>'
 
 
 def check(answer: object) -> Callable[[Judge], Verdict]:
@@ -97,10 +97,10 @@ def _judged(judge: Judge, answer: object) -> Verdict:
 def _accident(error: Exception, answer: object) -> str:
     """Point at the student's own line if it raised, since the judge's lines would mean nothing to them."""
     what = f"{type(error).__name__}: {error}"
-    if not isinstance(answer, FunctionType):
-        return f"The check cannot use `{answer!r:.200}`. Is that the form the exercise asks for?\n{what}"
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if frame.filename == answer.__code__.co_filename]
-    if own:
+    cell = answer.__code__.co_filename if isinstance(answer, FunctionType) else None
+    if own := [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == cell]:
         return f"Your code failed at `{own[-1].line}`\n{what}"
-    return f"The check cannot use what `{answer.__name__}` returned.\n{what}"
+    if isinstance(error, NameError):
+        return f"Run every cell above this one first, the folded ones too.\n{what}"
+    given = "your function's result" if cell else f"`{answer!r:.200}`"
+    return f"The check cannot use {given}. Is that the form the exercise asks for?\n{what}"

@@ -51,6 +51,10 @@ def test_an_exception_points_at_the_students_line():
     assert "return text * undefined" in message and "NameError" in message
 
 
+def test_a_cell_that_was_skipped():
+    assert check(1)(lambda _: from_an_earlier_cell).message.startswith("Run every cell")  # noqa: F821
+
+
 def test_a_mirlab_error_is_the_hint_and_is_escaped():
     def judge(_):
         raise MirlabError("no pass named `<b>`")
