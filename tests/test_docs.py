@@ -15,7 +15,7 @@ def examples(page):
 
 
 @pytest.mark.filterwarnings("default::mirlab.MirlabWarning")
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(CASES, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)

@@ -9,6 +9,7 @@ import pytest
 import mirlab
 from mirlab import MirlabError
 from mirlab.pipeline import catalog
+from mirlab.pipeline.trace import demangled
 from mirlab.toolchain.locate import find_clang, find_llc
 from tests.workloads import CASES, llc
 
@@ -88,6 +89,7 @@ def test_command_prints_the_dumps(sample):
 def test_cpp_ir_text_and_bitcode(tmp_path):
     run = mirlab.trace(code="namespace a { int f(int x) { return x + 1; } }")
     assert run["a::f"] is run["a::f(int)"] is run["_ZN1a1fEi"]
+    assert [demangled(name) for name in ("f", "i", "_Z1fv")] == ["f", "i", "f()"]
     ir = "define i32 @f(i32 %x) {\n  %y = mul i32 %x, 7\n  ret i32 %y\n}"
     subprocess.run(
         [find_llc().path.parent / "llvm-as", "-o", tmp_path / "f.bc"], input=ir.encode(), check=True

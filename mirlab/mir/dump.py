@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import fields
 
+from mirlab import collector
 from mirlab.errors import ParseError
 from mirlab.mir import syntax
 from mirlab.mir.model import Block, Instruction, MachineFunction
@@ -42,6 +43,7 @@ class DumpReader:
         self._blocks: dict[str, Block] = {}
         self._instructions: dict[object, Instruction] = {}
 
+    @collector.paused()
     def read(self, text: str, first_line: int = 1) -> MachineFunction:
         body = _SLOT_INDEX.sub("\n", text)
         if " \n" in body[:400]:

@@ -64,6 +64,7 @@ EXPLANATIONS = {
     "machine-outliner": "Moves instruction sequences that repeat across the module into shared functions.",
     "cfi-instr-inserter": "Repairs unwind information where the block order broke it.",
     "cfi-fixup": "Repairs unwind information where the block order broke it.",
+    "ppc-early-ret": "Replaces a branch to a lone return with a return, conditional if need be.",
     "systemz-copy-physregs": "Routes copies of access registers and CC through a low-word vreg.",
     "systemz-post-rewrite": "Expands the Mux selects, now that each operand is a high or a low word.",
     "systemz-shorten-inst": "Picks shorter encodings that the assigned registers allow.",

@@ -25,6 +25,8 @@ from mirlab.toolchain import process
 def demangled(name: str) -> str:
     from pycxxfilt import demangle
 
+    if not name.startswith(("_Z", "__Z", "_R", "?")):
+        return name  # Or `f` would be read as the mangled type `float`.
     try:
         return demangle(name) or name
     except ValueError:

@@ -36,7 +36,7 @@ def passes(history: Histories) -> pd.DataFrame:
 
     def rows(history: History) -> Rows:
         for step, phase in zip(history, catalog.phases([s.name for s in history]), strict=True):
-            counts = [step.diff._counts[c] if step.changed else 0 for c in _CHANGES]
+            counts = [step.diff._counts[c] for c in _CHANGES] if step.changed else [0] * len(_CHANGES)
             sizes = len(step.after.instructions), len(step.after.blocks), _vreg_count(step.after)
             yield step.index, step.name, step.run, step.changed, *sizes, *counts, phase, step.title
 

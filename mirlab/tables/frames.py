@@ -8,10 +8,14 @@ from typing import Any
 
 import pandas as pd
 
+from mirlab import collector
 from mirlab.errors import MirlabError
 from mirlab.mir.model import MachineFunction, Module
 from mirlab.pipeline.history import History, Step
 from mirlab.pipeline.trace import Trace
+
+# Notebooks would typeset the text between two registers' dollar signs as a formula.
+pd.set_option("display.html.use_mathjax", False)
 
 TEXT, INT, FLOAT, BOOL, OBJECT = "string", "int64", "float64", "bool", "object"
 OPTIONAL_INT, OPTIONAL_BOOL = "Int64", "boolean"
@@ -31,6 +35,7 @@ def frame(columns: Columns, rows: Rows) -> pd.DataFrame:
     return pd.DataFrame({name: pd.Series(list(column), dtype=dtype) for (name, dtype), column in pairs})
 
 
+@collector.paused()
 def of_histories(subject: Histories, columns: Columns, rows: Callable[[History], Rows]) -> pd.DataFrame:
     if isinstance(subject, History):
         return frame(columns, rows(subject))

@@ -80,7 +80,7 @@ def run(
 
     def drain(pipe: IO[bytes], into: bytearray) -> None:
         with pipe:
-            while chunk := os.read(pipe.fileno(), 1 << 20):
+            while chunk := os.read(pipe.fileno(), 1 << 16) if meanwhile else pipe.read(1 << 20):
                 into += chunk
                 if len(into) > limits.CAPTURE_BYTES:
                     stopped.append(f"printed more than the limit of {limits.CAPTURE_BYTES >> 20} MB")

@@ -19,7 +19,7 @@ _CONTEXT = 2
 
 
 def _page(body: str) -> str:
-    return f'<style>{bundle.style("code.css")}</style><div class="ml ml-static jp-mod-noMath tex2jax_ignore">{body}</div>'
+    return f'<style>{bundle.style("code.css")}</style><div class="ml ml-static mathjax_ignore tex2jax_ignore">{body}</div>'
 
 
 def _code(item: Instruction, other: Instruction | None = None) -> str:
