@@ -71,9 +71,10 @@ str(step.diff), mirlab.cfg(step).svg
 
 
 def cold():
-    llc = plain_llc(stb())[0]
+    """Each run is paired with an llc run just before it, so that both meet the same load."""
     for what, setup in [("pandas already imported", "mirlab.tables"), ("importing pandas too", "pass")]:
-        ours = statistics.median(fresh(first_look(stb(), PNG), setup)["wall"] for _ in range(3))
+        pairs = [(plain_llc(stb(), 1)[0], fresh(first_look(stb(), PNG), setup)["wall"]) for _ in range(7)]
+        llc, ours = sorted(pairs, key=lambda pair: pair[1] / pair[0])[3]
         show(
             f"png's pass table, a diff and a CFG; {what}",
             ours / llc,

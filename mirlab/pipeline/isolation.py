@@ -80,13 +80,13 @@ class IrModule:
             and not re.search("windows|aix|zos", target or "")
             and not self.may_outline(target, flags)
             and not any(map(_WHOLE_MODULE_FLAG.search, flags))
-            and not re.search(r"blockaddress\(|^uselistorder|ProfileSummary", self.text, re.M)
+            and not any(word in self.text for word in ("blockaddress(", "uselistorder", "ProfileSummary"))
         )
 
     def _influences(self, symbol: str, target: str | None) -> set[str]:
         """The other functions whose bodies the backend may consult."""
         found = set()
-        if re.search("cf-protection|branch-target-enforcement|kcfi", self._outside):
+        if any(word in self._outside for word in ("cf-protection", "branch-target-enforcement", "kcfi")):
             # A local function gets a landing pad only if someone takes its address.
             found |= {s for s, d in self._definitions.items() if symbol in d.mentions}
         if triples.backend(target) in _MERGES_GLOBALS:
