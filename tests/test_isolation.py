@@ -3,7 +3,7 @@
 import pytest
 
 import mirlab
-from mirlab.pipeline import assembly
+from mirlab.pipeline import assembly, capture
 from mirlab.pipeline.isolation import IrModule
 from tests.workloads import llc, stb
 
@@ -92,3 +92,17 @@ def test_every_function_of_stb(flags):
         assert assembly.instructions(assembly.by_function(alone)[name]) == assembly.instructions(
             whole[name]
         ), name
+
+
+@pytest.mark.parametrize(
+    ("target", "options"), [(None, {}), ("aarch64", {"global_isel": True}), ("s390x", {})]
+)
+def test_sparing_the_analyses_changes_no_step(monkeypatch, target, options):
+    def steps():
+        history = mirlab.trace(stb(target), **options)["stbi__zbuild_huffman"]
+        return [(step.title, step.note, step.after) for step in history], history._record.log()
+
+    spared, log = steps()
+    monkeypatch.setattr(capture, "_WORTH_FILTERING", 10**9)
+    assert spared == steps()[0]
+    assert b"filtered out" in log

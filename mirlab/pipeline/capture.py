@@ -19,7 +19,7 @@ from mirlab.mir.reader import read_text
 from mirlab.pipeline import assembly, catalog, failures, log
 from mirlab.pipeline.history import Failure, History, Record, Step
 from mirlab.pipeline.isolation import IrModule
-from mirlab.pipeline.options import Options, pipeline_titles
+from mirlab.pipeline.options import Options, pipeline_names, pipeline_titles
 from mirlab.pipeline.programs import Program
 from mirlab.pipeline.steps import StepBuilder, text_at
 from mirlab.pipeline.warming import Warmer
@@ -27,6 +27,7 @@ from mirlab.toolchain import process
 from mirlab.toolchain.locate import DEFAULT_VERSION, Llc, stamp
 
 _PRINTS_MACHINE_CHANGES = 16
+_WORTH_FILTERING = 20_000
 _STARTS = ("start-before", "start-after", "run-pass")
 
 
@@ -122,6 +123,15 @@ class Compilation:
         # The filter is a comma-separated list.
         return printing if "," in function else [*printing, f"-filter-print-funcs={function}"]
 
+    @cached_property
+    def _skipping_analyses(self) -> list[str]:
+        """-print-changed prints the function twice for every pass to compare it, analyses included."""
+        if self.llc.major < _PRINTS_MACHINE_CHANGES or not self.llc.has_option("filter-passes"):
+            return []
+        names = pipeline_names(self.llc, replace(self.options, target=self.target).flags(self.llc))
+        # The empty name stands for the unregistered passes.
+        return [f"-filter-passes={','.join(['', *sorted(names - catalog.ANALYSES)])}"] if names else []
+
     def can_isolate(self, function: str) -> bool:
         # Bitcode keeps the order of each value's uses, which text loses and some passes depend on.
         return (
@@ -169,7 +179,8 @@ class Compilation:
     def record(self, function: str, flags: list[str], data: bytes, *, mir: bool = False) -> Record:
         """One run of llc, dumping one function."""
         everything = [*flags, *self.printing(function, flags)]
-        result = self.run(everything, data, mir=mir)
+        large = len(data) > _WORTH_FILTERING and not mir and self.module is None
+        result = self.run([*everything, *(self._skipping_analyses if large else ())], data, mir=mir)
         printed = result.stderr
         index = log.scan(io.BytesIO(printed))
         found = index.functions.get(function) or log.FunctionLog(function)

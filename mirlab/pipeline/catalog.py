@@ -77,6 +77,12 @@ _BY_TITLE = {
 }
 PYTHON = "A pass written in Python. It is an experiment of yours, not part of LLVM."
 ALLOCATORS = ("greedy", "regallocbasic", "regallocpbqp", "regallocfast")
+ANALYSES = frozenset({
+    "machinedomtree", "machinepostdomtree", "machine-domfrontier", "machine-loops", "machine-cycles",
+    "machine-block-freq", "lazy-machine-block-freq", "machine-opt-remark-emitter", "machine-trace-metrics",
+    "edge-bundles", "spill-code-placement", "virtregmap", "liveregmatrix", "livestacks", "reaching-defs-analysis",
+})  # fmt: skip
+"""Passes that run often and never alter a function."""
 
 _RENAMED = {"simple-register-coalescing": "register-coalescer", "expand-isel-pseudos": "finalize-isel"}
 _NOT_TRANSFORMING = re.compile(

@@ -111,6 +111,11 @@ def pipeline_titles(llc: Llc, flags: list[str]) -> list[str]:
     return [title for title in machine if catalog.transforms(title)]
 
 
+def pipeline_names(llc: Llc, flags: list[str]) -> set[str]:
+    listing = process.run([llc.path, *flags, "-debug-pass=Arguments", "-o=-"], _EMPTY_FUNCTION)
+    return set(re.findall(r" -(\S+)", decode(listing.stderr))) if listing.ok else set()
+
+
 def check_disable(llc: Llc, options: Options) -> None:
     """llc ignores a request to skip a pass that it needs, or has never heard of."""
     flags = replace(options, disable=(), passes=()).flags(llc)

@@ -50,7 +50,7 @@ class StepBuilder:
             elif entry.kind == "modified":
                 self._modified.add(entry.title)
             elif entry.kind == "filtered":
-                self._gap = True
+                self._gap |= catalog.transforms(entry.title)
             elif entry.kind == "before":
                 if opened and "ran" not in kinds:
                     # With only -print-before, a pass's result is the next pass's start.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from html import escape
 from pathlib import Path
 
@@ -39,6 +39,12 @@ def _printable(text: str) -> str:
 
 def _xml(text: str) -> str:
     return escape(_printable(text))
+
+
+@lru_cache(maxsize=1 << 13)
+def _span(token: str) -> str:
+    text = _xml(token[1:])
+    return f'<tspan fill="{_INKS[token[0]]}">{text}</tspan>' if token[0] in _INKS else text
 
 
 def _label(text: str) -> str:
@@ -164,10 +170,7 @@ class Diagram:
             top = HEADER + 2 + row * LINE
             if fill:
                 parts.append(f'<rect y="{top}" width="{width}" height="{LINE}" fill="{fill}"/>')
-            text = "".join(
-                f'<tspan fill="{_INKS[t[0]]}">{_xml(t[1:])}</tspan>' if t[0] in _INKS else _xml(t[1:])
-                for t in line
-            )
+            text = "".join(map(_span, line))
             hint = f"<title>{_xml(tooltip)}</title>" if tooltip else ""
             parts.append(
                 f'<text x="{PADDING}" y="{top + 13}" xml:space="preserve">{hint}{sign} {text}</text>'
