@@ -9,7 +9,11 @@ from tests.workloads import llc, stb
 
 STORES = "p[0] = 1; p[1] = 22; p[2] = 3; p[5] = 77; p[9] = 12;"
 TRAPS = {
-    "outliner": ("aarch64", "".join(f"int {n}(int *p) {{ {STORES} return {ord(n)}; }}" for n in "abc"), {"clang_args": "-Oz"},),
+    "outliner": (
+        "aarch64",
+        "".join(f"int {n}(int *p) {{ {STORES} return {ord(n)}; }}" for n in "abc"),
+        {"clang_args": "-Oz"},
+    ),
     "global merge": (
         "armv7-linux-gnueabi",
         "static int x, y, z; void a(int v) { x += v; y += v; }"

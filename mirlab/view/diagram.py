@@ -196,7 +196,8 @@ class Diagram:
 
     def _repr_html_(self) -> str:
         # A bare SVG output would be shrunk to the cell's width, which leaves a large graph unreadable.
-        return f'<div class="mathjax_ignore" style="overflow:auto;max-height:80vh"><div style="width:max-content">{self.svg}</div></div>'
+        drawing = f'<div style="width:max-content">{self.svg}</div>'
+        return f'<div class="mathjax_ignore" style="overflow:auto;max-height:80vh">{drawing}</div>'
 
     def __repr__(self) -> str:
         return f"<Diagram of {self._function.name[:80]}: {counted(len(self._function.blocks), 'block')}>"
