@@ -7,6 +7,7 @@ import gzip
 import json
 from collections.abc import Iterable, Iterator, Sequence
 
+from mirlab import collector
 from mirlab.analysis.liveness import live_ranges
 from mirlab.analysis.pressure import main_sets, pressure
 from mirlab.errors import MirlabError, suggest
@@ -68,7 +69,9 @@ class Answers:
 
     def opening_function(self) -> str:
         """The one that llc failed on, if finding that out is cheap."""
-        failure = self._trace.failure if self._trace is not None and self._trace._failure_is_cheap else None
+        trace = self._trace
+        known = trace is not None and (trace._failure_is_cheap or "failure" in vars(trace))
+        failure = trace.failure if trace is not None and known else None
         return failure.function if failure and failure.function in self.names else self.names[0]
 
     def opening_step(self, name: str) -> int:
@@ -80,6 +83,7 @@ class Answers:
             self._payloads[name] = Payload(self.history(name))
         return self._payloads[name]
 
+    @collector.paused()
     def answer(self, request: Request) -> bytes:
         """Gzipped JSON. An error that mirlab raises on purpose is an answer too."""
         try:
