@@ -30,7 +30,7 @@ def test_the_tour_in_jupyterlab(tmp_path):
             urlopen(f"{server[0]}/api/contents")
         assert page.locator("[data-mime-type='application/vnd.jupyter.stderr']").all_inner_texts() == []
         expect(page.locator(".ml-explorer")).to_have_count(2)
-        expect(page.locator(".ml-static .ml-head").first).to_contain_text("$r2d, $r3d")
+        expect(page.locator(".ml-static").last).to_have_class(re.compile("mathjax_ignore"))
         assert page.locator(".jp-OutputArea mjx-container").count() == 0
         explorer = page.locator(".ml-explorer").first
         stage = explorer.locator(".ml-stage")

@@ -223,6 +223,9 @@ class Compilation:
         running = None
         if found.entries and found.entries[-1].kind == "ran":
             running = catalog.pass_name(found.entries[-1].title)
+        elif chosen := [flag.partition("=")[2] for flag in flags if re.match("--?run-pass=", flag)]:
+            started = any(entry.kind == "before" for entry in found.entries)
+            running = next(iter(",".join(chosen).split(",")[len(steps) :]), None) if started else None
         elif not failure.pass_name:
             remaining = iter(
                 pipeline_titles(self.llc, self.options.flags(self.llc)) if self.module is None else ()
