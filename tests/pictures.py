@@ -31,7 +31,7 @@ def tour(dark):
             page.keyboard.press("2")
             showing(explorer, "cfg")
         else:
-            explorer.locator(".ml-modified .to").nth(5).click()
+            explorer.locator(".ml-modified .to").nth(3).click()
         explorer.evaluate("node => node.scrollIntoView({block: 'center'})")
         page.mouse.move(0, 0)
         page.wait_for_timeout(500)
