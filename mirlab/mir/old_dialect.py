@@ -10,7 +10,7 @@ _NAME = rf"%(?!(?:{'|'.join(RESERVED_NAMES)})\.)([A-Za-z_]\w*)"
 _NEW = re.compile(
     rf"{_NAME}:[A-Za-z_]|\$\w+ *= |(?:implicit|implicit-def|killed|COPY|liveins:) +\$|\$noreg|&\w", re.ASCII
 )
-_PHYSICAL = re.compile(r"(?:implicit|implicit-def|liveins:) +(?:dead +|killed +)?%[a-z]|%noreg")
+_PHYSICAL = re.compile(r"(?:implicit|implicit-def|liveins:) +(?:[a-z-]+ +){0,4}%[a-z]|%noreg")
 _REGISTER_LIKE = re.compile(r"[a-z]+\d\w*|[re]?(?:[abcd]x|[sd]i|[sbi]p)|[abcd][lh]|lr|fp|pc|[wx]zr|exec|vcc")
 _SIGILS = re.compile(rf"{OPAQUE}|;.*|{_NAME}|(?<![\w$.@%-])\$(?=[\w\".])", re.ASCII)
 
