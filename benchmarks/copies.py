@@ -4,12 +4,12 @@ Usage: python -m benchmarks.copies [LOG ...]. With no log, stb_image is traced f
 """
 
 import re
-import sys
 from collections import Counter
 
 import mirlab
+from benchmarks.sweeping import sweep
 from mirlab.tables.copies import copies
-from tests.workloads import llc, stb
+from tests.workloads import llc
 
 
 def lowered_alone(texts, target):
@@ -83,13 +83,5 @@ def report(label, run):
     return total > 0 and not contradicted
 
 
-def main(logs):
-    if logs:
-        met = [report(log, mirlab.read_log(log)) for log in logs]
-    else:
-        met = [report(t or "x86_64", mirlab.trace(stb(t), llvm=22)) for t in (None, "s390x", "aarch64")]
-    return 0 if all(met) else 1
-
-
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sweep(report)

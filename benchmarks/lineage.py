@@ -4,13 +4,11 @@ Usage: python -m benchmarks.lineage [LOG ...]. With no log, stb_image is traced 
 """
 
 import gc
-import sys
 import time
 from collections import Counter
 
-import mirlab
+from benchmarks.sweeping import sweep
 from mirlab.pipeline.diff.result import Diff
-from tests.workloads import stb
 
 TARGET = 0.98
 MEASURES = {
@@ -61,13 +59,5 @@ def report(label, run):
     return total["backed"] > 0 and agreed["backed"] >= TARGET * total["backed"]
 
 
-def main(logs):
-    if logs:
-        met = [report(log, mirlab.read_log(log)) for log in logs]
-    else:
-        met = [report(t or "x86_64", mirlab.trace(stb(t), llvm=22)) for t in (None, "s390x", "aarch64")]
-    return 0 if all(met) else 1
-
-
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sweep(report)

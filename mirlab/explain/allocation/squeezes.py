@@ -63,7 +63,7 @@ def _masks(function: MachineFunction) -> dict[int, RegMask]:
 
 
 def preserved_registers(history: History, step: Step) -> Preserved:
-    """A dump cuts a regmask short. Where the facts cannot complete it, as for an older LLVM, llc is asked."""
+    """A dump cuts a regmask short. Where the facts cannot complete it, as when several masks fit, llc is asked."""
     facts, masks, compilation = facts_for(history.target), _masks(step.before), history._compilation
     if not facts:
         return dict.fromkeys(masks)
