@@ -9,6 +9,7 @@ import typing as _typing
 from importlib import import_module as _import_module
 
 from mirlab.analysis.verify import Finding, verify
+from mirlab.collector import paused as _paused
 from mirlab.errors import MirlabError, MirlabWarning, ParseError
 from mirlab.explain.compare import Comparison, compare
 from mirlab.mir.model import Block, Instruction, MachineFunction, Module
@@ -56,7 +57,8 @@ def load_ipython_extension(shell: object) -> None:
 def __getattr__(name: str) -> object:
     """pandas and matplotlib are imported only when their package is first used."""
     if name in ("tables", "plots", "edit", "exercises"):
-        return _import_module(f"mirlab.{name}")
+        with _paused():
+            return _import_module(f"mirlab.{name}")
     raise AttributeError(f"module 'mirlab' has no attribute {name!r}")
 
 

@@ -3,33 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import fields
 
 from mirlab import collector
 from mirlab.errors import ParseError
-from mirlab.mir import syntax
+from mirlab.mir import printed, syntax
 from mirlab.mir.model import Block, Instruction, MachineFunction
 
 _TITLE = re.compile(r"# Machine code for function (.*?):((?: \w+,?)*)\s*$")
 _SLOT_INDEX = re.compile(r"\n(?:\d+B\t|\t(?=  ))")
 _QUOTED_SOURCE = re.compile(r"\d* *\||[~^ ]+$|\x1b")
+_QUOTE_STARTS = frozenset("0123456789|~^\x1b")
 _TRAILING_SPACE = re.compile(r"(?<![ \t])[ \t]++\n")
 _POINTER = re.compile(r"\b0x[0-9a-f]{6,}\b")
 _METADATA_POINTER = re.compile(r"<0x[0-9a-f]+>")
-_FIELDS = [f.name for f in fields(Instruction)]
-
-
-def _placed(shared: Instruction, address: int | None, in_bundle: bool) -> Instruction:
-    """A twin that shares the parsed operands. `dataclasses.replace` would print them again."""
-    twin = object.__new__(Instruction)
-    for name in _FIELDS:
-        object.__setattr__(twin, name, getattr(shared, name))
-    object.__setattr__(twin, "address", address)
-    object.__setattr__(twin, "in_bundle", in_bundle)
-    return twin
 
 
 class DumpReader:
@@ -39,7 +26,7 @@ class DumpReader:
     """
 
     def __init__(self, file: str, target: str | None) -> None:
-        self._file, self._target = file, target
+        self._file, self.target = file, target
         self._blocks: dict[str, Block] = {}
         self._instructions: dict[object, Instruction] = {}
 
@@ -71,7 +58,7 @@ class DumpReader:
             title[1],
             tuple(blocks),
             frozenset(title[2].replace(",", " ").split()),
-            self._target,
+            self.target,
             preamble=tuple(_without_pointer(line.rstrip()) for line in preamble if line.strip()),
         )
 
@@ -82,7 +69,7 @@ class DumpReader:
         live_ins: tuple[str, ...] = ()
         instructions = []
         known = self._instructions
-        seen: Counter[str] = Counter()
+        seen: dict[str, int] = {}
         in_bundle = False
         for _, line in lines:
             if (instruction := known.get(line)) and instruction.in_bundle == in_bundle:
@@ -90,7 +77,9 @@ class DumpReader:
                 continue
             text = line.strip()
             # Unindented lines, and the source a diagnostic quotes, are other output mixed into the log.
-            if not text or line[0] not in " \t" or text[0] == ";" or _QUOTED_SOURCE.match(text):
+            if not text or line[0] not in " \t" or text[0] == ";":
+                continue
+            if text[0] in _QUOTE_STARTS and _QUOTED_SOURCE.match(text):
                 continue
             if text == "}":
                 in_bundle = False
@@ -103,15 +92,14 @@ class DumpReader:
                 address, text = _split_address(text.removesuffix(" {"))
                 key: object = line
                 if address is None or opens:
-                    seen[line] += 1
+                    seen[line] = seen.get(line, 0) + 1
                     key = (line, label.number, seen[line], in_bundle)
                 if key is line or key not in known:
                     try:
-                        parsed = syntax.parse_instruction(text)
+                        known[key] = printed.instruction(text, address, in_bundle)
                     except syntax.Mistake as mistake:
                         indent = len(line) - len(line.lstrip())
                         raise syntax.Mistake(mistake.message, indent + mistake.offset) from None
-                    known[key] = _placed(parsed, address, in_bundle)
                 instructions.append(known[key])
                 in_bundle = in_bundle or opens
         return Block(
@@ -125,8 +113,10 @@ def _split_address(text: str) -> tuple[int | None, str]:
         text = _METADATA_POINTER.sub("<0x>", text)
     rest, mark, digits = text.rpartition(" ; 0x")
     if mark and digits.isalnum():
-        with suppress(ValueError):
+        try:
             return int(digits, 16), rest
+        except ValueError:
+            pass
     return None, text
 
 

@@ -32,6 +32,8 @@ class Instruction:
     """Where llc held the instruction in memory, if it said."""
     text: str = field(init=False, compare=False)
     registers: tuple[Register, ...] = field(init=False, compare=False)
+    _form: Any = field(default=None, init=False, compare=False)
+    """Where the diff keeps its view of the instruction."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "text", printer.instruction(self))
@@ -79,10 +81,11 @@ class Block:
     """The IR block's name, from a label like `bb.2.loop`."""
     attributes: tuple[str, ...] = ()
     successors_inferred: bool = False
+    ir_block: str | None = field(init=False, compare=False)
 
-    @property
-    def ir_block(self) -> str | None:
-        return self.name or next((a for a in self.attributes if a.startswith("%ir-block.")), None)
+    def __post_init__(self) -> None:
+        unnamed = [a for a in self.attributes if a.startswith("%ir-block.")]
+        object.__setattr__(self, "ir_block", self.name or (unnamed[0] if unnamed else None))
 
     @property
     def label(self) -> str:

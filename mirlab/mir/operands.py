@@ -24,11 +24,14 @@ class Register:
     tied_to: int | None = None
     is_virtual: bool = field(init=False, repr=False, compare=False)
     is_physical: bool = field(init=False, repr=False, compare=False)
+    spelling: str = field(init=False, repr=False, compare=False)
+    """The name with its subregister index."""
 
     def __post_init__(self) -> None:
         virtual = self.name.startswith("%")
         object.__setattr__(self, "is_virtual", virtual)
         object.__setattr__(self, "is_physical", not virtual and self.name != NO_REGISTER)
+        object.__setattr__(self, "spelling", f"{self.name}.{self.subreg}" if self.subreg else self.name)
 
     @property
     def reads(self) -> bool:
@@ -36,10 +39,6 @@ class Register:
         return (not self.is_def or self.subreg is not None) and not (
             "undef" in self.flags or "internal" in self.flags
         )
-
-    @property
-    def spelling(self) -> str:
-        return f"{self.name}.{self.subreg}" if self.subreg else self.name
 
     def __str__(self) -> str:
         text = self.spelling

@@ -52,11 +52,11 @@ _KINDS = re.compile(
     r"|(?P<constant>(?:[isp]\d+|half|bfloat|float|double|x86_fp80|fp128|ppc_fp128)\s))"
 )
 _MISSING_COMMA = re.compile(r"(?:-?\d+|[@%][\w$.-]+)\s+[%$@\d]")
-_ATTACHMENT = re.compile(
+ATTACHMENT = re.compile(
     r"(?:debug-location|debug-instr-number|(?:pre|post)-instr-symbol|heap-alloc-marker|pcsections|mmra"
     r"|cfi-type|deactivation-symbol)\s"
 )
-_OPCODE = re.compile(
+OPCODE = re.compile(
     r"\s*+((?:(?:frame-setup|frame-destroy|nnan|ninf|nsz|arcp|contract|afn|reassoc|nuw|nsw|nusw|exact|nofpexcept"
     r"|nomerge|unpredictable|noconvergent|nneg|disjoint|samesign|inbounds|nonnull)\s+"
     r"|[a-z][a-z-]*\s+(?=[A-Z]\w*(?:\s|$)))*)"  # A flag that a newer LLVM added, before an opcode.
@@ -148,17 +148,19 @@ def _start(piece: Piece) -> int:
     return piece.offset + len(piece.text) - len(piece.text.lstrip())
 
 
+@lru_cache(maxsize=1 << 12)
+def location_in(comment: str) -> str | None:
+    place = re.match(r" ?(.*?:\d+(?::\d+)?)(?: @\[| line no:| indirect|$)", comment)
+    return place[1] if place else None
+
+
 @lru_cache(maxsize=1 << 16)
 def parse_instruction(text: str) -> Instruction:
     """A comment is dropped, unless it is the source location that a dump puts there."""
     if len(text) > limits.LINE_LENGTH:
         raise Mistake(f"this line is longer than the limit of {limits.LINE_LENGTH:,} characters")
     pieces = split(text)
-    location = None
-    if pieces[-1].ended_by == ";":
-        comment = text[pieces[-1].offset + len(pieces[-1].text) + 1 :]
-        if place := re.match(r" ?(.*?:\d+(?::\d+)?)(?: @\[| line no:| indirect|$)", comment):
-            location = place[1]
+    comment = text[pieces[-1].offset + len(pieces[-1].text) + 1 :]
     marks = [piece.ended_by for piece in pieces]
     first = marks.index("=") + 1 if "=" in marks else 0
     last = marks.index("::") + 1 if "::" in marks else len(pieces)
@@ -167,7 +169,7 @@ def parse_instruction(text: str) -> Instruction:
             raise Mistake(f"unexpected '{piece.ended_by}'", piece.offset + len(piece.text))
 
     operands = [_operand(piece, True) for piece in pieces[:first]]
-    head = _OPCODE.match(pieces[first].text)
+    head = OPCODE.match(pieces[first].text)
     if not head:
         after_register = not first and _LOOKS_LIKE_REGISTER.match(pieces[0].text.strip())
         expected = "expected '=' and an opcode after the results" if after_register else "expected an opcode"
@@ -177,7 +179,7 @@ def parse_instruction(text: str) -> Instruction:
     if not rest[-1].text.strip():
         rest.pop()  # No operands, or the trailing comma that llc tolerates.
     attachments = []
-    while rest and _ATTACHMENT.match(rest[-1].text.lstrip()):
+    while rest and ATTACHMENT.match(rest[-1].text.lstrip()):
         attachments.append(rest.pop().text.strip())
     if head[2] == "CFI_INSTRUCTION" and rest:
         operands.append(Verbatim(", ".join(piece.text.strip() for piece in rest), "cfi"))
@@ -198,7 +200,7 @@ def parse_instruction(text: str) -> Instruction:
         tuple(memory),
         tuple(attachments[::-1]),
         False,
-        location,
+        location_in(comment),
     )
 
 
@@ -213,6 +215,7 @@ _LABEL = re.compile(rf'\s*+bb\.([0-9]{{1,9}})(?:\.([\w$.-]*))?\s*+(?:\(((?:{OPAQ
 _DUMP_LABEL = re.compile(r"bb\.(-?[0-9]{1,9})(?:\.(.*?))?(?: \(([^()]*)\))?:$")
 
 
+@lru_cache(maxsize=1 << 12)
 def parse_label(text: str, *, dump: bool = False) -> Label:
     """Dumps print an IR block's name unquoted, whatever is in it."""
     found = (_DUMP_LABEL if dump else _LABEL).match(text)

@@ -14,15 +14,16 @@ from functools import cached_property
 from mirlab import triples
 from mirlab.errors import MirlabWarning, ToolError, suggest
 from mirlab.files import decode
+from mirlab.mir.dump import DumpReader
 from mirlab.mir.model import Block, MachineFunction, Module
 from mirlab.mir.reader import read_text
 from mirlab.pipeline import assembly, catalog, failures, log
+from mirlab.pipeline.ahead import ReadAhead
 from mirlab.pipeline.history import Failure, History, Record, Step
 from mirlab.pipeline.isolation import IrModule
 from mirlab.pipeline.options import Options, pipeline_names, pipeline_titles
 from mirlab.pipeline.programs import Program
 from mirlab.pipeline.steps import StepBuilder, text_at
-from mirlab.pipeline.warming import Warmer
 from mirlab.toolchain import process
 from mirlab.toolchain.locate import DEFAULT_VERSION, Llc, stamp
 
@@ -82,14 +83,14 @@ class Compilation:
     def in_users_terms(self, message: str) -> str:
         return message.replace("<stdin>", self.program.name).replace(str(self.llc.path), "llc")
 
-    def run(self, flags: Sequence[str], data: bytes, *, mir: bool = False) -> process.Result:
+    def run(
+        self, flags: Sequence[str], data: bytes, *, mir: bool = False, meanwhile: ReadAhead | None = None
+    ) -> process.Result:
         if stamp(self.llc.path) != self.llc.stamp:
             raise ToolError(f"{self.llc.path} has changed since this trace began. Call trace again.")
         language = ["-x=mir"] if mir or self.program.kind == "mir" else []
-        # Worker threads capture many functions at once, and then no core is idle.
-        idle = "-print-mi-addrs" in flags and threading.current_thread() is threading.main_thread()
         command = [str(self.llc.path), *language, *flags, "-o=-"]
-        return process.run(command, data, timeout=self.options.timeout, meanwhile=Warmer() if idle else None)
+        return process.run(command, data, timeout=self.options.timeout, meanwhile=meanwhile)
 
     def flags(self, function: str) -> list[str]:
         flags = self.options.flags(self.llc)
@@ -180,7 +181,12 @@ class Compilation:
         """One run of llc, dumping one function."""
         everything = [*flags, *self.printing(function, flags)]
         large = len(data) > _WORTH_FILTERING and not mir and self.module is None
-        result = self.run([*everything, *(self._skipping_analyses if large else ())], data, mir=mir)
+        reader = DumpReader("<llc output>", self.target)
+        # Worker threads capture many functions at once, and then no core is idle.
+        ahead = ReadAhead(reader) if large and threading.current_thread() is threading.main_thread() else None
+        result = self.run(
+            [*everything, *(self._skipping_analyses if large else ())], data, mir=mir, meanwhile=ahead
+        )
         printed = result.stderr
         index = log.scan(io.BytesIO(printed))
         found = index.functions.get(function) or log.FunctionLog(function)
@@ -188,7 +194,7 @@ class Compilation:
         def read(span: log.Span) -> bytes:
             return printed[span.start : span.start + span.length]
 
-        steps = StepBuilder(found, read, "<llc output>", self.target).build()
+        steps = StepBuilder(found, read, reader).build()
         failure = None if result.ok else self._failure(function, flags, result, index, found, steps)
         return Record(
             [step for step in steps if step.name not in self.options.disable or step.changed],

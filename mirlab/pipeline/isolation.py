@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from mirlab import triples
 from mirlab.pipeline.log import unquote
@@ -23,11 +23,17 @@ _MERGES_GLOBALS = {"AArch64", "ARM", "PowerPC", "RISCV"}
 _WHOLE_MODULE_FLAG = re.compile("outlin|ipra|global-merge|merge-func|promote-const|profile|sections=|split-")
 
 
-class _Definition(NamedTuple):
-    start: int
-    end: int
-    header: str
-    mentions: frozenset[str]
+@dataclass(frozen=True)
+class _Definition:
+    found: re.Match[str]
+
+    @cached_property
+    def header(self) -> str:
+        return self.found[0].partition("\n")[0]
+
+    @cached_property
+    def mentions(self) -> frozenset[str]:
+        return frozenset(re.findall(_SYMBOL, self.found[0]))
 
 
 class IrModule:
@@ -35,12 +41,7 @@ class IrModule:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._definitions: dict[str, _Definition] = {}
-        for found in _DEFINITION.finditer(text):
-            header = found[0][: found[0].index("\n")]
-            self._definitions[found[1]] = _Definition(
-                *found.span(), header, frozenset(re.findall(_SYMBOL, found[0]))
-            )
+        self._definitions = {found[1]: _Definition(found) for found in _DEFINITION.finditer(text)}
         self._spelling = {
             unquote(symbol): symbol
             for symbol, definition in self._definitions.items()
@@ -52,8 +53,8 @@ class IrModule:
         return list(self._spelling)
 
     def body(self, function: str) -> str:
-        found = self._definitions.get(self._spelling.get(function, ""))
-        return self.text[found.start : found.end] if found else ""
+        definition = self._definitions.get(self._spelling.get(function, ""))
+        return definition.found[0] if definition else ""
 
     def attributes(self, function: str) -> str:
         header = self.body(function).partition("\n")[0]
@@ -67,7 +68,9 @@ class IrModule:
 
     @cached_property
     def _mentioned_outside(self) -> set[str]:
-        return set(re.findall(_SYMBOL, self._outside))
+        # A stub's header can name another function, as its personality.
+        in_headers = {s for d in self._definitions.values() for s in re.findall(_SYMBOL, d.header)[1:]}
+        return in_headers.union(re.findall(_SYMBOL, self._outside))
 
     def may_outline(self, target: str | None, flags: Sequence[str]) -> bool:
         by_default = triples.backend(target) in ("AArch64", "ARM", "RISCV")
@@ -80,8 +83,12 @@ class IrModule:
             and not re.search("windows|aix|zos", target or "")
             and not self.may_outline(target, flags)
             and not any(map(_WHOLE_MODULE_FLAG.search, flags))
-            and not any(word in self.text for word in ("blockaddress(", "uselistorder", "ProfileSummary"))
+            and not self._is_entangled
         )
+
+    @cached_property
+    def _is_entangled(self) -> bool:
+        return any(word in self.text for word in ("blockaddress(", "uselistorder", "ProfileSummary"))
 
     def _influences(self, symbol: str, target: str | None) -> set[str]:
         """The other functions whose bodies the backend may consult."""
@@ -103,8 +110,6 @@ class IrModule:
         symbol = self._spelling[function]
         kept = {symbol, *self._influences(symbol, target)} - {self._spelling.get(name) for name in without}
         needed = self._mentioned_outside.union(*(self._definitions[s].mentions for s in kept))
-        # A stub's header can name another function, as its personality.
-        needed |= {s for d in self._definitions.values() for s in re.findall(_SYMBOL, d.header)[1:]}
         others = [s for s in self._definitions if s not in kept]
         return self._rebuilt({s: self._stub(s) if s in needed or s.isdigit() else "" for s in others})
 
@@ -119,6 +124,6 @@ class IrModule:
         parts, done = [], 0
         for symbol, definition in self._definitions.items():
             if symbol in replacements:
-                parts += [self.text[done : definition.start], replacements[symbol]]
-                done = definition.end
+                parts += [self.text[done : definition.found.start()], replacements[symbol]]
+                done = definition.found.end()
         return "".join([*parts, self.text[done:]])

@@ -13,14 +13,15 @@ from mirlab.errors import MirlabError
 from mirlab.files import decode
 from mirlab.pipeline import catalog
 
+_WORDS = r"[^ ]*+(?: [^ ]*+)*?"
+"""As `.*?` before a space, in fewer steps."""
+_PASS = rf"\*\*\* IR Dump (?P<when>Before|After) (?P<title>{_WORDS})(?: \((?P<name>[^()]*)\))?"
 _HEADER = re.compile(
-    r"\*\*\* IR Dump (?P<when>Before|After) (?P<title>.*?)(?: \((?P<name>[^()]*)\))?"
-    r"(?: on (?P<function>.*?))?(?: \*\*\*:?|(?P<same> omitted because no change| filtered out) \*\*\*)\s*$"
+    rf"{_PASS}(?: on (?P<function>{_WORDS}))?"
+    r"(?: \*\*\*:?|(?P<same> omitted because no change| filtered out) \*\*\*)\s*$"
 )
-_PLAIN_HEADER = re.compile(
-    r"\*\*\* IR Dump (?P<when>Before|After) (?P<title>.*?)(?: \((?P<name>[^()]*)\))? \*\*\*:"
-)
-_START, _END = b"# Machine code for function ", b"\n# End machine code for function "
+_PLAIN_HEADER = re.compile(rf"{_PASS} \*\*\*:")
+DUMP_START, DUMP_END = b"# Machine code for function ", b"\n# End machine code for function "
 _FUNCTION = re.compile(r"# Machine code for function (.*?):(?: \w+,?)*\s*$")
 _DEFINE = re.compile(rb'^define [^@\n]*@("[^"\n]*"|[\w$.-]+)\(', re.M)
 _EXECUTION = re.compile(r"(Executing Pass|Made Modification) '(.*)' on Function '(.*)'\.\.\.")
@@ -115,7 +116,7 @@ class _Scanner:
         line_end = data.find(b"\n", 0, limits.LINE_LENGTH)
         line = decode(data[: max(line_end, 0)])
         closed = line.rstrip().endswith((" ***", " ***:"))
-        header = (_PLAIN_HEADER.match(line) or _HEADER.match(line)) if closed else None
+        header = (("***:" in line and _PLAIN_HEADER.match(line)) or _HEADER.match(line)) if closed else None
         body = line_end + 1
         if not header and not line.startswith("*** Final LLVM"):
             if line_end < 0 and data.startswith(b"*** IR Dump"):
@@ -126,7 +127,7 @@ class _Scanner:
         self.index.cut = None
         parts = header.groupdict() if header else {}
         title, name, function = parts.get("title", ""), parts.get("name") or None, parts.get("function")
-        start = data.find(_START, body, body + 2000)
+        start = data.find(DUMP_START, body, body + 2000)
         if parts.get("same") and function is not None:
             if function in self._current or "no change" in parts["same"]:
                 self._add(
@@ -145,8 +146,8 @@ class _Scanner:
         return None
 
     def _machine_dump(self, offset: int, data: bytes, start: int, entry: Entry) -> None:
-        end = data.find(_END, start)
-        closing, newline, rest = data[end + len(_END) :].partition(b"\n")
+        end = data.find(DUMP_END, start)
+        closing, newline, rest = data[end + len(DUMP_END) :].partition(b"\n")
         if end >= 0 and (newline or closing.endswith(b".")):
             # The name comes from the last line, so that a damaged first line is reported and not passed over.
             name = decode(closing).rstrip().removesuffix(".")

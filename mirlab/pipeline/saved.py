@@ -15,6 +15,7 @@ from typing import BinaryIO
 
 from mirlab import files, limits, triples
 from mirlab.errors import MirlabError
+from mirlab.mir.dump import DumpReader
 from mirlab.pipeline import catalog, failures, log
 from mirlab.pipeline.history import Failure, History, Record
 from mirlab.pipeline.steps import StepBuilder, text_at
@@ -96,7 +97,7 @@ class SavedTrace(Trace):
 
     def _load(self, name: str) -> History:
         found = self._index.functions[name]
-        steps = StepBuilder(found, self._read, str(self._path), self._target).build()
+        steps = StepBuilder(found, self._read, DumpReader(str(self._path), self._target)).build()
         last = name == list(self._functions)[-1]
         failure = next((f for f in self._failures if f.function == name or (last and not f.function)), None)
         record = Record(

@@ -17,7 +17,8 @@ _GAP = "The log does not show every pass, so this change may include the work of
 
 
 def text_at(read: Read, span: Span) -> str:
-    return decode(read(span)).replace("\r\n", "\n")
+    text = decode(read(span))
+    return text.replace("\r\n", "\n") if "\r" in text else text
 
 
 def _lines_before(read: Read, offset: int) -> int:
@@ -26,10 +27,9 @@ def _lines_before(read: Read, offset: int) -> int:
 
 
 class StepBuilder:
-    def __init__(self, log: FunctionLog, read: Read, file: str, target: str | None) -> None:
-        self._log, self._read = log, read
-        self._reader = DumpReader(file, target)
-        self._state = Snapshot.of(MachineFunction(log.name, target=target))
+    def __init__(self, log: FunctionLog, read: Read, reader: DumpReader) -> None:
+        self._log, self._read, self._reader = log, read, reader
+        self._state = Snapshot.of(MachineFunction(log.name, target=reader.target))
         self._span: Span | None = None
         self._steps: list[Step] = []
         self._silent: list[Entry] = []

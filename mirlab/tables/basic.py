@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from mirlab.analysis import vregs as analysis
 from mirlab.analysis.graph import graph
-from mirlab.mir.model import MachineFunction, per_function
+from mirlab.mir.model import Block, MachineFunction
 from mirlab.pipeline import catalog
 from mirlab.pipeline.history import History, Step
 from mirlab.tables.frames import (
@@ -26,18 +28,29 @@ from mirlab.target.facts import facts_for
 _CHANGES = ("added", "removed", "modified", "moved")
 
 
-@per_function
-def _vreg_count(function: MachineFunction) -> int:
-    return len({r.name for i in function.instructions for r in i.registers if r.is_virtual})
+def _sizes(history: History) -> Iterator[tuple[int, int, int]]:
+    """The instructions, blocks and vregs after each step. Most blocks outlast many steps."""
+    names: dict[int, set[str]] = {}
+    last, sizes = None, (0, 0, 0)
+    for step in history:
+        if step.after is not last:
+            last = step.after
+            names = {id(b): names[id(b)] if id(b) in names else _vregs_in(b) for b in last.blocks}
+            sizes = len(last.instructions), len(last.blocks), len(set[str]().union(*names.values()))
+        yield sizes
+
+
+def _vregs_in(block: Block) -> set[str]:
+    return {r.name for i in block.instructions for r in i.registers if r.is_virtual}
 
 
 def passes(history: Histories) -> pd.DataFrame:
     """One row for each run of a pass: how it changed the function, and the size it left it at."""
 
     def rows(history: History) -> Rows:
-        for step, phase in zip(history, catalog.phases([s.name for s in history]), strict=True):
+        phases = catalog.phases([s.name for s in history])
+        for step, phase, sizes in zip(history, phases, _sizes(history), strict=True):
             counts = [step.diff._counts[c] for c in _CHANGES] if step.changed else [0] * len(_CHANGES)
-            sizes = len(step.after.instructions), len(step.after.blocks), _vreg_count(step.after)
             yield step.index, step.name, step.run, step.changed, *sizes, *counts, phase, step.title
 
     columns = {"step": INT, "pass_name": TEXT, "run": INT, "changed": BOOL}

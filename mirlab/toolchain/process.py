@@ -63,6 +63,8 @@ def run(
             # Symbolizing a crash takes seconds and adds nothing to the pass and function it names.
             env={**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1", **(env or {})},
             start_new_session=True,
+            # While `meanwhile` holds the GIL nobody drains the pipe, and a small one would stall the tool.
+            pipesize=1 << 20 if meanwhile else -1,
         )
     except (OSError, ValueError) as error:
         raise ToolError(f"cannot run {command[0]}: {getattr(error, 'strerror', error)}") from None
@@ -80,7 +82,7 @@ def run(
 
     def drain(pipe: IO[bytes], into: bytearray) -> None:
         with pipe:
-            while chunk := os.read(pipe.fileno(), 1 << 16) if meanwhile else pipe.read(1 << 20):
+            while chunk := os.read(pipe.fileno(), 1 << 20) if meanwhile else pipe.read(1 << 20):
                 into += chunk
                 if len(into) > limits.CAPTURE_BYTES:
                     stopped.append(f"printed more than the limit of {limits.CAPTURE_BYTES >> 20} MB")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from html import escape
 from pathlib import Path
@@ -97,7 +97,7 @@ class Diagram:
         return {b: a for a, b in self._diff._blocks.items()} if self._diff is not None else {}
 
     @cached_property
-    def _old_spans(self) -> list[range]:
+    def _old_spans(self) -> Sequence[range]:
         return spans(self._diff.before) if self._diff is not None else []
 
     def _probability(self, source: int, target: int) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import NamedTuple
 
 from mirlab.mir.model import Instruction
@@ -21,37 +20,33 @@ class Form(NamedTuple):
     result: str | None
     targets: tuple[int, ...]
     is_branch: bool
-    details: str
-    """With `core` and `targets`, all that counts as code."""
-    liveness: str
 
 
-@lru_cache(maxsize=1 << 16)
 def form(instruction: Instruction) -> Form:
+    found: Form | None = instruction._form
+    if found is None:
+        object.__setattr__(instruction, "_form", found := _reduced(instruction))
+    return found
+
+
+def _reduced(instruction: Instruction) -> Form:
     core, shape = [instruction.opcode], [instruction.opcode]
-    details = list(instruction.flags)
-    liveness: list[str] = []
     tokens, targets = [], []
-    for index, operand in enumerate(instruction.operands):
+    for operand in instruction.operands:
         if type(operand) is Register:
             core.append(f"{operand.spelling}=" if operand.is_def else operand.spelling)
             if not operand.is_implicit:
                 tokens.append(operand.name)
                 shape.append("_")
-            # A class printed on a use only repeats the one on its definition.
-            if operand.is_def and (operand.constraint or operand.type):
-                details.append(f"{index}:{operand.constraint}({operand.type})")
-            for flag in operand.flags:
-                (liveness if flag in LIVENESS_FLAGS else details).append(f"{index}{flag}")
         else:
-            text = str(operand)
             if type(operand) is BlockRef:
                 targets.append(operand.number)
                 text = "%bb"
+            else:
+                text = str(operand)
             core.append(text)
             shape.append(text)
             tokens.append(text)
-    details += [a for a in instruction.attachments if not a.startswith("debug-")]
     first = instruction.operands[0] if instruction.operands else None
     return Form(
         " ".join(core),
@@ -60,6 +55,22 @@ def form(instruction: Instruction) -> Form:
         first.name if type(first) is Register and first.is_def and not first.is_implicit else None,
         tuple(targets),
         bool(targets) and not instruction.is_phi,
-        " ".join(details),
-        " ".join(liveness),
     )
+
+
+def same_details(old: Instruction, new: Instruction) -> bool:
+    """Given the same core and targets, whether the rest of what counts as code is the same too."""
+    if old.flags != new.flags or old.in_bundle != new.in_bundle:
+        return False
+    for x, y in zip(old.registers, new.registers, strict=False):
+        if x is not y:
+            # A class printed on a use only repeats the one on its definition.
+            if x.is_def and (x.constraint != y.constraint or x.type != y.type):
+                return False
+            if x.flags != y.flags and not LIVENESS_FLAGS.issuperset(set(x.flags) ^ set(y.flags)):
+                return False
+    return old.attachments == new.attachments or _lasting(old) == _lasting(new)
+
+
+def _lasting(instruction: Instruction) -> list[str]:
+    return [a for a in instruction.attachments if not a.startswith("debug-")]

@@ -6,18 +6,19 @@ llc recycles an erased instruction's address within the same pass, so an address
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, takewhile
-from operator import eq
+from operator import attrgetter, eq
 
-from mirlab.mir.model import Instruction, MachineFunction
+from mirlab.mir.model import Block, Instruction, MachineFunction, per_function
 from mirlab.mir.operands import Register
 from mirlab.pipeline.diff.forms import Form, form
 from mirlab.pipeline.diff.sequences import Pair, best_alignment, common, grouped, in_order
 from mirlab.target.facts import Facts, facts_for
 
 Key = Callable[[Instruction, Form], Hashable]
+_SPELLING, _IDENTITY = attrgetter("text", "in_bundle"), attrgetter("opcode", "address")
 _ASIDE = -2
 """While matching, marks an instruction that is known to have no partner."""
 _NARROWINGS = frozenset({"G_TRUNC", "G_FPTRUNC", "G_BITCAST", "G_MERGE_VALUES"})
@@ -26,12 +27,18 @@ _FILLERS = frozenset({"$noreg", "0", "1"})
 """Operands that unrelated instructions have in common, such as the empty parts of an address."""
 
 
-def spans(function: MachineFunction) -> list[range]:
+@per_function
+def spans(function: MachineFunction) -> Sequence[range]:
     """The positions in `function.instructions` of each block."""
-    ends = list(accumulate(len(block.instructions) for block in function.blocks))
-    return [
-        range(end - len(block.instructions), end) for end, block in zip(ends, function.blocks, strict=True)
-    ]
+    ends = [0, *accumulate([len(block.instructions) for block in function.blocks])]
+    return tuple(map(range, ends, ends[1:]))
+
+
+def _same_code(old: Block, new: Block) -> bool:
+    if old is new:
+        return True
+    x, y = old.instructions, new.instructions
+    return len(x) == len(y) and [*map(_SPELLING, x)] == [*map(_SPELLING, y)]
 
 
 def _register_names(instruction: Instruction) -> list[str]:
@@ -67,46 +74,66 @@ class Matcher:
         self.addresses = False
         self._before, self._after = before, after
         self._open: list[tuple[range, range]] = []
-        """The edited blocks that still have something to match on both sides."""
         self._aside = False
         old_spans, new_spans = spans(before), spans(after)
         for a, b in blocks.items():
             left, right = old_spans[a], new_spans[b]
-            if (
-                before.blocks[a] is after.blocks[b]
-                or before.blocks[a].instructions == after.blocks[b].instructions
-            ):
+            if _same_code(before.blocks[a], after.blocks[b]):
                 self.forward[left.start : left.stop] = right
                 self.backward[right.start : right.stop] = left
             else:
                 self.edited.append((left, right))
         self.was = {a: form(self.old[a]) for a, b in enumerate(self.forward) if b < 0}
         self.now = {b: form(self.new[b]) for b, a in enumerate(self.backward) if a < 0}
+        self._unmatched: tuple[Iterable[int], Iterable[int]] = self.was, self.now
+        self._in_place: set[int] = set()
 
     def match(self, addresses: bool) -> None:
         self.addresses = addresses
         for left, right in self.edited:
             if self._edited_in_place(left, right):
-                self._join(zip(left, right, strict=True))
+                self.forward[left.start : left.stop], self.backward[right.start : right.stop] = right, left
+                self._in_place.update(left)
+            else:
+                self._open.append((left, right))
         self._set_lowered_phis_aside()
-        self._open = [
-            (left, right)
-            for left, right in self.edited
-            if -1 in self.forward[left.start : left.stop] and -1 in self.backward[right.start : right.stop]
-        ]
         for stage in (self._by_text, self._by_result, self._by_likeness, self._leftovers):
-            if -1 in self.forward and -1 in self.backward:
+            if all(self._left_over()):
                 stage()
         self.forward = [max(b, -1) for b in self.forward] if self._aside else self.forward
         self.backward = [max(a, -1) for a in self.backward] if self._aside else self.backward
 
+    def moved(self) -> set[int]:
+        """Among the old positions that have a partner, those that left their block or its order."""
+        found = self.was.keys() - self._in_place
+        for left, right in self.edited:
+            if left.start not in self._in_place:
+                found.difference_update([a for a, _ in self._kept_in_order(left, right)])
+        return found
+
+    def _left_over(self) -> tuple[list[int], list[int]]:
+        (old, new), forward, backward = self._unmatched, self.forward, self.backward
+        self._unmatched = left = [a for a in old if forward[a] == -1], [b for b in new if backward[b] == -1]
+        return left
+
+    def _still_open(self) -> list[tuple[range, range]]:
+        """The edited blocks that still have something to match on both sides."""
+        self._open = [
+            (left, right)
+            for left, right in self._open
+            if -1 in self.forward[left.start : left.stop] and -1 in self.backward[right.start : right.stop]
+        ]
+        return self._open
+
     def _edited_in_place(self, left: range, right: range) -> bool:
         """Stack slots can trade numbers, so an instruction may take on the very text of its neighbour."""
-        old, new = self.old[left.start : left.stop], self.new[right.start : right.stop]
-        if len(old) != len(new) or any(x.opcode != y.opcode for x, y in zip(old, new, strict=True)):
+        if len(left) != len(right):
             return False
+        old, new = self.old[left.start : left.stop], self.new[right.start : right.stop]
         if self.addresses and old[0].address:
-            return all(x.address == y.address for x, y in zip(old, new, strict=True))
+            return [*map(_IDENTITY, old)] == [*map(_IDENTITY, new)]
+        if any(x.opcode != y.opcode for x, y in zip(old, new, strict=True)):
+            return False
         was, now = [self.was[a].core for a in left], [self.now[b].core for b in right]
         return was == now or (
             sorted(was) != sorted(now) and [*map(_register_names, old)] == [*map(_register_names, new)]
@@ -114,8 +141,10 @@ class Matcher:
 
     def _set_lowered_phis_aside(self) -> None:
         """Phis have no order and their copies come out reversed, so pairing them would show moves."""
+        if "IsSSA" in self._after.properties or "NoPHIs" in self._before.properties:
+            return
         phis = {f.result: a for a, f in self.was.items() if self.old[a].is_phi}
-        if not phis or any(i.is_phi for i in self.new) or "IsSSA" in self._after.properties:
+        if not phis or any(i.is_phi for i in self.new):
             return
         self._aside = True
         for a in phis.values():
@@ -126,24 +155,38 @@ class Matcher:
 
     def _by_text(self) -> None:
         if self.addresses:
-            self._anywhere(lambda i, f: i.address and not f.is_branch and (i.address, f.core))
-            self._anywhere(lambda i, f: i.address and _value(i, f) and (i.address, i.opcode, f.result))
+            self._by_address()
         if "IsSSA" in self._before.properties & self._after.properties:
             self._anywhere(_value, self._same_definition)
             self._follow_widening()
         if self.addresses:
             self._in_gaps(lambda i, f: i.address and not f.is_branch and (i.address, f.shape))
         self._in_gaps(lambda i, f: f.core)
-        for left, right in self._open:
+        for left, right in self._still_open():
             self._among(left, right, lambda i, f: f.core, unique=False)
         self._anywhere(lambda i, f: not f.is_branch and f.core)
         self._follow_split_blocks()
 
+    def _by_address(self) -> None:
+        old, new = self._left_over()
+        at = {self.new[b].address: b for b in new}
+        at.pop(None, None)
+        for a in old:
+            if (b := at.pop(self.old[a].address, None)) is not None:
+                was, now = self.was[a], self.now[b]
+                if (was.core == now.core and not was.is_branch) or (
+                    was.result == now.result
+                    and self.old[a].opcode == self.new[b].opcode
+                    and _value(self.old[a], was)
+                ):
+                    self.forward[a], self.backward[b] = b, a
+
     def _follow_widening(self) -> None:
         """A widened instruction gets a new result, which a G_TRUNC narrows into the old one."""
-        fresh = {f.result: b for b, f in self.now.items() if self.backward[b] == -1 and _is_vreg(f.result)}
-        for a, was in self.was.items() if fresh else ():
-            narrowing = fresh.get(was.result) if self.forward[a] == -1 else None
+        old, new = self._left_over()
+        fresh = {self.now[b].result: b for b in new if _is_vreg(self.now[b].result)}
+        for a in old:
+            narrowing = fresh.get(self.was[a].result)
             if narrowing is not None and self.new[narrowing].opcode in _NARROWINGS:
                 b = fresh.get(self.now[narrowing].tokens[-1])
                 if b is not None and self.backward[b] == -1 and self.new[b].opcode == self.old[a].opcode:
@@ -163,7 +206,7 @@ class Matcher:
                     self._join([(a, places[0])])
 
     def _by_result(self) -> None:
-        for left, right in self._open:
+        for left, right in self._still_open():
             self._among(left, right, lambda i, f: _value(i, f) and (f.result, f.shape))
 
     def _by_likeness(self) -> None:
@@ -182,7 +225,7 @@ class Matcher:
         self._anywhere(lambda i, f: f.core, self._same_targets, unique=False)
         if self.addresses:
             self._anywhere(lambda i, f: i.address and not f.is_branch and (i.address, f.shape), self._related)
-        for left, right in self._open:
+        for left, right in self._still_open():
             self._among(left, right, lambda i, f: f.shape, self._related)
             self._among(left, right, lambda i, f: f.is_branch, self._same_targets)
 
@@ -190,20 +233,17 @@ class Matcher:
         for a, b in pairs:
             self.forward[a], self.backward[b] = b, a
 
-    def kept_in_order(self, left: range, right: range) -> list[Pair]:
-        forward = self.forward
-        return in_order([(a, forward[a]) for a in left if forward[a] in right])
+    def _kept_in_order(self, left: range, right: range) -> list[Pair]:
+        low, high = right.start, right.stop
+        return in_order(
+            [p for p in enumerate(self.forward[left.start : left.stop], left.start) if low <= p[1] < high]
+        )
 
     def _gaps(self) -> Iterator[tuple[list[int], list[int]]]:
         """The unmatched instructions on both sides between each two that stayed in place."""
-        for left, right in self._open:
-            if (
-                -1 not in self.forward[left.start : left.stop]
-                or -1 not in self.backward[right.start : right.stop]
-            ):
-                continue
+        for left, right in self._still_open():
             i, j = left.start, right.start
-            for a, b in [*self.kept_in_order(left, right), (left.stop, right.stop)]:
+            for a, b in [*self._kept_in_order(left, right), (left.stop, right.stop)]:
                 if a > i and b > j:
                     old = [p for p in range(i, a) if self.forward[p] == -1]
                     new = [p for p in range(j, b) if self.backward[p] == -1]
@@ -223,7 +263,7 @@ class Matcher:
     def _anywhere(
         self, key: Key, accept: Callable[[int, int], bool] | None = None, unique: bool = True
     ) -> None:
-        self._among(self.was, self.now, key, accept, unique)
+        self._among(*self._left_over(), key, accept, unique)
 
     def _among(
         self,
@@ -237,11 +277,17 @@ class Matcher:
         new = [b for b in right if self.backward[b] == -1] if old else []
         if not new:
             return
-        offered = grouped(new, lambda b: key(self.new[b], self.now[b]))
-        for value, group in grouped(old, lambda a: key(self.old[a], self.was[a])).items():
-            others = offered.get(value) if value else None
-            if others and (not unique or len(group) == len(others) == 1):
-                self._join(p for p in zip(group, others, strict=False) if not accept or accept(*p))
+        offered: dict[Hashable, list[int]] = {}
+        for b in new:
+            if value := key(self.new[b], self.now[b]):
+                offered.setdefault(value, []).append(b)
+        wanted: dict[Hashable, list[int]] = {}
+        for a in old if offered else ():
+            if (value := key(self.old[a], self.was[a])) in offered:
+                wanted.setdefault(value, []).append(a)
+        for value, group in wanted.items():
+            if not unique or len(group) == len(offered[value]) == 1:
+                self._join(p for p in zip(group, offered[value], strict=False) if not accept or accept(*p))
 
     def _learn_renaming(self) -> None:
         for a, old in self.was.items():

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mirlab.mir.model import Block, Instruction, MachineFunction, counted
 from mirlab.pipeline.diff.blocks import match_blocks
-from mirlab.pipeline.diff.forms import form
+from mirlab.pipeline.diff.forms import form, same_details
 from mirlab.pipeline.diff.matching import Matcher, spans
 from mirlab.pipeline.diff.sequences import in_order
 
@@ -53,30 +53,28 @@ class Diff:
         self._forward, self._backward = array("i", matcher.forward), array("i", matcher.backward)
         self._aspects: dict[int, int] = {}
         """For each position in `before` that moved or was modified, how."""
-        stayed = {a for left, right in matcher.edited for a, _ in matcher.kept_in_order(left, right)}
-        same_numbers = len(self._numbers) == len(before.blocks) and all(
-            a == b for a, b in self._numbers.items()
+        old, new, forward = before.instructions, after.instructions, matcher.forward
+        moved = matcher.moved()
+        self._renumbered = renumbered = len(self._numbers) < len(before.blocks) or any(
+            a != b for a, b in self._numbers.items()
         )
-        for a in matcher.was if same_numbers else range(len(before.instructions)):
-            if (b := self._forward[a]) >= 0:
-                how = self._compare(before.instructions[a], after.instructions[b])
-                if how := how | (MOVED if a in matcher.was and a not in stayed else 0):
+        for a in range(len(old)) if renumbered else matcher.was:
+            if (b := forward[a]) >= 0:
+                x, y = old[a], new[b]
+                alike = (
+                    x.text == y.text and x.in_bundle == y.in_bundle and not (renumbered and "%bb." in x.text)
+                )
+                if how := (0 if alike else self._compare(x, y)) | (MOVED if a in moved else 0):
                     self._aspects[a] = how
 
     def _compare(self, old: Instruction, new: Instruction) -> int:
-        if old.text == new.text and old.in_bundle == new.in_bundle and "%bb." not in old.text:
-            return 0
         was, now = form(old), form(new)
-        same_code = (was.core, was.details, old.in_bundle) == (
-            now.core,
-            now.details,
-            new.in_bundle,
-        ) and tuple([self._numbers.get(n) for n in was.targets]) == now.targets
-        if not same_code:
+        retargeted = was.targets and tuple([self._numbers.get(n) for n in was.targets]) != now.targets
+        if was.core != now.core or retargeted or not same_details(old, new):
             return DEBUG if old.is_debug else CODE
         return (
-            LIVENESS * (was.liveness != now.liveness)
-            | MEMORY * (old.memory != new.memory)
+            LIVENESS * ([r.flags for r in old.registers] != [r.flags for r in new.registers])
+            | MEMORY * (old.memory is not new.memory and old.memory != new.memory)
             | DEBUG * (old.attachments != new.attachments)
         )
 
@@ -177,6 +175,7 @@ class Diff:
         headers = [
             change
             for a, b in self._blocks.items()
+            if self._renumbered or self.before.blocks[a] is not self.after.blocks[b]
             for change in self._header_changes(self.before.blocks[a], self.after.blocks[b])
         ]
         phrases += [

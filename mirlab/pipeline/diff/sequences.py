@@ -42,6 +42,8 @@ def common(left: Sequence[Hashable], right: Sequence[Hashable]) -> list[Pair]:
     """Indexes of equal items, in order."""
     if left == right:
         return [(index, index) for index in range(len(left))]
+    if set(left).isdisjoint(right):
+        return []
     if len(left) * len(right) > 250_000:
         # difflib is quadratic on repetitive code; pairing repeats in turn is not.
         queues = {key: iter(places) for key, places in grouped(range(len(right)), right.__getitem__).items()}

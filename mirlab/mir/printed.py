@@ -1,0 +1,96 @@
+"""A shortcut through the grammar for the lines of a dump, which are many and regular.
+
+A line is cut at its separators without looking for brackets or strings, and `syntax` reads each distinct piece once.
+A cut in the wrong place leaves a piece that is not whole, and then `syntax` reads the line instead. So does a piece
+that would print differently, which lets the line serve as the instruction's text.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any, cast
+
+from mirlab import limits
+from mirlab.mir import syntax
+from mirlab.mir.model import Instruction
+from mirlab.mir.operands import MemoryOperand, Operand, Register
+
+# A frozen dataclass is slow to fill. This has the same layout, so an object can be filled first and frozen after.
+_Draft = type("_Draft", (), {"__slots__": Instruction.__slots__})
+
+
+class _Irregular(Exception):
+    pass
+
+
+@lru_cache(maxsize=1 << 16)
+def _operand(text: str, is_result: bool = False) -> Operand:
+    if syntax.split(text)[0].ended_by or syntax.ATTACHMENT.match(text):
+        raise _Irregular
+    operand = syntax.parse_operand(text.strip(), is_result)
+    if str(operand) != text or (is_result and cast(Register, operand).is_implicit):
+        raise _Irregular
+    return operand
+
+
+@lru_cache(maxsize=1 << 15)
+def _results(text: str) -> tuple[Operand, ...]:
+    return tuple([_operand(piece, True) for piece in text.split(", ")])
+
+
+@lru_cache(maxsize=1 << 12)
+def _head(text: str) -> tuple[tuple[str, ...], str]:
+    *flags, opcode = text.split()
+    if " ".join([*flags, opcode]) != text or opcode == "CFI_INSTRUCTION":
+        raise _Irregular
+    return tuple(flags), opcode
+
+
+@lru_cache(maxsize=1 << 14)
+def _memory(text: str) -> tuple[MemoryOperand, ...]:
+    parsed = syntax.parse_instruction(line := f"LOAD :: {text}")
+    if parsed.text != line or not parsed.memory:
+        raise _Irregular
+    return parsed.memory
+
+
+def _regular(text: str) -> Any:
+    code, _, comment = text.partition(";")
+    operation, has_memory, accesses = code.partition(" :: ")
+    results, has_results, rest = operation.rpartition(" = ")
+    head = syntax.OPCODE.match(rest.partition(",")[0])
+    if not head or len(text) > limits.LINE_LENGTH:
+        raise _Irregular
+    rest = rest[head.end() :]
+    if rest and rest[0] != " ":
+        raise _Irregular
+    pieces = rest[1:].split(", ") if rest else []
+    located = pieces and pieces[-1].startswith("debug-location !") and pieces[-1][16:].isdigit()
+    draft = _Draft()
+    draft.attachments = (pieces.pop(),) if located else ()
+    draft.flags, draft.opcode = _head(head[0])
+    draft.operands = operands = (*(_results(results) if has_results else ()), *map(_operand, pieces))
+    draft.registers = tuple([o for o in operands if type(o) is Register])
+    draft.memory = _memory(accesses) if has_memory else ()
+    draft.location = syntax.location_in(comment) if comment else None
+    draft.text = code
+    return draft
+
+
+def _copy(model: Instruction) -> Any:
+    draft = _Draft()
+    draft.opcode, draft.operands, draft.flags = model.opcode, model.operands, model.flags
+    draft.memory, draft.attachments, draft.location = model.memory, model.attachments, model.location
+    draft.text, draft.registers = model.text, model.registers
+    return draft
+
+
+def instruction(text: str, address: int | None = None, in_bundle: bool = False) -> Instruction:
+    """A new object, equal to what `syntax.parse_instruction` gives."""
+    try:
+        draft = _regular(text)
+    except (_Irregular, syntax.Mistake):
+        draft = _copy(syntax.parse_instruction(text))
+    draft.address, draft.in_bundle, draft._form = address, in_bundle, None
+    draft.__class__ = Instruction
+    return cast(Instruction, draft)
