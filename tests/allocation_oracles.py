@@ -7,6 +7,7 @@ from collections import Counter
 from mirlab.analysis.liveness import covers, liveness
 from mirlab.explain.allocation.assignments import assignments, rounds
 from mirlab.explain.allocation.spills import spills
+from mirlab.mir.dump import DumpReader
 from mirlab.mir.operands import Register
 from mirlab.pipeline import log
 from mirlab.pipeline.diff.matching import spans
@@ -135,7 +136,9 @@ def text_alone(history):
     """The same history as an LLVM without -print-mi-addrs would give it."""
     text = re.sub(rb" ; 0x[0-9a-f]+", b"", history._record.log())
     found = log.scan(io.BytesIO(text)).functions[history.name]
-    steps = StepBuilder(found, lambda s: text[s.start : s.start + s.length], "log", history.target).build()
+    steps = StepBuilder(
+        found, lambda s: text[s.start : s.start + s.length], DumpReader("log", history.target)
+    ).build()
     return History(history.name, Record(steps, lambda: text, history.target))
 
 

@@ -55,9 +55,7 @@ class Diff:
         """For each position in `before` that moved or was modified, how."""
         old, new, forward = before.instructions, after.instructions, matcher.forward
         moved = matcher.moved()
-        self._renumbered = renumbered = len(self._numbers) < len(before.blocks) or any(
-            a != b for a, b in self._numbers.items()
-        )
+        renumbered = self._renumbered
         for a in range(len(old)) if renumbered else matcher.was:
             if (b := forward[a]) >= 0:
                 x, y = old[a], new[b]
@@ -66,6 +64,11 @@ class Diff:
                 )
                 if how := (0 if alike else self._compare(x, y)) | (MOVED if a in moved else 0):
                     self._aspects[a] = how
+
+    @cached_property
+    def _renumbered(self) -> bool:
+        """Whether the same block number may mean another block, or none, afterwards."""
+        return len(self._numbers) < len(self.before.blocks) or any(a != b for a, b in self._numbers.items())
 
     def _compare(self, old: Instruction, new: Instruction) -> int:
         was, now = form(old), form(new)
