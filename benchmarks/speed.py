@@ -10,8 +10,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import nbformat
-
 import mirlab
 from mirlab.toolchain.locate import find_llc
 from tests.workloads import BUILD, PNG, ROOT, stb
@@ -144,7 +142,7 @@ def key_latencies(page, steps):
 
 
 def keys():
-    from tests.browser import chromium, jupyterlab, run_notebook, showing
+    from tests.browser import chromium, jupyterlab, run_notebook, showing, write_notebook
 
     history = mirlab.trace(stb(), llvm=22)[PNG]
     steps = sum(step.changed for step in history) - 1
@@ -156,11 +154,7 @@ def keys():
         slow, detail = key_latencies(page, steps)
         show("Key to painted diff or CFG, 95th percentile, report", slow, 100, "ms", detail)
     with tempfile.TemporaryDirectory() as folder, jupyterlab(Path(folder)) as server, chromium() as page:
-        cell = nbformat.v4.new_code_cell(f"import mirlab\nmirlab.trace({str(stb())!r}, llvm=22)[{PNG!r}]")
-        kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-        nbformat.write(
-            nbformat.v4.new_notebook(cells=[cell], metadata=kernel), Path(folder, "work", "png.ipynb")
-        )
+        write_notebook(folder, "png.ipynb", f"import mirlab\nmirlab.trace({str(stb())!r}, llvm=22)[{PNG!r}]")
         run_notebook(page, server, "png.ipynb")
         showing(page.locator(".ml-explorer"), "diff")
         page.locator(".ml-explorer h3").click()

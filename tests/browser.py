@@ -10,6 +10,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import nbformat
 from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=90_000)
@@ -84,6 +85,12 @@ def jupyterlab(folder, *, dark=False):
 
 def command(page, name):
     page.evaluate("name => { window.jupyterapp.commands.execute(name) }", name)
+
+
+def write_notebook(folder, name, *sources):
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    cells = list(map(nbformat.v4.new_code_cell, sources))
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), Path(folder, "work", name))
 
 
 def run_notebook(page, server, name):

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import mirlab
-from tests.browser import chromium, jupyterlab, run_notebook, showing
+from tests.browser import chromium, jupyterlab, run_notebook, showing, write_notebook
 from tests.test_display import ASM, HOSTILE, NAME
 
 
@@ -126,6 +126,24 @@ def test_picker_search_toggles_and_source(sample, tmp_path):
         expect(explorer.locator(".ml-source .ml-current")).to_contain_text("report(")
 
 
+def test_the_targets_tables_are_in_the_pane(sample, tmp_path):
+    with chromium() as page:
+        explorer = open_report(page, sample["sum"], tmp_path / "sum.html")
+        page.keyboard.press("3")
+        for table, words, cell in [
+            ("register classes", "grh32bit", "$r15h"),
+            ("copy matrix", "$v16 $v20", "VLR"),
+        ]:
+            page.get_by_role("button", name=table, exact=True).click()
+            page.get_by_placeholder("Filter rows").fill(words)
+            expect(explorer.locator("tbody")).to_contain_text(cell)
+            explorer.locator("tbody td").first.click()
+            showing(explorer, "tables")
+        explorer = open_report(page, mirlab.trace(code=HOSTILE, target="sparc"), tmp_path / "sparc.html")
+        page.keyboard.press("3")
+        expect(explorer.locator(".ml-chips button").last).to_have_text("spills")
+
+
 def test_a_failure_opens_on_its_instruction(tmp_path):
     text = "bb.0:\n  liveins: $a0\n  $r2h = COPY $a0\n  Return implicit $r2h"
     with chromium() as page:
@@ -142,9 +160,25 @@ def test_users_text_stays_text(tmp_path):
     path.write_text(HOSTILE)
     with chromium() as page:
         explorer = open_report(page, mirlab.trace(path, target="s390x"), tmp_path / "hostile.html")
-        expect(explorer.locator(".ml-picker")).to_have_value(NAME)
-        for key, pane in [("1", "diff"), ("2", "cfg"), ("4", "registers"), ("5", "assembly")]:
-            page.keyboard.press(key)
-            showing(explorer, pane)
-            expect(explorer.locator(".ml-stage")).to_contain_text(ASM)
-            assert explorer.locator("script, img").count() == 0
+        check_text(page, explorer)
+
+
+def check_text(page, explorer):
+    expect(explorer.locator(".ml-picker")).to_have_value(NAME)
+    for key, pane in [("1", "diff"), ("2", "cfg"), ("4", "registers"), ("5", "assembly")]:
+        page.keyboard.press(key)
+        showing(explorer, pane)
+        expect(explorer.locator(".ml-stage")).to_contain_text(ASM)
+        assert explorer.locator("script, img").count() == 0
+
+
+def test_users_text_stays_text_in_the_widget(tmp_path):
+    with jupyterlab(tmp_path) as server, chromium() as page:
+        write_notebook(
+            tmp_path, "hostile.ipynb", f"import mirlab\nmirlab.trace(code={HOSTILE!r}, target='s390x')"
+        )
+        run_notebook(page, server, "hostile.ipynb")
+        explorer = page.locator(".ml-explorer")
+        showing(explorer, "diff")
+        explorer.locator("h3").click()
+        check_text(page, explorer)

@@ -98,6 +98,11 @@ class Compilation:
             flags += [f for f in _starting_point(self.module[function], self.options.opt) if f not in flags]
         return flags
 
+    def processor(self, function: str) -> tuple[str, str]:
+        """The CPU and features that the function is compiled for. Its own attributes win over the options."""
+        own = dict(re.findall(r'"target-(cpu|features)"="([^"]*)"', self.ir.attributes(function)))
+        return own.get("cpu", self.options.cpu or ""), own.get("features", ",".join(self.options.features))
+
     def printing(self, function: str, flags: Sequence[str]) -> list[str]:
         """The flags that make llc show every state of the function."""
         if self.llc.major < _PRINTS_MACHINE_CHANGES:

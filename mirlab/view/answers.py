@@ -7,13 +7,15 @@ import gzip
 import json
 from collections.abc import Iterable, Iterator, Sequence
 
-from mirlab import collector
+from mirlab import collector, triples
 from mirlab.analysis.liveness import live_ranges
 from mirlab.analysis.pressure import main_sets, pressure
 from mirlab.errors import MirlabError, suggest
 from mirlab.mir.model import MachineFunction, Module
 from mirlab.pipeline.history import History, Record, Step
 from mirlab.pipeline.trace import Trace, demangled
+from mirlab.target.facts import facts_for
+from mirlab.toolchain.locate import Llc
 from mirlab.view import layout
 from mirlab.view.payload import Json, Payload
 
@@ -35,6 +37,7 @@ class Answers:
         self._trace = subject if isinstance(subject, Trace) else None
         self._histories: dict[str, History] = {}
         self._payloads: dict[str, Payload] = {}
+        self._llc: Llc | None = None
         if isinstance(subject, Step):
             self.first_step = subject.index
             alone = subject._history is None
@@ -92,14 +95,12 @@ class Answers:
             result = {"error": str(error)}
         return gzip.compress(json.dumps(result, separators=(",", ":"), default=str).encode(), 4, mtime=0)
 
-    def held(self, requests: Iterable[Request]) -> dict[str, str]:
-        """Answers as text, by their request as JavaScript would write it."""
-        return {
-            json.dumps(r, separators=(",", ":"), ensure_ascii=False): base64.b64encode(
-                self.answer(r)
-            ).decode()
-            for r in requests
-        }
+    def hold(self, requests: Iterable[Request], held: dict[str, str]) -> dict[str, str]:
+        """Add the answers that `held` lacks, as text, by their request as JavaScript would write it."""
+        for request in requests:
+            if (key := json.dumps(request, separators=(",", ":"), ensure_ascii=False)) not in held:
+                held[key] = base64.b64encode(self.answer(request)).decode()
+        return held
 
     def _answer(self, request: Request) -> Json:
         match request:
@@ -111,7 +112,11 @@ class Answers:
                     "most": layout.MOST_BLOCKS,
                 }
             case ["history", str(name)]:
-                return self._payload(name).json()
+                return self._payload(name).json() | {"targetTables": self._target_tables(name)}
+            case ["register_classes", str(target)]:
+                return _table("register_classes", target)
+            case ["copy_matrix", str(cpu), str(features)] if self._llc:
+                return _table("copy_matrix", "s390x", cpu=cpu or None, features=features, llvm=self._llc.path)
             case ["layout", str(name), int(shape), int(centre), int(roomy)]:
                 return self._payload(name).shapes.layout(shape, centre, bool(roomy))
             case ["assembly", str(name)]:
@@ -124,6 +129,15 @@ class Answers:
                 return _table(table, self.history(name))
         raise MirlabError(f"the explorer asked for something unknown: {request}")
 
+    def _target_tables(self, name: str) -> list[Request]:
+        """The requests for the tables that describe this function's target. Functions mostly share them."""
+        history = self.history(name)
+        requests: list[Request] = [["register_classes", history.target]] if facts_for(history.target) else []
+        if history._compilation and triples.architecture(history.target) == "s390x":
+            self._llc = history._compilation.llc
+            requests.append(["copy_matrix", *history._compilation.processor(name)])
+        return requests
+
     def every_request(self, name: str) -> Iterator[Request]:
         yield ["assembly", name]
         yield ["history", name]
@@ -133,17 +147,18 @@ class Answers:
             centres = range(0, count, layout.CENTRE_SPACING) if count > layout.MOST_BLOCKS else [0]
             yield from (["layout", name, shape, centre, roomy] for centre in centres for roomy in (0, 1))
         yield from (["table", name, table] for table in HISTORY_TABLES)
+        yield from self._target_tables(name)
         for snapshot in range(len(payload.functions)):
             yield ["registers", name, snapshot]
             yield from (["table", name, table, snapshot] for table in SNAPSHOT_TABLES)
         del self._payloads[name]
 
 
-def _table(name: str, subject: History | MachineFunction) -> Json:
+def _table(name: str, subject: History | MachineFunction | str, **options: object) -> Json:
     from mirlab import tables
 
     make = getattr(tables, name)
-    split = json.loads(make(subject).to_json(orient="split", index=False))
+    split = json.loads(make(subject, **options).to_json(orient="split", index=False))
     return {
         "columns": split["columns"],
         "rows": split["data"],

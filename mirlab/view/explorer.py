@@ -34,7 +34,7 @@ class Explorer(anywidget.AnyWidget):
     def __init__(self, subject: Subject, function: str | None = None) -> None:
         self._answers = Answers(subject)
         name = self._answers.resolve(function or self._answers.opening_function())
-        held = self._answers.held([["functions"], ["history", name]])
+        held = self._answers.hold([["functions"], ["history", name]], {})
         super().__init__(function=name, step=self._answers.opening_step(name), _held=held)
         self.on_msg(self._reply)
 

@@ -18,7 +18,7 @@ def report(subject: Subject, path: files.PathLike) -> Path:
     """Write the explorer for a trace, history, step, module or function to one self-contained HTML file."""
     answers = Answers(subject)
     with files.replacing(path) as file:
-        held = answers.held([["functions"]])
+        held = answers.hold([["functions"]], {})
         histories = (
             (h for h in map(answers.history, answers.names))
             if answers._trace is None
@@ -26,7 +26,7 @@ def report(subject: Subject, path: files.PathLike) -> Path:
         )
         with closing(histories):
             for name, _ in zip(answers.names, histories, strict=True):
-                held |= answers.held(answers.every_request(name))
+                answers.hold(answers.every_request(name), held)
         failed = [name for name in answers.names if answers.history(name).failure]
         first = (failed or answers.names)[0]
         data = json.dumps({"function": first, "step": answers.opening_step(first), "answers": held})

@@ -23,6 +23,7 @@ export class TablesPane {
     this.element = el("div", "ml-tables", this.chips, el("div", "ml-bar", this.filter, this.about), this.scroller);
     /** @type {{columns: string[], rows: any[][], about: string}} */
     this.table = { columns: [], rows: [], about: "" };
+    this.linked = true;
     this.sort = { column: -1, sign: 1 };
     this.more = () => {};
     this.turn = 0;
@@ -34,6 +35,9 @@ export class TablesPane {
   async show() {
     const { state } = this;
     const [ofSnapshot, ofHistory] = this.names();
+    const { targetTables } = state.pipeline.data;
+    const ofTarget = targetTables.map(([name]) => name);
+    if (![...ofSnapshot, ...ofHistory, ...ofTarget].includes(this.name)) this.name = ofSnapshot[0];
     const chip = (/** @type {string} */ name) => {
       const choose = () => {
         Object.assign(this, { name, sort: { column: -1, sign: 1 } });
@@ -48,15 +52,18 @@ export class TablesPane {
       ...ofSnapshot.map(chip),
       el("span", "", "All passes"),
       ...ofHistory.map(chip),
+      ...(ofTarget.length ? [el("span", "", "Target"), ...ofTarget.map(chip)] : []),
     );
     const turn = ++this.turn;
     this.about.textContent = "Working…";
     const snapshot = ofSnapshot.includes(this.name) ? [state.pipeline.steps[state.step].after] : [];
+    const unlinked = targetTables[ofTarget.indexOf(this.name)];
     const table = await state
-      .ask("table", state.function, this.name, ...snapshot)
+      .ask(...(unlinked ?? ["table", state.function, this.name, ...snapshot]))
       .catch((error) => ({ columns: [], rows: [], about: error.message }));
     if (turn !== this.turn) return;
     this.table = table;
+    this.linked = !unlinked;
     this.draw();
   }
 
@@ -97,7 +104,8 @@ export class TablesPane {
       if (text === state.register) cell.classList.add("ml-selected");
       return cell;
     });
-    const row = el("tr", "", ...cells);
+    const row = el("tr", this.linked ? "ml-linked" : "", ...cells);
+    if (!this.linked) return row;
     row.addEventListener("click", (event) => {
       event.stopPropagation();
       const [step, position, side, block] = [...LINK_COLUMNS, "block"].map(

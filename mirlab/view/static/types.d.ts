@@ -56,6 +56,8 @@ interface HistoryData {
   blocks: BlockData[];
   snapshots: SnapshotData[];
   steps: StepData[];
+  /** The request for each table that describes the target. It starts with the table's name. */
+  targetTables: string[][];
 }
 
 interface Snapshot extends Omit<SnapshotData, "blocks"> {
