@@ -56,6 +56,7 @@ def jupyterlab(folder, *, dark=False):
         "JUPYTERLAB_SETTINGS_DIR": "settings",
         "JUPYTERLAB_WORKSPACES_DIR": "spaces",
         "JUPYTER_RUNTIME_DIR": "run",
+        "JUPYTER_DATA_DIR": "data",
     }
     command = [
         Path(sys.executable).parent / "mirlab",
@@ -69,6 +70,7 @@ def jupyterlab(folder, *, dark=False):
         "--LabApp.expose_app_in_browser=True",
         "--LabApp.extension_manager=readonly",
     ]
+    (folder / "data").mkdir(exist_ok=True)
     log = folder / "server.log"
     with log.open("w") as output:
         env = os.environ | {name: str(folder / place) for name, place in places.items()}
@@ -90,15 +92,21 @@ def command(page, name):
 def write_notebook(folder, name, *sources):
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
     cells = list(map(nbformat.v4.new_code_cell, sources))
-    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), Path(folder, "work", name))
+    path = Path(folder, "work", name)
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), path)
+    return path
 
 
-def run_notebook(page, server, name):
+def open_notebook(page, server, name):
     page.goto(f"{server[0]}/lab/tree/{name}?token={server[1]}")
     page.wait_for_function(
         "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus === 'idle'"
     )
     page.evaluate("window.jupyterapp.shell.collapseLeft()")
+
+
+def run_notebook(page, server, name):
+    open_notebook(page, server, name)
     page.evaluate("window.jupyterapp.commands.execute('notebook:run-all-cells').then(() => null)")
 
 

@@ -4,12 +4,17 @@ import re
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
+import nbclient
+import nbformat
 import pytest
+from nbformat.sign import NotebookNotary
 from playwright.sync_api import expect
 
 import mirlab
-from tests.browser import chromium, jupyterlab, run_notebook, showing, write_notebook
+from tests.browser import chromium, jupyterlab, open_notebook, run_notebook, showing, write_notebook
 from tests.test_display import ASM, HOSTILE, NAME
+
+HOSTILE_CELL = f"import mirlab\nmirlab.trace(code={HOSTILE!r}, target='s390x')"
 
 
 def in_python(page, code):
@@ -174,11 +179,26 @@ def check_text(page, explorer):
 
 def test_users_text_stays_text_in_the_widget(tmp_path):
     with jupyterlab(tmp_path) as server, chromium() as page:
-        write_notebook(
-            tmp_path, "hostile.ipynb", f"import mirlab\nmirlab.trace(code={HOSTILE!r}, target='s390x')"
-        )
+        write_notebook(tmp_path, "hostile.ipynb", HOSTILE_CELL)
         run_notebook(page, server, "hostile.ipynb")
         explorer = page.locator(".ml-explorer")
         showing(explorer, "diff")
         explorer.locator("h3").click()
         check_text(page, explorer)
+
+        expect(page.locator(".ml-static")).to_be_hidden()
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_a_notebook_whose_kernel_is_gone_shows_static_output(tmp_path, trusted):
+    with jupyterlab(tmp_path) as server, chromium() as page:
+        path = write_notebook(tmp_path, "old.ipynb", HOSTILE_CELL)
+        notebook = nbclient.execute(nbformat.read(path, 4), store_widget_state=False)
+        nbformat.write(notebook, path)
+        if trusted:
+            NotebookNotary(data_dir=str(tmp_path / "data")).sign(nbformat.read(path, 4))
+        open_notebook(page, server, path.name)
+        expect(page.get_by_text("run this cell").filter(visible=True)).to_have_count(1)
+        expect(page.get_by_text(re.compile("(displaying|Loading) widget"))).to_be_hidden()
+        assert ASM in page.locator(".jp-OutputArea").inner_text()
+        assert page.locator(".jp-OutputArea").locator("script, img, .ml-explorer").count() == 0

@@ -14,13 +14,13 @@ from mirlab.view import listings
 from mirlab.view.comparison import comparison_html
 
 
-def _explorer(subject: Trace | History) -> Any:
-    if isinstance(subject, Trace) and not subject:
-        return None
+def _explore(subject: Trace | History) -> None:
     from mirlab.view.explorer import Explorer
 
-    data, metadata = Explorer(subject)._repr_mimebundle_()
-    return {**data, "text/plain": repr(subject)}, metadata
+    if isinstance(subject, Trace) and not subject:
+        print(repr(subject))
+    else:
+        Explorer(subject)._ipython_display_(repr(subject))
 
 
 def register(shell: Any) -> None:
@@ -36,7 +36,7 @@ def register(shell: Any) -> None:
     html.for_type(Comparison, comparison_html)
     if hasattr(shell, "kernel"):
         for kind in (Trace, History):
-            shell.display_formatter.mimebundle_formatter.for_type(kind, _explorer)
+            shell.display_formatter.ipython_display_formatter.for_type(kind, _explore)
     # IPython would otherwise print every field of a dataclass, and every item of a mapping.
     for each in (Instruction, Block, MachineFunction, Module, Failure, Finding, Trace, History):
         shell.display_formatter.formatters["text/plain"].for_type(

@@ -33,7 +33,10 @@ def _class_rows(facts: Facts) -> Rows:
 
 
 def register_classes(target: str) -> pd.DataFrame:
-    """One row for each register class of a target. Empty, with a warning, for an unknown one."""
+    """One row for each register class of a target.
+
+    Empty, with a warning, for an unknown target.
+    """
     if not isinstance(target, str | None):
         raise MirlabError(f"register_classes takes a target such as 's390x', not {type(target).__name__}")
     facts = facts_for(target)

@@ -6,6 +6,7 @@ from typing import Any
 
 import anywidget
 import traitlets
+from IPython.display import publish_display_data
 
 from mirlab.errors import MirlabError, suggest
 from mirlab.pipeline.history import History, Step
@@ -87,6 +88,11 @@ class Explorer(anywidget.AnyWidget):
     def _repr_mimebundle_(self, **options: Any) -> Any:
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
         return {**data, "text/html": listings.overview(self.history, self.step)}, metadata
+
+    def _ipython_display_(self, text: str = "") -> None:
+        data, metadata = self._repr_mimebundle_()
+        publish_display_data({**data, "text/plain": text or repr(self)}, metadata)
+        publish_display_data({"text/html": listings.stand_in(data["text/html"])})
 
     def __repr__(self) -> str:
         return f"<Explorer of {self.function[:80]} at step {self.step}>"

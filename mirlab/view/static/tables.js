@@ -104,8 +104,11 @@ export class TablesPane {
       if (text === state.register) cell.classList.add("ml-selected");
       return cell;
     });
-    const row = el("tr", this.linked ? "ml-linked" : "", ...cells);
-    if (!this.linked) return row;
+    const row = el("tr", this.linked ? "" : "ml-clipped", ...cells);
+    if (!this.linked) {
+      row.addEventListener("click", () => row.classList.toggle("ml-clipped"));
+      return row;
+    }
     row.addEventListener("click", (event) => {
       event.stopPropagation();
       const [step, position, side, block] = [...LINK_COLUMNS, "block"].map(
