@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import signal
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -36,6 +37,8 @@ class _Group(click.Group):
 @click.version_option(package_name="mirlab")
 def main() -> None:
     """See what LLVM's backend did to a function, pass by pass, and why."""
+    # Unwinding is what ends the tools that are running, and removes a partial file.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
 @main.command()
@@ -131,7 +134,7 @@ def passes(input_path: str, function: str | None, changed: bool, **options: Any)
 @_input
 @_function
 @click.option("--pass", "name", required=True, help="The pass's name.")
-@click.option("--run", type=int, help="Only this run of the pass, counting from 1.")
+@click.option("--run", type=click.IntRange(min=1), help="Only this run of the pass, counting from 1.")
 @trace_options
 def diff(input_path: str, function: str | None, name: str, run: int | None, **options: Any) -> None:
     """Show what one pass changed. INPUT is source, IR, MIR or a log. Exits with 1 if llc failed."""
@@ -158,5 +161,7 @@ def report(input_path: str, function: str | None, output: str, **options: Any) -
     """Write the explorer to one HTML file that works offline. INPUT is source, IR, MIR or a log."""
     from mirlab.view.offline import report
 
+    if os.path.realpath(files.path_of(input_path)) == os.path.realpath(files.path_of(output)):
+        raise MirlabError(f"the report would overwrite its own input, {output}")
     run = open_input(input_path, **given(options))
     click.echo(f"Wrote {report(run[function] if function else run, output)}")

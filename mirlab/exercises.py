@@ -59,7 +59,7 @@ def check(answer: object) -> Callable[[Judge], Verdict]:
 
     def run(judge: Judge) -> Verdict:
         verdict = Verdict("unanswered", _UNANSWERED) if _is_blank(answer) else _judged(judge, answer)
-        display(verdict)  # type: ignore[no-untyped-call]
+        display(verdict)
         return verdict
 
     return run

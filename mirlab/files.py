@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -16,9 +17,16 @@ from mirlab.errors import MirlabError
 PathLike = str | os.PathLike[str]
 
 
+def path_of(given: PathLike) -> Path:
+    """With `~` expanded, unless it only starts a file's name."""
+    if not isinstance(given, str | os.PathLike) or "\0" in str(given):
+        raise MirlabError(f"{repr(given)[:200]} is not a path")
+    return Path(os.path.expanduser(given))  # noqa: PTH111 (pathlib raises on `~name.c`)
+
+
 def read_bytes(path: PathLike) -> bytes:
     try:
-        with Path(path).expanduser().open("rb") as file:
+        with path_of(path).open("rb") as file:
             data = file.read(limits.INPUT_BYTES + 1)
     except (OSError, ValueError) as error:
         raise MirlabError(f"cannot read {str(path)[:200]}: {getattr(error, 'strerror', error)}") from None
@@ -34,11 +42,18 @@ def decode(data: bytes) -> str:
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is completely written."""
-    target = Path(path).expanduser().resolve()
-    partial = target.with_name(f".{secrets.token_hex(6)}.partial")
+    target = path_of(path)
     try:
+        if target.exists() and not target.is_file():
+            with target.open("wb") as file:  # A pipe or a device has no contents to protect.
+                yield file
+            return
+        target = Path(os.path.realpath(target))
+        partial = target.with_name(f".{secrets.token_hex(6)}.partial")
         try:
             with partial.open("xb") as file:
+                if target.exists():
+                    shutil.copymode(target, partial)
                 yield file
             partial.replace(target)
         finally:

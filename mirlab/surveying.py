@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
+from contextvars import copy_context
 from inspect import signature
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import TYPE_CHECKING, Any
 
 from mirlab.errors import MirlabError, suggest
-from mirlab.files import PathLike
+from mirlab.files import PathLike, path_of
 from mirlab.pipeline.history import History, Record
 from mirlab.pipeline.programs import LANGUAGES
-from mirlab.pipeline.saved import read_log
+from mirlab.pipeline.saved import SavedTrace, read_log
 from mirlab.pipeline.trace import Trace
 from mirlab.toolchain import process
 from mirlab.tracing import trace
@@ -31,13 +32,34 @@ _NULLABLE = {"int64": "Int64", "bool": "boolean"}
 
 def open_input(path: PathLike, **options: Any) -> Trace:
     """Trace source, IR or MIR. A file with any other extension is a log."""
-    if "lang" in options or Path(path).suffix[1:].lower() in LANGUAGES:
+    if "lang" in options or path_of(path).suffix[1:].lower() in LANGUAGES:
         return trace(path, **options)
     if unused := options.keys() - {"target"}:
         raise MirlabError(
             f"{path} is read as a log, so the option {min(unused)} cannot apply. Set lang if it is code."
         )
     return read_log(path, **options)
+
+
+def _described(error: Exception) -> str:
+    return str(error) if isinstance(error, MirlabError) else f"{type(error).__name__}: {error}"
+
+
+def _flat(frame: object) -> pd.DataFrame:
+    """Labels move from the index into columns, since the survey has an index of its own."""
+    import pandas as pd
+
+    if isinstance(frame, pd.Series):
+        frame = frame.to_frame()
+    if not isinstance(frame, pd.DataFrame):
+        raise MirlabError(f"the table must be a DataFrame, not {type(frame).__name__}")
+    if frame.columns.nlevels > 1:
+        frame = frame.set_axis(["_".join(map(str, labels)).rstrip("_") for labels in frame.columns], axis=1)
+    if not frame.columns.is_unique:
+        raise MirlabError("the table has two columns of the same name")
+    labelled = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
+    repeated = any(name in frame.columns for name in frame.index.names)
+    return frame.reset_index(drop=repeated or not labelled or frame.empty)
 
 
 def _one_module(path: str, table: Table, options: dict[str, Any]) -> list[_Part]:
@@ -47,10 +69,50 @@ def _one_module(path: str, table: Table, options: dict[str, Any]) -> list[_Part]
         try:
             history = run._load(name)  # Not kept, so memory does not grow with the module.
             parts += [(name, str(history.failure))] if history.failure else []
-            parts += [(name, table(history))] if history else []
-        except MirlabError as error:
-            parts.append((name, str(error)))
+            parts += [(name, _flat(table(history)))] if history else []
+        except Exception as error:  # A fault in `table` costs one function.
+            parts.append((name, _described(error)))
+    if isinstance(run, SavedTrace) and run.failure and run.failure.function not in run:
+        parts.append((run.failure.function, str(run.failure)))
     return parts
+
+
+def _task(path: str, table: Table, options: dict[str, Any], wanted: str | None) -> list[_Part]:
+    """`wanted` is a file that exists until the survey ends, which is a signal that other processes can see too."""
+    context = copy_context()
+    if wanted:
+        context.run(process.stop_when, lambda: not Path(wanted).exists())
+    return context.run(_one_module, path, table, options)
+
+
+def _submitted(executor: Executor, *arguments: Any) -> Future[list[_Part]]:
+    try:
+        return executor.submit(_task, *arguments)
+    except RuntimeError as error:  # The pool is shut down, or an earlier module broke it.
+        failed: Future[list[_Part]] = Future()
+        failed.set_exception(error)
+        return failed
+
+
+def _is_ours(table: object) -> bool:
+    return str(getattr(table, "__module__", "")).startswith("mirlab.tables")
+
+
+def _table_of_one_history(table: str | Table) -> Table:
+    from mirlab import tables
+
+    if callable(table) and not _is_ours(table):
+        return table
+    every = {name: getattr(tables, name) for name in tables.__all__}
+    fitting: dict[str, Table] = {
+        name: each
+        for name, each in every.items()
+        if [*signature(each).parameters] in (["history"], ["function"])
+    }
+    name = str(getattr(table, "__name__", table))
+    if name not in fitting:
+        raise MirlabError(f"there is no table {name!r} of one history. {suggest(name, fitting)}")
+    return fitting[name]
 
 
 def survey(
@@ -64,46 +126,34 @@ def survey(
     import pandas as pd
     from tqdm import tqdm
 
-    from mirlab import tables
-
-    if isinstance(table, str) and table not in tables.__all__:
-        raise MirlabError(f"there is no table {table!r}. {suggest(table, tables.__all__)}")
-    make: Table = getattr(tables, table) if isinstance(table, str) else table
+    make = _table_of_one_history(table)
+    if executor is not None and not hasattr(executor, "submit"):
+        raise MirlabError(f"executor must be a concurrent.futures executor, not {executor!r}")
     if unknown := options.keys() - (valid := list(signature(trace).parameters)[2:]):
         raise MirlabError(f"trace has no option {min(unknown)!r}. {suggest(min(unknown), valid)}")
-    names = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    given = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
+    places = [str(path_of(path).absolute()) for path in given]
 
     frames = []
     with ExitStack() as cleanup:
-        if executor is None:
-            abandoned = threading.Event()
-            executor = ThreadPoolExecutor(
-                os.cpu_count(), initializer=process.stop_when, initargs=(abandoned,)
-            )
-            cleanup.enter_context(executor)
-            cleanup.callback(abandoned.set)
-        futures = [executor.submit(_one_module, str(Path(name).absolute()), make, options) for name in names]
+        executor = executor or cleanup.enter_context(ThreadPoolExecutor(os.cpu_count()))
+        local = isinstance(executor, ThreadPoolExecutor | ProcessPoolExecutor)
+        wanted = cleanup.enter_context(NamedTemporaryFile(prefix="mirlab-survey-")).name if local else None
+        futures = [_submitted(executor, place, make, options, wanted) for place in places]
         cleanup.callback(lambda: [future.cancel() for future in futures if not future.done()])
-        for name, future in zip(names, tqdm(futures, unit="module", delay=1, leave=False), strict=True):
+        progress = tqdm(futures, unit="module", delay=1, leave=False)
+        for name, future in zip(given, progress, strict=True):
             try:
                 parts = future.result()
-            except (
-                Exception
-            ) as error:  # A lost worker or a fault in `table` costs one module, not the survey.
-                parts = [
-                    (
-                        None,
-                        str(error) if isinstance(error, MirlabError) else f"{type(error).__name__}: {error}",
-                    )
-                ]
+            except Exception as error:  # A lost worker costs one module.
+                parts = [(None, _described(error))]
             for function, part in parts:
                 frame = pd.DataFrame({"error": [part]}) if isinstance(part, str) else part
-                frames.append(_nullable(frame).assign(path=name, function=function))
+                frames.append(_nullable(frame).assign(path=os.fspath(name), function=function))
 
-    if getattr(make, "__module__", "").startswith("mirlab.tables"):
-        frames.insert(
-            0, _nullable(make(History("", Record([], bytes))))
-        )  # Its columns, even if every input failed.
+    if _is_ours(make):
+        # Its columns, even if every input failed.
+        frames.insert(0, _nullable(make(History("", Record([], bytes)))))
     result = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
     own = ["path", "function", "error"]
     middle = [column for column in result.columns if column not in own]

@@ -56,6 +56,9 @@ def trace(
         llc_args, clang_args: More arguments for the tools.
         timeout: Seconds allowed for each run of a tool.
     """
+    for option, value in {"lang": lang, "target": target, "cpu": cpu}.items():
+        if not isinstance(value, str | None):
+            raise MirlabError(f"{option} must be a string, not {value!r}")
     name, language, data = programs.read_input(path, code, lang)
     spliced = splices(replace, insert_after)
     llc = find_llc(llvm)
@@ -90,6 +93,7 @@ def trace(
     resolved = updated(chosen, target=compilation.target)
     if not chosen.target and chosen.target_flags:
         options.check_target(llc, resolved)
+    options.check_start_and_stop(llc, resolved)
     if chosen.disable:
         options.check_disable(llc, resolved)
     own_cpus = set(re.findall(r'"target-cpu"="([^"]*)"', compilation.ir.text)) - {cpu} if cpu else set()

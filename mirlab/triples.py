@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import re
+import warnings
+from difflib import get_close_matches
+
+from mirlab.errors import MirlabError, MirlabWarning
 
 # Architecture spellings, the name of their facts under targets/, and LLVM's name for the backend.
 _ARCHITECTURES = (
@@ -42,6 +46,17 @@ def normalize(target: str) -> str:
     """The triple for what users write: `SystemZ` and `x86-64` are `s390x` and `x86_64`."""
     target = target.strip()
     return _RESPELLED.get(target.lower(), target if "-" in target else target.lower())
+
+
+def stated(target: str) -> str:
+    """`normalize`, where no llc is at hand to judge. An unknown target is fine, but not a near miss of a known one."""
+    if not isinstance(target, str):
+        raise MirlabError(f"target must be a string, not {target!r}")
+    name, known = architecture(target), [name for _, name, _ in _ARCHITECTURES]
+    if name not in known and (near := get_close_matches(name, known, cutoff=0.75)):
+        message = f"mirlab knows nothing of the target {target!r}. Nearest: {', '.join(near)}."
+        warnings.warn(message, MirlabWarning, stacklevel=4)
+    return normalize(target)
 
 
 def _identify(target: str) -> tuple[str, str]:

@@ -76,14 +76,29 @@ def test_steps_survive_a_crash_or_a_timeout(tmp_path, ending, kind):
     assert history[-1].name == "early-machinelicm"
 
 
-@pytest.mark.parametrize("work", ["run['first']", "mirlab.tables.passes(run)"])
+SURVEY = "mirlab.survey([path] * 4, 'passes', {}, llvm=llc)"
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "run['first']",
+        "mirlab.tables.passes(run)",
+        SURVEY.format("None"),
+        SURVEY.format("ThreadPoolExecutor(1)"),
+        SURVEY.format("ProcessPoolExecutor(1)"),
+        "mirlab.cli.main(['report', path, '--llvm', llc, '-o', os.environ['TMPDIR'] + '/out.html'])",
+    ],
+)
 def test_an_interrupt_leaves_nothing_behind(tmp_path, work):
+    (path := tmp_path / "three.ll").write_text(THREE)
     pids, scratch = tmp_path / "pids", tmp_path / "scratch"
     scratch.mkdir()
     program = llc_that_stops(tmp_path, f"sleep 600 & echo $! >> {pids}; wait")
     script = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        f"import mirlab; run = mirlab.trace(code={THREE!r}, llvm={str(program)!r}); {work}"
+        "import os, mirlab.cli; from concurrent.futures import *\n"
+        f"path, llc = {str(path)!r}, {str(program)!r}; run = mirlab.trace(path, llvm=llc); {work}"
     )
     with subprocess.Popen(
         [sys.executable, "-c", script], env=os.environ | {"TMPDIR": str(scratch)}, stderr=subprocess.PIPE
@@ -91,8 +106,9 @@ def test_an_interrupt_leaves_nothing_behind(tmp_path, work):
         while not (pids.exists() and pids.read_text()):
             assert python.poll() is None
             time.sleep(0.05)
-        python.send_signal(signal.SIGINT)
-        assert b"KeyboardInterrupt" in python.communicate(timeout=120)[1]
+        python.send_signal(signal.SIGTERM if "cli" in work else signal.SIGINT)
+        said = python.communicate(timeout=120)[1]
+        assert python.returncode == 143 if "cli" in work else b"KeyboardInterrupt" in said
     for pid in pids.read_text().split():
         command = Path("/proc", pid, "cmdline")
         assert not command.exists() or command.read_bytes() == b""

@@ -8,6 +8,7 @@ from mirlab.pipeline.isolation import IrModule
 from tests.workloads import llc, stb
 
 STORES = "p[0] = 1; p[1] = 22; p[2] = 3; p[5] = 77; p[9] = 12;"
+TAKEN = "static int a(int x) { return x + 1; } void *b(void) { return a; }"
 TRAPS = {
     "outliner": (
         "aarch64",
@@ -28,7 +29,7 @@ TRAPS = {
     ),
     "address taken": (
         "x86_64",
-        "static int a(int x) { return x + 1; } void *b(void) { return a; }",
+        TAKEN,
         {"clang_args": "-fcf-protection=branch"},
     ),
     "aliases": (
@@ -43,6 +44,37 @@ TRAPS = {
         "int a(int x) { try { return t(x); } catch (int) { return t(2L); } }",
         {"lang": "c++"},
     ),
+    "promoted constants": (
+        "aarch64",
+        "typedef int v __attribute__((vector_size(16))); struct P { v a, b; };"
+        + "".join(f"struct P {n}(void) {{ return (struct P){{{{{ord(n)}, 2, 3, 4}}, {{5, 6, 7, 8}}}}; }}" for n in "ab"),
+        {},
+    ),
+    "stack tagging": (
+        "aarch64-linux-android",
+        "void *kept; __attribute__((noinline)) void b(int *p) { kept = p; } int a(void) { int x = 1; b(&x); return x; }",
+        {"clang_args": "-march=armv8.5-a+memtag -fsanitize=memtag-stack"},
+    ),
+    "a call that the backend adds": (
+        "x86_64",
+        "void g(char *); void __stack_chk_fail(void) { for (;;); } void a(void) { char b[64]; g(b); }",
+        {"clang_args": "-fstack-protector-strong"},
+    ),
+    "a call that the backend adds, and the TOC": (
+        "powerpc64le",
+        "int n; __attribute__((no_instrument_function)) void __cyg_profile_func_enter(void *f, void *s) { n++; }"
+        "int a(int x) { return x + 1; }",
+        {"clang_args": "-finstrument-functions-after-inlining"},
+    ),
+    "landing pads by flag": ("x86_64", TAKEN, {"llc_args": "-x86-indirect-branch-tracking"}),
+    "landing pads by feature": ("riscv64", TAKEN, {"features": "+experimental-zicfilp"}),
+    "a shared subtarget": (
+        "powerpc64le",
+        'define double @a(double %x) "unsafe-fp-math"="true" { ret double %x }\n'
+        "define i64 @b(double %x) { %r = call i64 @llvm.lround.i64.f64(double %x) ret i64 %r }\n"
+        "declare i64 @llvm.lround.i64.f64(double)",
+        {"llvm": 19},
+    ),
     "label addresses": (
         "riscv64",
         "int a(int x) { static void *t[] = {&&p, &&q}; goto *t[x]; p: return 1; q: return 2; } int b(void) { return 0; }",
@@ -51,14 +83,19 @@ TRAPS = {
 }  # fmt: skip
 
 
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """A small module is always checked against its whole compile, which would hide a missing rule."""
+    monkeypatch.setattr(capture, "_SMALL", 0)
+
+
 @pytest.mark.parametrize("trap", TRAPS)
-def test_whole_module_effects(trap):
+def test_whole_module_effects(trap, as_if_large):
     target, code, options = TRAPS[trap]
     run = mirlab.trace(code=code, target=target, **options)
     compilation = run._compilation
-    whole = assembly.by_function(
-        llc(*compilation.options.flags(compilation.llc), stdin=compilation.program.data.decode()).stdout
-    )
+    flags, ir = compilation.options.flags(compilation.llc), compilation.program.data.decode()
+    whole = assembly.by_function(llc(*flags, stdin=ir, version=compilation.llc.major).stdout)
     assert sorted(run) == sorted(whole)
     for name, history in run.items():
         assert assembly.instructions(history._record.assembly) == assembly.instructions(whole[name])
@@ -71,7 +108,33 @@ def test_the_outliner_gets_its_own_change():
     assert not any("OUTLINED" in str(i) for i in run["a"]["machine-outliner"].before.instructions)
 
 
-def test_an_unforeseen_difference_is_caught_and_mended(monkeypatch):
+def test_a_small_module_is_checked_at_once(monkeypatch):
+    target, code, options = TRAPS["ipra"]
+    expected = mirlab.trace(code=code, target=target, **options)["a"][-1].after
+    monkeypatch.setattr(IrModule, "can_isolate", lambda *_: True)
+    assert mirlab.trace(code=code, target=target, **options)["a"][-1].after == expected
+
+
+def test_flags_in_a_response_file_count(tmp_path, as_if_large):
+    target, code, options = TRAPS["ipra"]
+    (tmp_path / "flags").write_text(options["llc_args"])
+    expected = mirlab.trace(code=code, target=target, **options)["a"][-1].after
+    assert (
+        mirlab.trace(code=code, target=target, llc_args=[f"@{tmp_path / 'flags'}"])["a"][-1].after == expected
+    )
+
+
+@pytest.mark.parametrize("trap", ["ipra", "outliner"])
+def test_the_functions_of_a_mir_file_still_affect_each_other(trap):
+    target, code, options = TRAPS[trap]
+    ir = mirlab.trace(code=code, target=target, **options)._compilation.program.data.decode()
+    mir, flags = llc("-stop-before=finalize-isel", stdin=ir).stdout, options.get("llc_args", "").split()
+    whole = assembly.by_function(llc("-x=mir", "-start-before=finalize-isel", *flags, stdin=mir).stdout)
+    traced = mirlab.trace(code=mir, llc_args=flags)["a"].assembly
+    assert assembly.instructions(traced) == assembly.instructions(whole["a"])
+
+
+def test_an_unforeseen_difference_is_caught_and_mended(monkeypatch, as_if_large):
     target, code, options = TRAPS["ipra"]
     monkeypatch.setattr(IrModule, "can_isolate", lambda *_: True)
     history = mirlab.trace(code=code, target=target, **options)["a"]

@@ -1,6 +1,8 @@
 import gzip
+import os
 import random
 import subprocess
+import threading
 
 import pytest
 
@@ -163,11 +165,102 @@ def test_damaged_logs_raise_only_our_errors(tmp_path):
     assert read > 50
 
 
-def test_a_log_saved_in_format_1_opens():
-    run = mirlab.read_log(CASES / "saved" / "format-1.log")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_log_saved_in_each_format_opens(version):
+    run = mirlab.read_log(CASES / "saved" / f"format-{version}.log")
     assert (run["f"].target, run.failure.kind, run.failure.pass_name) == (
         "s390x",
         "verifier",
         "postrapseudos",
     )
     assert str(run["f"]["postrapseudos"].after.instructions[0]) == "$r2h = LDGR $a0"
+
+
+TWO = (
+    "define i32 @one(i32 %x) {\n %y = add i32 %x, 1\n ret i32 %y\n}\ndefine void @second() {\n ret void\n}\n"
+)
+
+
+def names(run):
+    return {name: [step.name for step in history] for name, history in run.items()}
+
+
+@pytest.mark.parametrize("flag", ["-print-after-all", "-print-before-all", "-print-changed", "saved"])
+def test_a_log_cut_anywhere_says_so_and_blames_no_complete_function(tmp_path, flag):
+    mirlab.trace(code=TWO, target="s390x").save(tmp_path / "saved")
+    text = (tmp_path / flag).read_text() if flag == "saved" else llc("-mtriple=s390x", flag, stdin=TWO).stderr
+    whole = opened(tmp_path, text, "whole.log")
+    start, end = text.index("# End machine code") + 50, text.rindex("(postrapseudos)")
+    # Between one function's closing passes and the next one's first dump, llc's own log is as good as complete.
+    blind = range(
+        text.index("(livedebugvalues)"), text.index("second", text.index("(livedebugvalues)")) + 400
+    )
+    for cut in random.Random(3).sample(range(start, end), 80):
+        run = opened(tmp_path, text[:cut])
+        for name, history in run.items():
+            assert [(s.name, s.after) for s in history] == [
+                (s.name, s.after) for s in whole[name][: len(history)]
+            ]
+        if flag == "saved" or cut not in blind:
+            assert run.failure.kind == "cut", cut
+        if cut > blind.stop:
+            assert run["one"].failure is None, cut
+
+
+@pytest.mark.parametrize("flag", ["-print-changed", "-print-changed=quiet"])
+@pytest.mark.parametrize("stop", ["-stop-after=machine-cse", "-stop-before=finalize-isel", "-O0"])
+def test_stopping_early_is_no_cut(tmp_path, flag, stop):
+    assert opened(tmp_path, log_of(flag, stop)).failure is None
+
+
+@pytest.mark.parametrize(
+    ("target", "version"), [("amdgcn", 22), ("nvptx64", 22), ("nvptx64", 14), ("wasm32", 10)]
+)
+def test_an_unusual_ending_is_no_cut(tmp_path, target, version):
+    ir = TWO + "define available_externally void @inlined() {\n ret void\n}"
+    run = opened(
+        tmp_path, llc(f"-mtriple={target}", "-O0", "-print-after-all", stdin=ir, version=version).stderr
+    )
+    assert (list(run), run.failure) == (["one", "second"], None)
+
+
+def test_print_after_all_cannot_tell_a_stop_from_a_cut_and_says_so(tmp_path):
+    failure = opened(tmp_path, log_of("-print-after-all", "-stop-after=machine-cse")).failure
+    assert "or llc was told to stop" in failure.message
+
+
+def test_a_cut_compile_before_a_complete_one(tmp_path):
+    text = log_of("-print-changed")
+    run = opened(tmp_path, text[: text.index("*** IR Dump After Greedy")] + text)
+    assert (run["f"].failure.kind, run["f#2"].failure) == ("cut", None)
+
+
+@pytest.mark.parametrize("flag", ["-print-after-all", "-print-changed"])
+def test_compiles_of_one_function_stay_apart_whatever_their_selectors(tmp_path, flag):
+    compiles = [
+        ("aarch64", "-O0"),
+        ("aarch64", "-O2"),
+        ("x86_64", "-O2"),
+        ("aarch64", "-global-isel"),
+        ("s390x", "-O2"),
+    ]
+    logs = [llc(f"-mtriple={target}", option, flag, IR).stderr for target, option in compiles]
+    run = opened(tmp_path, "".join(logs), "build.log")
+    assert list(names(run).values()) == [names(opened(tmp_path, log))["f"] for log in logs]
+    assert [history.target.split("-")[0] for history in run.values()] == [target for target, _ in compiles]
+
+
+def test_a_log_from_a_pipe(tmp_path):
+    text, pipe = log_of("-print-changed"), tmp_path / "pipe"
+    os.mkfifo(pipe)
+    threading.Thread(target=pipe.write_text, args=(text,), daemon=True).start()
+    assert changes(mirlab.read_log(pipe)["f"]) == changes(opened(tmp_path, text)["f"])
+
+
+def test_a_newer_format_is_refused_and_a_misspelt_target_pointed_out(tmp_path):
+    with pytest.raises(MirlabError, match="newer mirlab"):
+        opened(tmp_path, "; mirlab log, format 99\n" + log_of("-print-changed"))
+    with pytest.warns(mirlab.MirlabWarning, match="Nearest: aarch64"):
+        mirlab.read_log(CASES / "saved/format-1.log", target="aarch46")
+    with pytest.warns(mirlab.MirlabWarning, match="Nearest: s390x"):
+        mirlab.parse_mir("bb.0:", target="s390")

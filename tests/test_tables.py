@@ -1,13 +1,7 @@
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
-
-import pandas as pd
 import pytest
-from distributed import Client
 
 import mirlab
 from mirlab import plots, tables
-from tests.workloads import CASES
 
 
 def test_passes(sample):
@@ -55,19 +49,3 @@ def test_pipeline_plot(sample):
     instructions, vregs = plots.pipeline(sample["sum"]).axes[0].lines
     assert list(instructions.get_ydata()) == list(changed.instructions)
     assert list(vregs.get_ydata()) == list(changed.vregs)
-
-
-def test_survey_turns_failures_into_rows_on_any_executor(tmp_path):
-    (tmp_path / "bad.c").write_text("int f( {")
-    paths = [CASES / "phi/narrow.ll", tmp_path / "bad.c", tmp_path / "missing.ll", CASES / "sample.c"]
-    frame = mirlab.survey(paths, tables.passes, target="s390x")
-    assert list(frame.function.dropna().unique()) == ["f", "sum", "dispatch", "scale"]
-    assert list(frame.dropna(subset="error").path) == [str(paths[1]), str(paths[2])]
-    assert frame.instructions.dtype == "Int64"
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        pd.testing.assert_frame_equal(mirlab.survey(paths, "passes", pool, target="s390x"), frame)
-    with Client(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None) as client:
-        pd.testing.assert_frame_equal(
-            mirlab.survey(paths, "passes", client.get_executor(), target="s390x"), frame
-        )
-    assert list(mirlab.survey(paths[1:2], "passes").columns) == list(frame.columns)

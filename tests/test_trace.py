@@ -178,3 +178,42 @@ def test_mir_with_ir_and_several_functions(passes):
     run = mirlab.trace(code=llc("-stop-before=finalize-isel", stdin=ir).stdout, passes=passes)
     assert run.failure is None
     assert all(history["machine-cse"].after.instructions for history in run.values())
+
+
+@pytest.mark.parametrize("edited", ["f.c", "k.h"])
+def test_assembly_is_of_the_source_that_was_traced(tmp_path, edited):
+    (tmp_path / "k.h").write_text("#define K 1.5")
+    (tmp_path / "f.c").write_text('#include "k.h"\ndouble f(double x) { return x * K + 1.5; }')
+    history = mirlab.trace(tmp_path / "f.c", target="x86_64")["f"]
+    (tmp_path / edited).write_text((tmp_path / edited).read_text().replace("1.5", "9.25"))
+    assert "double 1.5" in history.assembly
+    assert "9.25" not in history.assembly
+
+
+@pytest.mark.parametrize("spaces", [2, 4, 8])
+def test_mir_indented_with_tabs(spaces):
+    clean = llc("-mtriple=s390x", "-stop-before=finalize-isel", CASES / "phi/narrow.ll").stdout
+    tabbed = re.sub(rf"(?m)^( {{{spaces}}})+", lambda found: "\t" * (len(found[0]) // spaces), clean)
+    expected, history = (mirlab.trace(code=text, target="s390x")["f"] for text in (clean, tabbed))
+    assert (history.assembly, history.ir.split()) == (expected.assembly, expected.ir.split())
+
+
+def test_a_name_that_is_not_utf8():
+    (history,) = mirlab.trace(code='define void @"\\E9t\\E9"() {\n ret void\n}', target="s390x").values()
+    assert (history.failure, history[-1].after.instructions[-1].opcode) == (None, "Return")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"llc_args": "-stop-after=machine-cs"}, "Nearest: machine-cse"),
+        ({"llc_args": "-start-before=gredy"}, "Nearest: greedy"),
+        ({"code": "#include <nosuch.h>"}, "-IDIR"),
+        ({"target": 5}, "target must be a string"),
+        ({"llc_args": 5}, "a list of strings"),
+        ({"features": True}, "a list of strings"),
+    ],
+)
+def test_bad_arguments_name_the_cause(options, words):
+    with pytest.raises(MirlabError, match=words):
+        mirlab.trace(**{"code": "int f(void) { return 1; }", **options})

@@ -81,6 +81,8 @@ def outline(source: Source) -> tuple[str | None, list[dict[str, Section]]]:
             )
         content = line.lstrip()
         indent = len(line) - len(content)
+        # llc refuses tabs in the YAML that mirlab hands back to it.
+        spaced = line[:indent].expandtabs() + content
         if re.match(r"(---|\.\.\.)(\s|$)", line):
             in_ir = line.startswith("---") and bool(_BLOCK_SCALAR.match(line[3:].lstrip()))
             if in_ir and (ir is not None or any(documents)):
@@ -90,7 +92,7 @@ def outline(source: Source) -> tuple[str | None, list[dict[str, Section]]]:
             section = None
         elif in_ir and ir is not None and not (ir and re.match(r"name: +\S", line)):
             if not line.startswith("#"):
-                ir.append(line)
+                ir.append(spaced)
         elif not content or (content[0] == "#" and not (section and indent > margin)):
             if section:
                 section.lines.append("")
@@ -100,7 +102,7 @@ def outline(source: Source) -> tuple[str | None, list[dict[str, Section]]]:
             margin, in_ir = indent, False
             section = documents[-1][key[1]] = Section(source, row, [content])
         elif section and (indent > margin or not section.is_block_scalar):
-            section.lines.append(line if section.is_block_scalar else line[min(margin, indent) :])
+            section.lines.append(line if section.is_block_scalar else spaced[min(margin, indent) :])
         else:
             raise source.error("expected a key like 'name:', or an indented line under one", row, indent)
     return None if ir is None else textwrap.dedent("\n".join(ir)), [d for d in documents if d]

@@ -29,6 +29,7 @@ from mirlab.toolchain.locate import DEFAULT_VERSION, Llc, stamp
 
 _PRINTS_MACHINE_CHANGES = 16
 _WORTH_FILTERING = 20_000
+_SMALL = 200_000
 _STARTS = ("start-before", "start-after", "run-pass")
 
 
@@ -54,6 +55,8 @@ class Compilation:
 
     def __init__(self, program: Program, llc: Llc, options: Options) -> None:
         self.program, self.llc, self.options = program, llc, options
+        self.is_small = len(program.data) < _SMALL
+        """Whether compiling all of it is quick."""
         self.module: Module | None = None
         if program.kind == "mir":
             self.module = read_text(decode(program.data), program.name, options.target)
@@ -126,8 +129,10 @@ class Compilation:
             printing.append("-print-regmask-num-regs=-1")
         if not self.options.has_flag("pass-remarks-missed"):
             printing.append("-pass-remarks-missed=gisel")
-        # The filter is a comma-separated list.
-        return printing if "," in function else [*printing, f"-filter-print-funcs={function}"]
+        # The filter is a comma-separated list, and a name that is not UTF-8 cannot be given back.
+        return (
+            printing if re.search("[,\ufffd]", function) else [*printing, f"-filter-print-funcs={function}"]
+        )
 
     @cached_property
     def _skipping_analyses(self) -> list[str]:
@@ -148,7 +153,7 @@ class Compilation:
 
     def input_for(self, function: str, isolate: bool, broken: Sequence[str] = ()) -> bytes:
         if self.module is not None and len(self.module) > 1:
-            if "outlin" in " ".join([*self.options.passes, *self.options.llc_args]):
+            if self.ir.shares_machine_code(self.target, [*self.options.passes, *self.options.llc_args]):
                 return self.program.data
             # The others may be at another stage, or invalid. Leaving them out would crash llc, so they are emptied.
             kept = {
@@ -179,8 +184,18 @@ class Compilation:
             record.failure = Failure(function, None, message)
         if not record.steps and self.module is not None:
             record.steps.append(Step.showing(self.module[function]))
+        if isolate and not extra and record.assembly and self._isolation_lied(function, record.assembly):
+            return self.capture(function, whole=True)
         record.isolated = isolate
         return record
+
+    def _isolation_lied(self, function: str, alone: str) -> bool:
+        suspect = self.is_small or self.ir.betrays_isolation(function, assembly.instructions(alone))
+        return suspect and self._differs_from_whole(function, alone)
+
+    def _differs_from_whole(self, function: str, alone: str) -> bool:
+        whole = self._whole_assembly.get(function.lstrip("\1"))
+        return whole is not None and assembly.instructions(whole) != assembly.instructions(alone)
 
     def record(self, function: str, flags: list[str], data: bytes, *, mir: bool = False) -> Record:
         """One run of llc, dumping one function."""
@@ -302,7 +317,7 @@ class Compilation:
         if plain and assembly.instructions(plain) == assembly.instructions(traced):
             return plain
         whole = self._whole_assembly.get(symbol) if history._record.isolated else None
-        if whole and assembly.instructions(whole) != assembly.instructions(traced):
+        if whole and self._differs_from_whole(history.name, traced):
             history._adopt(self.capture(history.name, whole=True))
             message = f"{history.name} compiles differently on its own, so its steps were captured again"
             warnings.warn(f"{message} from the whole module. Read them again.", MirlabWarning, stacklevel=4)

@@ -10,6 +10,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 from mirlab import triples
 from mirlab.pipeline.log import unquote
@@ -20,7 +21,11 @@ _VARIABLE = re.compile(rf"^{_SYMBOL} = (?!external |extern_weak )[^\n]*?\b(globa
 # Backends whose module passes are understood here. GPUs, for one, pass register counts between functions.
 _UNDERSTOOD = {"X86", "SystemZ", "AArch64", "ARM", "PowerPC", "RISCV"}
 _MERGES_GLOBALS = {"AArch64", "ARM", "PowerPC", "RISCV"}
-_WHOLE_MODULE_FLAG = re.compile("outlin|ipra|global-merge|merge-func|promote-const|profile|sections=|split-")
+# A response file, `@flags`, may hold anything.
+_WHOLE_MODULE_FLAG = re.compile(
+    "outlin|ipra|global-merge|merge-func|promote-const|profile|sections=|split-|^@"
+)
+_ENTANGLING = ("blockaddress(", "uselistorder", "ProfileSummary", "sanitize_memtag")
 
 
 @dataclass(frozen=True)
@@ -48,12 +53,16 @@ class IrModule:
             if not definition.header.startswith("define available_externally") and not symbol.isdigit()
         }
 
+    @cached_property
+    def _listed(self) -> dict[str, _Definition]:
+        return {name: self._definitions[symbol] for name, symbol in self._spelling.items()}
+
     @property
     def functions(self) -> list[str]:
         return list(self._spelling)
 
     def body(self, function: str) -> str:
-        definition = self._definitions.get(self._spelling.get(function, ""))
+        definition = self._listed.get(function)
         return definition.found[0] if definition else ""
 
     def attributes(self, function: str) -> str:
@@ -74,7 +83,13 @@ class IrModule:
 
     def may_outline(self, target: str | None, flags: Sequence[str]) -> bool:
         by_default = triples.backend(target) in ("AArch64", "ARM", "RISCV")
-        return any("outlin" in flag for flag in flags) or (by_default and " minsize" in self._outside)
+        return any(re.search("outlin|^@", flag) for flag in flags) or (
+            by_default and " minsize" in self._outside
+        )
+
+    def shares_machine_code(self, target: str | None, flags: Sequence[str]) -> bool:
+        """Whether one function's machine code can change another's."""
+        return self.may_outline(target, flags) or any("ipra" in flag for flag in flags)
 
     def can_isolate(self, target: str | None, flags: Sequence[str]) -> bool:
         return (
@@ -88,13 +103,34 @@ class IrModule:
 
     @cached_property
     def _is_entangled(self) -> bool:
-        return any(word in self.text for word in ("blockaddress(", "uselistorder", "ProfileSummary"))
+        # Functions share a subtarget, which keeps the floating-point options of the first that asked for it.
+        groups = {tuple(re.findall(r" #\d+", d.header)): name for name, d in self._listed.items()}
+        options = {
+            tuple(re.findall(r'"[\w-]+-fp-math"="true"', self.attributes(name))) for name in groups.values()
+        }
+        return len(options) > 1 or any(word in self.text for word in _ENTANGLING)
+
+    def betrays_isolation(self, function: str, instructions: Sequence[str]) -> bool:
+        """Whether an isolated function's assembly names something that the IR did not lead us to keep.
+
+        The backend may add a call to a function that the module defines, or number a constant among the module's.
+        """
+        operands = " ".join(line.partition("\t")[2] or line.partition(" ")[2] for line in instructions)
+        words = set(re.findall(r"(?<![%\w])[\w$.]+", operands))
+        named = {self._spelling.get(name) for word in words for name in (word, word.removeprefix("_"))}
+        return "_PromotedConst" in operands or bool(named - self._listed[function].mentions - {None})
 
     def _influences(self, symbol: str, target: str | None) -> set[str]:
         """The other functions whose bodies the backend may consult."""
-        found = set()
+        found: set[str] = set()
+        header = self._definitions[symbol].header
+        if header.startswith(("define internal", "define private")):
+            # Code may depend on whether a local function's address is taken, and one taker is enough to show it.
+            taken = re.compile(rf"@{re.escape(symbol)}(?![\w$.(-])")
+            takers = (s for s, d in self._definitions.items() if taken.search(self.text, *d.found.span()))
+            found.update(islice(takers, 1))
         if any(word in self._outside for word in ("cf-protection", "branch-target-enforcement", "kcfi")):
-            # A local function gets a landing pad only if someone takes its address.
+            # For landing pads, even a call through the wrong type counts as taking the address.
             found |= {s for s, d in self._definitions.items() if symbol in d.mentions}
         if triples.backend(target) in _MERGES_GLOBALS:
             # Global merge groups variables by which functions use them together.

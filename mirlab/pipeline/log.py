@@ -25,7 +25,14 @@ DUMP_START, DUMP_END = b"# Machine code for function ", b"\n# End machine code f
 _FUNCTION = re.compile(r"# Machine code for function (.*?):(?: \w+,?)*\s*$")
 _DEFINE = re.compile(rb'^define [^@\n]*@("[^"\n]*"|[\w$.-]+)\(', re.M)
 _EXECUTION = re.compile(r"(Executing Pass|Made Modification) '(.*)' on Function '(.*)'\.\.\.")
-FAILURE_MARK = "; mirlab failure: "
+FORMAT = 2
+FORMAT_MARK, FAILURE_MARK, END_MARK = "; mirlab log, format ", "; mirlab failure: ", "; mirlab log ends"
+# Signs that a log is from -print-after-all or -print-before-all, and not from a list of chosen passes.
+_MANY_IR_PASSES, _EARLY_PASSES = 8, ("Finalize ISel", "Local Stack Slot Allocation")
+_CLOSING_PASS = re.compile(
+    "Live DEBUG_VALUE|Assembly Printer|Printing Pass|NVPTX.*Insert fentry|WebAssembly Lower br_unless"
+)
+_NO_MACHINE_CODE = re.compile(rb"; ModuleID|define available_externally")
 _TRIPLE = re.compile(rb'\ntarget triple = "([^"\n]+)"')
 
 
@@ -50,7 +57,9 @@ class FunctionLog:
     entries: list[Entry] = field(default_factory=list)
     ir: Span | None = None
     selector: str | None = None
+    """The latest pass of instruction selection."""
     selected: bool = False
+    """Whether other passes have followed it."""
     dumped: bool = False
 
 
@@ -63,16 +72,25 @@ class Index:
     cut: tuple[str | None, str] | None = None
     """The function and pass whose dump the log ends in."""
     recorded_failures: list[str] = field(default_factory=list)
+    format: int = 0
+    """The version of a log that mirlab saved."""
+    has_end_mark: bool = False
+    ir_passes: set[str] = field(default_factory=set)
+    """The titles of the IR passes that llc dumped after."""
 
-    def unfinished(self) -> str | None:
-        """The last function, if the log follows every pass but stops before the closing ones."""
-        name, last = list(self.functions.items())[-1]
-        titles = " ".join(entry.title for entry in last.entries)
-        complete = "Local Stack Slot Allocation" in titles and "Finalize ISel" in titles
-        closed = re.search(
-            "Live DEBUG_VALUE|Assembly Printer|Printing Pass|NVPTX Prolog|WebAssembly Debug", titles
+    def unfinished(self) -> list[str]:
+        """The functions that stop before the closing passes, if the log follows every pass."""
+        titles = {name: " ".join(e.title for e in log.entries) for name, log in self.functions.items()}
+        kinds = {entry.kind for log in self.functions.values() for entry in log.entries}
+        follows_all = (
+            kinds & {"same", "ran"}
+            or len(self.ir_passes) >= _MANY_IR_PASSES
+            or (
+                "changed" not in kinds
+                and any(all(t in ran for t in _EARLY_PASSES) for ran in titles.values())
+            )
         )
-        return name if complete and not closed else None
+        return [name for name, ran in titles.items() if follows_all and not _CLOSING_PASS.search(ran)]
 
 
 def unquote(name: str) -> str:
@@ -142,7 +160,7 @@ class _Scanner:
             kind = "changed" if function is not None else parts.get("when", "after").lower()
             self._machine_dump(offset, data, start if start >= 0 else body, Entry(kind, title, name))
         else:
-            self._ir_dump(offset, data, title, parts.get("when"))
+            self._ir_dump(offset, data, title, parts.get("when"), in_backend=function is None)
         return None
 
     def _machine_dump(self, offset: int, data: bytes, start: int, entry: Entry) -> None:
@@ -159,7 +177,7 @@ class _Scanner:
             if named and named[1] in self._current:
                 self._current[named[1]].entries.append(entry._replace(kind="filtered"))
 
-    def _ir_dump(self, offset: int, data: bytes, title: str, when: str | None) -> None:
+    def _ir_dump(self, offset: int, data: bytes, title: str, when: str | None, in_backend: bool) -> None:
         if title == "Machine Outliner" and when == "After":
             for log in self._current.values():
                 if log.dumped and log.entries[-1].kind != "module":
@@ -167,7 +185,12 @@ class _Scanner:
         if not self.index.triple and (triple := _TRIPLE.search(data, 0, 4000)):
             self.index.triple = decode(triple[1])
         end = data.rfind(b"\n}")
-        if define := _DEFINE.search(data, 0, 4000):
+        define = _DEFINE.search(data, 0, 4000)
+        if in_backend and "CGSCC" not in title and not _NO_MACHINE_CODE.search(data, 0, 4000):
+            # Machine passes always follow, and their first dump withdraws this.
+            self.index.cut = (unquote(decode(define[1])) if define else None, title)
+            self.index.ir_passes.add(title)
+        if define:
             first_end = data.find(b"\n}", define.start())
             if first_end >= 0:
                 self._ir[unquote(decode(define[1]))] = Span(
@@ -183,19 +206,24 @@ class _Scanner:
                 self._add(execution[3], Entry("ran" if execution[1][0] == "E" else "modified", execution[2]))
             elif line.startswith(FAILURE_MARK):
                 self.index.recorded_failures.append(line.removeprefix(FAILURE_MARK))
+            elif line.startswith(END_MARK):
+                self.index.has_end_mark = True
+            elif version := line.startswith(FORMAT_MARK) and re.search(r"\d{1,9}", line):
+                self.index.format = int(version[0])
             elif line.strip("#; \t") and "] 0x" not in line[:60]:
                 self.index.messages.append(line[:2000])
 
     def _add(self, function: str, entry: Entry) -> None:
         log = self._current.get(function)
         selects = catalog.selects(entry.title)
-        if log is None or (log.selected and log.selector == entry.title):
+        falls_back = log is not None and log.selector == "IRTranslator" != entry.title
+        if log is None or (selects and log.selected and not falls_back):
             # A build's log can hold the same name twice, from two source files.
             log = self._current[function] = FunctionLog(function)
         log.entries.append(entry)
-        if selects and not log.selector:
-            log.selector = entry.title
-        elif log.selector and not selects and catalog.transforms(entry.title):
+        if selects or entry.title.startswith("Finalize ISel"):
+            log.selector, log.selected = entry.title, not selects
+        elif log.selector and catalog.transforms(entry.title):
             log.selected = True
         if not log.dumped and entry.kind not in ("ran", "modified", "filtered"):
             log.dumped, log.ir = True, self._ir.pop(function, None)

@@ -65,16 +65,22 @@ class Options:
         return [*flags, *(f"-run-pass={name}" for name in self.passes), *self.llc_args]
 
 
+def _listed(value: Iterable[str] | None) -> Iterable[str]:
+    if value and not isinstance(value, Iterable):
+        raise MirlabError(f"expected a string or a list of strings, not {value!r}")
+    return value or ()
+
+
 def names(value: Words, *, repeats: bool = False) -> tuple[str, ...]:
     """`"a,b"` and `["a", "b"]` mean the same."""
-    items = [value] if isinstance(value, str) else value or ()
+    items = [value] if isinstance(value, str) else _listed(value)
     found = [name for item in items for name in str(item).replace(",", " ").split()]
     return tuple(found if repeats else dict.fromkeys(found))
 
 
 def arguments(value: Words) -> tuple[str, ...]:
     try:
-        return tuple(shlex.split(value) if isinstance(value, str) else map(str, value or ()))
+        return tuple(shlex.split(value) if isinstance(value, str) else map(str, _listed(value)))
     except ValueError as error:
         raise MirlabError(f"cannot split {value!r} into arguments: {error}") from None
 
@@ -114,6 +120,17 @@ def pipeline_titles(llc: Llc, flags: list[str]) -> list[str]:
 def pipeline_names(llc: Llc, flags: list[str]) -> set[str]:
     listing = process.run([llc.path, *flags, "-debug-pass=Arguments", "-o=-"], _EMPTY_FUNCTION)
     return set(re.findall(r" -(\S+)", decode(listing.stderr))) if listing.ok else set()
+
+
+def check_start_and_stop(llc: Llc, options: Options) -> None:
+    """llc would fail on every function in turn, without saying which names it knows."""
+    if options.has_flag("start-before", "start-after", "stop-before", "stop-after"):
+        said = process.run([llc.path, *options.flags(llc), "-o=-"], _EMPTY_FUNCTION).complaint
+        if unknown := re.search(r'"(.*)" pass is not registered', said):
+            known = pipeline_names(llc, replace(options, llc_args=(), passes=()).flags(llc))
+            raise ToolError(
+                f"llc {llc.release} has no pass named {unknown[1]!r}. {suggest(unknown[1], sorted(known))}"
+            )
 
 
 def check_disable(llc: Llc, options: Options) -> None:

@@ -31,8 +31,8 @@ class Program:
     source: str | None = None
     """The C or C++ that `data` was compiled from."""
     clang: tuple[str, ...] = ()
-    plain: Callable[[], bytes] | None = None
-    """Compiles again without the line tables and value names that mirlab asks clang for."""
+    plain: Callable[[], bytes | None] | None = None
+    """Compiles again without the line tables and value names that mirlab asks clang for, if nothing has changed."""
 
 
 def _guess_language(code: str) -> str:
@@ -58,9 +58,10 @@ def read_input(path: files.PathLike | None, code: str | None, lang: str | None) 
             raise MirlabError(f"the code is larger than the limit of {limits.INPUT_BYTES >> 20} MB")
         name, data, lang = "<stdin>", code.encode(errors="replace"), lang or _guess_language(code)
     else:
+        assert path is not None
         if "\n" in str(path):
             raise MirlabError("the first argument is a path; pass text as code=")
-        name, data = str(Path(str(path)).expanduser().absolute()), files.read_bytes(str(path))
+        name, data = str(files.path_of(path).absolute()), files.read_bytes(path)
         if not lang and Path(name).suffix[1:].lower() not in LANGUAGES:
             raise MirlabError(
                 f"cannot tell the language of {path} from its extension. "
@@ -94,16 +95,14 @@ def prepare(name: str, language: str, data: bytes, llc: Llc, options: Options) -
     ]
     tail = [*options.clang_args, "-o", "-", "-" if name == "<stdin>" else name]
     traced = (*base, "-gline-tables-only", "-fno-discard-value-names", *tail)
-    # A file is compiled in place, for its includes, so the second compile may meet an edited one.
-    # Its result is used only if its instructions are the traced ones.
-    return Program(
-        name,
-        "ll",
-        _compile(traced, data, options),
-        files.decode(data),
-        traced,
-        lambda: _compile([*base, *tail], data, options),
-    )
+    ir = _compile(traced, data, llc, options)
+
+    def plain() -> bytes | None:
+        # A file is compiled in place, for its includes, so it or one of them may have been edited by now.
+        again = _compile([*base, *tail], data, llc, options)
+        return again if _compile(traced, data, llc, options) == ir else None
+
+    return Program(name, "ll", ir, files.decode(data), traced, plain)
 
 
 def _target_flags(options: Options) -> list[str]:
@@ -120,7 +119,7 @@ def _target_flags(options: Options) -> list[str]:
     return flags
 
 
-def _compile(command: Sequence[str], source: bytes, options: Options) -> bytes:
+def _compile(command: Sequence[str], source: bytes, llc: Llc, options: Options) -> bytes:
     result = process.run(command, source, timeout=options.timeout)
     if result.ok:
         return result.stdout
@@ -128,9 +127,14 @@ def _compile(command: Sequence[str], source: bytes, options: Options) -> bytes:
     if missing := re.search(r"#\s*include\s*<([^>]+)>", message) and re.search(
         r"'(.+)' file not found", message
     ):
-        message += (
-            f"\n\n{missing[1]} is not among the headers that clang has for {options.target or 'this machine'}. "
-            "Cross-compiling finds only freestanding ones, such as stdint.h and stddef.h. Declare what you need "
-            'yourself, or pass clang_args=["--sysroot=DIR"] with the target\'s C library.'
-        )
+        message += f"\n\n{missing[1]} is not among the headers that clang has for {options.target or 'this machine'}. "
+        if triples.architecture(options.target or llc.default_triple) == triples.architecture(
+            llc.default_triple
+        ):
+            message += 'Install the package that has it, or pass clang_args=["-IDIR"] with its folder.'
+        else:
+            message += (
+                "Cross-compiling finds only freestanding ones, such as stdint.h and stddef.h. Declare what you need "
+                'yourself, or pass clang_args=["--sysroot=DIR"] with the target\'s C library.'
+            )
     raise ToolError(message)

@@ -53,7 +53,7 @@ def write_reproducer(history: History, step: Key, path: files.PathLike | None = 
         again = Compilation.record(compilation, history.name, flags, data, mir=True)
         if _fails_alike(again, failure) if failure else _ends_alike(again, finished):
             stem = re.sub(r"[^\w.-]+", "_", f"{history.name[:100]}-{name}{f'-{run}' if run > 1 else ''}")
-            target = Path(path or f"{stem}.mir").expanduser()
+            target = files.path_of(path or f"{stem}.mir")
             with files.replacing(target) as file:
                 file.write(_heading(compilation, flags, name, failure).encode() + _COMMENT.sub(b"", data))
             return target

@@ -18,7 +18,7 @@ from mirlab.errors import MirlabError
 from mirlab.mir.dump import DumpReader
 from mirlab.pipeline import catalog, failures, log
 from mirlab.pipeline.history import Failure, History, Record
-from mirlab.pipeline.steps import StepBuilder, text_at
+from mirlab.pipeline.steps import UNKNOWN, StepBuilder, text_at
 from mirlab.pipeline.trace import Trace
 
 
@@ -28,23 +28,24 @@ def read_log(path: files.PathLike, *, target: str | None = None) -> Trace:
     `target` defaults to what the log shows. No LLVM is needed.
     """
     try:
-        return SavedTrace(Path(path).expanduser(), target)
+        return SavedTrace(files.path_of(path), target)
     except (OSError, zlib.error) as error:
         raise MirlabError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
 
 def _open(path: Path) -> tuple[BinaryIO, bool]:
     """A seekable stream of the log, and whether all of it was there."""
-    if path.suffix.lower() != ".gz":
+    packed = path.suffix.lower() == ".gz"
+    if not packed and not path.is_fifo():
         if path.stat().st_size > limits.LOG_BYTES:
             raise MirlabError(f"{path} is larger than the limit of {limits.LOG_BYTES >> 30} GB")
         return path.open("rb"), True
     plain, whole = tempfile.TemporaryFile(), False  # noqa: SIM115 (the trace closes it)
-    with gzip.open(path) as packed, suppress(EOFError):
-        while chunk := packed.read1(1 << 20):
+    with gzip.open(path) if packed else path.open("rb") as source, suppress(EOFError):
+        while chunk := source.read1(1 << 20):
             if plain.write(chunk) and plain.tell() > limits.LOG_BYTES:
                 plain.close()
-                raise MirlabError(f"{path} unpacks to more than the limit of {limits.LOG_BYTES >> 30} GB")
+                raise MirlabError(f"{path} runs to more than the limit of {limits.LOG_BYTES >> 30} GB")
         whole = True
     plain.seek(0)
     return plain, whole
@@ -57,16 +58,19 @@ class SavedTrace(Trace):
         weakref.finalize(self, self._stream.close)
         self._stamp = self._current_stamp()
         self._index = index = log.scan(self._stream)
-        if not whole and not index.cut:
+        if index.format > log.FORMAT:
+            raise MirlabError(f"{path} was saved by a newer mirlab, in format {index.format}")
+        if index.has_end_mark:
+            index.cut = None
+        elif (not whole or index.format > 1) and not index.cut:
             index.cut = (None, "")
         if not index.functions:
             cut = " It is cut off before the first one ends." if index.cut else ""
             raise MirlabError(
                 f"{path} has no dump of a machine function.{cut} "
-                "llc prints them on standard error: llc -print-after-all in.ll 2> out.log"
+                "llc prints them on standard error, as UTF-8: llc -print-after-all in.ll 2> out.log"
             )
-        titles = [entry.title for entry in next(iter(index.functions.values())).entries]
-        self._target = triples.normalize(target) if target else index.triple or catalog.target_of(titles)
+        self._target = triples.stated(target) if target else None
         super().__init__(path.name, list(index.functions))
 
     def _current_stamp(self) -> tuple[int, int]:
@@ -80,43 +84,57 @@ class SavedTrace(Trace):
 
     @cached_property
     def _failures(self) -> list[Failure]:
-        index, last = self._index, list(self._functions)[-1]
+        index = self._index
         try:
             recorded = [Failure(**json.loads(text)) for text in index.recorded_failures]
         except (ValueError, TypeError, RecursionError):
             raise MirlabError(f"{self._path} has a damaged '{log.FAILURE_MARK.strip()}' line") from None
         if not recorded and (failure := failures.find_failure(index.messages)):
             recorded.append(failure)
-        if not recorded and not index.cut and (stopped := index.unfinished()):
-            index.cut = (stopped, "")
-        if index.cut:
-            function, title = index.cut
-            message = "The log ends part-way. Every step before that point is complete."
-            recorded.append(Failure(function or last, catalog.pass_name(title) or None, message, "cut"))
-        return recorded
+        stopped = [] if recorded or index.has_end_mark else index.unfinished()
+        cuts: dict[str | None, str] = dict.fromkeys(stopped, "")
+        # llc's own error also ends a log early.
+        if index.cut and (index.cut[0] or not stopped) and (index.format or not recorded):
+            cuts[index.cut[0]] = index.cut[1]
+        doubt = "" if index.cut else ", or llc was told to stop there"
+        message = f"The log ends part-way{doubt}. Every step before that point is complete."
+        return recorded + [
+            Failure(f, catalog.pass_name(title) or None, message, "cut") for f, title in cuts.items()
+        ]
+
+    def _target_of(self, found: log.FunctionLog) -> str | None:
+        """A build's log may hold compiles for several targets."""
+        own, triple = catalog.target_of([entry.title for entry in found.entries]), self._index.triple
+        return triple if triple and (not own or triples.backend(own) == triples.backend(triple)) else own
 
     def _load(self, name: str) -> History:
         found = self._index.functions[name]
-        steps = StepBuilder(found, self._read, DumpReader(str(self._path), self._target)).build()
-        last = name == list(self._functions)[-1]
-        failure = next((f for f in self._failures if f.function == name or (last and not f.function)), None)
+        target = self._target or self._target_of(found)
+        steps = StepBuilder(found, self._read, DumpReader(str(self._path), target)).build()
+        failure = next((f for f in self._failures if self._blamed(f) == name), None)
+        if failure and failure.kind == "cut" and steps and steps[-1].note == UNKNOWN:
+            steps.pop()
         record = Record(
             steps,
             bytes,
-            self._target,
+            target,
             text_at(self._read, found.ir) if found.ir else None,
             failure and failures.placed(failure, name, steps, None),
             failures.find_fallback(self._index.messages, found.name),
         )
         return History(name, record)
 
+    def _blamed(self, failure: Failure) -> str | None:
+        """llc's errors come right after the function they are about. A cut may come after a complete one."""
+        return failure.function or (None if failure.kind == "cut" else list(self._functions)[-1])
+
     @property
     def failure(self) -> Failure | None:
         if not self._failures:
             return None
         first = self._failures[0]
-        name = first.function or list(self._functions)[-1]
-        return self[name].failure if name in self else first
+        name = self._blamed(first)
+        return self[name].failure if name is not None and name in self else first
 
     def save(self, path: files.PathLike) -> None:
         with files.replacing(path) as file, files.compressed(file, path) as stream:

@@ -131,6 +131,10 @@ class SplicedCompilation(Compilation):
         )
         return not direct.ok or _code(expected) == _code(found)
 
+    def _isolation_lied(self, function: str, alone: str) -> bool:
+        """A Python pass is meant to change the code, so the whole module's is no check."""
+        return self.ir.betrays_isolation(function, assembly.instructions(alone))
+
     def suspects(self) -> list[str]:
         return self.functions
 

@@ -13,6 +13,7 @@ from mirlab.pipeline.history import Snapshot, Step
 from mirlab.pipeline.log import Entry, FunctionLog, Span
 
 Read = Callable[[Span], bytes]
+UNKNOWN = "The log has no dump after this pass, so what it did is unknown."
 _GAP = "The log does not show every pass, so this change may include the work of earlier ones."
 
 
@@ -70,7 +71,7 @@ class StepBuilder:
                 self._step(entry, entry.dump)
                 opened = None
         if opened and not kinds & {"after", "changed", "same"}:
-            self._step(opened, None, "The log has no dump after this pass, so what it did is unknown.", False)
+            self._step(opened, None, UNKNOWN, False)
         return self._steps
 
     def _outlined(self, entry: Entry) -> bool:

@@ -18,7 +18,7 @@ from mirlab.errors import NotFoundError, suggest
 from mirlab.mir.model import listed
 from mirlab.pipeline.capture import Compilation
 from mirlab.pipeline.history import Failure, History
-from mirlab.pipeline.log import FAILURE_MARK
+from mirlab.pipeline.log import END_MARK, FAILURE_MARK, FORMAT, FORMAT_MARK
 from mirlab.toolchain import process
 
 
@@ -79,7 +79,7 @@ class Trace(Mapping[str, History]):
         workers = os.cpu_count() or 1
         names, abandoned = iter(self._functions), threading.Event()
         with (
-            ThreadPoolExecutor(workers, initializer=process.stop_when, initargs=(abandoned,)) as pool,
+            ThreadPoolExecutor(workers, initializer=process.stop_when, initargs=(abandoned.is_set,)) as pool,
             tqdm(total=len(self), unit="function", delay=1, leave=False) as progress,
         ):
             ahead: deque[Future[History]] = deque()
@@ -119,7 +119,7 @@ class LiveTrace(Trace):
             "code" if name == "<stdin>" else name, [*compilation.functions, *compilation.outlined()]
         )
         self._compilation = compilation
-        self._failure_is_cheap = len(compilation.program.data) < 200_000
+        self._failure_is_cheap = compilation.is_small
 
     def _load(self, name: str) -> History:
         return History(name, self._compilation.capture(name), self._compilation)
@@ -135,8 +135,9 @@ class LiveTrace(Trace):
             files.compressed(file, path) as stream,
             closing(self._each()) as histories,
         ):
-            stream.write(f'; mirlab log, format 1\ntarget triple = "{self._compilation.target}"\n'.encode())
+            stream.write(f'{FORMAT_MARK}{FORMAT}\ntarget triple = "{self._compilation.target}"\n'.encode())
             for history in histories:
                 stream.write(history._record.log())
                 if history.failure:
                     stream.write(f"\n{FAILURE_MARK}{json.dumps(asdict(history.failure))}\n".encode())
+            stream.write(f"\n{END_MARK}\n".encode())

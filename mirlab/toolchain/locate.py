@@ -12,7 +12,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from mirlab.errors import ToolError
-from mirlab.files import PathLike, decode
+from mirlab.files import PathLike, decode, path_of
 from mirlab.toolchain.process import run
 
 DEFAULT_VERSION = 22
@@ -21,7 +21,7 @@ Choice = int | PathLike | None
 
 def home() -> Path:
     """Where `mirlab install` puts toolchains."""
-    return Path(os.environ.get("MIRLAB_HOME") or user_cache_path("mirlab")).expanduser().absolute()
+    return path_of(os.environ.get("MIRLAB_HOME") or user_cache_path("mirlab")).absolute()
 
 
 def stamp(path: Path) -> tuple[int, int, int]:
@@ -135,7 +135,7 @@ def find_llc(llvm: Choice = None) -> Llc:
         return _search(None)
     if re.fullmatch(r"[1-9][0-9]{0,3}", str(llvm)):
         return _search(int(str(llvm)))
-    given = Path(str(llvm)).expanduser()
+    given = path_of(str(llvm))
     choices = [*_programs_in(given / "bin", "llc"), *_programs_in(given, "llc"), given.absolute(), given]
     for choice in choices:
         if program := shutil.which(choice):

@@ -17,12 +17,17 @@ from mirlab import limits
 from mirlab.errors import ToolError
 from mirlab.files import PathLike, decode
 
-_abandoned: ContextVar[threading.Event] = ContextVar("abandoned", default=threading.Event())  # noqa: B039
+_abandoned: ContextVar[Callable[[], bool]] = ContextVar("abandoned", default=bool)
 
 
-def stop_when(event: threading.Event) -> None:
-    """End this thread's tools once `event` is set. An interrupt reaches only the main thread."""
-    _abandoned.set(event)
+def stop_when(abandoned: Callable[[], bool]) -> None:
+    """End this context's tools, and start no more, once `abandoned()`. An interrupt reaches only the main thread."""
+    _abandoned.set(abandoned)
+
+
+def _stop_if_abandoned(tool: PathLike) -> None:
+    if _abandoned.get()():
+        raise ToolError(f"{tool} was stopped because its result is no longer wanted")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +59,7 @@ def run(
 
     `meanwhile` is called again and again with standard error so far, and says whether it found work to do.
     """
+    _stop_if_abandoned(command[0])
     try:
         child = subprocess.Popen(
             command,
@@ -101,8 +107,7 @@ def run(
         while threads[2].is_alive():
             if not meanwhile or not meanwhile(err):
                 threads[2].join(0.005 if meanwhile else min(0.1, timeout))
-            if _abandoned.get().is_set():
-                raise ToolError(f"{command[0]} was stopped because its result is no longer wanted")
+            _stop_if_abandoned(command[0])
             if time.monotonic() > deadline:
                 raise subprocess.TimeoutExpired(command, timeout)
         child.wait(timeout)

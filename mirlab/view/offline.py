@@ -39,4 +39,4 @@ def report(subject: Subject, path: files.PathLike) -> Path:
             f'<script type="module">{bundle.script("report.js")}</script></body></html>\n'
         )
         file.write(page.encode())
-    return Path(path)
+    return files.path_of(path)
