@@ -264,3 +264,8 @@ def test_a_newer_format_is_refused_and_a_misspelt_target_pointed_out(tmp_path):
         mirlab.read_log(CASES / "saved/format-1.log", target="aarch46")
     with pytest.warns(mirlab.MirlabWarning, match="Nearest: s390x"):
         mirlab.parse_mir("bb.0:", target="s390")
+
+
+def test_bare_carriage_returns_are_named(tmp_path):
+    with pytest.raises(MirlabError, match="carriage return"):
+        opened(tmp_path, log_of("-print-changed").replace("\n", "\r"))

@@ -104,6 +104,7 @@ def test_llc_reads_our_printed_form_as_the_original(path):
     "change",
     [
         lambda t: t.replace("\n", "\r\n"),
+        lambda t: t.replace("\n", "\r"),
         lambda t: "\ufeff" + t,
         lambda t: t.replace("\n", "  \n"),
         lambda t: t.replace("  ", "\t"),

@@ -36,7 +36,7 @@ def is_bare_body(text: str) -> bool:
 
 
 def read_text(text: str, file: str, target: str | None) -> Module:
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    text = re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))
     target = triples.stated(target) if target else triples.declared_in(text)
     if _DUMP.search(text) and not re.search(r"^body *:", text, re.M):
         return _read_dumps(text, file, target)

@@ -137,6 +137,8 @@ class _Scanner:
         header = (("***:" in line and _PLAIN_HEADER.match(line)) or _HEADER.match(line)) if closed else None
         body = line_end + 1
         if not header and not line.startswith("*** Final LLVM"):
+            if re.match(rb"\*\*\* IR Dump [^\r\n]*\*\*\*:?\r[^\r\n]", data):
+                raise MirlabError("this log's lines end in a bare carriage return; convert them to newlines")
             if line_end < 0 and data.startswith(b"*** IR Dump"):
                 self.index.cut = (None, "")
             if offset == 0 and (triple := _TRIPLE.search(data, 0, 4000)):

@@ -78,7 +78,7 @@ def prepare(name: str, language: str, data: bytes, llc: Llc, options: Options) -
     if language == "bc":
         return Program(name, "bc", data)
     if language in ("ll", "mir"):
-        data = data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+        data = re.sub(b"\r\n?", b"\n", data.removeprefix(b"\xef\xbb\xbf"))
         # llc needs the YAML around a body, and refuses tabs in its indentation.
         if language == "mir" and (is_bare_body(text := files.decode(data)) or "\n\t" in text):
             data = read_text(text, name, options.target).to_mir().encode()
