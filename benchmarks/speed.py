@@ -83,8 +83,10 @@ def cold():
 
 
 def everything():
-    llc = plain_llc(stb())[1]
+    """llc runs before and after, so that a change of load during the long run meets both."""
+    before = plain_llc(stb())[1]
     ours = fresh(f"mirlab.tables.passes(mirlab.trace({str(stb())!r}, llvm=22))")
+    llc = statistics.mean([before, plain_llc(stb())[1]])
     total = ours["own"] + ours["children"]
     detail = (
         f"{ours['own']:.1f} s ours + {ours['children']:.1f} s llc's in {ours['wall']:.1f} s, llc {llc:.2f} s"

@@ -174,7 +174,7 @@ def overview(history: History, index: int) -> str:
 
 def stand_in(html: str) -> str:
     """For the output after a widget. JupyterLab shows an error for a widget with no kernel, and not its HTML."""
-    dead = ".jp-OutputArea-child:has(> .lm-Panel):not(:has(> .jp-OutputArea-output *))"
+    dead = ".jp-OutputArea-child:has(> .lm-Panel):not(:has(> .lm-Panel > .lm-Widget))"
     revealed = f"{dead} + * .ml-stand-in {{ display: block !important; }}"
     replaced = f"{dead}:has(+ * .ml-stand-in) {{ display: none; }}"
     return f'<style>{revealed} {replaced}</style><div class="ml-stand-in" style="display:none" hidden>{html}</div>'
