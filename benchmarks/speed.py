@@ -31,6 +31,12 @@ def cpu(who):
     return usage.ru_utime + usage.ru_stime
 
 
+def ticks():
+    """The machine's busy and stolen time so far."""
+    user, nice, system, _, _, _, _, stolen = map(int, Path("/proc/stat").read_text().split()[1:9])
+    return user + nice + system, stolen
+
+
 def plain_llc(path, repeats=3):
     """The median wall and CPU seconds of `llc -O2`."""
     runs = []
@@ -207,5 +213,11 @@ def scale():
 if __name__ == "__main__":
     benchmarks = {each.__name__: each for each in (cold, everything, log, keys, scale)}
     for name in sys.argv[1:] or benchmarks:
+        before = ticks()
         benchmarks[name]()
+        busy, stolen = (b - a for a, b in zip(before, ticks(), strict=True))
+        if stolen > busy / 20:
+            print(
+                f"  The hypervisor withheld {stolen / (busy + stolen):.0%} of the CPU time that this asked for."
+            )
     sys.exit(bool(missed))
