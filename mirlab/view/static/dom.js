@@ -47,6 +47,7 @@ export function scrollWithin(scroller, node) {
 }
 
 const CHUNK = 30;
+const ROW = 18;
 
 /** A long list whose rows are built only as they come near the screen. */
 export class LazyList {
@@ -64,6 +65,10 @@ export class LazyList {
       },
       { root: scroller, rootMargin: "400px" },
     );
+    this.height = 0;
+    new ResizeObserver(([entry]) => {
+      this.height = entry.contentRect.height;
+    }).observe(scroller);
   }
 
   /** @param {number} count @param {(index: number) => Node} row */
@@ -74,7 +79,7 @@ export class LazyList {
     for (let start = 0; start < count; start += CHUNK) {
       const end = Math.min(count, start + CHUNK);
       const chunk = el("div");
-      chunk.style.height = `${(end - start) * 18}px`;
+      chunk.style.height = `${(end - start) * ROW}px`;
       this.unbuilt.set(chunk, () => {
         this.unbuilt.delete(chunk);
         for (let index = start; index < end; index++) chunk.append(row(index));
@@ -84,7 +89,9 @@ export class LazyList {
       this.chunks.push(chunk);
       this.observer.observe(chunk);
     }
-    this.build(0);
+    // Only what the first frame shows. The observer builds the rest after that frame is painted.
+    const visible = Math.ceil((this.height || innerHeight) / ROW / CHUNK);
+    for (const chunk of this.chunks.slice(0, visible)) this.unbuilt.get(chunk)?.();
     return this.chunks;
   }
 
