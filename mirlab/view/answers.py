@@ -13,9 +13,8 @@ from mirlab.analysis.pressure import main_sets, pressure
 from mirlab.errors import MirlabError, suggest
 from mirlab.mir.model import MachineFunction, Module
 from mirlab.pipeline.history import History, Record, Step
-from mirlab.pipeline.trace import Trace, demangled
+from mirlab.pipeline.trace import LiveTrace, Trace, demangled
 from mirlab.target.facts import facts_for
-from mirlab.toolchain.locate import Llc
 from mirlab.view import layout
 from mirlab.view.payload import Json, Payload
 
@@ -37,7 +36,6 @@ class Answers:
         self._trace = subject if isinstance(subject, Trace) else None
         self._histories: dict[str, History] = {}
         self._payloads: dict[str, Payload] = {}
-        self._llc: Llc | None = None
         if isinstance(subject, Step):
             self.first_step = subject.index
             alone = subject._history is None
@@ -54,6 +52,7 @@ class Answers:
             raise MirlabError(
                 f"expected a trace, history, step, module or function, not {type(subject).__name__}"
             )
+        self._compilation = subject._compilation if isinstance(subject, History | LiveTrace) else None
         self.names = list(self._histories if self._trace is None else self._trace)
         if not self.names:
             raise MirlabError(
@@ -115,8 +114,14 @@ class Answers:
                 return self._payload(name).json() | {"targetTables": self._target_tables(name)}
             case ["register_classes", str(target)]:
                 return _table("register_classes", target)
-            case ["copy_matrix", str(cpu), str(features)] if self._llc:
-                return _table("copy_matrix", "s390x", cpu=cpu or None, features=features, llvm=self._llc.path)
+            case ["copy_matrix", str(cpu), str(features)] if self._compilation:
+                return _table(
+                    "copy_matrix",
+                    "s390x",
+                    cpu=cpu or None,
+                    features=features,
+                    llvm=self._compilation.llc.path,
+                )
             case ["layout", str(name), int(shape), int(centre), int(roomy)]:
                 return self._payload(name).shapes.layout(shape, centre, bool(roomy))
             case ["assembly", str(name)]:
@@ -133,9 +138,8 @@ class Answers:
         """The requests for the tables that describe this function's target. Functions mostly share them."""
         history = self.history(name)
         requests: list[Request] = [["register_classes", history.target]] if facts_for(history.target) else []
-        if history._compilation and triples.architecture(history.target) == "s390x":
-            self._llc = history._compilation.llc
-            requests.append(["copy_matrix", *history._compilation.processor(name)])
+        if self._compilation and triples.architecture(history.target) == "s390x":
+            requests.append(["copy_matrix", *self._compilation.processor(name)])
         return requests
 
     def every_request(self, name: str) -> Iterator[Request]:
