@@ -1,7 +1,7 @@
 # Every target sets up what it needs, starting from Python 3.11 or later and make.
 PYTHON ?= python3
 BIN := .venv/bin
-TESTED_LLVMS := 22 19 14 11 10
+TESTED_TOOLS := 23 22 19 14 11 10 headers
 
 .PHONY: lab test lint conformance wheel-test bench targets labs pictures fuzz test-tools
 
@@ -44,7 +44,7 @@ targets: test-tools
 	$(BIN)/python targets/generator/pass_names.py
 
 test-tools: .venv/developing
-	for version in $(TESTED_LLVMS); do $(BIN)/mirlab install $$version >/dev/null || exit; done
+	for tool in $(TESTED_TOOLS); do $(BIN)/mirlab install $$tool >/dev/null || exit; done
 	sh tests/setup.sh
 
 $(BIN)/pip:

@@ -16,7 +16,7 @@ def measure(target, opt):
     run = mirlab.trace(stb(target), opt=opt)
     remarks = oracles.remarked_counts(stb(target)) if opt else {}
     for name in run:
-        history = run._load(name)  # Not through the trace, which would keep every history in memory.
+        history = run.load(name)  # Not through the trace, which would keep every history in memory.
         totals += oracles.coverage(history)
         totals += oracles.against_text_alone(history)
         if opt:

@@ -5,7 +5,7 @@ import warnings
 from collections import Counter
 
 import mirlab
-from mirlab.pipeline import assembly
+from mirlab.capture import assembly
 from tests.workloads import llc, stb
 
 
@@ -20,7 +20,7 @@ def outcome(run, name, expected):
         history = run[name]
     if history.failure or history["identity"].changed:
         return "wrong"
-    if assembly.instructions(history._record.assembly) == assembly.instructions(expected):
+    if assembly.instructions(history.origin.record.assembly) == assembly.instructions(expected):
         return "same"
     return "differs, with a warning" if said else "wrong"
 

@@ -10,15 +10,15 @@ from importlib import import_module as _import_module
 
 from mirlab.analysis.verify import Finding, verify
 from mirlab.collector import paused as _paused
+from mirlab.diff.result import Diff
 from mirlab.errors import MirlabError, MirlabWarning, ParseError
 from mirlab.explain.compare import Comparison, compare
+from mirlab.history.history import Failure, History, Step
+from mirlab.history.saved import read_log
+from mirlab.history.trace import Trace
 from mirlab.mir.model import Block, Instruction, MachineFunction, Module
 from mirlab.mir.operands import BlockRef, Immediate, MemoryOperand, Register, RegMask, Verbatim
 from mirlab.mir.reader import parse_mir, read_mir
-from mirlab.pipeline.diff.result import Diff
-from mirlab.pipeline.history import Failure, History, Step
-from mirlab.pipeline.saved import read_log
-from mirlab.pipeline.trace import Trace
 from mirlab.surveying import survey
 from mirlab.tracing import trace
 from mirlab.view.diagram import Diagram, cfg

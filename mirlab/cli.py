@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import sys
+import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -13,22 +14,28 @@ from typing import Any
 import click
 
 from mirlab import files
+from mirlab.capture.commands import same_file
 from mirlab.errors import MirlabError
-from mirlab.flags import given, trace_options
-from mirlab.pipeline.history import History
-from mirlab.pipeline.trace import Trace
+from mirlab.flags import Tracing, given, trace_options
+from mirlab.history.history import History
+from mirlab.history.trace import Trace
 from mirlab.surveying import open_input
 from mirlab.toolchain import locate
+from mirlab.toolchain.tools import DEFAULT_VERSION
 
 _COLOURS = {"+": "green", "-": "red", "<": "magenta", ">": "magenta"}
-_input = click.argument("input_path", metavar="INPUT")
+_input = click.argument("input_path", metavar="[INPUT] [-- COMMAND]", required=False)
 _function = click.option("--function", "-f", help="Only this function.")
 
 
 class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: click.secho(
+                    f"Warning: {message}", fg="yellow", err=True
+                )
+                return super().invoke(ctx)
         except MirlabError as error:
             raise click.ClickException(str(error)) from None
 
@@ -42,13 +49,18 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("version", type=click.IntRange(min=1), default=locate.DEFAULT_VERSION)
-def install(version: int) -> None:
-    """Fetch LLVM, clang and Graphviz from conda-forge into your cache."""
-    from mirlab.toolchain.install import install_graphviz, install_llvm
+@click.argument("what", default=str(DEFAULT_VERSION), metavar="[VERSION | headers]")
+def install(what: str) -> None:
+    """Fetch LLVM and Graphviz, or C and C++ headers for every target, from conda-forge into your cache."""
+    from mirlab.toolchain.install import install_graphviz, install_headers, install_llvm
 
-    click.echo(f"LLVM {version} is in {install_llvm(version)}")
-    click.echo(f"Graphviz is in {install_graphviz()}")
+    if what == "headers":
+        click.echo(f"The headers are in {install_headers()}")
+    elif what.isdecimal() and int(what):
+        click.echo(f"LLVM {int(what)} is in {install_llvm(int(what))}")
+        click.echo(f"Graphviz is in {install_graphviz()}")
+    else:
+        raise click.BadParameter(f"expected a major version of LLVM or 'headers', not {what!r}")
 
 
 @main.command()
@@ -56,7 +68,7 @@ def doctor() -> None:
     """Say which llc, clang and dot mirlab would use. Exits with 1 if one is missing."""
     searches: dict[str, Callable[[], str]] = {
         "llc": lambda: f"{(llc := locate.find_llc()).path} (LLVM {llc.release})",
-        "clang": lambda: str(locate.find_clang(locate.find_llc())),
+        "clang": lambda: str(locate.find_clang(locate.find_llvm()).path),
         "dot": lambda: str(locate.find_dot()),
     }
     missing = False
@@ -66,8 +78,8 @@ def doctor() -> None:
         except MirlabError as error:
             click.echo(f"{tool:6} MISSING: {error}")
             missing = True
-    click.echo(f"\nInstalls go in {locate.home()}. Every llc found:")
-    for each in locate.all_llcs():
+    click.echo(f"\nInstalls go in {locate.home()}. Every llc and clang found:")
+    for each in locate.every("llc") + locate.every("clang"):
         click.echo(f"  {each.release:8} {each.path}")
     sys.exit(missing)
 
@@ -99,7 +111,7 @@ def lab(arguments: tuple[str, ...]) -> None:
 def _histories(run: Trace, function: str | None) -> Iterable[History]:
     if not run:
         raise MirlabError("the input defines no function")
-    return [run[function]] if function else run._each()
+    return [run[function]] if function else run.each()
 
 
 def _warn_of_failure(history: History) -> bool:
@@ -110,13 +122,16 @@ def _warn_of_failure(history: History) -> bool:
     return bool(history.failure)
 
 
-@main.command()
+@main.command(cls=Tracing)
 @_input
 @_function
 @click.option("--changed", is_flag=True, help="Leave out the passes that changed nothing.")
 @trace_options
-def passes(input_path: str, function: str | None, changed: bool, **options: Any) -> None:
-    """List the passes and what each did. INPUT is source, IR, MIR or a log. Exits with 1 if llc failed."""
+def passes(input_path: str | None, function: str | None, changed: bool, **options: Any) -> None:
+    """List the passes and what each did.
+
+    INPUT is source, IR, MIR or a log. Or give a compiler's command line after --. Exits with 1 if it failed.
+    """
     failed = False
     for history in _histories(open_input(input_path, **given(options)), function):
         click.secho(f"{history.name}:", bold=True)
@@ -130,14 +145,17 @@ def passes(input_path: str, function: str | None, changed: bool, **options: Any)
     sys.exit(failed)
 
 
-@main.command()
+@main.command(cls=Tracing)
 @_input
 @_function
 @click.option("--pass", "name", required=True, help="The pass's name.")
 @click.option("--run", type=click.IntRange(min=1), help="Only this run of the pass, counting from 1.")
 @trace_options
-def diff(input_path: str, function: str | None, name: str, run: int | None, **options: Any) -> None:
-    """Show what one pass changed. INPUT is source, IR, MIR or a log. Exits with 1 if llc failed."""
+def diff(input_path: str | None, function: str | None, name: str, run: int | None, **options: Any) -> None:
+    """Show what one pass changed.
+
+    INPUT is source, IR, MIR or a log. Or give a compiler's command line after --. Exits with 1 if it failed.
+    """
     failed = False
     for history in _histories(open_input(input_path, **given(options)), function):
         if _warn_of_failure(history):
@@ -152,16 +170,19 @@ def diff(input_path: str, function: str | None, name: str, run: int | None, **op
     sys.exit(failed)
 
 
-@main.command()
+@main.command(cls=Tracing)
 @_input
 @_function
 @click.option("--output", "-o", required=True, help="The HTML file to write.")
 @trace_options
-def report(input_path: str, function: str | None, output: str, **options: Any) -> None:
-    """Write the explorer to one HTML file that works offline. INPUT is source, IR, MIR or a log."""
+def report(input_path: str | None, function: str | None, output: str, **options: Any) -> None:
+    """Write the explorer to one HTML file that works offline.
+
+    INPUT is source, IR, MIR or a log. Or give a compiler's command line after --.
+    """
     from mirlab.view.offline import report
 
-    if os.path.realpath(files.path_of(input_path)) == os.path.realpath(files.path_of(output)):
+    if input_path and same_file(files.path_of(input_path), files.path_of(output)):
         raise MirlabError(f"the report would overwrite its own input, {output}")
     run = open_input(input_path, **given(options))
     click.echo(f"Wrote {report(run[function] if function else run, output)}")

@@ -12,12 +12,12 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import TYPE_CHECKING, Any
 
+from mirlab.capture.programs import LANGUAGES
 from mirlab.errors import MirlabError, suggest
 from mirlab.files import PathLike, path_of
-from mirlab.pipeline.history import History, Record
-from mirlab.pipeline.programs import LANGUAGES
-from mirlab.pipeline.saved import SavedTrace, read_log
-from mirlab.pipeline.trace import Trace
+from mirlab.history.history import History
+from mirlab.history.saved import SavedTrace, read_log
+from mirlab.history.trace import Trace
 from mirlab.toolchain import process
 from mirlab.tracing import trace
 
@@ -30,9 +30,15 @@ _Part = tuple[str | None, "pd.DataFrame | str"]
 _NULLABLE = {"int64": "Int64", "bool": "boolean"}
 
 
-def open_input(path: PathLike, **options: Any) -> Trace:
-    """Trace source, IR or MIR. A file with any other extension is a log."""
-    if "lang" in options or path_of(path).suffix[1:].lower() in LANGUAGES:
+def open_input(path: PathLike | None, **options: Any) -> Trace:
+    """Trace a command, source, IR or MIR. A file with any other extension is a log."""
+    if path is None and "command" not in options:
+        raise MirlabError("name an input, or give a compiler's command line after --")
+    if (
+        path is None
+        or options.keys() & {"lang", "command", "build"}
+        or path_of(path).suffix[1:].lower() in LANGUAGES
+    ):
         return trace(path, **options)
     if unused := options.keys() - {"target"}:
         raise MirlabError(
@@ -67,7 +73,7 @@ def _one_module(path: str, table: Table, options: dict[str, Any]) -> list[_Part]
     parts: list[_Part] = []
     for name in run:
         try:
-            history = run._load(name)  # Not kept, so memory does not grow with the module.
+            history = run.load(name)  # Not kept, so memory does not grow with the module.
             parts += [(name, str(history.failure))] if history.failure else []
             parts += [(name, _flat(table(history)))] if history else []
         except Exception as error:  # A fault in `table` costs one function.
@@ -153,7 +159,7 @@ def survey(
 
     if _is_ours(make):
         # Its columns, even if every input failed.
-        frames.insert(0, _nullable(make(History("", Record([], bytes)))))
+        frames.insert(0, _nullable(make(History("", []))))
     result = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
     own = ["path", "function", "error"]
     middle = [column for column in result.columns if column not in own]

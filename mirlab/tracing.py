@@ -2,107 +2,124 @@
 
 from __future__ import annotations
 
-import re
-import warnings
-from dataclasses import replace as updated
+from collections.abc import Sequence
+from pathlib import Path
 
 from mirlab import files, limits, triples
+from mirlab.capture import commands, describing, live, options, splice
+from mirlab.capture.checks import check
+from mirlab.capture.options import Options, Words
+from mirlab.capture.programs import read_input
 from mirlab.edit.running import Insertions, Replacements, splices
-from mirlab.errors import MirlabError, MirlabWarning
-from mirlab.pipeline import options, programs
-from mirlab.pipeline.capture import Compilation
-from mirlab.pipeline.options import Options, Words
-from mirlab.pipeline.splice import SplicedCompilation
-from mirlab.pipeline.trace import LiveTrace, Trace
-from mirlab.toolchain.locate import Choice, find_llc
+from mirlab.errors import MirlabError
+from mirlab.history import catalog
+from mirlab.history.trace import Trace
+from mirlab.toolchain.locate import Choice
 
 
 def trace(
     path: files.PathLike | None = None,
     *,
     code: str | None = None,
+    command: str | Sequence[files.PathLike] | None = None,
+    cwd: files.PathLike | None = None,
+    build: files.PathLike | None = None,
+    run_line: int = 1,
     lang: str | None = None,
     target: str | None = None,
     cpu: str | None = None,
     features: Words = None,
-    opt: int = 2,
-    global_isel: bool = False,
+    opt: int | None = None,
+    global_isel: bool | None = None,
     passes: Words = None,
     disable: Words = (),
     replace: Replacements | None = None,
     insert_after: Insertions | None = None,
-    verify: bool = False,
+    verify: bool | None = None,
     llvm: Choice = None,
     llc_args: Words = (),
     clang_args: Words = (),
     timeout: float = limits.SECONDS,
 ) -> Trace:
-    """Compile C, C++, .ll, .bc or .mir with the real llc, and follow each function through its passes.
+    """Run the real compiler, and follow each function through the passes of its backend.
+
+    An argument that you give wins over the command line or the RUN line.
 
     Args:
-        path: The input file. Or give its text as `code`.
-        lang: `c`, `c++`, `ll`, `bc` or `mir`. By default the extension or the code tells.
-        target: A triple or an architecture. By default the input's own, else llc's.
-        cpu, features: As `-mcpu` and `-mattr`.
-        opt: 0 to 3, for both clang and llc.
+        path: C, C++, Rust, .ll, .bc, an LTO object or .mir. Or give the text as `code`.
+        command: A clang, gcc, llc or rustc command line, as pasted from a build or as a list. No shell runs it.
+        cwd: The folder that `command` runs in.
+        build: A `compile_commands.json`, or its folder, which says how `path` is compiled.
+        run_line: Which llc RUN line of a lit test gives the flags, counting from 1. False ignores them.
+        lang: `c`, `c++`, `rust`, `ll`, `bc` or `mir`. By default the extension or the code tells.
+        target: A triple or an architecture. By default the input's own, else the compiler's.
+        cpu, features: As llc's `-mcpu` and `-mattr`.
+        opt: 0 to 3. By default 2.
         global_isel: Select with GlobalISel, falling back to SelectionDAG where it gives up.
         passes: Run only these passes, on .mir input.
         disable: Skip these optional passes.
-        replace: Python passes to run in place of llc's, as `{"machine-cse": my_pass}`; None skips the pass.
+        replace: Python passes to run in place of LLVM's, as `{"machine-cse": my_pass}`; None skips the pass.
             A name means every run of the pass, and `("machine-cp", 2)` only its second.
-        insert_after: Python passes to run after llc's, named likewise.
-        verify: Run llc's verifier between passes.
-        llvm: A major version, an llc or a build folder. By default MIRLAB_LLVM, else the newest found.
-        llc_args, clang_args: More arguments for the tools.
+        insert_after: Python passes to run after LLVM's, named likewise.
+        verify: Run LLVM's verifier between passes.
+        llvm: A major version, an llc, a clang or a build folder. By default the command's compiler, else
+            MIRLAB_LLVM, else the newest found.
+        llc_args: More flags for the backend.
+        clang_args: More flags for clang.
         timeout: Seconds allowed for each run of a tool.
+
+    Example:
+        >>> run = mirlab.trace("src/parser.cpp", build="build")
+        >>> run["parse"]["machine-cse"].diff
     """
     for option, value in {"lang": lang, "target": target, "cpu": cpu}.items():
         if not isinstance(value, str | None):
             raise MirlabError(f"{option} must be a string, not {value!r}")
-    name, language, data = programs.read_input(path, code, lang)
-    spliced = splices(replace, insert_after)
-    llc = find_llc(llvm)
-    if not target and language == "mir":
-        target = triples.declared_in(files.decode(data))
     if not isinstance(timeout, int | float) or not 0 < timeout <= 1e6:
         raise MirlabError(f"timeout must be a number of seconds above 0, not {timeout!r}")
+    if not isinstance(run_line, int) or run_line < 0:
+        raise MirlabError(f"run_line must be a number from 1, or False, not {run_line!r}")
+    if cwd is not None and command is None:
+        raise MirlabError("cwd= is the folder that command= runs in, and there is no command")
     chosen = Options(
         triples.normalize(target) if target else None,
         cpu,
-        tuple(f if f[0] in "+-" else f"+{f}" for f in options.names(features)),
-        options.level(opt),
+        options.features(features),
+        None if opt is None else options.level(opt),
         global_isel,
         options.names(passes, repeats=True),
-        options.names(disable),
+        tuple(map(catalog.canonical, options.names(disable))),
         verify,
         options.arguments(llc_args),
         options.arguments(clang_args),
         timeout,
+        splices(replace, insert_after),
     )
-    if chosen.passes and language != "mir":
-        raise MirlabError("passes= runs single passes, which llc can do only on .mir input")
-    if language in ("c", "c++"):
-        chosen = updated(chosen, target=triples.for_clang(chosen.target or llc.default_triple))
-    if chosen.target:
-        options.check_target(llc, chosen)
+    line = None
+    if build is not None:
+        if path is None or command is not None:
+            raise MirlabError("build= says how one file is compiled, so it goes with a path and no command")
+        line, path = commands.from_build(path, build)
+    elif command is not None:
+        if path is not None and not files.path_of(path).exists():
+            path = Path(files.path_of(cwd or "."), path)
+        line = commands.from_line(command, cwd, None if path is None else files.path_of(path))
+    if line is None:
+        compile_ = describing.of_input(read_input(path, code, lang), chosen, llvm, run_line)
+    else:
+        lang = lang or (
+            "c" if line.family == "cc" and path is not None else None
+        )  # The command knows better.
+        given = None if path is None and code is None else read_input(path, code, lang)
+        compile_ = describing.of_command(line, given, chosen, llvm)
+    describing.warn_if_untested(compile_.engine.tool.major)
+    check(compile_)
+    splice.check(compile_)
 
-    program = programs.prepare(name, language, data, llc, chosen)
-    compilation = (
-        SplicedCompilation(program, llc, chosen, spliced) if spliced else Compilation(program, llc, chosen)
-    )
-    resolved = updated(chosen, target=compilation.target)
-    if not chosen.target and chosen.target_flags:
-        options.check_target(llc, resolved)
-    options.check_start_and_stop(llc, resolved)
-    if chosen.disable:
-        options.check_disable(llc, resolved)
-    own_cpus = set(re.findall(r'"target-cpu"="([^"]*)"', compilation.ir.text)) - {cpu} if cpu else set()
-    if own_cpus and language not in ("c", "c++"):
-        message = f"cpu={cpu!r} has no effect on functions whose IR says target-cpu={min(own_cpus)!r}"
-        warnings.warn(message, MirlabWarning, stacklevel=2)
-
-    result = LiveTrace(compilation)
-    if (language == "mir" and result) or (spliced and len(result) == 1):
+    result = live.LiveTrace(compile_)
+    if not result and (dropped := compile_.program.dropped()):
+        raise MirlabError(live.dropped(dropped))
+    if (compile_.program.module is not None and result) or (chosen.splices and len(result) == 1):
         # llc checks MIR only by loading it, and a refusal belongs here. So does a Python pass's error.
         result[next(iter(result))]
     return result

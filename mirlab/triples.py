@@ -20,7 +20,7 @@ _ARCHITECTURES = (
     (r"riscv32.*", "riscv32", "RISCV"),
     (r"arm.*", "arm", "ARM"),
     (r"thumb.*", "thumb", "ARM"),
-    (r"amdgcn", "amdgcn", "AMDGPU"),
+    (r"amdgcn|amdgpu.*", "amdgcn", "AMDGPU"),
     (r"mips.*", "mips", "Mips"),
     (r"sparc.*", "sparc", "Sparc"),
     (r"wasm.*", "wasm", "WebAssembly"),
@@ -81,9 +81,9 @@ def for_clang(target: str) -> str:
     return f"{target}-unknown-linux-gnu" if "-" not in target and architecture(target) in _HOSTED else target
 
 
-def declared_in(text: str) -> str | None:
+def declared_in(text: str, *, run_lines: bool = True) -> str | None:
     """The triple that IR states, or that a test's RUN line passes to llc."""
-    found = re.search(r'^[ \t]*target triple\s*=\s*"([^"]+)"', text, re.M) or re.search(
-        r"^[#;] *(?:RUN|ARGS):.*?-m(?:triple|arch)[= ]+['\"]?(\w[\w.-]*)", text, re.M
-    )
+    found = re.search(r'^[ \t]*target triple\s*=\s*"([^"]+)"', text, re.M)
+    if not found and run_lines:
+        found = re.search(r"^[#;] *(?:RUN|ARGS):.*?-m(?:triple|arch)[= ]+['\"]?(\w[\w.-]*)", text, re.M)
     return normalize(found[1]) if found else None

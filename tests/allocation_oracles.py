@@ -5,14 +5,14 @@ import re
 from collections import Counter
 
 from mirlab.analysis.liveness import covers, liveness
+from mirlab.diff.matching import spans
 from mirlab.explain.allocation.assignments import assignments, rounds
 from mirlab.explain.allocation.spills import spills
+from mirlab.history import log
+from mirlab.history.history import History, Record
+from mirlab.history.steps import StepBuilder
 from mirlab.mir.dump import DumpReader
 from mirlab.mir.operands import Register
-from mirlab.pipeline import log
-from mirlab.pipeline.diff.matching import spans
-from mirlab.pipeline.history import History, Record
-from mirlab.pipeline.steps import StepBuilder
 from mirlab.target.facts import facts_for
 from tests.workloads import llc
 
@@ -134,7 +134,7 @@ def coverage(history):
 
 def text_alone(history):
     """The same history as an LLVM without -print-mi-addrs would give it."""
-    text = re.sub(rb" ; 0x[0-9a-f]+", b"", history._record.log())
+    text = re.sub(rb" ; 0x[0-9a-f]+", b"", history.origin.record.log)
     found = log.scan(io.BytesIO(text)).functions[history.name]
     steps = StepBuilder(
         found, lambda s: text[s.start : s.start + s.length], DumpReader("log", history.target)

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Gets the two things the tests need that neither PyPI nor conda-forge has: Chromium and stb_image.h.
+# Gets what the tests need beyond Python packages and LLVM: Chromium, two libraries' headers, and rustc.
 set -eu
 
 apt_install() {
@@ -7,19 +7,24 @@ apt_install() {
   apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@" >/dev/null
 }
 
+# headers FOLDER PACKAGE puts a Debian package's /usr/include/FOLDER in build/include.
+headers() {
+  [ ! -d "build/include/$1" ] || return 0
+  found=/usr/include/$1
+  if [ ! -d "$found" ] && ! apt_install "$2"; then
+    (mkdir -p "build/$2" && cd "build/$2" && apt-get download "$2" && dpkg -x ./*.deb .) || {
+      echo "The tests need the headers of Debian's $2. Put them in build/include/$1/." >&2
+      exit 1
+    }
+    found=build/$2$found
+  fi
+  mkdir -p build/include
+  cp -R "$found" build/include/
+}
+
 if ! command -v "${MIRLAB_CHROMIUM:-chromium}" >/dev/null; then
   apt_install chromium fonts-dejavu-core || .venv/bin/playwright install chromium
 fi
-
-if [ ! -f build/include/stb/stb_image.h ]; then
-  header=/usr/include/stb/stb_image.h
-  if [ ! -f $header ] && ! apt_install libstb-dev; then
-    (mkdir -p build/stb && cd build/stb && apt-get download libstb-dev && dpkg -x libstb-dev*.deb .) || {
-      echo "The tests need stb_image.h (Debian's libstb-dev). Put it in build/include/stb/." >&2
-      exit 1
-    }
-    header=build/stb$header
-  fi
-  mkdir -p build/include/stb
-  cp $header build/include/stb/
-fi
+headers stb libstb-dev
+headers nlohmann nlohmann-json3-dev
+.venv/bin/python -c "from tests.workloads import rustc; rustc()"

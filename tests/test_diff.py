@@ -89,7 +89,7 @@ def test_random_edits_are_accounted_for(sample, seed):
 
 def test_every_dump_of_stb_reads_and_is_accounted_for(stb_run):
     assert len(stb_run) == 121
-    for history in stb_run._each():
+    for history in stb_run.each():
         assert history.failure is None
         for step in history:
             if step.changed:

@@ -1,11 +1,14 @@
 """A function captured on its own must be the function that the whole module compiles to."""
 
+import subprocess
+
 import pytest
 
 import mirlab
-from mirlab.pipeline import assembly, capture
-from mirlab.pipeline.isolation import IrModule
-from tests.workloads import llc, stb
+from mirlab.capture import assembly, programs, recording
+from mirlab.capture.isolation import IrModule
+from mirlab.toolchain.locate import find_llc
+from tests.workloads import BUILD, CASES, clang, llc, stb
 
 STORES = "p[0] = 1; p[1] = 22; p[2] = 3; p[5] = 77; p[9] = 12;"
 TAKEN = "static int a(int x) { return x + 1; } void *b(void) { return a; }"
@@ -86,19 +89,24 @@ TRAPS = {
 @pytest.fixture
 def as_if_large(monkeypatch):
     """A small module is always checked against its whole compile, which would hide a missing rule."""
-    monkeypatch.setattr(capture, "_SMALL", 0)
+    monkeypatch.setattr(programs, "_SMALL", 0)
+
+
+def as_ir(trap):
+    """The trap as IR, with llc's flags. C is always checked against clang's output, which would also hide one."""
+    target, code, options = TRAPS[trap]
+    compile_ = mirlab.trace(code=code, target=target, **options).compile
+    return compile_.program.data.decode(), {"llc_args": compile_.all_flags, "llvm": compile_.engine.tool.major}
 
 
 @pytest.mark.parametrize("trap", TRAPS)
 def test_whole_module_effects(trap, as_if_large):
-    target, code, options = TRAPS[trap]
-    run = mirlab.trace(code=code, target=target, **options)
-    compilation = run._compilation
-    flags, ir = compilation.options.flags(compilation.llc), compilation.program.data.decode()
-    whole = assembly.by_function(llc(*flags, stdin=ir, version=compilation.llc.major).stdout)
+    ir, options = as_ir(trap)
+    run = mirlab.trace(code=ir, **options)
+    whole = assembly.by_function(llc(*options["llc_args"], stdin=ir, version=options["llvm"]).stdout)
     assert sorted(run) == sorted(whole)
     for name, history in run.items():
-        assert assembly.instructions(history._record.assembly) == assembly.instructions(whole[name])
+        assert assembly.instructions(history.origin.record.assembly) == assembly.instructions(whole[name])
 
 
 def test_the_outliner_gets_its_own_change():
@@ -109,10 +117,10 @@ def test_the_outliner_gets_its_own_change():
 
 
 def test_a_small_module_is_checked_at_once(monkeypatch):
-    target, code, options = TRAPS["ipra"]
-    expected = mirlab.trace(code=code, target=target, **options)["a"][-1].after
+    ir, options = as_ir("ipra")
+    expected = mirlab.trace(code=ir, **options)["a"][-1].after
     monkeypatch.setattr(IrModule, "can_isolate", lambda *_: True)
-    assert mirlab.trace(code=code, target=target, **options)["a"][-1].after == expected
+    assert mirlab.trace(code=ir, **options)["a"][-1].after == expected
 
 
 def test_flags_in_a_response_file_count(tmp_path, as_if_large):
@@ -127,7 +135,7 @@ def test_flags_in_a_response_file_count(tmp_path, as_if_large):
 @pytest.mark.parametrize("trap", ["ipra", "outliner"])
 def test_the_functions_of_a_mir_file_still_affect_each_other(trap):
     target, code, options = TRAPS[trap]
-    ir = mirlab.trace(code=code, target=target, **options)._compilation.program.data.decode()
+    ir = mirlab.trace(code=code, target=target, **options).compile.program.data.decode()
     mir, flags = llc("-stop-before=finalize-isel", stdin=ir).stdout, options.get("llc_args", "").split()
     whole = assembly.by_function(llc("-x=mir", "-start-before=finalize-isel", *flags, stdin=mir).stdout)
     traced = mirlab.trace(code=mir, llc_args=flags)["a"].assembly
@@ -135,26 +143,58 @@ def test_the_functions_of_a_mir_file_still_affect_each_other(trap):
 
 
 def test_an_unforeseen_difference_is_caught_and_mended(monkeypatch, as_if_large):
-    target, code, options = TRAPS["ipra"]
+    ir, options = as_ir("ipra")
+    expected = mirlab.trace(code=ir, **options)["a"]
     monkeypatch.setattr(IrModule, "can_isolate", lambda *_: True)
-    history = mirlab.trace(code=code, target=target, **options)["a"]
+    history = mirlab.trace(code=ir, **options)["a"]
     alone = history[-1].after
-    with pytest.warns(mirlab.MirlabWarning, match="captured again"):
-        assert "a:" in history.assembly
-    assert history[-1].after != alone
+    with pytest.warns(mirlab.MirlabWarning, match=r"a compiles differently on its own.*rerun\(\)"):
+        assert history.assembly == expected.assembly
+    assert history[-1].after is alone
+    assert alone != history.rerun()[-1].after == expected[-1].after
+
+
+def test_in_c_it_is_mended_before_anything_is_shown(monkeypatch, as_if_large):
+    target, code, _ = TRAPS["ipra"]
+    expected = mirlab.trace(code=code, target=target, clang_args="-mllvm -enable-ipra")["a"]
+    monkeypatch.setattr(IrModule, "can_isolate", lambda *_: True)
+    history = mirlab.trace(code=code, target=target, clang_args="-mllvm -enable-ipra")["a"]
+    assert not history.origin.isolated and history[-1].after == expected[-1].after
+
+
+def test_a_check_that_could_not_be_made_is_reported(tmp_path, as_if_large):
+    """This llc takes too long on the whole module, and on nothing else."""
+    program = tmp_path / "llc"
+    program.write_text(
+        f'#!/bin/sh\ncase "$*" in *-print-*|*-stop-*|*--*) exec {find_llc().path} "$@";; esac\nsleep 600\n'
+    )
+    program.chmod(0o755)
+    code = "define void @f() {\n ret void\n}\ndefine void @g() {\n ret void\n}\n"
+    history = mirlab.trace(code=code, llvm=program, timeout=3)["g"]
+    with pytest.warns(mirlab.MirlabWarning, match="g was compiled on its own, and could not be checked.*timed out"):
+        assert "\ng:" in history.assembly
+
+
+def test_the_order_of_uses_survives_isolation():
+    command = [clang(), "-O2", "-S", "-emit-llvm", "-Xclang", "-emit-llvm-uselists", "-I", BUILD / "include"]
+    ordered = subprocess.check_output([*command, CASES / "workloads/stb.c", "-o", "-"], text=True)
+    expected, unordered = (assembly.by_function(llc(stdin=ir).stdout) for ir in (ordered, stb().read_text()))
+    name = min((n for n in expected if not assembly.same_code(expected[n], unordered[n])), key=lambda n: len(expected[n]))
+    captured = mirlab.trace(code=ordered)[name].origin
+    assert captured.isolated and assembly.same_code(captured.record.assembly, expected[name])
 
 
 @pytest.mark.parametrize("flags", [(), ("-g",), ("-fPIC",), ("-g", "-fPIC")], ids=str)
 def test_every_function_of_stb(flags):
     path = stb(None, *flags)
     llc_args = ["-relocation-model=pic"] if "-fPIC" in flags else []
-    compilation = mirlab.trace(path, llc_args=llc_args)._compilation
+    compilation = mirlab.trace(path, llc_args=llc_args).compile
     whole = assembly.by_function(llc("-O2", *llc_args, path).stdout)
-    assert compilation.functions == list(whole)
+    assert compilation.program.functions == list(whole)
     for name in whole:
         assert compilation.can_isolate(name)
         alone = compilation.run(
-            compilation.flags(name), compilation.input_for(name, isolate=True)
+            compilation.flags_for(name), compilation.input_for(name, isolate=True)
         ).stdout.decode()
         assert assembly.instructions(assembly.by_function(alone)[name]) == assembly.instructions(
             whole[name]
@@ -167,9 +207,9 @@ def test_every_function_of_stb(flags):
 def test_sparing_the_analyses_changes_no_step(monkeypatch, target, options):
     def steps():
         history = mirlab.trace(stb(target), **options)["stbi__zbuild_huffman"]
-        return [(step.title, step.note, step.after) for step in history], history._record.log()
+        return [(step.title, step.note, step.after) for step in history], history.origin.record.log
 
     spared, log = steps()
-    monkeypatch.setattr(capture, "_WORTH_FILTERING", 10**9)
+    monkeypatch.setattr(recording, "_WORTH_FILTERING", 10**9)
     assert spared == steps()[0]
     assert b"filtered out" in log

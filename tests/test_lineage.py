@@ -4,8 +4,8 @@ import pytest
 
 import mirlab
 from benchmarks.lineage import score
+from mirlab.diff.result import Diff
 from mirlab.explain.lineage import relatives
-from mirlab.pipeline.diff.result import Diff
 from mirlab.tables.lineage import lineage
 from tests.workloads import CASES
 

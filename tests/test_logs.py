@@ -103,7 +103,7 @@ def test_untidy_logs(tmp_path, change, flag):
 
 def test_clangs_log_of_two_files(tmp_path):
     command = [
-        find_clang(find_llc()),
+        find_clang(find_llc()).path,
         "-O2",
         "-S",
         "-o",

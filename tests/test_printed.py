@@ -7,9 +7,9 @@ import random
 import pytest
 
 import mirlab
+from mirlab.capture.ahead import ReadAhead
 from mirlab.mir import printed, syntax
 from mirlab.mir.dump import DumpReader
-from mirlab.pipeline.ahead import ReadAhead
 from tests.workloads import CASES, llc
 
 AWKWARD = [
@@ -38,7 +38,7 @@ def outcome(parse, text):
 @pytest.fixture(scope="module")
 def lines(png, sample):
     generic = mirlab.trace(CASES / "sample.c", target="aarch64", global_isel=True, clang_args=["-g"])
-    logs = [history._record.log().decode() for history in (png, *sample.values(), *generic.values())]
+    logs = [history.origin.record.log.decode() for history in (png, *sample.values(), *generic.values())]
     dumped = (line.rpartition(" ; 0x")[0] for log in logs for line in log.split("\n"))
     return sorted({line.rpartition("\t")[2].strip() for line in dumped if line})
 

@@ -150,7 +150,7 @@ def test_damaged_files_raise_only_our_errors():
 
 EXCESSES = """
 import resource, pytest, mirlab
-from mirlab.pipeline.programs import read_input
+from mirlab.capture.programs import read_input
 resource.setrlimit(resource.RLIMIT_AS, (3 << 30, 3 << 30))
 resource.setrlimit(resource.RLIMIT_CPU, (120, 120))
 for refused in [

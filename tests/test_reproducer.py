@@ -5,7 +5,6 @@ import pytest
 import mirlab
 from mirlab import MirlabError
 from mirlab.edit import passes
-from mirlab.pipeline.reproducer import write_reproducer
 from tests.workloads import CASES, llc
 
 Z196 = {"target": "s390x", "cpu": "z196", "opt": 0}
@@ -26,7 +25,7 @@ def opcodes(function):
     "key", ["machine-sink", "liveintervals", "greedy", "virtregrewriter", "prologepilog", ("machine-cp", 2)]
 )
 def test_the_run_line_repeats_the_step(sample, key, tmp_path):
-    path = write_reproducer(sample["sum"], key, tmp_path / "r.mir")
+    path = sample["sum"].reproducer(key, tmp_path / "r.mir")
     again = mirlab.parse_mir(run_line(path).stdout)["sum"]
     assert opcodes(again) == opcodes(sample["sum"][key].after)
 
@@ -34,7 +33,7 @@ def test_the_run_line_repeats_the_step(sample, key, tmp_path):
 def test_the_default_path_names_the_function_and_pass(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     history = mirlab.trace(THREAD_POINTER, **Z196, llvm=10)["f"]
-    path = write_reproducer(history, "regallocfast", None)
+    path = history.reproducer("regallocfast", None)
     assert path.name == "f-regallocfast.mir" and run_line(tmp_path / path, 10).returncode == 0
 
 
@@ -50,13 +49,13 @@ def test_a_pass_that_failed_fails_again(tmp_path):
         "f"
     ]
     assert history.failure and "legalizer" not in history
-    again = run_line(write_reproducer(history, "legalizer", tmp_path / "r.mir"))
+    again = run_line(history.reproducer("legalizer", tmp_path / "r.mir"))
     assert again.returncode != 0 and "unable to legalize" in again.stderr
 
 
 def test_a_verifier_failure_after_a_splice_fails_again(tmp_path):
     history = mirlab.trace(THREAD_POINTER, **Z196, replace={"systemz-copy-physregs": None}, verify=True)["f"]
-    again = run_line(write_reproducer(history, history.failure.pass_name, tmp_path / "r.mir"))
+    again = run_line(history.reproducer(history.failure.pass_name, tmp_path / "r.mir"))
     assert again.returncode != 0 and "LDGR $a0" in again.stderr
 
 
@@ -74,5 +73,5 @@ def test_what_cannot_be_reproduced_says_why_and_writes_nothing(tmp_path):
         (mirlab.read_log(tmp_path / "run.log")["f"], "regallocfast", "-stop-before"),
     ]:
         with pytest.raises(MirlabError, match=said):
-            write_reproducer(history, key, tmp_path / "r.mir")
+            history.reproducer(key, tmp_path / "r.mir")
     assert not (tmp_path / "r.mir").exists()

@@ -5,8 +5,8 @@ import pytest
 import mirlab
 from mirlab import MirlabError, MirlabWarning, edit
 from mirlab.analysis.verify import verify
+from mirlab.capture import assembly
 from mirlab.edit import passes
-from mirlab.pipeline import assembly
 from tests.workloads import CASES, llc, stb
 
 THREAD_POINTER = CASES / "systemz" / "ear-bug-thread-pointer.ll"
@@ -33,7 +33,7 @@ def spare_vreg(f):
 
 def emitted(history):
     """What the spliced run itself printed. `history.assembly` may borrow plain llc's labels."""
-    return assembly.instructions(history._record.assembly)
+    return assembly.instructions(history.origin.record.assembly)
 
 
 def is_unbroken(history):

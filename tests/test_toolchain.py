@@ -47,7 +47,7 @@ def test_a_missing_tool_names_the_remedy_and_downloads_nothing(bare):
 
 
 def test_an_interrupted_install_leaves_nothing_usable(bare, monkeypatch):
-    async def half(specs, staging, prefix):
+    async def half(choose, staging, prefix):
         fake_llc(staging / "bin/llc", 22)
         with pytest.raises(MirlabError):
             locate.find_llc()

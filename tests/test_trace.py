@@ -8,9 +8,10 @@ import pytest
 
 import mirlab
 from mirlab import MirlabError
-from mirlab.pipeline import catalog
-from mirlab.pipeline.trace import demangled
+from mirlab.history import catalog
+from mirlab.names import demangled
 from mirlab.toolchain.locate import find_clang, find_llc
+from tests import workloads
 from tests.workloads import CASES, llc
 
 SAMPLE = CASES / "sample.c"
@@ -18,7 +19,8 @@ PIPELINES = [
     ("s390x", 22, 2, False), ("s390x", 22, 0, False), ("aarch64", 22, 2, False), ("aarch64", 22, 2, True),
     ("aarch64", 22, 0, True), ("x86_64", 22, 3, False), ("powerpc64le", 22, 2, False), ("riscv64", 22, 1, False),
     ("x86_64", 19, 2, False), ("x86_64", 14, 2, False), ("aarch64", 14, 2, True), ("s390x", 10, 2, False),
-    ("mips", 14, 2, False), ("hexagon", 22, 2, False),
+    ("mips", 14, 2, False), ("hexagon", 22, 2, False), ("x86_64", 23, 2, False), ("aarch64", 23, 2, True),
+    ("s390x", 23, 0, False),
 ]  # fmt: skip
 NOT_PASSES = re.compile(
     r"Printer|Construction|Manager|Free Machine|Emitter|Frequency|Probability Analysis|Metrics|Register Ma[pt]"
@@ -28,16 +30,17 @@ NOT_PASSES = re.compile(
 
 
 def clang(path, *flags, version=22):
-    command = [find_clang(find_llc(version)), "-S", "-emit-llvm", *flags, path, "-o", "-"]
+    command = [find_clang(find_llc(version)).path, "-S", "-emit-llvm", *flags, path, "-o", "-"]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
 @pytest.mark.parametrize(("target", "version", "opt", "global_isel"), PIPELINES)
-def test_steps_and_assembly_are_llcs(target, version, opt, global_isel):
+def test_steps_and_assembly_are_clangs(target, version, opt, global_isel):
     history = mirlab.trace(SAMPLE, target=target, llvm=version, opt=opt, global_isel=global_isel)["dispatch"]
-    ir = clang(SAMPLE, f"-O{opt}", f"--target={history.target}", version=version)
-    flags = [f"-O{opt}", *["-global-isel", "-global-isel-abort=2"] * global_isel]
-    plain = llc(*flags, "-debug-pass=Executions", version=version, stdin=ir)
+    flags = ["-debug-pass=Executions", *["-global-isel", "-global-isel-abort=2"] * global_isel]
+    command = [workloads.clang(version), f"-O{opt}", f"--target={history.target}", "-S", "-o", "-", SAMPLE]
+    command += [word for flag in flags for word in ("-mllvm", flag)]
+    plain = subprocess.run(command, capture_output=True, text=True, check=True)
 
     ran = re.findall(r"Executing Pass '(.*)' on (?:Function 'dispatch'|Module)", plain.stderr)
     ran = ran[next(i for i, title in enumerate(ran) if catalog.selects(title)) :]
@@ -124,7 +127,7 @@ def test_generic_and_allocated_mir_join_the_pipeline_where_they_belong():
         ({"code": "int f( {"}, "expected parameter declarator"),
         ({"code": "define void @f() {\n  ret i32 0\n}"}, r":2:7: error: value doesn't match"),
         ({"code": "bb.0:\n  NOPE", "target": "s390x"}, "unknown machine instruction name 'NOPE'"),
-        ({"code": "#include <stdio.h>", "target": "riscv32-none-elf"}, "stdio.h is not among.*--sysroot"),
+        ({"code": "#include <stdio.h>", "target": "msp430"}, "stdio.h is not among.*--sysroot"),
         ({"path": SAMPLE, "target": "s390"}, "Nearest: s390x"),
         ({"path": SAMPLE, "target": "s390x", "cpu": "z133"}, "Nearest: z13"),
         ({"path": CASES / "phi/narrow.ll", "target": "s390x", "features": "vectr"}, "Nearest: vector"),

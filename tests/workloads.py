@@ -1,16 +1,22 @@
 """Inputs shared by the tests and the benchmarks."""
 
+import re
 import subprocess
+import sys
 from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
 
-from mirlab.toolchain.locate import find_clang, find_llc
+import mirlab
+from mirlab.toolchain.install import install_packages
+from mirlab.toolchain.locate import find_clang, find_llc, find_llvm
 
 ROOT = Path(__file__).parents[1]
 CASES = ROOT / "tests" / "cases"
 BUILD = ROOT / "build"
+INVENTORY = CASES / "workloads" / "inventory" / "inventory.cpp"
+WORDS = CASES / "workloads" / "words.rs"
 PNG = "stbi__parse_png_file"
 
 
@@ -29,7 +35,15 @@ def stb(target=None, *flags):
                 CASES / "libc",
                 "-DSTBI_NO_STDIO",
             ]
-            command = [find_clang(find_llc(22)), "-O2", "-S", "-emit-llvm", "-I", BUILD / "include", *flags]
+            command = [
+                find_clang(find_llc(22)).path,
+                "-O2",
+                "-S",
+                "-emit-llvm",
+                "-I",
+                BUILD / "include",
+                *flags,
+            ]
             command += [*(cross if target else ()), "-x", "c", "-", "-o", "-"]
             path.write_bytes(
                 subprocess.run(command, input=source.encode(), check=True, stdout=subprocess.PIPE).stdout
@@ -41,3 +55,59 @@ def llc(*arguments, version=22, stdin=None):
     """Plain llc, the oracle."""
     command = [find_llc(version).path, "-o", "-", *arguments]
     return subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)
+
+
+def clang(version=22):
+    return find_clang(find_llvm(version)).path
+
+
+def rustc():
+    """A release on LLVM 22, whichever the machine has."""
+    return install_packages("rust-1.95", "rust=1.95") / "bin" / "rustc"
+
+
+def cmake(source, folder, *settings):
+    command = [Path(sys.executable).with_name("cmake"), "-S", source, "-B", folder, *settings]
+    # Checking the compiler by linking a program would need a linker and a runtime.
+    command += ["-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY"]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return folder
+
+
+def inventory_build():
+    """A C++ program on nlohmann's JSON library, configured by CMake for a release."""
+    compiler = clang().with_name("clang++-22")
+    settings = [
+        f"-DCMAKE_CXX_COMPILER={compiler}",
+        "-DCMAKE_BUILD_TYPE=Release",
+        f"-DJSON_INCLUDE={BUILD / 'include'}",
+    ]
+    return cmake(INVENTORY.parent, BUILD / "inventory", *settings)
+
+
+def words_command():
+    return [rustc(), "--edition=2021", "-O", "-Ccodegen-units=1", WORDS]
+
+
+TRACES = {
+    "x86_64": lambda: mirlab.trace(stb(), llvm=22),
+    "s390x": lambda: mirlab.trace(stb("s390x"), llvm=22),
+    "aarch64": lambda: mirlab.trace(stb("aarch64"), llvm=22),
+    "c++": lambda: mirlab.trace(INVENTORY, build=inventory_build()),
+    "rust": lambda: mirlab.trace(command=words_command()),
+}
+"""What the benchmarks sweep: stb_image for three targets, and the two programs above."""
+
+
+def code_of(assembly, function):
+    """A function's instructions in a compiler's output, without label numbers. It shares no code with mirlab."""
+    name = re.escape(function.lstrip("\1"))
+    label = rf'^(?:"?[_.#]?{name}"?:|\S.* {name}\($|\S.* {name}\(\).*)'
+    start = [*re.finditer(label, assembly, re.M)][-1:]
+    end = re.compile(r"func_end\d+:|End function|^\s*\.(cfi|seh)_endproc|\Z", re.M)
+    text = assembly[start[0].end() : end.search(assembly, start[0].end()).start()] if start else assembly
+    lines = (re.sub(r"\s(#|//|;|@|!) .*", "", line).split() for line in text.split("\n") if line[:1] == "\t")
+    unnumbered = r"(?<![a-zA-Z])(\.?[Ll$][._]*[A-Za-z_]*|\.?BB|anon\.\w+\.)\d+"
+    return [
+        re.sub(unnumbered, "L", " ".join(words)) for words in lines if words and words[0][0] not in ".#/;@"
+    ]

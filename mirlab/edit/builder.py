@@ -16,9 +16,9 @@ from mirlab.edit.handles import (
     as_register,
 )
 from mirlab.errors import MirlabError
+from mirlab.history.history import Step
 from mirlab.mir.model import Instruction, MachineFunction
 from mirlab.mir.operands import Operand, Register
-from mirlab.pipeline.history import Step
 
 Place = Editor | EditableBlock | EditableInstruction
 

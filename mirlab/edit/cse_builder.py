@@ -9,10 +9,10 @@ from mirlab.edit.editor import parse_kind, spell_kind
 from mirlab.edit.folding import fold
 from mirlab.edit.handles import EditableInstruction
 from mirlab.errors import MirlabError, suggest
+from mirlab.history.history import Step
 from mirlab.mir.model import MachineFunction
 from mirlab.mir.operands import Operand, Register
 from mirlab.mir.printer import result_count
-from mirlab.pipeline.history import Step
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,12 +11,14 @@ from types import MappingProxyType
 from mirlab.edit import names
 from mirlab.edit.handles import EditableBlock, EditableInstruction, Value, as_register
 from mirlab.errors import MirlabError, NotFoundError, suggest
+from mirlab.history.history import Step
 from mirlab.mir.model import Block, Instruction, MachineFunction, VirtualRegister, counted
 from mirlab.mir.operands import BlockRef, Register
-from mirlab.pipeline.history import Step
 from mirlab.target.facts import facts_for
 
-_TYPE = re.compile(r"[sp]\d+|<(?:vscale x )?\d+ x [sp]\d+>")
+# LLVM 23 tells integers, `i32`, from floats, `f32`. Earlier versions call both `s32`.
+_SCALAR = r"(?:[spif]|bf|x86_fp|ppcf)\d+"
+_TYPE = re.compile(rf"{_SCALAR}|<(?:vscale x )?\d+ x {_SCALAR}>")
 _KIND = re.compile(rf"(?P<constraint>[A-Za-z_][\w.]*)(?:\((?P<type>{_TYPE.pattern})\))?")
 
 

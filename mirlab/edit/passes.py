@@ -47,15 +47,15 @@ def widen_phis(f: Editor, bits: int = 16) -> None:
     for block in f.blocks:
         for phi in block.phis:
             narrow = phi.defs[0].name
-            scalar = re.fullmatch(r"s(\d+)", f.kind_of(narrow))
-            if phi.opcode != "G_PHI" or not scalar or int(scalar[1]) >= bits:
+            scalar = re.fullmatch(r"([si])(\d+)", f.kind_of(narrow))
+            if phi.opcode != "G_PHI" or not scalar or int(scalar[2]) >= bits:
                 continue
             for index, predecessor in enumerate(phi.operands):
                 if isinstance(predecessor, BlockRef):
-                    wide = f.create_vreg(f"s{bits}")
+                    wide = f.create_vreg(f"{scalar[1]}{bits}")
                     f.block(predecessor).insert_at_end(f"{wide} = G_ANYEXT {phi.operands[index - 1]}")
                     phi.set_operand(index - 1, wide)
-            phi.set_operand(0, f.create_vreg(f"s{bits}"))
+            phi.set_operand(0, f.create_vreg(f"{scalar[1]}{bits}"))
             block.insert_at_start(f"{narrow} = G_TRUNC {phi.result}")
 
 

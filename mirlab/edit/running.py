@@ -8,13 +8,13 @@ from collections.abc import Callable, Generator, Mapping
 from functools import partial
 from pathlib import Path
 
+from mirlab.capture.options import Splice
+from mirlab.diff.edited import Edited
 from mirlab.edit.editor import Editor
 from mirlab.errors import MirlabError
+from mirlab.history import catalog
+from mirlab.history.history import Snapshot, Step
 from mirlab.mir.model import MachineFunction, Module
-from mirlab.pipeline import catalog
-from mirlab.pipeline.edited import Edited
-from mirlab.pipeline.history import Snapshot, Step
-from mirlab.pipeline.splice import Splice
 
 PythonPass = Callable[[Editor], object]
 Replacements = Mapping[str | tuple[str, int], PythonPass | None]
@@ -39,7 +39,7 @@ def run_pass(function: MachineFunction | Step, python_pass: PythonPass) -> Step:
     return step
 
 
-def splices(replace: Replacements | None, insert_after: Insertions | None) -> list[Splice]:
+def splices(replace: Replacements | None, insert_after: Insertions | None) -> tuple[Splice, ...]:
     """The arguments of `trace`, checked."""
     found: list[Splice] = []
     for argument, given in (("replace", replace), ("insert_after", insert_after)):
@@ -59,7 +59,7 @@ def splices(replace: Replacements | None, insert_after: Insertions | None) -> li
             else:
                 checked = _checked(python_pass)
                 found.append(Splice(name, run, replaces, _name(checked), partial(_apply, checked)))
-    return found
+    return tuple(found)
 
 
 def _checked(python_pass: PythonPass | None) -> PythonPass:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from mirlab.analysis.checks.operands import demands, fits
 from mirlab.analysis.vregs import VregInfo, vregs
+from mirlab.history.history import History, Step, per_history
 from mirlab.mir.model import MachineFunction
-from mirlab.pipeline.history import History, Step, per_history
 from mirlab.target.facts import Facts, facts_for
 
 

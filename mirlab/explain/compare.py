@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from textwrap import shorten
 
+from mirlab.diff.sequences import Pair, best_alignment
 from mirlab.errors import MirlabError
 from mirlab.explain.equivalence import Row, SideBySide, same_code
+from mirlab.history import catalog
+from mirlab.history.history import History, Step
+from mirlab.history.trace import Trace
 from mirlab.mir.model import MachineFunction, counted
-from mirlab.pipeline import catalog
-from mirlab.pipeline.diff.sequences import Pair, best_alignment
-from mirlab.pipeline.history import History, Step
-from mirlab.pipeline.options import Options
-from mirlab.pipeline.trace import Trace
 
 _PRINTED_ROWS = 40
 
@@ -147,14 +146,7 @@ def _aligned(a: History, b: History, masks: bool) -> Iterator[tuple[Step | None,
 
 def _settings(history: History) -> dict[str, str]:
     settings = {"function": history.name, "target": history.target or "unknown target"}
-    if compilation := history._compilation:
-        settings |= {"llvm": f"LLVM {compilation.llc.release}", "input": compilation.program.name}
-        for option in fields(Options):
-            value = getattr(compilation.options, option.name)
-            if option.name not in ("target", "timeout"):
-                text = " ".join(value) if type(value) is tuple else value
-                settings[option.name] = f"{option.name}={text}" if value != option.default else ""
-    return settings
+    return settings | (history.origin.settings if history.origin else {})
 
 
 class Comparison:

@@ -8,9 +8,9 @@ from functools import cache
 
 from mirlab.explain.copy_endings import Ending, Endings
 from mirlab.explain.links import INFERRED, OBSERVED, Place, changes, evidence, first_seen, sighting, weakest
+from mirlab.history.history import History, Step, per_history
 from mirlab.mir.model import MachineFunction
 from mirlab.mir.operands import Register
-from mirlab.pipeline.history import History, Step, per_history
 from mirlab.target.facts import Facts, facts_for
 
 

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from mirlab import triples
 from mirlab.analysis.vregs import vregs
+from mirlab.diff.forms import form
 from mirlab.explain.expansion import expansions, gaps, overlap
 from mirlab.explain.kinship import definitions, kinship
 from mirlab.explain.links import INFERRED, OBSERVED
+from mirlab.history import catalog
+from mirlab.history.history import Step
 from mirlab.mir.model import Instruction
 from mirlab.mir.operands import Register
-from mirlab.pipeline import catalog
-from mirlab.pipeline.diff.forms import form
-from mirlab.pipeline.history import Step
 from mirlab.target.facts import facts_for
 
 _FARTHEST = 64

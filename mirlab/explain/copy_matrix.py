@@ -8,11 +8,12 @@ from itertools import product
 from typing import NamedTuple
 
 from mirlab import triples
+from mirlab.capture import options
+from mirlab.capture.checks import check_target
 from mirlab.errors import MirlabError, NotFoundError, ToolError, suggest
 from mirlab.files import decode
 from mirlab.mir.model import Instruction
 from mirlab.mir.reader import parse_mir
-from mirlab.pipeline import options
 from mirlab.target.facts import facts_for
 from mirlab.toolchain import process
 from mirlab.toolchain.locate import Choice, find_llc
@@ -82,9 +83,8 @@ def _kinds(target: str, classes: Sequence[str]) -> Sequence[Kind]:
 class _Oracle:
     def __init__(self, target: str, cpu: str | None, features: options.Words, llvm: Choice) -> None:
         self._llc, self._target = find_llc(llvm), target
-        signed = tuple(f if f[0] in "+-" else f"+{f}" for f in options.names(features))
-        self._options = options.Options(target, cpu, signed)
-        options.check_target(self._llc, self._options)
+        self._options = options.Options(target, cpu, options.features(features))
+        check_target(self._llc, self._options.target_flags)
 
     def _run(self, lines: Sequence[str], *flags: str) -> process.Result:
         """Each line gets a block, so that both the output and the verifier say which one they mean."""

@@ -14,11 +14,11 @@ from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
+from mirlab.diff.forms import LIVENESS_FLAGS
+from mirlab.diff.matching import spans
+from mirlab.diff.sequences import Pair, common, in_order
 from mirlab.mir.model import Instruction, MachineFunction, per_function
 from mirlab.mir.operands import BlockRef, MemoryOperand, Register, RegMask, Verbatim
-from mirlab.pipeline.diff.forms import LIVENESS_FLAGS
-from mirlab.pipeline.diff.matching import spans
-from mirlab.pipeline.diff.sequences import Pair, common, in_order
 
 _COUNTER = re.compile(r"(?<=!)\d+|(?<=tmp)\d+")
 _REGMASK = re.compile(r"<regmask [^>]*>")
@@ -41,7 +41,7 @@ class _Line(NamedTuple):
 def _access(memory: MemoryOperand, is_generic: bool) -> str:
     """Only what changes behaviour. A selected opcode implies its size."""
     numbers = [int(n) for n in re.findall(r"(?<![p\d])\d+", memory.size)] if is_generic else []
-    size = prod(numbers) if memory.size.isdigit() else -(-prod(numbers) // 8) if "s" in memory.size else 8
+    size = prod(numbers) if memory.size.isdigit() else -(-prod(numbers) // 8) if numbers else 8
     return f"{'volatile' * ('volatile' in memory.flags)}{memory.ordering or ''}{size if is_generic else ''}"
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from mirlab.diff.forms import form
+from mirlab.diff.sequences import in_order
+from mirlab.history.history import Step
 from mirlab.mir.model import Instruction
 from mirlab.mir.operands import Register
-from mirlab.pipeline.diff.forms import form
-from mirlab.pipeline.diff.sequences import in_order
-from mirlab.pipeline.history import Step
 from mirlab.target.facts import Facts, facts_for
 
 _LOOK_AHEAD = 16

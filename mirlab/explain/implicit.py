@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from mirlab.explain.kinship import kinship
 from mirlab.explain.links import INFERRED, INPUT, Place, changes, first_seen, sighting
+from mirlab.history.history import History, Step, per_history
 from mirlab.mir.model import Instruction
 from mirlab.mir.operands import NO_REGISTER
-from mirlab.pipeline.history import History, Step, per_history
 
 
 @dataclass(slots=True)

@@ -12,13 +12,13 @@ from weakref import WeakKeyDictionary
 
 from mirlab.analysis.graph import graph
 from mirlab.analysis.vregs import vregs
+from mirlab.diff.forms import form
+from mirlab.diff.matching import spans
+from mirlab.diff.result import Diff
+from mirlab.diff.sequences import Pair, grouped
+from mirlab.history.history import Step
 from mirlab.mir.model import Instruction, MachineFunction
 from mirlab.mir.operands import MemoryOperand
-from mirlab.pipeline.diff.forms import form
-from mirlab.pipeline.diff.matching import spans
-from mirlab.pipeline.diff.result import Diff
-from mirlab.pipeline.diff.sequences import Pair, grouped
-from mirlab.pipeline.history import Step
 
 _CSE_PASSES = ("machine-cse", "early-machinelicm")
 _FARTHEST = 64

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator
 from numbers import Integral
 from typing import NamedTuple
 
+from mirlab.diff.forms import form
+from mirlab.diff.result import LIVENESS, MOVED
 from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.explain.kinship import definitions, kinship
 from mirlab.explain.links import INFERRED, INPUT, Place, changes, evidence, first_seen
+from mirlab.history.history import History, Step
 from mirlab.mir import syntax
 from mirlab.mir.model import Instruction, MachineFunction
-from mirlab.pipeline.diff.forms import form
-from mirlab.pipeline.diff.result import LIVENESS, MOVED
-from mirlab.pipeline.history import History, Step
 
 StepChoice = Step | int | str | tuple[str, int] | None
 _VREG = re.compile(r"%[\w$-]+")

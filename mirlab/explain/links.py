@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from mirlab.diff.forms import form
+from mirlab.history.history import History, Step
 from mirlab.mir.model import Instruction, MachineFunction, per_function
-from mirlab.pipeline.diff.forms import form
-from mirlab.pipeline.history import History, Step
 
 OBSERVED, INFERRED = "observed", "inferred"
 INPUT = "input"

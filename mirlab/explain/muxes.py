@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from mirlab.explain.expansion import expansions
 from mirlab.explain.links import INFERRED, Place, changes, evidence, first_seen, sighting, weakest
+from mirlab.history.history import History, Step, per_history
 from mirlab.mir.model import Instruction
-from mirlab.pipeline.history import History, Step, per_history
 
 _WORD = re.compile(r"\$r\d+([lh])")
 _EXPANDERS = ("systemz-post-rewrite", "postrapseudos", "systemz-expand-pseudo", "finalize-isel")

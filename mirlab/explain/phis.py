@@ -8,8 +8,8 @@ from mirlab.analysis.vregs import VregInfo, vregs
 from mirlab.explain.copies import Copy, copies
 from mirlab.explain.kinship import definitions, kinship
 from mirlab.explain.links import INFERRED, Place, changes, evidence, first_seen, sighting, weakest
+from mirlab.history.history import History, Step, per_history
 from mirlab.mir.model import MachineFunction
-from mirlab.pipeline.history import History, Step, per_history
 
 
 @dataclass(slots=True)

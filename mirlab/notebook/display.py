@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from mirlab.analysis.verify import Finding
+from mirlab.diff.result import Diff
 from mirlab.explain.compare import Comparison
+from mirlab.history.history import Failure, History, Step
+from mirlab.history.trace import Trace
 from mirlab.mir.model import Block, Instruction, MachineFunction, Module
-from mirlab.pipeline.diff.result import Diff
-from mirlab.pipeline.history import Failure, History, Step
-from mirlab.pipeline.trace import Trace
 from mirlab.view import listings
 from mirlab.view.comparison import comparison_html
 

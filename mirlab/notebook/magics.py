@@ -7,57 +7,72 @@ from typing import Any
 
 import click
 
+from mirlab.capture.options import arguments
 from mirlab.errors import MirlabError
-from mirlab.flags import given, trace_options
+from mirlab.flags import Tracing, given, trace_options
+from mirlab.history.trace import Trace
 from mirlab.mir.model import Module
 from mirlab.mir.reader import parse_mir
-from mirlab.pipeline.options import arguments
-from mirlab.pipeline.trace import Trace
 from mirlab.tracing import trace
 
 
-@click.command("%%mirlab", add_help_option=False)
-@click.argument("name", required=False)
+@click.command("%%mirlab", cls=Tracing, add_help_option=False)
+@click.argument("words", nargs=-1)
 @trace_options
 def _trace_line() -> None: ...
 
 
 @click.command("%%mir", add_help_option=False)
-@click.argument("name", required=False)
+@click.argument("words", nargs=-1)
 @click.option("--target")
 def _mir_line() -> None: ...
 
 
 def _parse(command: click.Command, line: str) -> tuple[str | None, dict[str, Any]]:
-    """`cpu=z13`, as in a call to `trace`, means `--cpu=z13`."""
+    """The variable's name and the options. `cpu=z13`, as in a call to `trace`, means `--cpu=z13`."""
+    options, *compile_line = re.split(r"(?:^|\s)--\s+", line, maxsplit=1)
     words: list[str] = []
-    for word in arguments(line):
-        keyword = re.fullmatch(r"(\w+)=(.*)", word) if not words or not words[-1].endswith("-args") else None
-        if not keyword:
-            words.append(word)
-        elif keyword[2].lower() != "false":
-            words.append(
-                f"--{keyword[1].replace('_', '-')}"
-                + ("" if keyword[2].lower() == "true" else f"={keyword[2]}")
-            )
+    for word in arguments(options):
+        is_value = bool(words) and words[-1].endswith(("-args", "--command"))
+        keyword = None if is_value else re.fullmatch(r"(\w+)=(.*)", word, re.S)
+        words += _as_flag(keyword[1].replace("_", "-"), keyword[2]) if keyword else [word]
     try:
-        values = given(command.make_context(command.name, words).params)
+        values = given(
+            command.make_context(command.name, [*words, *(f"--command={c}" for c in compile_line)]).params
+        )
     except click.UsageError as error:
         raise MirlabError(f"{command.name}: {error.format_message()}") from None
-    name = values.pop("name", None)
-    if name and not name.isidentifier():
-        raise MirlabError(f"{command.name}: {name!r} is neither an option nor a variable's name")
+    name = None
+    for word in values.pop("words", ()):
+        if word.isidentifier() and not name:
+            name = word
+        elif command is _trace_line and "path" not in values and re.search(r"\.\w", word):
+            values["path"] = word
+        else:
+            raise MirlabError(f"{command.name}: {word!r} is neither an option nor a variable's name")
     return name, values
 
 
-def register(shell: Any) -> None:
-    def mirlab(line: str, cell: str) -> Trace:
-        """%%mirlab [NAME] [--target T] [--cpu C] [-O N] ...
+def _as_flag(name: str, value: str) -> list[str]:
+    if value.lower() == "false":
+        return {
+            "run-line": ["--run-line=0"],
+            "global-isel": ["--no-global-isel"],
+            "verify": ["--no-verify"],
+        }.get(name, [])
+    return [f"--{name}" if value.lower() == "true" else f"--{name}={value}"]
 
-        Trace the cell's C, C++, IR or MIR with the options of `mirlab.trace`, and keep the trace in NAME.
+
+def register(shell: Any) -> None:
+    def mirlab(line: str, cell: str = "") -> Trace:
+        """%%mirlab [NAME] [--target T] [--cpu C] [-O N] ... [-- COMMAND]
+
+        Trace the cell's C, C++, Rust, IR or MIR with the options of `mirlab.trace`, and keep the trace in NAME.
+        With one `%` there is no cell: `%mirlab a.c --build=build`, or `%mirlab -- clang -O3 -c a.c`.
         """
         name, options = _parse(_trace_line, line)
-        result = trace(code=cell, **options)
+        has_code = cell.strip() or not options.keys() & {"path", "command"}
+        result = trace(code=cell if has_code else None, **options)
         shell.push({name: result} if name else {})
         return result
 
@@ -74,4 +89,4 @@ def register(shell: Any) -> None:
     for magic in (mirlab, mir):
         # `$eax` and `{` in a line are not Python variables to expand.
         magic._ipython_magic_no_var_expand = True  # type: ignore[union-attr]
-        shell.register_magic_function(magic, "cell")
+        shell.register_magic_function(magic, "line_cell" if magic is mirlab else "cell")

@@ -6,8 +6,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
+from mirlab.capture.options import Words
 from mirlab.errors import MirlabError
-from mirlab.pipeline.options import Words
 from mirlab.plots.figures import GREY, figure, literal
 from mirlab.tables.copies import copy_matrix as matrix_table
 from mirlab.toolchain.locate import Choice

@@ -14,12 +14,12 @@ from mirlab.analysis import pressure as analysis
 from mirlab.analysis.graph import graph
 from mirlab.analysis.liveness import Segment, liveness, physical_segments
 from mirlab.analysis.vregs import vregs
+from mirlab.diff.matching import spans
 from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.explain.allocation.assignments import Assignment, assignments, rounds
+from mirlab.history.history import History, Step
 from mirlab.mir.model import MachineFunction
 from mirlab.mir.operands import RegMask
-from mirlab.pipeline.diff.matching import spans
-from mirlab.pipeline.history import History, Step
 from mirlab.plots.figures import BLUE, GREEN, GREY, ORANGE, RED, figure, literal
 from mirlab.target.facts import facts_for
 

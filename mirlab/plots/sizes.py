@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from mirlab import tables
-from mirlab.pipeline.history import History
-from mirlab.pipeline.trace import Trace
+from mirlab.history.history import History
+from mirlab.history.trace import Trace
 from mirlab.plots.figures import BLUE, ORANGE, figure, literal
 
 

@@ -8,9 +8,9 @@ import pandas as pd
 
 from mirlab.analysis import vregs as analysis
 from mirlab.analysis.graph import graph
+from mirlab.history import catalog
+from mirlab.history.history import History, Step
 from mirlab.mir.model import Block, MachineFunction
-from mirlab.pipeline import catalog
-from mirlab.pipeline.history import History, Step
 from mirlab.tables.frames import (
     BOOL,
     INT,

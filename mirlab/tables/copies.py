@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from mirlab.capture.options import Words
 from mirlab.explain import copies as explain
 from mirlab.explain import copy_matrix as matrix
 from mirlab.explain import muxes
+from mirlab.history.history import History
 from mirlab.mir.model import Instruction
-from mirlab.pipeline.history import History
-from mirlab.pipeline.options import Words
 from mirlab.tables.frames import BOOL, LINK, TEXT, Histories, Rows, frame, of_histories
 from mirlab.toolchain.locate import Choice
 

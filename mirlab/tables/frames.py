@@ -10,9 +10,9 @@ import pandas as pd
 
 from mirlab import collector
 from mirlab.errors import MirlabError
+from mirlab.history.history import History, Step
+from mirlab.history.trace import Trace
 from mirlab.mir.model import MachineFunction, Module
-from mirlab.pipeline.history import History, Step
-from mirlab.pipeline.trace import Trace
 
 # Notebooks would typeset the text between two registers' dollar signs as a formula.
 pd.set_option("display.html.use_mathjax", False)
@@ -43,7 +43,7 @@ def of_histories(subject: Histories, columns: Columns, rows: Callable[[History],
         raise MirlabError(
             f"this table needs a History, such as run['f'], or a Trace, not {type(subject).__name__}"
         )
-    with closing(subject._each()) as histories:
+    with closing(subject.each()) as histories:
         every = [
             (name, *row) for name, history in zip(subject, histories, strict=True) for row in rows(history)
         ]

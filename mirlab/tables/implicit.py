@@ -5,7 +5,7 @@ from __future__ import annotations
 import pandas as pd
 
 from mirlab.explain import implicit as explain
-from mirlab.pipeline.history import History
+from mirlab.history.history import History
 from mirlab.tables.frames import INT, LINK, TEXT, Histories, Rows, of_histories
 
 _COLUMNS = {"instruction": TEXT, "opcode": TEXT, "duplicates": TEXT, "operands": TEXT, "surplus": INT}

@@ -6,8 +6,8 @@ import pandas as pd
 
 from mirlab.errors import MirlabError
 from mirlab.explain import lineage as explain
+from mirlab.history.history import History
 from mirlab.mir.model import Instruction
-from mirlab.pipeline.history import History
 from mirlab.tables.frames import INT, LINK, TEXT, frame
 
 _COLUMNS = dict.fromkeys(("pass_name", "event", "text", "evidence", "detail"), TEXT)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import pandas as pd
 
+from mirlab.diff.forms import form
 from mirlab.explain import phis as explain
 from mirlab.explain.links import weakest
-from mirlab.pipeline.diff.forms import form
-from mirlab.pipeline.history import History
+from mirlab.history.history import History
 from mirlab.tables.frames import INT, LINK, OBJECT, TEXT, Histories, Rows, of_histories
 
 _COLUMNS = {"vreg": TEXT, "opcode": TEXT, "block": INT, "incoming": OBJECT, "predecessors": OBJECT}

@@ -6,7 +6,7 @@ import pandas as pd
 
 from mirlab.explain.allocation import assignments as assigned
 from mirlab.explain.allocation import spills as spilled
-from mirlab.pipeline.history import History
+from mirlab.history.history import History
 from mirlab.tables.frames import BOOL, INT, LINK, OBJECT, OPTIONAL_INT, TEXT, Histories, Rows, of_histories
 
 

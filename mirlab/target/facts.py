@@ -158,7 +158,7 @@ class Facts:
 
 
 @cache
-def _load(path: Path, modified: int) -> Facts:
+def load(path: Path, modified: int) -> Facts:
     try:
         data = json.loads(lzma.decompress(path.read_bytes()))
         if data["format"] != 1:
@@ -179,7 +179,7 @@ def facts_for(target: str | None) -> Facts | None:
     for folder in _folders():
         path = folder / f"{name}.json.xz"
         if name.isidentifier() and path.is_file():
-            return _load(path, path.stat().st_mtime_ns)
+            return load(path, path.stat().st_mtime_ns)
     return None
 
 

@@ -1,13 +1,16 @@
-"""Running a tool so that it never outlives the call."""
+"""Running a tool so that it never outlives the need for it."""
 
 from __future__ import annotations
 
+import fcntl
 import os
 import signal
 import subprocess
 import threading
 import time
+import weakref
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -52,6 +55,7 @@ def run(
     stdin: bytes = b"",
     *,
     timeout: float = limits.SECONDS,
+    cwd: PathLike | None = None,
     env: Mapping[str, str] | None = None,
     meanwhile: Callable[[bytearray], bool] | None = None,
 ) -> Result:
@@ -69,12 +73,16 @@ def run(
             # Symbolizing a crash takes seconds and adds nothing to the pass and function it names.
             env={**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1", **(env or {})},
             start_new_session=True,
-            # While `meanwhile` holds the GIL nobody drains the pipe, and a small one would stall the tool.
-            pipesize=1 << 20 if meanwhile else -1,
+            cwd=cwd,
         )
     except (OSError, ValueError) as error:
         raise ToolError(f"cannot run {command[0]}: {getattr(error, 'strerror', error)}") from None
 
+    if meanwhile and child.stderr:
+        # While `meanwhile` holds the GIL nobody drains the pipe, and a small one stalls the tool. Only Linux
+        # can enlarge it, and may refuse.
+        with suppress(OSError, AttributeError):
+            fcntl.fcntl(child.stderr, fcntl.F_SETPIPE_SZ, 1 << 20)
     stopped: list[str] = []
     out, err = bytearray(), bytearray()
 
@@ -119,3 +127,44 @@ def run(
     for thread in threads:
         thread.join()
     return Result(child.returncode, bytes(out), bytes(err), stopped[0] if stopped else "")
+
+
+class Background:
+    """A run that goes on beside other work. It ends with this object, or when a wait for it is interrupted."""
+
+    def __init__(self, work: Callable[[], Result]) -> None:
+        self._work = work
+        self._start()
+
+    def _start(self) -> None:
+        future: Future[Result] = Future()
+        ended, work, abandoned = threading.Event(), self._work, _abandoned.get()
+
+        def perform() -> None:
+            stop_when(lambda: ended.is_set() or abandoned())
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+
+        def end() -> None:
+            ended.set()
+            if thread is not threading.current_thread():
+                thread.join()
+
+        thread = threading.Thread(target=perform, daemon=True)
+        thread.start()
+        self._future, self._end = future, weakref.finalize(self, end)
+
+    def cancel(self) -> None:
+        self._end()
+
+    def result(self) -> Result:
+        """Waits. A run that was cut short begins again."""
+        if self._future.done() and self._future.exception():
+            self._start()
+        try:
+            return self._future.result()
+        except KeyboardInterrupt:
+            self.cancel()
+            raise

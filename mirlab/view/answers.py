@@ -6,14 +6,16 @@ import base64
 import gzip
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from mirlab import collector, triples
 from mirlab.analysis.liveness import live_ranges
 from mirlab.analysis.pressure import main_sets, pressure
 from mirlab.errors import MirlabError, suggest
+from mirlab.history.history import History, Step
+from mirlab.history.trace import Trace
 from mirlab.mir.model import MachineFunction, Module
-from mirlab.pipeline.history import History, Record, Step
-from mirlab.pipeline.trace import LiveTrace, Trace, demangled
+from mirlab.names import demangled
 from mirlab.target.facts import facts_for
 from mirlab.view import layout
 from mirlab.view.payload import Json, Payload
@@ -27,7 +29,7 @@ HISTORY_TABLES = (
 
 
 def _as_history(function: MachineFunction) -> History:
-    return History(function.name, Record([Step.showing(function)], bytes, function.target))
+    return History(function.name, [Step.showing(function)], target=function.target)
 
 
 class Answers:
@@ -35,13 +37,12 @@ class Answers:
         self.first_step: int | None = None
         self._trace = subject if isinstance(subject, Trace) else None
         self._histories: dict[str, History] = {}
+        self._llcs: dict[str, Path] = {}
         self._payloads: dict[str, Payload] = {}
         if isinstance(subject, Step):
             self.first_step = subject.index
             alone = subject._history is None
-            subject = subject._history or History(
-                subject.after.name, Record([subject], bytes, subject.after.target)
-            )
+            subject = subject._history or History(subject.after.name, [subject], target=subject.after.target)
             self.first_step = 0 if alone else self.first_step
         if isinstance(subject, History):
             self._histories = {subject.name: subject}
@@ -52,16 +53,13 @@ class Answers:
             raise MirlabError(
                 f"expected a trace, history, step, module or function, not {type(subject).__name__}"
             )
-        self._compilation = subject._compilation if isinstance(subject, History | LiveTrace) else None
         self.names = list(self._histories if self._trace is None else self._trace)
         if not self.names:
-            raise MirlabError(
-                "there is no function to show. clang drops static and inline functions that nothing uses."
-            )
+            raise MirlabError("the input defines no function to show")
 
     def resolve(self, name: str) -> str:
         if self._trace is not None:
-            return self._trace._resolve(name)
+            return self._trace.resolve(name)
         if name not in self._histories:
             raise MirlabError(f"no function is named {name!r}. {suggest(name, self.names)}")
         return name
@@ -72,8 +70,7 @@ class Answers:
     def opening_function(self) -> str:
         """The one that llc failed on, if finding that out is cheap."""
         trace = self._trace
-        known = trace is not None and (trace._failure_is_cheap or "failure" in vars(trace))
-        failure = trace.failure if trace is not None and known else None
+        failure = trace.failure if trace is not None and trace.failure_is_cheap else None
         return failure.function if failure and failure.function in self.names else self.names[0]
 
     def opening_step(self, name: str) -> int:
@@ -81,7 +78,7 @@ class Answers:
         return self.first_step or (max(0, len(history) - 1) if history.failure else 0)
 
     def _payload(self, name: str) -> Payload:
-        if name not in self._payloads or self._payloads[name].record is not self.history(name)._record:
+        if name not in self._payloads:
             self._payloads[name] = Payload(self.history(name))
         return self._payloads[name]
 
@@ -114,13 +111,13 @@ class Answers:
                 return self._payload(name).json() | {"targetTables": self._target_tables(name)}
             case ["register_classes", str(target)]:
                 return _table("register_classes", target)
-            case ["copy_matrix", str(cpu), str(features)] if self._compilation:
+            case ["copy_matrix", str(cpu), str(features), str(llc)]:
                 return _table(
                     "copy_matrix",
                     "s390x",
                     cpu=cpu or None,
                     features=features,
-                    llvm=self._compilation.llc.path,
+                    llvm=self._llcs[llc],
                 )
             case ["layout", str(name), int(shape), int(centre), int(roomy)]:
                 return self._payload(name).shapes.layout(shape, centre, bool(roomy))
@@ -138,8 +135,9 @@ class Answers:
         """The requests for the tables that describe this function's target. Functions mostly share them."""
         history = self.history(name)
         requests: list[Request] = [["register_classes", history.target]] if facts_for(history.target) else []
-        if self._compilation and triples.architecture(history.target) == "s390x":
-            requests.append(["copy_matrix", *self._compilation.processor(name)])
+        if history.origin and triples.architecture(history.target) == "s390x" and (llc := history.origin.llc):
+            self._llcs[llc.name] = llc
+            requests.append(["copy_matrix", *history.origin.processor, llc.name])
         return requests
 
     def every_request(self, name: str) -> Iterator[Request]:

@@ -6,11 +6,11 @@ import re
 from collections.abc import Mapping
 from html import escape
 
+from mirlab.diff.forms import LIVENESS_FLAGS
+from mirlab.diff.sequences import common
 from mirlab.explain.compare import AlignedPass, Comparison
 from mirlab.explain.equivalence import Row
 from mirlab.mir.model import counted
-from mirlab.pipeline.diff.forms import LIVENESS_FLAGS
-from mirlab.pipeline.diff.sequences import common
 
 _ROWS_AT_FIRST_DIVERGENCE, _ROWS_ELSEWHERE, _LONGEST_LINE = 200, 60, 400
 _TOKEN = re.compile(r"%bb\.\d+|[%$@]?[\w$-]+|\s+|.")

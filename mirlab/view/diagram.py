@@ -10,11 +10,11 @@ from pathlib import Path
 
 from mirlab import files
 from mirlab.analysis.graph import graph
+from mirlab.diff.matching import spans
+from mirlab.diff.result import Diff
 from mirlab.errors import MirlabError, ToolError
+from mirlab.history.history import Step
 from mirlab.mir.model import MachineFunction, Module, counted
-from mirlab.pipeline.diff.matching import spans
-from mirlab.pipeline.diff.result import Diff
-from mirlab.pipeline.history import Step
 from mirlab.toolchain import process
 from mirlab.toolchain.locate import find_dot
 from mirlab.view import layout, marks, tokens

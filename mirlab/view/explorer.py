@@ -9,7 +9,7 @@ import traitlets
 from IPython.display import publish_display_data
 
 from mirlab.errors import MirlabError, suggest
-from mirlab.pipeline.history import History, Step
+from mirlab.history.history import History, Step
 from mirlab.view import bundle, listings
 from mirlab.view.answers import Answers, Subject
 

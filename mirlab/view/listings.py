@@ -7,11 +7,11 @@ from html import escape
 from itertools import groupby, islice
 
 from mirlab.analysis.verify import Finding
+from mirlab.diff.matching import spans
+from mirlab.diff.result import Diff, Row
+from mirlab.diff.sequences import common
+from mirlab.history.history import Failure, History, Step
 from mirlab.mir.model import Block, Instruction, MachineFunction, Module, counted
-from mirlab.pipeline.diff.matching import spans
-from mirlab.pipeline.diff.result import Diff, Row
-from mirlab.pipeline.diff.sequences import common
-from mirlab.pipeline.history import Failure, History, Step
 from mirlab.view import bundle, marks, tokens
 
 _MOST_ROWS = 600

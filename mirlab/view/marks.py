@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 
 from mirlab.analysis.verify import verify
+from mirlab.diff.forms import form
+from mirlab.diff.result import MOVED, Diff
+from mirlab.history.history import Failure
 from mirlab.mir import syntax
 from mirlab.mir.model import MachineFunction
-from mirlab.pipeline.diff.forms import form
-from mirlab.pipeline.diff.result import MOVED, Diff
-from mirlab.pipeline.history import Failure
 
 SIGNS = {"added": "+", "removed": "−", "modified": "~", "moved": "↕", "": " "}
 

@@ -22,7 +22,7 @@ def report(subject: Subject, path: files.PathLike) -> Path:
         histories = (
             (h for h in map(answers.history, answers.names))
             if answers._trace is None
-            else answers._trace._each()
+            else answers._trace.each()
         )
         with closing(histories):
             for name, _ in zip(answers.names, histories, strict=True):

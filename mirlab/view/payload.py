@@ -8,9 +8,9 @@ from typing import Any
 
 from mirlab.analysis.graph import graph
 from mirlab.explain.lineage import relatives
+from mirlab.history import catalog
+from mirlab.history.history import History, Step
 from mirlab.mir.model import Block, Instruction, MachineFunction
-from mirlab.pipeline import catalog
-from mirlab.pipeline.history import History, Step
 from mirlab.view import layout, marks
 from mirlab.view.sources import source_lines
 from mirlab.view.tokens import DEBUG, LIVENESS, MEMORY, tokens
@@ -65,7 +65,7 @@ class Shapes:
 
 class Payload:
     def __init__(self, history: History) -> None:
-        self._history, self.record = history, history._record
+        self._history = history
         self._lines: dict[tuple[Instruction, str | None], int] = {}
         self._blocks: dict[int, int] = {}
         self._block_table: list[Json] = []
@@ -149,6 +149,8 @@ class Payload:
             "name": history.name,
             "ir": history.ir,
             "fallback": history.fallback,
+            "compile": history.origin and history.origin.description,
+            "caution": history.origin and history.origin.caution,
             "failure": failure
             and {
                 "headline": failure._headline(),

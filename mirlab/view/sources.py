@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 
 from mirlab import files
 from mirlab.errors import MirlabError
-from mirlab.pipeline.history import History
-from mirlab.pipeline.log import unquote
+from mirlab.history.history import History
+from mirlab.history.log import unquote
 
 # A report is meant to be shared, so debug information must not be able to pull any other file into it.
 _SOURCE = re.compile(r"\.(c|h|i|ii|cc|cpp|cxx|hh|hpp|inc|def|m|mm|cu|cl|rs|zig|swift|f|f90|d|jl)$", re.I)
@@ -16,17 +17,17 @@ _SOURCE = re.compile(r"\.(c|h|i|ii|cc|cpp|cxx|hh|hpp|inc|def|m|mm|cu|cl|rs|zig|s
 
 def source_lines(history: History, file: str) -> list[str]:
     """The lines of a file that debug information names; none if it cannot be found."""
-    compilation = history._compilation
     folders = [Path()]
-    if compilation:
-        program = compilation.program
-        if program.source is not None and (
-            file == "<stdin>" or program.name.endswith(f"/{file.lstrip('/')}")
+    if history.origin:
+        name, data = history.origin.source
+        named = re.findall(r'!DIFile\(filename: ("[^"]*"), directory: ("[^"]*")', history.origin.module_ir)
+        folders = [Path(unquote(folder)) for each, folder in named if unquote(each) == file]
+        if file == name == "<stdin>" or any(
+            os.path.normpath(each / file) == os.path.normpath(name) for each in folders
         ):
-            return program.source.splitlines()
-        named = re.findall(r'!DIFile\(filename: ("[^"]*"), directory: ("[^"]*")', compilation.ir.text)
-        folders = [Path(unquote(folder)) for name, folder in named if unquote(name) == file]
-        folders.append(Path(program.name).parent)
+            # Debug information in IR names the C that it was made from, never the IR itself.
+            return [] if b"!DIFile(" in data else files.decode(data).splitlines()
+        folders.append(Path(name).parent)
     for folder in folders if _SOURCE.search(file) else ():
         try:
             return files.decode(files.read_bytes(folder / file)).splitlines()

@@ -11,9 +11,9 @@ from mirlab.explain.allocation.fast import FastRewriting
 from mirlab.explain.allocation.rewriting import Rewriting
 from mirlab.explain.allocation.slots import Access, accesses
 from mirlab.explain.allocation.splitting import Splitting
+from mirlab.history import catalog
+from mirlab.history.history import History, Step, per_history
 from mirlab.mir.model import MachineFunction
-from mirlab.pipeline import catalog
-from mirlab.pipeline.history import History, Step, per_history
 
 FAST, REWRITER = "regallocfast", "virtregrewriter"
 

@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from mirlab.analysis.liveness import covers, liveness
+from mirlab.diff.matching import spans
 from mirlab.explain.allocation.rewriting import ERASED, Mention, Rewriting, pairings
 from mirlab.explain.allocation.slots import Access
 from mirlab.mir.model import MachineFunction, per_function
 from mirlab.mir.operands import Register
-from mirlab.pipeline.diff.matching import spans
 
 
 def _mentions(function: MachineFunction, span: range) -> Iterator[tuple[Mention, Register]]:

@@ -11,9 +11,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from mirlab.diff.matching import spans
 from mirlab.mir.model import MachineFunction
 from mirlab.mir.operands import Register
-from mirlab.pipeline.diff.matching import spans
 from mirlab.target.facts import facts_for
 
 Mention = tuple[int, int]

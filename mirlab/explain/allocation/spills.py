@@ -9,8 +9,8 @@ from mirlab.analysis.graph import graph
 from mirlab.explain.allocation.assignments import FAST, Round, rounds
 from mirlab.explain.allocation.fast import leaving_their_block
 from mirlab.explain.allocation.squeezes import Squeeze, Squeezes, callee, frame_registers, preserved_registers
+from mirlab.history.history import History, Step, per_history
 from mirlab.mir.model import counted
-from mirlab.pipeline.history import History, Step, per_history
 
 
 @dataclass(frozen=True, slots=True)

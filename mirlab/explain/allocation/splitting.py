@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from mirlab.analysis.liveness import liveness
+from mirlab.diff.forms import form
+from mirlab.diff.matching import spans
+from mirlab.diff.result import Diff
+from mirlab.diff.sequences import in_order
 from mirlab.explain.allocation.slots import Access, moved_register
 from mirlab.mir.model import Instruction, MachineFunction
-from mirlab.pipeline.diff.forms import form
-from mirlab.pipeline.diff.matching import spans
-from mirlab.pipeline.diff.result import Diff
-from mirlab.pipeline.diff.sequences import in_order
 from mirlab.target.facts import facts_for
 
 Names = tuple[str, ...]

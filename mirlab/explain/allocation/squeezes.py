@@ -11,9 +11,9 @@ from math import ceil
 from mirlab.analysis.liveness import covers, liveness, physical_segments
 from mirlab.analysis.pressure import pressure, vregs_by_class
 from mirlab.analysis.registers import register_file
+from mirlab.history.history import History, Step
 from mirlab.mir.model import Instruction, MachineFunction
 from mirlab.mir.operands import RegMask, Verbatim
-from mirlab.pipeline.history import History, Step
 from mirlab.target.facts import facts_for
 
 Preserved = dict[int, frozenset[str] | None]
@@ -64,11 +64,11 @@ def _masks(function: MachineFunction) -> dict[int, RegMask]:
 
 def preserved_registers(history: History, step: Step) -> Preserved:
     """A dump cuts a regmask short. Where the facts cannot complete it, as when several masks fit, llc is asked."""
-    facts, masks, compilation = facts_for(history.target), _masks(step.before), history._compilation
+    facts, masks = facts_for(history.target), _masks(step.before)
     if not facts:
         return dict.fromkeys(masks)
-    if compilation and any(facts.preserved_by(mask) is None for mask in masks.values()):
-        again = History(history.name, compilation.capture(history.name, ["-print-regmask-num-regs=-1"]))
+    if history.origin and any(facts.preserved_by(mask) is None for mask in masks.values()):
+        again = history.rerun("-print-regmask-num-regs=-1")
         twins = (_masks(other.before) for other in again if (other.name, other.run) == (step.name, step.run))
         masks = next((whole for whole in twins if whole.keys() == masks.keys()), masks)
     return {position: facts.preserved_by(mask) for position, mask in masks.items()}

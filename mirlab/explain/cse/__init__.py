@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mirlab.explain.cse import builder, machine
 from mirlab.explain.cse.decision import Decision
-from mirlab.pipeline.history import History, per_history
+from mirlab.history.history import History, per_history
 
 __all__ = ["Decision", "decisions"]
 

@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from mirlab.diff.matching import spans
 from mirlab.explain.cse.decision import result
 from mirlab.mir.model import Instruction, MachineFunction
-from mirlab.pipeline.diff.matching import spans
 
 
 @dataclass(slots=True, eq=False)

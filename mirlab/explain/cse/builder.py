@@ -12,9 +12,9 @@ from typing import NamedTuple
 from mirlab.explain.cse.decision import OBSERVED, Decision, Reason, result, results
 from mirlab.explain.cse.expressions import expression
 from mirlab.explain.cse.rerun import rerun
+from mirlab.history.history import History, Step
 from mirlab.mir.model import Instruction, MachineFunction
 from mirlab.mir.operands import Register
-from mirlab.pipeline.history import History, Step
 
 PASSES = ("irtranslator", "legalizer")
 _CONSTANTS = ("G_CONSTANT", "G_FCONSTANT")

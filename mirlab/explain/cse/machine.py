@@ -13,7 +13,7 @@ from mirlab.explain.cse.expressions import Expression, expression
 from mirlab.explain.cse.reasons import Judge
 from mirlab.explain.cse.replay import Match, Replay
 from mirlab.explain.cse.rerun import rerun
-from mirlab.pipeline.history import History, Step
+from mirlab.history.history import History, Step
 
 _AGGRESSIVE = "-aggressive-machine-cse"
 
@@ -143,7 +143,7 @@ def _confirmed(verdicts: list[_Verdict], history: History, step: Step) -> list[_
 
 def _is_optnone(history: History) -> bool:
     """The word is on the `define` line, in its attribute group, or in llc's comment above it."""
-    module = history._compilation.ir.text if history._compilation else history.ir or ""
+    module = history.origin.module_ir if history.origin else history.ir or ""
     if "optnone" not in module:
         return False
     name = re.escape(history.name)

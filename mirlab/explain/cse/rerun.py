@@ -1,29 +1,21 @@
-"""Asking llc what a pass would have done with one more flag."""
+"""Asking LLVM what a pass would have done with one more flag."""
 
 from __future__ import annotations
 
+from mirlab.diff.result import Diff
 from mirlab.errors import ToolError
-from mirlab.pipeline.diff.result import Diff
-from mirlab.pipeline.history import History, Step
+from mirlab.history.history import History, Step
 
 
 def rerun(history: History, step: Step, flag: str) -> Step | None:
-    """None without an llc that knows the flag, or if the pass was not given the same function again."""
-    compilation, option = history._compilation, flag.lstrip("-").partition("=")[0]
+    """None without a compiler that knows the flag, or if the pass was not given the same function again."""
     # The flag would change the first run too, and so what a later run starts from.
-    if not compilation or step.run > 1 or compilation.options.has_flag(option):
+    if not history.origin or step.run > 1:
         return None
-    options = compilation.options
-    ends = options.passes or options.has_flag("stop-before", "stop-after", "run-pass")
-    flags = [flag] if ends else [flag, f"-stop-after={step.name}"]
     try:
-        if not compilation.llc.has_option(option):
-            return None
-        other = History(
-            history.name, compilation.capture(history.name, flags, whole=not history._record.isolated)
-        )
+        other = history.rerun([flag], stop_after=step.name)
     except ToolError:
-        return None  # llc has been rebuilt or removed since the trace.
+        return None  # It refused the flag, or has been rebuilt since the trace.
     again = next((each for each in other if each.name == step.name), None)
     return (
         again if again and again._certain and not Diff(step.before, again.before, addresses=False) else None

@@ -161,7 +161,7 @@ export class Explorer {
 
   drawHeader() {
     const { state } = this;
-    const { failure, fallback } = state.loaded?.data ?? {};
+    const { failure, fallback, compile, caution } = state.loaded?.data ?? {};
     const step = state.loaded?.steps[state.step];
     const count = state.loaded?.steps.length ?? 0;
     const arrows = [-1, 1].map((way) =>
@@ -169,7 +169,10 @@ export class Explorer {
         state.advance(state.listed(), way),
       ),
     );
+    const origin = compile && Object.assign(el("div", "ml-origin", compile), { title: compile });
     const parts = [
+      origin,
+      caution && el("div", "ml-banner ml-warning", caution),
       step &&
         el(
           "div",

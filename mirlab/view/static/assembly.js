@@ -20,7 +20,7 @@ export class AssemblyPane {
     if (name !== this.state.function) return;
     this.shown = name;
     const lines = text?.split("\n") ?? [];
-    const none = notice("There is no assembly: it comes only from a run of llc that reaches the end of its pipeline.");
+    const none = notice("There is no assembly: it comes only from a compile that reaches the end of its pipeline.");
     this.element.replaceChildren(...(text ? this.list.fill(lines.length, (n) => textLine(lines[n], true)) : [none]));
   }
 }

@@ -47,6 +47,8 @@ interface HistoryData {
   name: string;
   ir: string | null;
   fallback: string | null;
+  compile: string | null;
+  caution: string | null;
   failure: null | { headline: string; message: string; position: number | null };
   words: string[];
   lines: number[][];

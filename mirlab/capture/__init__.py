@@ -1,0 +1,1 @@
+"""One description of a compile, the engines that run it, isolation and reruns."""

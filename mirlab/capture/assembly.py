@@ -1,0 +1,61 @@
+"""One function's part of a compiler's assembly."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+_FUNCTION = re.compile(r"^[^\n]*-- Begin function ([^\n]*)\n.*?-- End function\n", re.M | re.S)
+_LABEL = re.compile(r'^(?:"([^\n]+)"|([^\s:]+)):', re.M)
+_END = re.compile(
+    r"^(?:\.?L|\$)func_end\d+:\n(?:\t\.(?:size|cfi_endproc|cantunwind|fnend)\b.*\n)*|^\t\.(?:cfi|seh)_endproc\n",
+    re.M,
+)
+_COMMENT = re.compile(r"\s(?:#|//|;|@|!) .*")
+_NUMBERED_LABEL = re.compile(
+    r"(\b|\.|_)(L?\.*(?:BB|CPI|JTI|tmp|pcrel_hi|func_[a-z]+)|L\.*C|LPC|L|lCPI|Lloh|Lexception|Ltlsdesc_hi)\d+"
+    r"|(anon\.)[0-9a-f]{32}\.\d+"
+)
+_LINE_TABLE = re.compile(r"^\t\.(?:loc|file)\s.*\n", re.M)
+_TEMPORARY_LABEL = re.compile(r"^(\.?L(?:tmp|func_begin)\d+):\n", re.M)
+
+
+def symbol(function: str) -> str:
+    """A leading \\1 only tells LLVM not to decorate the name."""
+    return function.lstrip("\1")
+
+
+def by_function(assembly: str, functions: Iterable[str] = ()) -> dict[str, str]:
+    """By LLVM's comments. Where it wrote none, as for rustc, by the labels of `functions`."""
+    if "-- Begin function " in assembly:
+        return {found[1]: found[0] for found in _FUNCTION.finditer(assembly)}
+    names = {prefix + name: name for name in map(symbol, functions) for prefix in ("_", "")}
+    starts = [
+        (m.start(), names[label]) for m in _LABEL.finditer(assembly) if (label := m[1] or m[2]) in names
+    ]
+    limits = [*(start for start, _ in starts[1:]), len(assembly)]
+    return {
+        name: assembly[start : end.end() if (end := _END.search(assembly, start, limit)) else limit]
+        for (start, name), limit in zip(starts, limits, strict=False)
+    }
+
+
+def instructions(assembly: str) -> list[str]:
+    """Without directives, labels, comments, and the label numbers that count through a module."""
+    lines = (_COMMENT.sub("", line).strip() for line in assembly.split("\n") if line.startswith("\t"))
+    return [_NUMBERED_LABEL.sub(r"\1\2\3", line) for line in lines if line and line[0] not in ".#/;@"]
+
+
+def same_code(a: str | None, b: str | None) -> bool:
+    """Whether two functions have the same instructions, with their blocks' labels in the same places."""
+
+    def code(text: str) -> list[str]:
+        return instructions(re.sub(r"(?m)^(?=\.?LBB)", "\tlabel ", text))
+
+    return a is not None and b is not None and code(a) == code(b)
+
+
+def without_line_table(text: str) -> str:
+    text = _LINE_TABLE.sub("", text)
+    used = set(re.findall(r"\.?L(?:tmp|func_begin)\d+\b(?!:)", text))
+    return _TEMPORARY_LABEL.sub(lambda label: label[0] if label[1] in used else "", text)

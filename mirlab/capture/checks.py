@@ -1,0 +1,83 @@
+"""Refusing, with the reason, options that LLVM would ignore or fail on for every function in turn."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mirlab.capture import flags
+from mirlab.capture.compiles import Compile
+from mirlab.capture.engines import EMPTY_FUNCTION
+from mirlab.capture.options import SWITCHES
+from mirlab.capture.route import pipeline_names, pipeline_titles
+from mirlab.errors import MirlabError, ToolError, suggest
+from mirlab.files import decode
+from mirlab.history import catalog
+from mirlab.toolchain import process
+from mirlab.toolchain.tools import Tool
+from mirlab.triples import normalize
+
+
+def check_target(llc: Tool, target_flags: Sequence[str]) -> None:
+    """llc only warns of an unknown CPU or feature, and then compiles for another machine."""
+    target = flags.last(target_flags, "mtriple") or llc.default_triple
+    said = decode(process.run([llc.path, *target_flags, "-o=-"], EMPTY_FUNCTION).stderr).strip()
+    if unknown := re.search(r"'[+-]?(.*)' is not a recognized (processor|feature)", said):
+        listing = process.run([llc.path, f"-mtriple={target}", "-mcpu=help"])
+        cpus, _, features = decode(listing.stderr + listing.stdout).partition("Available features")
+        valid = re.findall(r"^  (\S+) +- ", cpus if unknown[2] == "processor" else features, re.M)
+        where = f"{target} in LLVM {llc.major}"
+        raise ToolError(f"{unknown[1]!r} is not a {unknown[2]} of {where}. {suggest(unknown[1], valid)}")
+    if re.search("unable to get target|No available targets|invalid target", said):
+        wrong, valid = target.split("-")[0], [*map(normalize, llc.architectures)]
+        raise ToolError(f"{said}\n{llc} has no target {wrong!r}. {suggest(wrong, valid)}")
+
+
+def check(compile_: Compile) -> None:
+    options = compile_.options
+    if options.passes and compile_.program.module is None:
+        raise MirlabError("passes= runs single passes, which llc can do only on .mir input")
+    if options.llc_args or flags.only(compile_.all_flags, flags.BOUNDS):
+        _check_flags(compile_)
+    if options.disable:
+        _check_disable(compile_)
+
+
+def _check_flags(compile_: Compile) -> None:
+    engine, given = compile_.engine, compile_.own_flags
+    result = engine.probe(given) if compile_.program.module is None else compile_.run(given, b"---\n...\n")
+    said = compile_.in_users_terms(result.complaint)
+    if unknown := re.search(r'run-pass "?([^\s"]+)"? (?:pass )?is not registered', said):
+        raise ToolError(f"{said}\n{suggest(unknown[1], catalog.known_names())}")
+    if unknown := re.search(r'"(.*)" pass is not registered', said):
+        known = pipeline_names(engine.unbounded(), ())
+        raise ToolError(
+            f"{engine.tool} has no pass named {unknown[1]!r}. {suggest(unknown[1], sorted(known))}"
+        )
+    if re.search("rgument|for the -.* option|-load request ignored|Could not load library", said):
+        raise ToolError(f"{engine.tool} failed:\n{said}")
+
+
+def _check_disable(compile_: Compile) -> None:
+    """LLVM ignores a request to skip a pass that it needs, or has never heard of."""
+    engine, options = compile_.engine.unbounded(), compile_.options
+    skipping = flags.without(compile_.own_flags, flags.BOUNDS)
+    plain = flags.without(replace(options, disable=()).flags(engine.tool), flags.BOUNDS)
+    ran = [catalog.pass_name(title) for title in pipeline_titles(engine, tuple(plain))]
+    skippable = set(SWITCHES).intersection(ran)
+    if "opt-disable" in engine.tool.options:
+        verbose = [flag for flag in ["-opt-disable-enable-verbosity"] if engine.takes([flag])]
+        said = decode(engine.probe([*skipping, *verbose]).stderr)
+        skippable = set(map(catalog.canonical, re.findall(r"NOT running pass (?:\(\d+\) )?(\S+) on", said)))
+    for name in options.disable:
+        if name in skippable:
+            continue
+        if name not in ran:
+            raise MirlabError(
+                f"cannot disable {name!r}: no pass of that name is in this pipeline. {suggest(name, ran)}"
+            )
+        raise MirlabError(
+            f"{engine.tool} cannot skip {name}: it has no way to turn that pass off. "
+            f"To cut it out by force, pass replace={{{name!r}: None}}."
+        )

@@ -1,0 +1,215 @@
+"""From what the user named to the compile that they mean."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import shutil
+import warnings
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from mirlab import files, triples
+from mirlab.capture import flags, from_clang, from_gcc, from_llc, from_rustc
+from mirlab.capture.checks import check_target
+from mirlab.capture.commands import Command
+from mirlab.capture.compiles import Compile
+from mirlab.capture.engines import Place
+from mirlab.capture.options import Options
+from mirlab.capture.programs import STDIN, Input, read_input
+from mirlab.errors import MirlabError, MirlabWarning, ToolError
+from mirlab.toolchain import locate
+from mirlab.toolchain.locate import Choice
+from mirlab.toolchain.tools import NEWEST_TESTED, Tool, identify, working
+
+
+def of_input(given: Input, options: Options, llvm: Choice, run_line: int) -> Compile:
+    """A file or some code, compiled as the options say."""
+    place = Place(options.timeout)
+    if given.language == "rust":
+        kind = "bin" if re.search(rb"\bfn main\b", given.data) else "lib"
+        line = ["--edition=2021", f"--crate-type={kind}", "-Ccodegen-units=1", f"-Copt-level={options.level}"]
+        line += ["--crate-name=code"] if given.name == STDIN else []
+        return _by_rustc(Command("rustc", tuple(line), place.cwd), given, options, place, "")
+    tool = locate.find_llvm(llvm)
+    options = _joined(options, tool)
+    given, line_flags, described = from_llc.by_run_line(given, tool, options, run_line)
+    if given.language in ("c", "c++"):
+        return _of_source(given, options, tool, locate.chosen(llvm), place)
+    if given.language == "mir":
+        tool = locate.find_llc(tool.path)
+    if tool.name == "llc":
+        return from_llc.compiled(given, tool, options, place, line_flags, described).changed(options)
+    return _ir_by_clang(given, tool, options, place, line_flags or [], described)
+
+
+def _joined(options: Options, tool: Tool) -> Options:
+    """llc's help knows which of its own flags take a value, and clang's does not."""
+    if not options.llc_args:
+        return options
+    return replace(options, llc_args=tuple(flags.joined(options.llc_args, locate.llc_like(tool) or tool)))
+
+
+def _of_source(given: Input, options: Options, tool: Tool, choice: str | None, place: Place) -> Compile:
+    if choice is None and tool.name == "llc" and not locate.newest("clang", most=tool.major):
+        tool = locate.newest("clang") or tool
+    clang = locate.find_clang(tool)
+    if tool.name == "llc" and options.target_flags:
+        triple = triples.for_clang(options.target or tool.default_triple)
+        check_target(tool, replace(options, target=triple).target_flags)
+    # An llc that the user named, or built without a clang, is the backend that they want to see.
+    is_named = choice is not None and files.path_of(choice).is_file()
+    stand_in = tool if tool.name == "llc" and (is_named or locate.beside(tool, "clang") != clang) else None
+    target = options.target or (stand_in.default_triple if stand_in else None)
+    driver = from_clang.driver_flags(replace(options, opt=options.level, target=target), clang.default_triple)
+    words = ["-x", given.language, "-S", *driver, given.argument]
+    found = from_clang.compiled(clang, words, given, options, place, "")
+    if stand_in and found.original:
+        original = replace(found.original, fallbacks=())
+        found = replace(found, engine=found.engine.on(stand_in), original=original, description=str(stand_in))
+    return found.changed(options)
+
+
+def _ir_by_clang(
+    given: Input, clang: Tool, options: Options, place: Place, line: list[str], described: str
+) -> Compile:
+    """Where there is no llc, clang can be the backend alone."""
+    settings = options.llc_settings(line)
+    resolved = replace(
+        options,
+        target=from_llc.target_of(settings, files.decode(given.data)),
+        cpu=flags.last(settings, "mcpu"),
+        features=tuple(filter(None, ",".join(flags.values(settings, "mattr")).split(","))),
+        opt=int(flags.only(settings, ["O"])[-1][2:]),
+    )
+    rest = flags.without(settings, ("mtriple", "march", "mcpu", "mattr", "O"))
+    words = ["-x", "ir", "-S", "-Xclang", "-disable-llvm-passes", *["-fno-pic"] * bool(described)]
+    words += [
+        *from_clang.driver_flags(resolved, None, is_ir=True),
+        *(w for f in rest for w in ("-mllvm", f)),
+        "-",
+    ]
+    if not resolved.target and given.language == "bc":
+        words += [f"--target={triple}" for triple in _bitcode_triple(given, clang, place)]
+    return from_clang.compiled(clang, words, replace(given, name=STDIN), options, place, described).changed(
+        options
+    )
+
+
+def _bitcode_triple(given: Input, clang: Tool, place: Place) -> list[str]:
+    """clang compiles IR for its own default target, whatever the IR says, but shows the triple in a note."""
+    said = place.run(
+        clang, ["-cc1", "-triple", "unknown", "-x", "ir", "-emit-llvm", "-o", "-", "-"], given.data
+    )
+    return re.findall(r"[a-z]\w+-\w+-[\w.-]+", said.complaint)[:1]
+
+
+def of_command(command: Command, given: Input | None, options: Options, llvm: Choice) -> Compile:
+    """The compile that a command line performs. `given` picks among its files, or supplies the one that it lacks."""
+    place = Place(options.timeout, command.cwd, command.env)
+    described = shlex.join([Path(command.program).name, *command.arguments])
+    if command.family == "rustc":
+        return _by_rustc(command, given, options, place, described)
+    if command.family == "llc":
+        return _by_llc(command, given, options, llvm, place, described)
+    path = command.located()
+    clang = path and working("clang", path)
+    if not path and "clang" in Path(command.program).name:
+        clang = _installed(command, "clang") if llvm is None else None
+    words, is_clang = list(command.arguments), bool(clang) or "clang" in Path(command.program).name
+    if llvm is not None or not clang:
+        tool = locate.find_llvm(llvm)
+        clang = (
+            locate.beside(tool, "clang")
+            or locate.newest("clang", most=tool.major)
+            or locate.find_clang(locate.newest("clang") or tool)
+        )
+    if not is_clang:
+        words = from_gcc.for_clang(
+            replace(command, arguments=(*words, *_input_words(command, given))), clang, place
+        )
+    else:
+        mode = ["--driver-mode=g++"] if "++" in Path(command.program).name else []
+        words = words if words[:1] == ["-cc1"] else [*mode, *words, *_input_words(command, given)]
+    if command.stdin and not given:
+        given = replace(read_input(command.cwd / command.stdin, None, None), name=STDIN)
+    named = [word.partition("=")[2] for word in words if word.startswith("--target=")]
+    words += from_clang.driver_flags(options, [clang.default_triple, *named][-1])
+    options = _joined(options, clang)
+    return from_clang.compiled(clang, words, given, options, place, described).changed(options)
+
+
+def _input_words(command: Command, given: Input | None) -> list[str]:
+    """The input, if it is given apart from the command."""
+    named = given and any(command.names(word, Path(given.name)) for word in command.arguments)
+    if not given or named or given.argument in command.arguments:
+        return []
+    return (
+        [given.argument]
+        if given.name != STDIN
+        else ["-x", {"ll": "ir"}.get(given.language, given.language), "-"]
+    )
+
+
+def _installed(command: Command, name: str) -> Tool:
+    """`mirlab install` puts nothing on PATH, yet a student types `clang`."""
+    bare = re.fullmatch(rf"{name}(?:\+\+)?(?:-(\d+))?", command.program)
+    if not bare:
+        raise ToolError(f"the command's compiler, {command.program}, was not found. llvm= names another.")
+    tool = locate.find_llvm(bare[1])
+    return locate.find_llc(tool.path) if name == "llc" else locate.find_clang(tool)
+
+
+def _by_llc(
+    command: Command, given: Input | None, options: Options, llvm: Choice, place: Place, described: str
+) -> Compile:
+    path = command.located()
+    llc = (
+        locate.find_llc(llvm)
+        if llvm is not None
+        else identify("llc", path)
+        if path
+        else _installed(command, "llc")
+    )
+    words = flags.joined(command.arguments, llc)
+    named = [word for word in words if not word.startswith("-")] or list(filter(None, [command.stdin]))
+    if len(named) > 1 or not (named or given):
+        raise MirlabError(
+            f"an llc command compiles one file, and this one names {', '.join(named) or 'none'}"
+        )
+    if not given:
+        given = read_input(
+            command.cwd / named[0],
+            None,
+            flags.last(words, "x") or ("mir" if named[0].endswith(".mir") else "ll"),
+        )
+    wanted = [word for word in words if re.match("-.", word) and flags.changes_code(word)]
+    if writing := [f for f in flags.without(wanted, flags.LOADS) if flags.reaches_outside(f, llc)]:
+        warnings.warn(
+            f"mirlab left out {' '.join(writing)}, which could write a file", MirlabWarning, stacklevel=4
+        )
+    options = _joined(options, llc)
+    kept = [flag for flag in wanted if flag not in writing]
+    return from_llc.compiled(given, llc, options, place, kept, described).changed(options)
+
+
+def _by_rustc(
+    command: Command, given: Input | None, options: Options, place: Place, described: str
+) -> Compile:
+    path = command.located() or shutil.which(Path.home() / ".cargo" / "bin" / command.program)
+    if not path:
+        raise ToolError(f"{command.program} was not found. Rust needs your own rustc, on PATH.")
+    if options.clang_args:
+        raise MirlabError("clang_args= does not apply to Rust. Put rustc's flags in command=.")
+    rustc = from_rustc.find(Path(path), command.arguments, place)
+    options = _joined(options, rustc)
+    return from_rustc.compiled(rustc, command.arguments, given, options, place, described).changed(options)
+
+
+@cache
+def warn_if_untested(major: int) -> None:
+    """Once for each version."""
+    if major > NEWEST_TESTED:
+        message = f"mirlab is tested with LLVM up to {NEWEST_TESTED}, and this is {major}. Its dumps may have changed."
+        warnings.warn(message, MirlabWarning, stacklevel=3)

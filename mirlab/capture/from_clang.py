@@ -1,0 +1,171 @@
+"""Compiles that clang performs. Its front end runs once, and its backend again for each function."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from mirlab import files, triples
+from mirlab.capture import cc1, flags
+from mirlab.capture.commands import same_file
+from mirlab.capture.compiles import Compile, Original
+from mirlab.capture.engines import Clang, Place
+from mirlab.capture.isolation import IrModule
+from mirlab.capture.options import Options
+from mirlab.capture.programs import STDIN, Input, Program
+from mirlab.errors import MirlabError, MirlabWarning, ToolError
+from mirlab.history.log import unquote
+from mirlab.names import demangled, short_names
+from mirlab.toolchain import headers, process
+from mirlab.toolchain.tools import Tool
+
+_NOT_FOUND = re.compile(r"fatal error: '(.+)' file not found")
+_OWN_HEADERS = re.compile(r"--sysroot.*|-isysroot.*|-nostdinc|-nostdlibinc")
+# These change which commands the driver runs, not the code.
+_NOT_FOR_THE_DRIVER = re.compile(
+    r"--?save-temps.*|-E|-MM?|-fsyntax-only|-no-integrated-cpp|-fembed-bitcode.*|-###"
+)
+
+
+class _MissingHeaderError(ToolError):
+    pass
+
+
+def driver_flags(options: Options, target: str | None, is_ir: bool = False) -> list[str]:
+    """The options as clang's driver takes them. `target` is the one that the compile would otherwise have."""
+    found = [f"-O{options.opt}"] if options.opt is not None else []
+    found += [f"--target={triples.for_clang(options.target)}"] if options.target else []
+    backend = triples.backend(options.target or target)
+    found += ["-nogpulib"] if backend == "AMDGPU" else []
+    if options.cpu and is_ir:
+        found += ["-Xclang", "-target-cpu", "-Xclang", options.cpu]
+    elif options.cpu:
+        found.append(
+            f"-m{'arch' if backend in ('X86', 'SystemZ', 'Mips', 'LoongArch', 'NVPTX') else 'cpu'}={options.cpu}"
+        )
+    for feature in options.features:
+        found += ["-Xclang", "-target-feature", "-Xclang", feature]
+    return [*found, *options.clang_args]
+
+
+def compiled(
+    clang: Tool, words: Sequence[str], given: Input | None, options: Options, place: Place, described: str
+) -> Compile:
+    """`words` are for the driver. `given` is its input, if that is known already."""
+    words = [word for word in words if not _NOT_FOR_THE_DRIVER.fullmatch(word)]
+    job = _job(clang, words, given, place)
+    if job.asks_lto:
+        message = (
+            "this compile asks for LTO, which makes the code while linking. mirlab shows it without -flto."
+        )
+        warnings.warn(message, MirlabWarning, stacklevel=4)
+    triple, has_own = job.values("-triple")[-1], any(map(_OWN_HEADERS.fullmatch, words)) or words[0] == "-cc1"
+    more = iter(()) if has_own else headers.alternatives(triple, clang.path)
+    while True:
+        try:
+            return _compiled(clang, job, given, options, place, described)
+        except _MissingHeaderError as error:
+            if (extra := next(more, None)) is None:
+                raise ToolError(f"{error}\n\n{_header_advice(str(error), triple, has_own)}") from None
+            job = _job(clang, [*words, *extra], given, place)
+
+
+def _header_advice(said: str, triple: str, has_own: bool) -> str:
+    name = _NOT_FOUND.findall(said)[0]
+    advice = f'{name} is not among the headers that clang has for {triple}. If it is yours, pass clang_args=["-IDIR"].'
+    if has_own:
+        return advice
+    fetch = (
+        "`mirlab install headers` has no more for it"
+        if headers.folder().is_dir()
+        else "run `mirlab install headers`"
+    )
+    return f'{advice} For the C and C++ libraries, {fetch}; clang_args=["--sysroot=DIR"] uses your own.'
+
+
+def _job(clang: Tool, words: Sequence[str], given: Input | None, place: Place) -> cc1.Job:
+    if words[0] == "-cc1":
+        return cc1.job(words, clang)
+    result = place.run(clang, ["-###", *words])
+    if not result.ok or re.search(r"^\S+: error: ", result.complaint, re.M):
+        errors = [line for line in result.complaint.split("\n") if re.match(r"\S*:? ?(error|note):", line)]
+        raise ToolError("clang failed:\n" + ("\n".join(errors) or result.complaint))
+    jobs = cc1.jobs(files.decode(result.stderr), clang)
+    if given and given.name != STDIN:
+        jobs = [job for job in jobs if same_file(place.cwd / job.file, Path(given.name))]
+    if not jobs:
+        raise MirlabError(f"this command does not compile {given.name if given else 'any source file'}")
+    if len({job.file for job in jobs}) > 1:
+        names = ", ".join(job.file for job in jobs)
+        raise MirlabError(
+            f"this command compiles several files ({names}). Say which, as trace(path, command=...)."
+        )
+    if len(jobs) > 1:
+        raise MirlabError(
+            "this command compiles the file for several targets. Keep one -arch, or add --offload-host-only or "
+            "--offload-device-only."
+        )
+    return jobs[0]
+
+
+def _compiled(
+    clang: Tool, job: cc1.Job, given: Input | None, options: Options, place: Place, described: str
+) -> Compile:
+    if given is None:
+        path = place.cwd / job.file
+        given = Input(str(path), job.language, files.read_bytes(path))
+    place = place.watching(job.plugins)
+    # clang reads a file in place, for its includes. Only code= arrives by standard input.
+    stdin = given.data if job.file == "-" else b""
+    backend = Clang(
+        clang, place, job.llc_flags(clang), tuple(w for w in job.words if w != "-discard-value-names")
+    )
+    whole = Clang(clang, place, backend.settings, job.words, job.source, stdin)
+    unchanged = replace(options, llc_args=(), splices=(), passes=())
+    own = process.Background(partial(whole.run, unchanged.flags(clang), b""))
+
+    adds_lines = (
+        job.language != "ir" and not job.values("-debug-info-kind") and "-g0" not in options.clang_args
+    )
+    front = [*backend.cc1, *["-debug-info-kind=line-tables-only"] * adds_lines, "-emit-llvm", "-o", "-"]
+    ordered = [*front, "-emit-llvm-uselists", *job.source]
+    try:
+        result = place.run(clang, ordered, stdin)
+        if not result.ok:
+            kind = _MissingHeaderError if _NOT_FOUND.search(result.complaint) else ToolError
+            raise kind(f"clang failed:\n{result.complaint}")
+    except BaseException:
+        own.cancel()
+        raise
+    ir = IrModule(result.stdout.decode(errors="surrogateescape"))
+
+    @cache
+    def dropped() -> list[str]:
+        every = place.run(clang, [*front, "-femit-all-decls", "-disable-llvm-passes", *job.source], stdin)
+        defined = map(
+            unquote, re.findall(r'^define [^@\n]*@("[^"\n]*"|[\w$.-]+)\(', files.decode(every.stdout), re.M)
+        )
+        written = set(re.findall(r"(\w+)\s*\(", files.decode(given.data)))
+        return [
+            name
+            for name in defined
+            if name not in ir.functions and short_names(demangled(name))[-1] in written
+        ]
+
+    program = Program(
+        given,
+        result.stdout,
+        ir,
+        flags.last(backend.settings, "mtriple"),
+        front_end=place.spelled(clang, ordered),
+        has_added_lines=adds_lines,
+        dropped=dropped,
+    )
+    if program.is_small:
+        own.result()  # It may not have read the source yet, which the user is free to edit once trace returns.
+    original = Original(whole, unchanged, own, ir.functions, (backend, whole))
+    return Compile(program, backend, unchanged, ", ".join(filter(None, [str(clang), described])), original)

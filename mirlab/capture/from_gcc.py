@@ -1,0 +1,63 @@
+"""A gcc command line as one for clang."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from pathlib import Path
+
+from mirlab.capture.commands import Command
+from mirlab.capture.engines import Place
+from mirlab.errors import MirlabWarning
+from mirlab.files import decode
+from mirlab.toolchain import process
+from mirlab.toolchain.tools import Tool
+
+_REFUSED = re.compile(r"^\S+: (?:error|warning): (?!argument unused|no such file|.*'linker' input).*", re.M)
+_PLUGINS = re.compile(r"-fplugin.*|--?specs=.*|-fprofile-use.*|-fauto-profile.*")
+"""clang has these too, but for files of another format."""
+
+
+def for_clang(command: Command, clang: Tool, place: Place) -> list[str]:
+    """Without the flags that clang refuses or says that it ignores, and with a warning that lists them."""
+    name = Path(command.program).name
+    given = [word for word in command.arguments if not _PLUGINS.fullmatch(word)]
+    start = [*["--driver-mode=g++"] * ("++" in name), *(f"--target={t}" for t in [_target(command)] if t)]
+    while True:
+        said = decode(place.run(clang, ["-###", *start, "-Wno-error", *given]).stderr)
+        quoted = [
+            re.findall(r"'([^']*)'", line.partition("; did you mean")[0]) for line in _REFUSED.findall(said)
+        ]
+        refused = [word for word in given if any(_is_named(word, parts) for parts in quoted)]
+        if not refused:
+            break
+        given = [word for word in given if word not in refused]
+    dropped = [word for word in command.arguments if word not in given]
+    flags = (
+        f"Flags dropped, since clang does not take them: {' '.join(dropped)}"
+        if dropped
+        else "No flag was dropped."
+    )
+    message = f"{name} is gcc or another compiler that is not built on LLVM, so this is {clang}'s code, not your build's."
+    warnings.warn(f"{message} {flags}", MirlabWarning, stacklevel=4)
+    return [*start, *given]
+
+
+def _is_named(word: str, parts: list[str]) -> bool:
+    """clang quotes a whole flag, or an option and its value apart."""
+    option, equals, value = word.partition("=")
+    apart = (
+        bool(equals) and (option + equals in parts or option in parts) and (len(parts) != 2 or value in parts)
+    )
+    return word.startswith("-") and (
+        word in parts[:1] or apart or (word in parts and len(parts) > 1 and parts[0][:1] != "-")
+    )
+
+
+def _target(command: Command) -> str | None:
+    if path := command.located():
+        result = process.run([path, "-dumpmachine"], timeout=30)
+        if result.ok and re.fullmatch(r"[\w.]+(-[\w.]+)*", machine := decode(result.stdout).strip()):
+            return machine
+    prefixed = re.fullmatch(r"(.+-.+)-(?:gcc|g\+\+|cc|c\+\+)(?:-[\d.]+)?", Path(command.program).name)
+    return prefixed and prefixed[1]

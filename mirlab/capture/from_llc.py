@@ -1,0 +1,148 @@
+"""Compiles that llc performs: of IR or MIR as given, by its RUN line, or by a command line."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mirlab import files, triples
+from mirlab.capture import flags, lit
+from mirlab.capture.checks import check_target
+from mirlab.capture.compiles import Compile
+from mirlab.capture.engines import Llc, Place
+from mirlab.capture.isolation import IrModule
+from mirlab.capture.options import Options
+from mirlab.capture.programs import Input, Program
+from mirlab.errors import MirlabError, MirlabWarning, ToolError
+from mirlab.mir.model import counted
+from mirlab.mir.reader import is_bare_body, read_text
+from mirlab.toolchain.tools import Tool
+
+_KEEPS_USE_ORDER = "preserve-ll-uselistorder"
+_NOT_FOR_READING = re.compile(
+    r"(st(art|op)|pass-remarks|print|debug|verify|filetype|enable-new-pm|passes|run-pass).*"
+)
+
+
+def target_of(settings: Sequence[str], text: str) -> str | None:
+    """The triple that llc arrives at, unless it is its own default."""
+    triple = flags.last(settings, "mtriple") or triples.declared_in(text, run_lines=False)
+    if march := flags.last(settings, "march"):
+        return "-".join([triples.normalize(march), *(triple or "").split("-")[1:]])
+    return triple and triples.normalize(triple)
+
+
+def by_run_line(
+    given: Input, tool: Tool, options: Options, number: int
+) -> tuple[Input, list[str] | None, str]:
+    """What a lit test gives llc, with which flags, and how to say so. No flags if no RUN line applies."""
+    text = files.decode(given.data) if given.language in ("ll", "mir") and b"RUN:" in given.data else ""
+    lines = lit.run_lines(text) if number else []
+    if number > max(1, len(lines)):
+        raise MirlabError(
+            f"there is no run_line={number}: the input has {counted(len(lines), 'llc RUN line')}"
+        )
+    if not lines:
+        return given, None, ""
+    line = lines[number - 1]
+    words = flags.joined(line.arguments, tool)
+    theirs = target_of(words, text) or tool.default_triple
+    if options.target and triples.architecture(options.target) != triples.architecture(theirs):
+        return given, None, ""
+
+    def warn(message: str) -> None:
+        warnings.warn(f"RUN line {number} {message}", MirlabWarning, stacklevel=5)
+
+    wanted = [w for w in options.overriding(words) if re.match("-.|@", w) and flags.changes_code(w)]
+    if unsafe := [flag for flag in wanted if flags.reaches_outside(flag, tool)]:
+        warn(
+            f"could load code or write a file with {' '.join(unsafe)}, which mirlab left out. llc_args= can add it."
+        )
+    # %S and %p are the test's folder. %t, a temporary file, would have been written by an earlier line.
+    kept = [
+        re.sub(r"%[Sp]\b", lambda _: given.name.rpartition("/")[0] or ".", f)
+        for f in wanted
+        if f not in unsafe
+    ]
+    if unknown := [f for f in kept if re.search("%[a-zA-Z{]", f)] + _unknown(kept, tool, options):
+        warn(f"has {' '.join(unknown)}, which {tool} cannot take, so mirlab left it out.")
+    data = lit.fed(line, given)
+    if data is None:
+        warn(
+            "gives llc the output of another command, which mirlab does not run. This is the file as it stands."
+        )
+    described = f"RUN line {number} of {len(lines)}: {line}"
+    return replace(given, data=data or given.data), [f for f in kept if f not in unknown], described
+
+
+def _unknown(wanted: list[str], tool: Tool, options: Options) -> list[str]:
+    """Tests outlive options, and use those of builds with assertions. The help leaves out some that do exist."""
+    unlisted = [flag for flag in wanted if flags.name_of(flag) not in tool.options]
+    if tool.name != "llc":
+        return flags.without(unlisted, ("mtriple", "march", "mcpu", "mattr", "O"))
+    loads = flags.only(options.llc_args, flags.LOADS)
+    said = Place().run(tool, [*loads, *unlisted, "-o=-"]).complaint if unlisted else ""
+    return [flag for flag in unlisted if f"Unknown command line argument '{flag}'" in said]
+
+
+def compiled(
+    given: Input, llc: Tool, options: Options, place: Place, line: Sequence[str] | None, described: str
+) -> Compile:
+    """`line` holds the flags of a RUN line or a command line."""
+    text = files.decode(given.data) if given.language != "bc" else ""
+    settings = options.llc_settings(line or ())
+    if options.target:
+        check_target(llc, options.target_flags)
+    target = target_of([*settings, *options.llc_args], text)
+    if not target and line is None and given.language == "mir":
+        target = triples.declared_in(text)
+    loads = flags.values([*settings, *options.llc_args], *flags.LOADS)
+    engine = Llc(llc, place.watching(loads), settings)
+    try:
+        program = (
+            _read_mir(given, target, llc)
+            if given.language == "mir"
+            else _read_ir(given, engine, options, target)
+        )
+    except ToolError as error:
+        raise ToolError(f"{error}\nThe flags came from {described}" if described else str(error)) from None
+    if not flags.only([*settings, *options.llc_args], ("mtriple", "march")):
+        # An empty function, with which mirlab asks about the pipeline, has no triple of its own.
+        engine = replace(engine, settings=(f"-mtriple={program.target}", *settings))
+    if not options.target and options.target_flags:
+        check_target(llc, [f"-mtriple={program.target}", *options.target_flags])
+    if own := options.cpu and set(re.findall(r'"target-cpu"="([^"]*)"', program.ir.text)) - {options.cpu}:
+        message = f"cpu={options.cpu!r} has no effect on functions whose IR says target-cpu={min(own)!r}"
+        warnings.warn(message, MirlabWarning, stacklevel=4)
+    return Compile(
+        program, engine, options, ", ".join(filter(None, [str(llc), described])), is_placed=line is not None
+    )
+
+
+def _read_mir(given: Input, target: str | None, llc: Tool) -> Program:
+    text = files.decode(given.data)
+    module = read_text(text, given.name, target)
+    # llc needs the YAML around a body, and refuses tabs in its indentation.
+    data = module.to_mir().encode() if is_bare_body(text) or "\n\t" in text else given.data
+    return Program(given, data, IrModule(module.ir or ""), target or llc.default_triple, module)
+
+
+def _read_ir(given: Input, engine: Llc, options: Options, target: str | None) -> Program:
+    """Stopping before the first pass makes llc print the IR back in its own regular layout."""
+    llc = engine.tool
+    has_order = given.language == "bc" or b"uselistorder" in given.data
+    keeps_order = has_order and _KEEPS_USE_ORDER in llc.options
+    settings = [
+        f for f in engine.all_flags(options.llc_args) if not _NOT_FOR_READING.fullmatch(flags.name_of(f))
+    ]
+    reading = [*[f"-{_KEEPS_USE_ORDER}"] * keeps_order, "-stop-before=pre-isel-intrinsic-lowering"]
+    result = replace(engine, settings=tuple(settings)).run(reading, given.data)
+    if not result.ok:
+        said = result.complaint.replace("<stdin>", given.name).replace(str(llc.path), "llc")
+        raise ToolError(f"{llc} failed:\n{said}")
+    printed = result.stdout.decode(errors="surrogateescape")
+    ir = IrModule(printed.partition("\n...\n")[0].replace("\n  ", "\n").partition("\n")[2] + "\n")
+    target = target or triples.declared_in(ir.text) or llc.default_triple
+    return Program(given, given.data, ir, target, ir_is_exact=keeps_order or not has_order)

@@ -1,0 +1,159 @@
+"""Compiles that rustc performs. An llc of the same LLVM stands in for its backend where it gives the same code."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from mirlab import files, triples
+from mirlab.capture import flags
+from mirlab.capture.compiles import Compile, Original
+from mirlab.capture.engines import Place, Rustc
+from mirlab.capture.isolation import IrModule
+from mirlab.capture.options import Options
+from mirlab.capture.programs import Input, Program, read_input
+from mirlab.errors import MirlabError, MirlabWarning, ToolError
+from mirlab.toolchain import locate, process
+from mirlab.toolchain.tools import Tool, identify
+
+_TAKE_A_VALUE = frozenset({
+    "-C", "-Z", "-L", "-l", "-o", "-A", "-W", "-D", "-F", "--cfg", "--check-cfg", "--crate-type", "--crate-name",
+    "--edition", "--emit", "--print", "--out-dir", "--target", "--allow", "--warn", "--force-warn", "--deny",
+    "--forbid", "--cap-lints", "--codegen", "--extern", "--sysroot", "--error-format", "--json", "--color",
+    "--diagnostic-width", "--remap-path-prefix", "--remap-path-scope",
+})  # fmt: skip
+# What writes a file, chooses the output or styles messages. mirlab decides those.
+_DROPPED = re.compile(
+    r"-o.*|--(emit|print|out-dir|error-format|json|color|cap-lints)=.*"
+    r"|-C(incremental|save-temps|codegen-units|split-debuginfo|linker-plugin-lto)\b.*"
+    r"|-Z(self-profile|dump-|temps-dir|metrics-dir|remark-dir|llvm-time-trace).*"
+)
+_AS_RUSTC_SETS_THEM = ("-function-sections", "-data-sections", "-trap-unreachable", "-no-trap-after-noreturn")
+
+
+def find(program: Path, arguments: Sequence[str], place: Place) -> Tool:
+    """rustup's rustc picks another by the folder and by `+toolchain`. The one that it picks is watched."""
+    toolchain = [word for word in arguments[:1] if word.startswith("+")]
+    result = process.run(
+        [program, *toolchain, "--print=sysroot"], cwd=place.cwd, env=dict(place.env), timeout=60
+    )
+    if not result.ok:
+        raise ToolError(f"rustc failed:\n{result.complaint}")
+    real = Path(files.decode(result.stdout).strip(), "bin", "rustc")
+    is_proxy = program.resolve().name == "rustup" or program.with_name("rustup").exists()
+    return identify("rustc", real if is_proxy and real.exists() else program)
+
+
+def _joined(words: Sequence[str]) -> Iterator[str]:
+    rest = iter(words)
+    for word in rest:
+        joined = f"{word}{'=' * word.startswith('--')}{next(rest, '')}" if word in _TAKE_A_VALUE else word
+        yield re.sub(r"^-C[\w-]+", lambda name: name[0].replace("_", "-"), joined.replace("--codegen=", "-C"))
+
+
+def _setting(words: Sequence[str], name: str) -> str | None:
+    return [None, *(word.partition("=")[2] for word in words if word.partition("=")[0] == f"-C{name}")][-1]
+
+
+def compiled(
+    rustc: Tool, line: Sequence[str], given: Input | None, options: Options, place: Place, described: str
+) -> Compile:
+    words = [word for word in _joined(line) if not word.startswith("+")]
+    named = [word for word in words if word == "-" or not word.startswith("-")]
+    if len(named) != 1 and not (given and not named):
+        raise MirlabError(
+            f"a rustc command compiles one file, and this one names {', '.join(named) or 'none'}"
+        )
+    given = given or read_input(place.cwd / named[0], None, "rust")
+    kept = _overridden([w for w in words if w not in named and not _DROPPED.fullmatch(w)], options, rustc)
+    source, stdin = named[0] if named else given.argument, given.data if given.argument == "-" else b""
+    plain = Rustc(rustc, place, (), (*kept, "--cap-lints=allow"), source, stdin)
+    adds_lines = "-g" not in kept and _setting(kept, "debuginfo") in (None, "0", "none")
+    located = replace(plain, arguments=(*plain.arguments, *["-Cdebuginfo=line-tables-only"] * adds_lines))
+    unchanged = replace(options, llc_args=(), splices=(), passes=())
+    own = process.Background(partial(plain.run, unchanged.flags(rustc), b""))
+    ordered = [flag for flag in ["-preserve-ll-uselistorder"] if plain.takes([flag])]
+    try:
+        result = located.emit("llvm-ir", ordered)
+        if not result.ok:
+            raise ToolError(f"rustc failed:\n{result.complaint}")
+        _warn_of_units(plain, words)
+    except BaseException:
+        own.cancel()
+        raise
+    own.result()
+    ir = IrModule(result.stdout.decode(errors="surrogateescape"))
+    target = triples.declared_in(ir.text) or rustc.default_triple
+    settings = _llc_flags(kept, ir.text, target, rustc)
+    plain, located = replace(plain, settings=settings), replace(located, settings=settings)
+    front_end = place.spelled(rustc, located.words(ordered, emit="llvm-ir=-"))
+    program = Program(given, result.stdout, ir, target, front_end=front_end, has_added_lines=adds_lines)
+    original = Original(plain, unchanged, own, ir.functions, (located, plain))
+    llc = locate.llc_like(rustc)
+    standing_in = llc and located.on(llc)
+    # rustc's LLVM is its own, and may write IR that this llc cannot read.
+    engine = (
+        standing_in if standing_in and _reads(standing_in.place, standing_in.tool, result.stdout) else located
+    )
+    return Compile(program, engine, unchanged, ", ".join(filter(None, [str(rustc), described])), original)
+
+
+def _reads(place: Place, llc: Tool, ir: bytes) -> bool:
+    return place.run(llc, ["-stop-before=pre-isel-intrinsic-lowering", "-o=-"], ir).ok
+
+
+def _overridden(words: list[str], options: Options, rustc: Tool) -> list[str]:
+    explicit = {
+        r"-O|-Copt-level=.*": options.opt is not None and f"-Copt-level={options.opt}",
+        r"--target=.*": options.target and f"--target={triples.for_clang(options.target)}",
+        r"-Ctarget-cpu=.*": options.cpu and f"-Ctarget-cpu={options.cpu}",
+        r"-Ctarget-feature=.*": options.features and f"-Ctarget-feature={','.join(options.features)}",
+    }
+    for pattern, word in explicit.items():
+        words = [*(w for w in words if not re.fullmatch(pattern, w)), word] if word else words
+    given = [flag for w in words if w.startswith("-Cllvm-args=") for flag in w.partition("=")[2].split()]
+    wanted = [
+        f for f in flags.joined(given, rustc) if flags.changes_code(f) and not flags.reaches_outside(f, rustc)
+    ]
+    return [
+        *(w for w in words if not w.startswith("-Cllvm-args=")),
+        *(f"-Cllvm-args={flag}" for flag in wanted),
+    ]
+
+
+def _llc_flags(words: Sequence[str], ir: str, target: str, rustc: Tool) -> tuple[str, ...]:
+    level = _setting(words, "opt-level") or ("3" if "-O" in words else "0")
+    abi = re.search(r'!"target-abi", !"(\w+)"', ir)
+    return (
+        f"-mtriple={target}",
+        f"-O{level if level.isdigit() else 2}",
+        f"-relocation-model={'pic' if 'PIC Level' in ir else 'static'}",
+        *([f"-target-abi={abi[1]}"] if abi else []),
+        *_AS_RUSTC_SETS_THEM,
+        *(word.partition("=")[2] for word in words if word.startswith("-Cllvm-args=")),
+    )
+
+
+def _warn_of_units(engine: Rustc, words: Sequence[str]) -> None:
+    """rustc compiles a crate as one unit when asked for assembly or IR, and may split it when it is not."""
+    units = _setting(words, "codegen-units")
+    if units == "1" or (units is None and any(re.match(r"--emit=.*(asm|llvm|obj)", word) for word in words)):
+        return
+    with tempfile.TemporaryDirectory(prefix="mirlab-") as folder:
+        splitting = [f"-Ccodegen-units={units}"] if units else []
+        splitting += [f"-Cincremental={folder}/incremental"] if _setting(words, "incremental") else []
+        quick = ["-Csave-temps", "-Cno-prepopulate-passes", "-Clinker=true", "--out-dir", folder]
+        engine.place.run(engine.tool, [*engine.arguments, *splitting, *quick, engine.source], engine.stdin)
+        count = len(list(Path(folder).glob("*.rcgu.no-opt.bc")))
+    if count > 1:
+        warnings.warn(
+            f"this build splits the crate into {count} codegen units, and mirlab shows it as one, as --emit=asm does. "
+            "Inlining may differ in any function. With -C codegen-units=1 the build has the code shown.",
+            MirlabWarning,
+            stacklevel=5,
+        )

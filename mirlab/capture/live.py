@@ -1,0 +1,87 @@
+"""A trace that runs a compiler."""
+
+from __future__ import annotations
+
+import json
+from contextlib import closing
+from dataclasses import asdict
+from functools import cached_property
+
+from mirlab import files
+from mirlab.capture.capturing import Captured, capture
+from mirlab.capture.compiles import Compile
+from mirlab.capture.programs import STDIN
+from mirlab.history.history import Failure, History
+from mirlab.history.log import END_MARK, FAILURE_MARK, FORMAT, FORMAT_MARK, TOOL_MARK
+from mirlab.history.trace import Trace, matching
+from mirlab.names import demangled
+
+
+class LiveTrace(Trace):
+    def __init__(self, compile_: Compile) -> None:
+        self.compile, name = compile_, compile_.program.given.name
+        super().__init__(
+            "code" if name == STDIN else name.rpartition("/")[2],
+            [*compile_.program.functions, *self._outlined()],
+        )
+
+    def _outlined(self) -> list[str]:
+        compile_, program = self.compile, self.compile.program
+        if compile_.options.splices or program.module is not None:
+            return []
+        emitted = (
+            compile_.whole_assembly if program.ir.may_outline(program.target, compile_.all_flags) else {}
+        )
+        return [name for name in emitted if name.startswith("OUTLINED_FUNCTION_")]
+
+    def load(self, name: str) -> History:
+        return capture(self.compile, name).history()
+
+    def why_missing(self, name: str) -> str:
+        return dropped(found) if (found := matching(name, self.compile.program.dropped())) else ""
+
+    @property
+    def failure_is_cheap(self) -> bool:
+        return self.compile.program.is_small or "failure" in vars(self)
+
+    @cached_property
+    def failure(self) -> Failure | None:
+        """Why the compiler did not finish the whole program, if it did not."""
+        compile_, functions = self.compile, self.compile.program.functions
+        whole = None
+        if not (compile_.options.splices or compile_.program.module is not None or len(functions) == 1):
+            original = compile_.original
+            whole = compile_.failure_in(
+                original.run.result() if original and original.options == compile_.options else compile_.whole
+            )
+            if whole is None:
+                return None
+        suspects = sorted(functions, key=lambda name: not whole or name != whole.function)
+        return next(filter(None, (self[name].failure for name in suspects)), whole)
+
+    def save(self, path: files.PathLike) -> None:
+        """Write LLVM's log of every function, which `read_log` opens. A name that ends in `.gz` compresses it."""
+        compile_ = self.compile
+        with (
+            files.replacing(path) as file,
+            files.compressed(file, path) as stream,
+            closing(self.each()) as histories,
+        ):
+            stream.write(f'{FORMAT_MARK}{FORMAT}\ntarget triple = "{compile_.program.target}"\n'.encode())
+            for history in histories:
+                assert isinstance(history.origin, Captured)
+                stream.write(history.origin.record.log)
+                if history.failure:
+                    fields = asdict(history.failure)
+                    stream.write(
+                        f"\n{TOOL_MARK}{fields.pop('tool')}\n{FAILURE_MARK}{json.dumps(fields)}\n".encode()
+                    )
+            stream.write(f"\n{END_MARK}\n".encode())
+
+
+def dropped(functions: list[str]) -> str:
+    names = ", ".join(map(demangled, functions[:5]))
+    return (
+        f"clang emitted no code for {names}: it drops a static or inline function that nothing calls, or that it "
+        "inlined into every caller. Remove `static`, or add __attribute__((used))."
+    )

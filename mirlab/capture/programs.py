@@ -1,0 +1,115 @@
+"""What the user gave, and the same as something that the backend reads."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from mirlab import files, limits
+from mirlab.capture.isolation import IrModule
+from mirlab.errors import MirlabError, suggest
+from mirlab.mir.model import Module
+from mirlab.mir.reader import is_bare_body
+
+STDIN = "<stdin>"
+LANGUAGES = {
+    "c": "c", "h": "c", "i": "c",
+    "c++": "c++", "cpp": "c++", "cc": "c++", "cxx": "c++", "hpp": "c++", "ii": "c++",
+    "rust": "rust", "rs": "rust",
+    "ll": "ll", "ir": "ll", "llvm": "ll", "bc": "bc", "o": "bc", "obj": "bc", "mir": "mir",
+}  # fmt: skip
+_BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_SMALL = 200_000
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    name: str
+    """An absolute path, or STDIN."""
+    language: str
+    data: bytes
+
+    @property
+    def argument(self) -> str:
+        """How a command line names it."""
+        return "-" if self.name == STDIN else self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    given: Input
+    data: bytes
+    """IR, bitcode or MIR."""
+    ir: IrModule
+    target: str
+    module: Module | None = None
+    """Of MIR input."""
+    ir_is_exact: bool = True
+    """Whether `ir` keeps the order of each value's uses, which some passes depend on."""
+    front_end: str = ""
+    """The shell command that made `data` from the source."""
+    has_added_lines: bool = False
+    """Whether mirlab asked for line tables that the user did not."""
+    dropped: Callable[[], list[str]] = list
+    """The functions that the source defines and the front end left out."""
+
+    @property
+    def functions(self) -> list[str]:
+        return self.ir.functions if self.module is None else list(self.module)
+
+    @property
+    def is_small(self) -> bool:
+        """Whether compiling all of it is quick."""
+        return len(self.data) < _SMALL
+
+
+def _guess_language(code: str) -> str:
+    signs = {
+        "mir": r"^[ \t]*(---|body *:)",
+        "ll": r"^[ \t]*(define|declare) [^\n]*@",
+        "rust": r'^[ \t]*(pub )?(unsafe |const |extern "C" )*fn \w+[(<].*(\{|->|[(,]$)',
+        "c++": r'\btemplate *<|\bnamespace +\w* *\{|\bclass +\w+ *[:{]|extern "C"|\w::\w|^ *# *include *<\w+>',
+    }
+    found = (language for language, sign in signs.items() if re.search(sign, code, re.M))
+    return "mir" if is_bare_body(code) else next(found, "c")
+
+
+def read_input(path: files.PathLike | None, code: str | None, lang: str | None) -> Input:
+    if (path is None) == (code is None):
+        raise MirlabError("give either a path or code=, or a command=")
+    if code is not None:
+        if not isinstance(code, str):
+            raise MirlabError(f"code= takes text, not {type(code).__name__}")
+        if len(code) > limits.INPUT_BYTES:
+            raise MirlabError(f"the code is larger than the limit of {limits.INPUT_BYTES >> 20} MB")
+        name, data, lang = STDIN, code.encode(errors="replace"), lang or _guess_language(code)
+    else:
+        assert path is not None
+        if "\n" in str(path):
+            raise MirlabError("the first argument is a path; pass text as code=")
+        name, data = str(files.path_of(path).absolute()), files.read_bytes(path)
+        lang = "bc" if data.startswith(_BITCODE) else lang or _by_extension(path)
+    language = LANGUAGES.get(lang.lower().removeprefix("."))
+    if not language:
+        raise MirlabError(f"unknown language {lang!r}. {suggest(lang, LANGUAGES.values())}")
+    if language in ("ll", "mir"):
+        data = re.sub(b"\r\n?", b"\n", data.removeprefix(b"\xef\xbb\xbf"))
+        data += b"" if data.endswith(b"\n") else b"\n"
+    return Input(name, language, data)
+
+
+def _by_extension(path: files.PathLike) -> str:
+    extension = Path(path).suffix[1:].lower()
+    if extension in ("o", "obj"):
+        raise MirlabError(
+            f"{path} holds no LLVM bitcode: only an object from clang's or rustc's LTO does. "
+            "Trace its source, with build= or command=."
+        )
+    if extension not in LANGUAGES:
+        raise MirlabError(
+            f"cannot tell the language of {path} from its extension. "
+            "Pass lang= as c, c++, rust, ll, bc or mir; a log opens with read_log."
+        )
+    return extension

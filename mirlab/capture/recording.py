@@ -1,0 +1,157 @@
+"""One run of an engine, recording what it does to one function."""
+
+from __future__ import annotations
+
+import io
+import re
+import shlex
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mirlab.capture import assembly, flags
+from mirlab.capture.ahead import ReadAhead
+from mirlab.capture.compiles import Compile
+from mirlab.capture.route import pipeline_names, pipeline_titles
+from mirlab.files import decode
+from mirlab.history import catalog, failures, log
+from mirlab.history.history import Failure, Step
+from mirlab.history.steps import StepBuilder, text_at
+from mirlab.mir.dump import DumpReader
+from mirlab.toolchain import process
+from mirlab.toolchain.tools import DEFAULT_VERSION
+
+_PRINTS_MACHINE_CHANGES = 16
+_HIDES_ANALYSES = 23
+_WORTH_FILTERING = 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    steps: list[Step]
+    log: bytes
+    ir: str | None
+    failure: Failure | None
+    fallback: str | None
+    command: str
+    assembly: str | None
+    output: bytes
+    """The MIR that was written, if the engine was told to stop early."""
+
+
+def record(
+    compile_: Compile, function: str, extra: Sequence[str], data: bytes, *, mir: bool = False
+) -> Record:
+    program, engine = compile_.program, compile_.engine
+    everything = [*extra, *printing(compile_, function, extra)]
+    large = (len(data) > _WORTH_FILTERING and not mir and program.module is None) or not engine.reads_ir
+    reader = DumpReader(f"<{engine.tool.name} output>", program.target)
+    # Worker threads capture many functions at once, and then no core is idle.
+    ahead = ReadAhead(reader) if large and threading.current_thread() is threading.main_thread() else None
+    result = compile_.run(
+        [*everything, *(_sparing_analyses(compile_) if large else ())], data, mir=mir, meanwhile=ahead
+    )
+    printed = result.stderr
+    index = log.scan(io.BytesIO(printed))
+    found = index.functions.get(function) or log.FunctionLog(function)
+
+    def read(span: log.Span) -> bytes:
+        return printed[span.start : span.start + span.length]
+
+    steps = StepBuilder(found, read, reader).build()
+    stops = flags.only(engine.all_flags(extra), (*flags.STOPS, *flags.LISTS_PASSES))
+    emitted = {} if stops else assembly.by_function(decode(result.stdout), program.functions)
+    return Record(
+        [step for step in steps if step.name not in compile_.options.disable or step.changed],
+        printed,
+        text_at(read, found.ir) if found.ir else program.ir.body(function) or None,
+        None if result.ok else _failure(compile_, extra, result, index, found, steps),
+        failures.find_fallback(index.messages, function),
+        command(compile_, everything),
+        emitted.get(assembly.symbol(function)),
+        result.stdout if stops else b"",
+    )
+
+
+def printing(compile_: Compile, function: str, extra: Sequence[str]) -> list[str]:
+    """The flags that make LLVM show every state of the function."""
+    tool, program, given = compile_.engine.tool, compile_.program, compile_.engine.all_flags(extra)
+    # Some passes print nothing of their own. The dumps around them, and LLVM's list of what it ran, reveal them.
+    revealing = ["-print-before-all", "-debug-pass=Executions"]
+    wanted = ["-print-changed", "-print-isel-input", "-print-after=machine-outliner"]
+    first = [*flags.values(given, "run-pass", "start-before"), ""][0]
+    if tool.major < _PRINTS_MACHINE_CHANGES:
+        wanted = ["-print-after-all", *revealing]
+    elif tool.major >= _HIDES_ANALYSES:
+        wanted += revealing
+    elif first and "," not in first:
+        wanted.append(f"-print-before={first}")
+    elif flags.only(given, (*flags.STARTS, *flags.LISTS_PASSES)) or program.ir.may_outline(
+        program.target, given
+    ):
+        wanted.append("-print-before-all")
+    if "print-mi-addrs" in tool.options:
+        wanted.append("-print-mi-addrs")
+    if tool.major != DEFAULT_VERSION and not flags.only(given, ["print-regmask-num-regs"]):
+        # A dump shortens each regmask, and only our own version's can be completed from the target facts.
+        wanted.append("-print-regmask-num-regs=-1")
+    if not flags.only(given, ["pass-remarks-missed"]):
+        wanted.append("-pass-remarks-missed=gisel")
+    # The filter is a comma-separated list, and a name that is not UTF-8 cannot be given back.
+    return wanted if re.search("[,\ufffd]", function) else [*wanted, f"-filter-print-funcs={function}"]
+
+
+def _sparing_analyses(compile_: Compile) -> list[str]:
+    """-print-changed prints the function twice for every pass to compare it, analyses included."""
+    engine = compile_.engine
+    if engine.tool.major < _PRINTS_MACHINE_CHANGES or "filter-passes" not in engine.tool.options:
+        return []
+    names = pipeline_names(engine, tuple(compile_.own_flags))
+    # The empty name stands for the unregistered passes.
+    return [f"-filter-passes={','.join(['', *sorted(names - catalog.ANALYSES)])}"] if names else []
+
+
+def _failure(
+    compile_: Compile,
+    extra: Sequence[str],
+    result: process.Result,
+    index: log.Index,
+    found: log.FunctionLog,
+    steps: list[Step],
+) -> Failure:
+    engine = compile_.engine
+    failure = failures.find_failure(map(compile_.in_users_terms, index.messages))
+    if result.stopped:
+        kind = "timeout" if "timed out" in result.stopped else "error"
+        failure = Failure(None, None, f"{engine.tool.name} {result.stopped}", kind)
+    elif not failure:
+        said = "\n".join(
+            [*list(index.messages)[-5:], f"{engine.tool.name} exited with status {result.status}"]
+        )
+        failure = Failure(None, None, said, "crash" if result.status < 0 else "error")
+    failure = replace(failure, tool=engine.tool.name)
+    if failure.function not in (None, found.name):
+        return failure
+    running = None
+    if found.entries and found.entries[-1].kind == "ran":
+        running = catalog.pass_name(found.entries[-1].title)
+    elif chosen := flags.values(engine.all_flags(extra), "run-pass"):
+        started = any(entry.kind == "before" for entry in found.entries)
+        running = next(iter(",".join(chosen).split(",")[len(steps) :]), None) if started else None
+    elif not failure.pass_name:
+        remaining = iter(pipeline_titles(engine, tuple(extra)))
+        if steps and all(step.title in remaining for step in steps):
+            running = next(map(catalog.pass_name, remaining), None)
+    return failures.placed(failure, found.name, steps, running)
+
+
+def command(compile_: Compile, extra: Sequence[str], mir_file: str = "") -> str:
+    """The run as a shell command, on the user's input or on a file of MIR."""
+    program, engine = compile_.program, compile_.engine
+    words = engine.words(extra, program.module is not None)
+    piped = program.front_end and engine.reads_ir and not mir_file
+    if engine.tool.name == "llc":
+        words.append(mir_file or ("-" if piped else program.given.argument))
+    line = (f"{program.front_end} | " if piped else "") + engine.place.spelled(engine.tool, words)
+    return line if engine.place.cwd == Path.cwd() else f"cd {shlex.quote(str(engine.place.cwd))} && {line}"

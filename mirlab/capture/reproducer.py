@@ -1,0 +1,170 @@
+"""A .mir file that makes llc repeat what one pass did."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from mirlab import files
+from mirlab.capture import splice
+from mirlab.capture.compiles import Compile
+from mirlab.capture.recording import Record, record
+from mirlab.capture.route import Route
+from mirlab.capture.stopped import StoppedModule, load, unreadable
+from mirlab.diff.forms import form
+from mirlab.errors import MirlabError
+from mirlab.history import catalog
+from mirlab.history.history import Failure, History, Step
+from mirlab.mir.model import MachineFunction
+from mirlab.mir.operands import BlockRef
+
+Key = Step | int | str | tuple[str, int] | None
+_COMMENT = re.compile(rb"^#.*\n", re.M)
+"""A .mir input may bring RUN lines of its own."""
+_LABEL = re.compile(r"%((?:fixed-)?stack\.|const\.|jump-table\.|)\d+")
+
+
+def write_reproducer(
+    history: History, compile_: Compile, isolated: bool, step: Key, path: files.PathLike | None
+) -> Path:
+    """Write the MIR before a pass with a RUN line, having checked that llc then does the same again."""
+    route = Route(compile_.engine, compile_.flags_for(history.name))
+    compile_ = replace(compile_, engine=route.engine)
+    failed = _failed_run(history, compile_, route)
+    name, run, finished = _chosen(history, step, failed)
+    failure = history.failure if failed == (name, run) else None
+    index = _index(compile_, route, name, run)
+    if index == 0 and route.selects(index):
+        raise MirlabError(
+            f"cannot reproduce {name} from MIR: its input is IR. history.command runs it, on history.ir."
+        )
+    start = _start(route, index)
+    data = _state_before(history.name, compile_, isolated, route, start)
+
+    for flags in _commands(route, start, index):
+        again = record(compile_, history.name, flags, data, mir=True)
+        if _fails_alike(again, failure) if failure else _ends_alike(again, finished):
+            stem = re.sub(r"[^\w.-]+", "_", f"{history.name[:100]}-{name}{f'-{run}' if run > 1 else ''}")
+            target = files.path_of(path or f"{stem}.mir")
+            with files.replacing(target) as file:
+                file.write(_heading(compile_, flags, name, failure).encode() + _COMMENT.sub(b"", data))
+            return target
+    outcome = f"fails: {again.failure.message}" if again.failure else "gives other code"
+    raise MirlabError(
+        f"cannot reproduce {name} on {history.name}: run on the MIR written before it, the pass "
+        f"{'does not fail in the same way' if failure else outcome}. "
+        "It depends on state that MIR leaves out, such as analyses kept up by earlier passes."
+    )
+
+
+def _failed_run(history: History, compile_: Compile, route: Route) -> tuple[str, int] | None:
+    """A pass that the verifier blames has a step. One that crashed has none, and llc may not name it."""
+    failure = history.failure
+    if not failure:
+        return None
+    name = failure.pass_name
+    if not name and history and not history[-1].is_python and route.runs(history[-1].name):
+        following = _index(compile_, route, history[-1].name, history[-1].run) + 1
+        name = route.names[following] if following < route.end else None
+    finished = sum(step.name == name for step in history)
+    return (name, finished + (failure.kind != "verifier")) if name else None
+
+
+def _chosen(history: History, key: Key, failed: tuple[str, int] | None) -> tuple[str, int, Step | None]:
+    if failed and (catalog.canonical(key) if isinstance(key, str) else key) in (failed, failed[0], None):
+        if all((step.name, step.run) != failed for step in history):
+            return *failed, None
+        key = failed
+    if key is None:
+        raise MirlabError("name the pass to reproduce: llc does not say that one failed")
+    step = key if isinstance(key, Step) else history[key]
+    if step not in history:
+        raise MirlabError(f"that step is not part of this history of {history.name}")
+    if step.is_python:
+        raise MirlabError(f"{step.name} is a Python pass, which llc cannot run. Use mirlab.edit.run_pass.")
+    return step.name, step.run, step
+
+
+def _index(compile_: Compile, route: Route, name: str, run: int) -> int:
+    replaced = splice.replaced(compile_, route)
+    runs = [index for index in route.runs(name) if index not in replaced]
+    if run > len(runs):
+        raise MirlabError(f"cannot reproduce {name}: it is not a machine pass that llc can stop before")
+    return runs[run - 1]
+
+
+def _start(route: Route, index: int) -> int:
+    """The last cut before a pass at which MIR holds what the pass needs."""
+    allocator = None if route.names[index] in catalog.ALLOCATORS else route.pending_allocator(index)
+    start = index if allocator is None else allocator
+    while start > route.begin and not (route.address(start) or route.address(start - 1)):
+        start -= 1
+    return start
+
+
+def _state_before(name: str, compile_: Compile, isolated: bool, route: Route, start: int) -> bytes:
+    data = compile_.input_for(name, isolated)
+    if start > route.begin:
+        flags = route.stretch(route.begin, start)
+        if compile_.options.splices:
+            data = splice.record(compile_, name, flags, data).output
+        else:
+            result = compile_.run(flags, data)
+            if not result.ok:
+                raise MirlabError(f"llc cannot write MIR before {route.names[start]}:\n{result.complaint}")
+            data = result.stdout
+        module = StoppedModule(data, name, compile_.program.target)
+        data = module.holding(module.function)
+    if failure := load(compile_, name, route.base, data).failure:
+        raise MirlabError(f"cannot reproduce {route.names[start]} on {name}: {unreadable(compile_, failure)}")
+    return data
+
+
+def _commands(route: Route, start: int, index: int) -> Iterator[list[str]]:
+    """`-run-pass` is what LLVM's tests use, but some passes are set up only by their pipeline."""
+    alone = [(route.address(i) or route.names[i]).partition(",")[0] for i in range(start, index + 1)]
+    yield [*route.base, *(f"-run-pass={name}" for name in alone)]
+    yield route.stretch(start, index + 1)
+
+
+def _fails_alike(again: Record, failure: Failure) -> bool:
+    def gist(each: Failure) -> tuple[str, str | None, str]:
+        first_line = "" if each.kind == "crash" else each.message.partition("\n")[0]
+        return each.kind, each.pass_name, re.sub(r"0x[0-9a-f]+|\d+", "", first_line)
+
+    return again.failure is not None and gist(again.failure) == gist(failure)
+
+
+def _ends_alike(again: Record, step: Step | None) -> bool:
+    if again.failure or step is None:
+        return False
+    ran = [each for each in again.steps if each.name == step.name]
+    return bool(ran) and _outline(ran[-1].after) == _outline(step.after)
+
+
+def _outline(function: MachineFunction) -> list[object]:
+    """The code, apart from the numbers that llc hands out afresh when it reads MIR."""
+    order = {block.number: index for index, block in enumerate(function.blocks)}
+    labels: dict[str, str] = {}
+    outline: list[object] = []
+    for block in function.blocks:
+        outline.append({order.get(number) for number in block.successors})
+        for instruction in block.instructions:
+            code = _LABEL.sub(
+                lambda m: labels.setdefault(m[0], f"%{m[1]}{len(labels)}"), form(instruction).core
+            )
+            targets = [order.get(o.number) for o in instruction.operands if isinstance(o, BlockRef)]
+            classes = [r.constraint for r in instruction.defs]
+            outline.append((re.sub(r"!\d+", "!", code), instruction.flags, targets, classes))
+    return outline
+
+
+def _heading(compile_: Compile, flags: list[str], name: str, failure: Failure | None) -> str:
+    command = f"llc {shlex.join(compile_.engine.all_flags(flags))} -o - %s"
+    if not failure:
+        return f"# RUN: {command}\n# Repeats what {name} did in LLVM {compile_.engine.tool.release}.\n"
+    said = failure.message.partition("\n")[0]
+    return f"# RUN: {command}\n# Fails in {name} with LLVM {compile_.engine.tool.release}: {said}\n"

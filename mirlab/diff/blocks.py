@@ -1,0 +1,109 @@
+"""Which block became which. Numbers cannot tell, because passes renumber blocks."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+
+from mirlab.diff.forms import form
+from mirlab.diff.sequences import grouped
+from mirlab.mir.model import Block
+
+
+def match_blocks(before: Sequence[Block], after: Sequence[Block], addresses: bool) -> dict[int, int]:
+    """Indexes in `before` to indexes in `after`."""
+    if _same_layout(before, after):
+        return {index: index for index in range(len(before))}
+    matched: dict[int, int] = {}
+    taken: set[int] = set()
+
+    def take(candidates: Sequence[tuple[int, int]]) -> bool:
+        count = len(matched)
+        for a, b in candidates:
+            # A machine block keeps its IR block for life.
+            if a not in matched and b not in taken and before[a].ir_block == after[b].ir_block:
+                matched[a] = b
+                taken.add(b)
+        return len(matched) > count
+
+    old = grouped(range(len(before)), lambda i: before[i].ir_block)
+    new = grouped(range(len(after)), lambda i: after[i].ir_block)
+    take([(a[0], new[name][0]) for name, a in old.items() if name and len(a) == len(new.get(name, ())) == 1])
+
+    votes = _shared_instructions(before, after, addresses)
+    take(sorted(votes, key=lambda p: (before[p[0]].number != after[p[1]].number, -votes[p])))
+
+    graphs = _neighbours(before), _neighbours(after)
+    by_number = {block.number: index for index, block in enumerate(after)}
+    contents = [_content(b) for b in before], [_content(b) for b in after]
+    while True:
+        evidence: dict[tuple[int, int], float] = defaultdict(float)
+        for a in range(len(before)):
+            if a in matched:
+                continue
+            for old_edges, new_edges in zip(*graphs, strict=True):
+                near = {b for n in old_edges[0][a] if n in matched for b in new_edges[1][matched[n]]}
+                for b in near - taken:
+                    evidence[a, b] += 1
+            if (same := by_number.get(before[a].number)) is not None:
+                evidence[a, same] += 0.9
+        for a, b in evidence:
+            evidence[a, b] += 1.05 * (contents[0][a] == contents[1][b])
+        if not take(sorted((p for p in evidence if evidence[p] > 1.5), key=lambda p: -evidence[p])):
+            break
+
+    left = grouped((a for a in range(len(before)) if a not in matched), contents[0].__getitem__)
+    right = grouped((b for b in range(len(after)) if b not in taken), contents[1].__getitem__)
+    take([(a[0], right[key][0]) for key, a in left.items() if len(a) == len(right.get(key, ())) == 1])
+    if all(before[a].number == after[b].number for a, b in matched.items()):
+        take([(a, by_number[block.number]) for a, block in enumerate(before) if block.number in by_number])
+    return matched
+
+
+def _content(block: Block) -> tuple[str, ...]:
+    return tuple([form(i).core for i in block.instructions])
+
+
+def _same_layout(before: Sequence[Block], after: Sequence[Block]) -> bool:
+    if len(before) != len(after):
+        return False
+    changed = [(a, b) for a, b in zip(before, after, strict=True) if a is not b]
+    if any((a.number, a.ir_block, a.successors) != (b.number, b.ir_block, b.successors) for a, b in changed):
+        return False
+    # Two arms of a diamond can trade numbers and leave the same graph.
+    namesakes = Counter(a.ir_block for a, _ in changed)
+    contents = [(a.ir_block, _content(a), _content(b)) for a, b in changed if namesakes[a.ir_block] > 1]
+    departed = {(name, old) for name, old, new in contents if old != new and len(old) > 0}
+    return sum((name, new) in departed for name, old, new in contents if old != new) < 2
+
+
+def _shared_instructions(
+    before: Sequence[Block], after: Sequence[Block], addresses: bool
+) -> Counter[tuple[int, int]]:
+    def homes(blocks: Sequence[Block]) -> dict[Hashable, int]:
+        found: dict[Hashable, int] = {}
+        for index, block in enumerate(blocks):
+            for instruction in block.instructions:
+                shape = form(instruction)
+                if not shape.is_branch:
+                    found[shape.core] = index if found.get(shape.core, index) == index else -1
+                    if addresses and instruction.address:
+                        found[instruction.address, shape.shape] = index
+        return found
+
+    new = homes(after)
+    return Counter((a, new[key]) for key, a in homes(before).items() if a >= 0 and new.get(key, -1) >= 0)
+
+
+_Edges = list[list[int]]
+
+
+def _neighbours(blocks: Sequence[Block]) -> tuple[tuple[_Edges, _Edges], tuple[_Edges, _Edges]]:
+    """Each direction of travel through the graph, paired with the way back."""
+    place = {block.number: index for index, block in enumerate(blocks)}
+    successors = [[place[s] for s in block.successors if s in place] for block in blocks]
+    predecessors: _Edges = [[] for _ in blocks]
+    for index, targets in enumerate(successors):
+        for target in targets:
+            predecessors[target].append(index)
+    return (predecessors, successors), (successors, predecessors)

@@ -1,0 +1,396 @@
+"""Which instruction became which, from the strongest evidence to the weakest.
+
+llc recycles an erased instruction's address within the same pass, so an address never decides alone.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, takewhile
+from operator import attrgetter, eq
+
+from mirlab.diff.forms import Form, form
+from mirlab.diff.sequences import Pair, best_alignment, common, grouped, in_order
+from mirlab.mir.model import Block, Instruction, MachineFunction, per_function
+from mirlab.mir.operands import Register
+from mirlab.target.facts import Facts, facts_for
+
+Key = Callable[[Instruction, Form], Hashable]
+_SPELLING, _IDENTITY = attrgetter("text", "in_bundle"), attrgetter("opcode", "address")
+_ASIDE = -2
+"""While matching, marks an instruction that is known to have no partner."""
+_NARROWINGS = frozenset({"G_TRUNC", "G_FPTRUNC", "G_BITCAST", "G_MERGE_VALUES"})
+"""What the legalizer adds to give a retyped instruction's result its old type again."""
+_FILLERS = frozenset({"$noreg", "0", "1"})
+"""Operands that unrelated instructions have in common, such as the empty parts of an address."""
+
+
+@per_function
+def spans(function: MachineFunction) -> Sequence[range]:
+    """The positions in `function.instructions` of each block."""
+    ends = [0, *accumulate([len(block.instructions) for block in function.blocks])]
+    return tuple(map(range, ends, ends[1:]))
+
+
+def _same_code(old: Block, new: Block) -> bool:
+    if old is new:
+        return True
+    x, y = old.instructions, new.instructions
+    return len(x) == len(y) and [*map(_SPELLING, x)] == [*map(_SPELLING, y)]
+
+
+def _register_names(instruction: Instruction) -> list[str]:
+    return [r.name for r in instruction.registers]
+
+
+def _is_vreg(name: str | None) -> bool:
+    return name is not None and name[0] == "%"
+
+
+def _value(instruction: Instruction, shape: Form) -> str | None:
+    """The vreg that an instruction computes, rather than copies."""
+    computes = instruction.opcode not in ("COPY", "SUBREG_TO_REG")
+    return shape.result if computes and _is_vreg(shape.result) else None
+
+
+def _opcode_likeness(old: str, new: str) -> float:
+    """Targets name an operation's variants alike: CMP32rr and CMP32rm, RET and RET64."""
+    old, new = old.removeprefix("G_"), new.removeprefix("G_")
+    shared = sum(takewhile(bool, map(eq, old, new)))
+    return 0.6 if shared >= 5 or shared == min(len(old), len(new)) > 1 else 0.3 if shared >= 2 else 0.0
+
+
+class Matcher:
+    def __init__(self, before: MachineFunction, after: MachineFunction, blocks: dict[int, int]) -> None:
+        self.old, self.new = before.instructions, after.instructions
+        self.forward = [-1] * len(self.old)
+        self.backward = [-1] * len(self.new)
+        self.numbers = {before.blocks[a].number: after.blocks[b].number for a, b in blocks.items()}
+        self.edited: list[tuple[range, range]] = []
+        """The matched blocks whose instructions differ."""
+        self.renamed: dict[str, set[str]] = defaultdict(set)
+        self.addresses = False
+        self._before, self._after = before, after
+        self._open: list[tuple[range, range]] = []
+        self._aside = False
+        old_spans, new_spans = spans(before), spans(after)
+        for a, b in blocks.items():
+            left, right = old_spans[a], new_spans[b]
+            if _same_code(before.blocks[a], after.blocks[b]):
+                self.forward[left.start : left.stop] = right
+                self.backward[right.start : right.stop] = left
+            else:
+                self.edited.append((left, right))
+        self.was = {a: form(self.old[a]) for a, b in enumerate(self.forward) if b < 0}
+        self.now = {b: form(self.new[b]) for b, a in enumerate(self.backward) if a < 0}
+        self._unmatched: tuple[Iterable[int], Iterable[int]] = self.was, self.now
+        self._in_place: set[int] = set()
+
+    def match(self, addresses: bool) -> None:
+        self.addresses = addresses
+        for left, right in self.edited:
+            if self._edited_in_place(left, right):
+                self.forward[left.start : left.stop], self.backward[right.start : right.stop] = right, left
+                self._in_place.update(left)
+            else:
+                self._open.append((left, right))
+        self._set_lowered_phis_aside()
+        for stage in (self._by_text, self._by_result, self._by_likeness, self._leftovers):
+            if all(self._left_over()):
+                stage()
+        self.forward = [max(b, -1) for b in self.forward] if self._aside else self.forward
+        self.backward = [max(a, -1) for a in self.backward] if self._aside else self.backward
+
+    def moved(self) -> set[int]:
+        """Among the old positions that have a partner, those that left their block or its order."""
+        found = self.was.keys() - self._in_place
+        for left, right in self.edited:
+            if left.start not in self._in_place:
+                found.difference_update([a for a, _ in self._kept_in_order(left, right)])
+        return found
+
+    def _left_over(self) -> tuple[list[int], list[int]]:
+        (old, new), forward, backward = self._unmatched, self.forward, self.backward
+        self._unmatched = left = [a for a in old if forward[a] == -1], [b for b in new if backward[b] == -1]
+        return left
+
+    def _still_open(self) -> list[tuple[range, range]]:
+        """The edited blocks that still have something to match on both sides."""
+        self._open = [
+            (left, right)
+            for left, right in self._open
+            if -1 in self.forward[left.start : left.stop] and -1 in self.backward[right.start : right.stop]
+        ]
+        return self._open
+
+    def _edited_in_place(self, left: range, right: range) -> bool:
+        """Stack slots can trade numbers, so an instruction may take on the very text of its neighbour."""
+        if len(left) != len(right):
+            return False
+        old, new = self.old[left.start : left.stop], self.new[right.start : right.stop]
+        if self.addresses and old[0].address:
+            return [*map(_IDENTITY, old)] == [*map(_IDENTITY, new)]
+        if any(x.opcode != y.opcode for x, y in zip(old, new, strict=True)):
+            return False
+        was, now = [self.was[a].core for a in left], [self.now[b].core for b in right]
+        return was == now or (
+            sorted(was) != sorted(now) and [*map(_register_names, old)] == [*map(_register_names, new)]
+        )
+
+    def _set_lowered_phis_aside(self) -> None:
+        """Phis have no order and their copies come out reversed, so pairing them would show moves."""
+        if "IsSSA" in self._after.properties or "NoPHIs" in self._before.properties:
+            return
+        phis = {f.result: a for a, f in self.was.items() if self.old[a].is_phi}
+        if not phis or any(i.is_phi for i in self.new):
+            return
+        self._aside = True
+        for a in phis.values():
+            self.forward[a] = _ASIDE
+        for b, now in self.now.items():
+            if now.result in phis and self.backward[b] == -1:
+                self.backward[b] = _ASIDE
+
+    def _by_text(self) -> None:
+        if self.addresses:
+            self._by_address()
+        if "IsSSA" in self._before.properties & self._after.properties:
+            self._anywhere(_value, self._same_definition)
+            self._follow_widening()
+        if self.addresses:
+            self._in_gaps(lambda i, f: i.address and not f.is_branch and (i.address, f.shape))
+        self._in_gaps(lambda i, f: f.core)
+        for left, right in self._still_open():
+            self._among(left, right, lambda i, f: f.core, unique=False)
+        self._anywhere(lambda i, f: not f.is_branch and f.core)
+        self._follow_split_blocks()
+
+    def _by_address(self) -> None:
+        old, new = self._left_over()
+        at = {self.new[b].address: b for b in new}
+        at.pop(None, None)
+        for a in old:
+            if (b := at.pop(self.old[a].address, None)) is not None:
+                was, now = self.was[a], self.now[b]
+                if (was.core == now.core and not was.is_branch) or (
+                    was.result == now.result
+                    and self.old[a].opcode == self.new[b].opcode
+                    and _value(self.old[a], was)
+                ):
+                    self.forward[a], self.backward[b] = b, a
+
+    def _follow_widening(self) -> None:
+        """A widened instruction gets a new result, which a G_TRUNC narrows into the old one."""
+        old, new = self._left_over()
+        fresh = {self.now[b].result: b for b in new if _is_vreg(self.now[b].result)}
+        for a in old:
+            narrowing = fresh.get(self.was[a].result)
+            if narrowing is not None and self.new[narrowing].opcode in _NARROWINGS:
+                b = fresh.get(self.now[narrowing].tokens[-1])
+                if b is not None and self.backward[b] == -1 and self.new[b].opcode == self.old[a].opcode:
+                    self._join([(a, b)])
+
+    def _follow_split_blocks(self) -> None:
+        """Splitting a block hands its conditional branch to a new one, and may leave another behind."""
+        kept = set(self.numbers.values())
+        arrived = grouped(
+            (b for b, f in self.now.items() if f.is_branch and self._after.block_at(b).number not in kept),
+            lambda b: (self.now[b].core, self.now[b].targets),
+        )
+        for a, was in self.was.items() if arrived else ():
+            if was.is_branch and self.forward[a] == -1 and len(self.old[a].operands) > 1:
+                places = arrived.get((was.core, tuple([self.numbers.get(n) for n in was.targets])), ())
+                if len(places) == 1 and self.backward[places[0]] == -1:
+                    self._join([(a, places[0])])
+
+    def _by_result(self) -> None:
+        for left, right in self._still_open():
+            self._among(left, right, lambda i, f: _value(i, f) and (f.result, f.shape))
+
+    def _by_likeness(self) -> None:
+        # Renaming passes change every register. Copies look all alike then, so they wait until the
+        # other instructions have shown what each register became.
+        self._in_gaps(lambda i, f: not i.is_copy and not i.is_phi and f.shape, whole=True)
+        for _ in range(2):
+            if gaps := list(self._gaps()):
+                self._learn_renaming()
+            for old, new in gaps:
+                self._join(best_alignment(old, new, self._likeness))
+
+    def _leftovers(self) -> None:
+        self._anywhere(lambda i, f: _is_vreg(f.result) and (f.result, i.opcode), self._same_value)
+        self._anywhere(lambda i, f: _is_vreg(f.result) and f.result, self._same_value)
+        self._anywhere(lambda i, f: f.core, self._same_targets, unique=False)
+        if self.addresses:
+            self._anywhere(lambda i, f: i.address and not f.is_branch and (i.address, f.shape), self._related)
+        for left, right in self._still_open():
+            self._among(left, right, lambda i, f: f.shape, self._related)
+            self._among(left, right, lambda i, f: f.is_branch, self._same_targets)
+
+    def _join(self, pairs: Iterable[Pair]) -> None:
+        for a, b in pairs:
+            self.forward[a], self.backward[b] = b, a
+
+    def _kept_in_order(self, left: range, right: range) -> list[Pair]:
+        low, high = right.start, right.stop
+        return in_order(
+            [p for p in enumerate(self.forward[left.start : left.stop], left.start) if low <= p[1] < high]
+        )
+
+    def _gaps(self) -> Iterator[tuple[list[int], list[int]]]:
+        """The unmatched instructions on both sides between each two that stayed in place."""
+        for left, right in self._still_open():
+            i, j = left.start, right.start
+            for a, b in [*self._kept_in_order(left, right), (left.stop, right.stop)]:
+                if a > i and b > j:
+                    old = [p for p in range(i, a) if self.forward[p] == -1]
+                    new = [p for p in range(j, b) if self.backward[p] == -1]
+                    if old and new:
+                        yield old, new
+                i, j = a + 1, b + 1
+
+    def _in_gaps(self, key: Key, whole: bool = False) -> None:
+        """With `whole`, only where the two sides have exactly the same keys, or are too long to weigh."""
+        for old, new in list(self._gaps()):
+            left = [(a, k) for a in old if (k := key(self.old[a], self.was[a]))]
+            right = [(b, k) for b in new if (k := key(self.new[b], self.now[b]))]
+            keys = [k for _, k in left], [k for _, k in right]
+            if not whole or keys[0] == keys[1] or len(old) > 60:
+                self._join((left[i][0], right[j][0]) for i, j in common(*keys))
+
+    def _anywhere(
+        self, key: Key, accept: Callable[[int, int], bool] | None = None, unique: bool = True
+    ) -> None:
+        self._among(*self._left_over(), key, accept, unique)
+
+    def _among(
+        self,
+        left: Iterable[int],
+        right: Iterable[int],
+        key: Key,
+        accept: Callable[[int, int], bool] | None = None,
+        unique: bool = True,
+    ) -> None:
+        old = [a for a in left if self.forward[a] == -1]
+        new = [b for b in right if self.backward[b] == -1] if old else []
+        if not new:
+            return
+        offered: dict[Hashable, list[int]] = {}
+        for b in new:
+            if value := key(self.new[b], self.now[b]):
+                offered.setdefault(value, []).append(b)
+        wanted: dict[Hashable, list[int]] = {}
+        for a in old if offered else ():
+            if (value := key(self.old[a], self.was[a])) in offered:
+                wanted.setdefault(value, []).append(a)
+        for value, group in wanted.items():
+            if not unique or len(group) == len(offered[value]) == 1:
+                self._join(p for p in zip(group, offered[value], strict=False) if not accept or accept(*p))
+
+    def _learn_renaming(self) -> None:
+        for a, old in self.was.items():
+            new = self.now.get(self.forward[a])
+            if new and old.shape == new.shape and old.tokens != new.tokens:
+                for x, y in zip(old.tokens, new.tokens, strict=False):
+                    if x != y and x[0] == "%":
+                        self.renamed[x].add(y)
+
+    def _overlap(self, a: int, b: int) -> float:
+        """The share of operands in common, counting a renamed vreg as itself."""
+        old, new = self.was[a], self.now[b]
+        if not old.tokens or not new.tokens:
+            return 0.0
+        renamed = self.renamed
+        if self.old[a].is_copy and self.new[b].is_copy:
+            ends = zip(self.old[a].registers[:2], self.new[b].registers, strict=False)
+            return sum(self._became(x, y.name) for x, y in ends) / 2
+        if old.shape == new.shape and self.old[a].is_phi:
+            pairs = zip(old.tokens, new.tokens, strict=False)
+            shared = sum(x == y or y in renamed.get(x, ()) for x, y in pairs if x != "%bb")
+            return shared / (len(old.tokens) - len(old.targets))
+        tokens, unused, shared = old.tokens, list(new.tokens), 0
+        if self.old[a].opcode != self.new[b].opcode:
+            tokens = tuple([t for t in tokens if t not in _FILLERS])
+            unused = [t for t in unused if t not in _FILLERS]
+        count = len(tokens) + len(unused)
+        for token in tokens:
+            for choice in (token, *renamed.get(token, ())):
+                if choice in unused:
+                    unused.remove(choice)
+                    shared += 1
+                    break
+        return 2 * shared / max(1, count)
+
+    def _became(self, register: Register, name: str) -> bool:
+        known = self.renamed.get(register.name, ())
+        if name == register.name or name in known:
+            return True
+        facts = self._facts if register.subreg and name[0] == "$" else None
+        return bool(facts and any(facts.subregisters(r).get(register.subreg or "") == name for r in known))
+
+    def _likeness(self, a: int, b: int) -> float:
+        """Zero where the two cannot be the same instruction."""
+        old, new, was, now = self.old[a], self.new[b], self.was[a], self.now[b]
+        if old.is_debug != new.is_debug or was.is_branch != now.is_branch:
+            return 0.0
+        overlap = self._overlap(a, b)
+        same_address = self.addresses and old.address is not None and old.address == new.address
+        same_result = self._same_result(was.result, now.result)
+        same_memory = bool(old.memory) and old.memory == new.memory
+        hints = 0.3 * (same_result + same_memory + same_address)
+        if old.opcode == new.opcode:
+            possible = overlap or (not old.is_copy and (was.shape == now.shape or same_memory))
+            return 1.0 + 0.5 * (was.shape == now.shape) + 2 * overlap + hints if possible else 0.0
+        if was.is_branch:
+            # Inverting a branch changes its opcode and its target, but not what it tests.
+            inverted = bool(old.registers) and was.tokens == now.tokens and len(was.tokens) > 1
+            possible = inverted or same_address or self._same_targets(a, b)
+            return 0.5 + 2 * overlap + hints if possible else 0.0
+        if _is_vreg(was.result) and _is_vreg(now.result) and not same_result:
+            # It gives another value, so only a variant of the same operation on the same inputs will do.
+            possible = not (old.is_copy or new.is_copy) and overlap + hints >= 0.6
+            return 0.1 + 2 * overlap + hints if possible else 0.0
+        return self._conversion(a, b, overlap, hints)
+
+    def _conversion(self, a: int, b: int, overlap: float, hints: float) -> float:
+        """The likeness of two instructions with different opcodes."""
+        old, new, was, now = self.old[a], self.new[b], self.was[a], self.now[b]
+        akin = _opcode_likeness(old.opcode, new.opcode)
+        if not was.result and not now.result and old.defs:
+            # Two compares, one of them perhaps with a spill folded in.
+            akin += 0.3 * ([r.name for r in old.defs] == [r.name for r in new.defs])
+        computes = was.result == now.result and bool(_value(old, was) and _value(new, now))
+        if not computes and overlap + hints + akin < 0.6 and (was.tokens or now.tokens):
+            return 0.0
+        if old.is_copy or new.opcode in _NARROWINGS:
+            # A constant that is still there, or a widened operation, has the better claim.
+            return 0.1 + overlap + hints
+        inserts = old.opcode == "INSERT_SUBREG" and new.is_copy and bool(new.registers[0].subreg)
+        return 0.1 + akin + computes + 0.1 * inserts + 2 * overlap + hints
+
+    def _same_result(self, old: str | None, new: str | None) -> bool:
+        if old is None or new is None:
+            return False
+        if old[0] == new[0] == "$" and (facts := self._facts):
+            return facts.overlap(old, new)
+        return old == new or new in self.renamed.get(old, ())
+
+    @cached_property
+    def _facts(self) -> Facts | None:
+        return facts_for(self._before.target)
+
+    def _same_definition(self, a: int, b: int) -> bool:
+        """The legalizer widens an instruction in place and leaves its old result to a new G_TRUNC."""
+        return self.old[a].opcode == self.new[b].opcode or not self.new[b].opcode.startswith("G_")
+
+    def _related(self, a: int, b: int) -> bool:
+        return self._overlap(a, b) > 0.5
+
+    def _same_value(self, a: int, b: int) -> bool:
+        """An erased copy's result lives on under its name, but the copy did not become its definition."""
+        return not self.old[a].is_copy or self._related(a, b)
+
+    def _same_targets(self, a: int, b: int) -> bool:
+        return tuple([self.numbers.get(n) for n in self.was[a].targets]) == self.now[b].targets

@@ -1,0 +1,1 @@
+"""Many snapshots of a function, as values: steps, histories, traces and logs."""

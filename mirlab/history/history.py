@@ -1,0 +1,308 @@
+"""A function's way through the backend, one step for each pass."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Integral
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeVar, overload
+
+from mirlab.analysis.verify import Finding, verify
+from mirlab.diff.result import Diff
+from mirlab.errors import MirlabError, NotFoundError, OutOfRangeError, suggest
+from mirlab.files import PathLike
+from mirlab.history import catalog
+from mirlab.mir.model import MachineFunction, counted
+
+T = TypeVar("T")
+PassKey = int | str | tuple[str, int]
+Words = str | Iterable[str] | None
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Failure:
+    """Why the compiler stopped. `kind` is `crash`, `error`, `verifier`, `timeout` or `cut`, for a log that ends early."""
+
+    function: str | None
+    pass_name: str | None
+    message: str
+    kind: str = "error"
+    instruction: str | None = None
+    """The instruction that LLVM blamed, as it printed it."""
+    tool: str = field(default="llc", compare=False)
+
+    def __str__(self) -> str:
+        return f"{self._headline()}\n{self.message}"
+
+    def _headline(self) -> str:
+        if self.kind == "verifier" and not self.pass_name:
+            return f"{self.tool}'s verifier refused {self.function or 'the input'}"
+        what = {
+            "crash": f"{self.tool} crashed in",
+            "verifier": f"{self.tool}'s verifier failed after",
+            "timeout": f"{self.tool} timed out in",
+            "cut": "the log is cut off in",
+        }.get(self.kind, f"{self.tool} stopped with an error in")
+        return f"{what} {self.pass_name or 'an unnamed pass'}" + (
+            f" on {self.function}" if self.function else ""
+        )
+
+    def __repr__(self) -> str:
+        return f"<Failure: {self._headline()}>"
+
+
+class Snapshot:
+    """A state of the function, parsed when first read."""
+
+    def __init__(self, read: Callable[[], MachineFunction]) -> None:
+        self._read = read
+
+    @classmethod
+    def of(cls, function: MachineFunction) -> Snapshot:
+        return cls(lambda: function)
+
+    @cached_property
+    def function(self) -> MachineFunction:
+        return self._read()
+
+
+class Step:
+    """One run of one pass."""
+
+    def __init__(
+        self,
+        name: str,
+        title: str,
+        before: Snapshot,
+        after: Snapshot,
+        *,
+        note: str = "",
+        certain: bool = True,
+        is_python: bool = False,
+    ) -> None:
+        self.name, self.title, self.note, self.is_python = name, title, note, is_python
+        self._before, self._after = before, after
+        self._certain = certain
+        """False when the change may be the work of passes that the log leaves out."""
+        self.index = 0
+        self.run = 1
+        """1 for the pass's first run, 2 for its second."""
+        self._history: History | None = None
+
+    @classmethod
+    def showing(cls, function: MachineFunction) -> Step:
+        """A step that stands for no pass, so that a function on its own can be looked at."""
+        state = Snapshot.of(function)
+        return cls("input", "The function as given", state, state)
+
+    @property
+    def before(self) -> MachineFunction:
+        return self._before.function
+
+    @property
+    def after(self) -> MachineFunction:
+        return self._after.function
+
+    @cached_property
+    def diff(self) -> Diff:
+        return Diff(self.before, self.after, addresses=not self.is_python)
+
+    @property
+    def changed(self) -> bool:
+        return self._before is not self._after and bool(self.diff)
+
+    @property
+    def explanation(self) -> str:
+        return catalog.PYTHON if self.is_python else catalog.explanation(self.name, self.title)
+
+    @property
+    def _label(self) -> str:
+        return self.name if self.run == 1 else f"{self.name} (run {self.run})"
+
+    @property
+    def _summary(self) -> str:
+        return self.diff.summary if self.changed else "no change"
+
+    def __repr__(self) -> str:
+        return f"<Step {self._label}: {self._summary[:90]}>"
+
+
+class FirstFinding(NamedTuple):
+    step: Step
+    finding: Finding
+
+    @property
+    def pass_name(self) -> str:
+        return self.step.name
+
+    def __repr__(self) -> str:
+        return f"<After {self.step._label}, {self.finding.rule}: {self.finding.message}>"
+
+
+class Origin(Protocol):
+    """The compile that a history came from, as far as a history and its explanations need it."""
+
+    @property
+    def description(self) -> str:
+        """The tool, and the command line or RUN line if there was one."""
+
+    @property
+    def caution(self) -> str:
+        """Why this may not be the code of the user's own compile. Empty if it is."""
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """What could set two compiles apart, each in words."""
+
+    @property
+    def module_ir(self) -> str: ...
+
+    @property
+    def source(self) -> tuple[str, bytes]:
+        """The input's name, and what it held when it was traced."""
+
+    @property
+    def processor(self) -> tuple[str, str]:
+        """The function's CPU and features."""
+
+    @property
+    def llc(self) -> Path | None: ...
+
+    def assembly(self) -> str | None: ...
+
+    def rerun(self, llc_args: Words, disable: Words, stop_after: str | None) -> History: ...
+
+    def reproducer(self, history: History, key: PassKey | Step | None, path: PathLike | None) -> Path: ...
+
+
+class History(Sequence[Step]):
+    """The passes that ran on one function.
+
+    Index it by number, by pass name, or by name and run: `history["machine-cp", 2]`.
+
+    Attributes:
+        name: The function's symbol.
+        target: Its triple, or as much of it as is known.
+        ir: The IR that instruction selection was given.
+        command: A shell command that prints these dumps. None for a log.
+        failure: Why the compiler stopped on this function, if it did.
+        fallback: Why GlobalISel gave this function to SelectionDAG, if it did.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        steps: Sequence[Step],
+        *,
+        target: str | None = None,
+        ir: str | None = None,
+        command: str | None = None,
+        failure: Failure | None = None,
+        fallback: str | None = None,
+        origin: Origin | None = None,
+    ) -> None:
+        self.name, self.target, self.ir, self.command = name, target, ir, command
+        self.failure, self.fallback, self.origin = failure, fallback, origin
+        self._steps = list(steps)
+        self.derived: dict[object, Any] = {}
+        runs: Counter[str] = Counter()
+        for index, step in enumerate(steps):
+            runs[step.name] += 1
+            step.index, step.run, step._history = index, runs[step.name], self
+
+    @cached_property
+    def assembly(self) -> str | None:
+        """The function's part of the compiler's assembly. None for a log, or if the pipeline did not reach its end."""
+        return self.origin.assembly() if self.origin else None
+
+    def rerun(self, llc_args: Words = (), *, disable: Words = (), stop_after: str | None = None) -> History:
+        """The same function from the same input, compiled again with a change.
+
+        Args:
+            llc_args: More flags for the backend. Each replaces an earlier one of the same name.
+            disable: More optional passes to skip.
+            stop_after: A pass to end at, unless the compile already ends early.
+
+        Example:
+            >>> mirlab.compare(history, history.rerun(disable="machine-cse"))
+        """
+        if not self.origin:
+            raise MirlabError(
+                "only a history from mirlab.trace can be run again: a log does not hold the program"
+            )
+        return self.origin.rerun(llc_args, disable, stop_after)
+
+    def first_finding(self) -> FirstFinding | None:
+        """The first pass after which `verify` reports an error, with that error."""
+        for step in self:
+            if error := next((f for f in verify(step.after) if f.severity == "error"), None):
+                return FirstFinding(step, error)
+        return None
+
+    def reproducer(self, pass_name: PassKey | Step | None, path: PathLike | None = None) -> Path:
+        """Write a .mir file that runs only this pass on the state before it, and check that it does.
+
+        Args:
+            pass_name: What indexes a history. A name alone means the run that failed, if one did, and otherwise
+                the first. None means whichever pass failed.
+            path: By default, a name made of the function's and the pass's.
+        """
+        if not self.origin:
+            raise MirlabError(
+                "a reproducer needs a run of llc to stop, and a log's dumps leave out the IR and the frame. "
+                "Call mirlab.trace on the program, or add -stop-before=PASS to the command that wrote the log."
+            )
+        return self.origin.reproducer(self, pass_name, path)
+
+    @overload
+    def __getitem__(self, key: int | str | tuple[str, int]) -> Step: ...
+    @overload
+    def __getitem__(self, key: slice) -> list[Step]: ...
+    def __getitem__(self, key: int | str | tuple[str, int] | slice) -> Step | list[Step]:
+        steps = self._steps
+        if isinstance(key, slice):
+            return steps[key]
+        if isinstance(key, Integral):
+            if not -len(steps) <= int(key) < len(steps):
+                raise OutOfRangeError(
+                    f"{self.name} has {counted(len(steps), 'step')}, so there is no step {key}"
+                )
+            return steps[int(key)]
+        name, run = key if isinstance(key, tuple) and len(key) == 2 else (key, 1)
+        runs = [step for step in steps if step.name == catalog.canonical(str(name))]
+        if not runs:
+            raise NotFoundError(
+                f"no pass named {name!r} ran on {self.name}. {suggest(name, (s.name for s in steps))}"
+            )
+        if run not in range(1, len(runs) + 1):
+            raise NotFoundError(
+                f"{name} ran {counted(len(runs), 'time')}, counting from 1, so there is no run {run!r}"
+            )
+        return runs[run - 1]
+
+    def __contains__(self, key: object) -> bool:
+        name = catalog.canonical(key) if isinstance(key, str) else key
+        return any(key is step or name in (step.name, (step.name, step.run)) for step in self._steps)
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def __repr__(self) -> str:
+        ending = f", then {self.failure.kind}" if self.failure else ""
+        return f"<History of {self.name[:80]}: {counted(len(self), 'pass', 'passes')}{ending}>"
+
+
+def per_history(analysis: Callable[[History], T]) -> Callable[[History], T]:
+    """Compute something once for each history."""
+
+    def cached(history: History) -> T:
+        derived = history.derived
+        if cached not in derived:
+            derived[cached] = analysis(history)
+        result: T = derived[cached]
+        return result
+
+    return cached

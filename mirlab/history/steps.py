@@ -1,0 +1,137 @@
+"""From the entries of a log to steps, giving each change to the pass that made it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from mirlab.errors import ParseError
+from mirlab.files import decode
+from mirlab.history import catalog
+from mirlab.history.history import Snapshot, Step
+from mirlab.history.log import Entry, FunctionLog, Span
+from mirlab.mir.dump import DumpReader
+from mirlab.mir.model import MachineFunction
+
+Read = Callable[[Span], bytes]
+UNKNOWN = "The log has no dump after this pass, so what it did is unknown."
+_GAP = "The log does not show every pass, so this change may include the work of earlier ones."
+
+
+def text_at(read: Read, span: Span) -> str:
+    text = decode(read(span))
+    return text.replace("\r\n", "\n") if "\r" in text else text
+
+
+def _lines_before(read: Read, offset: int) -> int:
+    size = 1 << 22
+    return sum(read(Span(start, min(size, offset - start))).count(b"\n") for start in range(0, offset, size))
+
+
+class StepBuilder:
+    def __init__(self, log: FunctionLog, read: Read, reader: DumpReader) -> None:
+        self._log, self._read, self._reader = log, read, reader
+        self._state = Snapshot.of(MachineFunction(log.name, target=reader.target))
+        self._span: Span | None = None
+        self._steps: list[Step] = []
+        self._silent: list[Entry] = []
+        """Passes that ran since the last dump and printed none of their own."""
+        self._modified: set[str] = set()
+        self._gap = False
+
+    def build(self) -> list[Step]:
+        entries = self._log.entries
+        kinds = {entry.kind for entry in entries}
+        names = {catalog.pass_name(entry.title, entry.name) for entry in entries}
+        whole = bool(kinds & {"changed", "same", "ran"}) or {"finalize-isel", "localstackalloc"} <= names
+        opened: Entry | None = None
+        for entry in entries:
+            if entry.kind in ("ran", "module"):
+                if catalog.transforms(entry.title):
+                    self._silent.append(entry)
+            elif entry.kind == "modified":
+                self._modified.add(entry.title)
+            elif entry.kind == "filtered":
+                self._gap |= catalog.transforms(entry.title)
+            elif entry.kind == "before":
+                if opened and "ran" not in kinds:
+                    # With only -print-before, a pass's result is the next pass's start.
+                    self._gap = not whole
+                    self._step(opened, entry.dump)
+                self._settle(entry.dump)
+                opened, self._gap = entry, False
+            else:
+                if self._silent and self._silent[-1].title == entry.title:
+                    self._silent.pop()
+                self._gap |= not whole and not (opened and opened.title == entry.title)
+                if not catalog.transforms(entry.title) and entry.kind != "changed":
+                    opened = None
+                    continue
+                outlined = self._outlined(entry)
+                self._settle(entry.dump if outlined else None, certain=not outlined)
+                self._step(entry, entry.dump)
+                opened = None
+        if opened and not kinds & {"after", "changed", "same"}:
+            self._step(opened, None, UNKNOWN, False)
+        return self._steps
+
+    def _outlined(self, entry: Entry) -> bool:
+        """The outliner prints no MIR, so its work first shows in the next pass's dump."""
+        waiting = any(e.kind == "module" for e in self._silent)
+        return bool(waiting and entry.dump and b"OUTLINED_FUNCTION" in self._read(entry.dump))
+
+    def _settle(self, dump: Span | None, certain: bool = True) -> None:
+        """Account for the silent passes, given the state after them if it is known."""
+        silent, self._silent = self._silent, []
+        if not self._span:
+            # IR passes come first. Machine passes start at the selector.
+            start = max((i for i, e in enumerate(silent) if catalog.selects(e.title)), default=len(silent))
+            silent = silent[start:]
+        if not self._span and not silent:
+            self._state, self._span = self._snapshot(dump), dump
+            return
+        differs = self._snapshot(dump) is not self._state
+        suspects = [e for e in silent if e.title in self._modified or e.kind == "module"] or silent
+        if differs and not silent:
+            before, self._state, self._span = self._state, self._snapshot(dump), dump
+            step = Step("unlisted", "Passes that the log does not name", before, self._state, certain=False)
+            if step.changed:
+                self._steps.append(step)
+            else:
+                self._state = before
+        for entry in silent:
+            if differs and entry is suspects[0]:
+                others = ", ".join(catalog.pass_name(e.title) for e in suspects[1:])
+                if not certain:
+                    others = "the next pass"
+                note = f"llc printed no dump between this pass and {others}, which may share the change."
+                self._step(entry, dump, note if others else "", not others)
+            else:
+                self._step(entry, None)
+        self._modified.clear()
+
+    def _snapshot(self, dump: Span | None) -> Snapshot:
+        if not dump or dump == self._span:
+            return self._state
+        if self._span and dump.length == self._span.length and self._read(dump) == self._read(self._span):
+            return self._state
+
+        def parse() -> MachineFunction:
+            try:
+                return self._reader.read(text_at(self._read, dump))
+            except ParseError as e:
+                line = e.line + _lines_before(self._read, dump.start)
+                raise ParseError(e.message, e.file, line, e.column, e.text) from None
+
+        return Snapshot(parse)
+
+    def _step(self, entry: Entry, dump: Span | None, note: str = "", certain: bool = True) -> None:
+        after = self._snapshot(dump)
+        if self._gap and not catalog.selects(entry.title):
+            note, certain = note or _GAP, False
+        name = catalog.pass_name(entry.title, entry.name)
+        step = Step(name, entry.title, self._state, after, note=note, certain=certain)
+        if catalog.transforms(entry.title) or step.changed:
+            self._steps.append(step)
+        elif self._steps:
+            after = self._state
+        self._state, self._span, self._gap = after, dump or self._span, False

@@ -1,0 +1,119 @@
+"""The histories of all the functions in a program or a log."""
+
+from __future__ import annotations
+
+import os
+import threading
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from mirlab import files
+from mirlab.errors import NotFoundError, suggest
+from mirlab.history.history import Failure, History
+from mirlab.mir.model import listed
+from mirlab.names import demangled, short_names
+from mirlab.toolchain import process
+
+
+def matching(name: str, symbols: Iterable[str]) -> list[str]:
+    """The symbols that a name stands for: in full, else without parameters, template arguments or namespaces."""
+    readable = {symbol: demangled(symbol) for symbol in symbols}
+    forms = {
+        symbol: [symbol, text, text.partition("(")[0], *short_names(text)]
+        for symbol, text in readable.items()
+    }
+    by_length = ([symbol for symbol, each in forms.items() if each[n] == name] for n in range(6))
+    return next(filter(None, by_length), [])
+
+
+class Trace(Mapping[str, History]):
+    """Function names to histories. A function is captured when it is first asked for."""
+
+    def __init__(self, origin: str, functions: list[str]) -> None:
+        self._origin = origin
+        self._loading = {name: threading.Lock() for name in functions}
+        self._histories: dict[str, History] = {}
+
+    @abstractmethod
+    def load(self, name: str) -> History:
+        """A new history for a symbol, which the trace does not keep."""
+
+    @property
+    @abstractmethod
+    def failure(self) -> Failure | None:
+        """Why llc did not finish the whole program, if it did not."""
+
+    @abstractmethod
+    def save(self, path: files.PathLike) -> None:
+        """Write an llc log of every function, which `read_log` opens."""
+
+    def __getitem__(self, name: str) -> History:
+        name = self.resolve(name)
+        with self._loading[name]:
+            if name not in self._histories:
+                self._histories[name] = self.load(name)
+        return self._histories[name]
+
+    def resolve(self, name: str) -> str:
+        """The symbol of a function, which also answers to its demangled name and to that name's shorter forms."""
+        if name in self._loading:
+            return name
+        matches = matching(name, self)
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            texts = [demangled(symbol) for symbol in matches]
+            choices = texts if len(set(texts)) == len(texts) else matches
+            raise NotFoundError(f"several functions are named {name!r}: {'; '.join(choices[:8])}")
+        near = self.why_missing(name) or suggest(name, (short_names(demangled(symbol))[1] for symbol in self))
+        raise NotFoundError(f"no function is named {name!r}. {near}")
+
+    def why_missing(self, name: str) -> str:
+        """Why the source has this function and the trace does not, if that is so."""
+        return ""
+
+    @property
+    def failure_is_cheap(self) -> bool:
+        """Whether `failure` can be had without a long compile."""
+        return True
+
+    def each(self) -> Generator[History, None, None]:
+        """Every history in order, with llc running ahead on all cores and a progress bar for long waits."""
+        from tqdm import tqdm
+
+        workers = os.cpu_count() or 1
+        names, abandoned = iter(self._loading), threading.Event()
+        with (
+            ThreadPoolExecutor(workers, initializer=process.stop_when, initargs=(abandoned.is_set,)) as pool,
+            tqdm(total=len(self), unit="function", delay=1, leave=False) as progress,
+        ):
+            ahead: deque[Future[History]] = deque()
+            try:
+                while True:
+                    while len(ahead) < 8 * workers and (name := next(names, None)) is not None:
+                        ahead.append(pool.submit(self.__getitem__, name))
+                    if not ahead:
+                        return
+                    yield ahead.popleft().result()
+                    progress.update()
+            finally:
+                abandoned.set()
+                pool.shutdown(cancel_futures=True)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._loading
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._loading)
+
+    def __len__(self) -> int:
+        return len(self._loading)
+
+    # Mapping would capture every function to compare two traces.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    def __repr__(self) -> str:
+        return f"<Trace of {self._origin[-40:]}: {listed(self)}>"

@@ -1,1 +1,0 @@
-"""Many snapshots of a function: capturing them, reading logs, diffs and lineage."""

@@ -1,0 +1,3 @@
+__thread int depth;
+float blend(float, float);
+float enter(float a, float b) { depth++; return blend(a * b, a) + b; }

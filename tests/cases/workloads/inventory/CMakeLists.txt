@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.16)
+project(inventory CXX)
+add_executable(inventory inventory.cpp)
+target_compile_features(inventory PRIVATE cxx_std_17)
+target_compile_definitions(inventory PRIVATE "REPORT_TITLE=\"Stock on hand\"")
+target_compile_options(inventory PRIVATE -Wall)
+target_include_directories(inventory SYSTEM PRIVATE ${JSON_INCLUDE})
