@@ -13,6 +13,7 @@ import sys
 import tempfile
 import warnings
 from collections import Counter
+from functools import partial
 from itertools import product
 
 import mirlab
@@ -61,8 +62,10 @@ def stb():
         label = f"stb_image {target} {level}"
         yield (
             label,
-            compared(lambda: mirlab.trace(source, target=triple, clang_args=flags, llvm=22), expected, label),
-        )  # noqa: B023
+            compared(
+                partial(mirlab.trace, source, target=triple, clang_args=flags, llvm=22), expected, label
+            ),
+        )
 
 
 def cmake():
@@ -71,7 +74,7 @@ def cmake():
     expected = output(
         re.sub(r" -o \S+ -c ", " -o - -S ", entry["command"]), shell=True, cwd=entry["directory"]
     )
-    yield "C++ by CMake", compared(lambda: mirlab.trace(INVENTORY, build=build), expected, "C++")
+    yield "C++ by CMake", compared(partial(mirlab.trace, INVENTORY, build=build), expected, "C++")
 
 
 def rust():
@@ -82,7 +85,7 @@ def rust():
         ]
         with tempfile.TemporaryDirectory() as folder:
             expected = output([*command, "--emit=asm=-"], cwd=folder)
-        yield f"Rust, opt-level {level}", compared(lambda: mirlab.trace(command=command), expected, "Rust")  # noqa: B023
+        yield f"Rust, opt-level {level}", compared(partial(mirlab.trace, command=command), expected, "Rust")
 
 
 def llc_commands(path):
@@ -91,7 +94,7 @@ def llc_commands(path):
     for line in re.sub(r"\\[ \t]*\n", " ", "\n".join(lines)).split("\n"):
         line = re.sub(r"%if [^%]*%\{|%\}", "", line)
         if found := re.match(r"(.*?(?<![\w.-])llc)( [^|]*|$)", line):
-            flags = re.sub(r" -o[= ]*\S+| -?-filetype[= ]\S+| \d?> *\S+|&&.*", "", found[2])
+            flags = re.sub(r" -o(-|[= ]+\S+)| -?-filetype[= ]\S+| \d?> *\S+|&&.*", "", found[2])
             yield f"{found[1]}{flags} -o -".replace("%s", str(path)).replace("%S", str(path.parent))
 
 
@@ -113,7 +116,7 @@ def lit():
             label = f"{path.relative_to(CORPUS)}, line {number}"
             counts["lines"] += 1
             try:
-                counts += compared(lambda: mirlab.trace(path, run_line=number, llvm=22), expected, label)  # noqa: B023
+                counts += compared(partial(mirlab.trace, path, run_line=number, llvm=22), expected, label)
             except mirlab.MirlabError as error:
                 counts["REFUSED"] += 1
                 print(f"  {label}: {str(error)[:300]}")

@@ -96,7 +96,10 @@ def as_ir(trap):
     """The trap as IR, with llc's flags. C is always checked against clang's output, which would also hide one."""
     target, code, options = TRAPS[trap]
     compile_ = mirlab.trace(code=code, target=target, **options).compile
-    return compile_.program.data.decode(), {"llc_args": compile_.all_flags, "llvm": compile_.engine.tool.major}
+    return compile_.program.data.decode(), {
+        "llc_args": compile_.all_flags,
+        "llvm": compile_.engine.tool.major,
+    }
 
 
 @pytest.mark.parametrize("trap", TRAPS)
@@ -171,7 +174,9 @@ def test_a_check_that_could_not_be_made_is_reported(tmp_path, as_if_large):
     program.chmod(0o755)
     code = "define void @f() {\n ret void\n}\ndefine void @g() {\n ret void\n}\n"
     history = mirlab.trace(code=code, llvm=program, timeout=3)["g"]
-    with pytest.warns(mirlab.MirlabWarning, match="g was compiled on its own, and could not be checked.*timed out"):
+    with pytest.warns(
+        mirlab.MirlabWarning, match="g was compiled on its own, and could not be checked.*timed out"
+    ):
         assert "\ng:" in history.assembly
 
 
@@ -179,7 +184,10 @@ def test_the_order_of_uses_survives_isolation():
     command = [clang(), "-O2", "-S", "-emit-llvm", "-Xclang", "-emit-llvm-uselists", "-I", BUILD / "include"]
     ordered = subprocess.check_output([*command, CASES / "workloads/stb.c", "-o", "-"], text=True)
     expected, unordered = (assembly.by_function(llc(stdin=ir).stdout) for ir in (ordered, stb().read_text()))
-    name = min((n for n in expected if not assembly.same_code(expected[n], unordered[n])), key=lambda n: len(expected[n]))
+    name = min(
+        (n for n in expected if not assembly.same_code(expected[n], unordered[n])),
+        key=lambda n: len(expected[n]),
+    )
     captured = mirlab.trace(code=ordered)[name].origin
     assert captured.isolated and assembly.same_code(captured.record.assembly, expected[name])
 

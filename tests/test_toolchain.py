@@ -1,13 +1,16 @@
+import json
 import os
 import subprocess
 import sys
+import tarfile
 
 import pytest
+import rattler
 from click.testing import CliRunner
 
 import mirlab
 from mirlab import MirlabError, cli
-from mirlab.toolchain import install, locate
+from mirlab.toolchain import install, locate, process
 from tests.workloads import CASES
 
 
@@ -87,3 +90,52 @@ def test_passes_and_diff_print_to_a_terminal(tmp_path, sample):
     assert "+   STMG" in shown.output
     wrong = CliRunner().invoke(cli.main, ["diff", str(tmp_path / "saved.log"), "--pass", "prologepilogue"])
     assert (wrong.exit_code, "Nearest: prologepilog" in wrong.output) == (1, True)
+
+
+def test_whole_versions_are_compared(bare):
+    fake_llc(bare / "home/llvm-21/bin/llc", "21.1.2")
+    later = fake_llc(bare / "bin/llc-21", "21.1.10")
+    assert locate.find_llc().path == locate.find_llc(21).path == later
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ["channel_alias: URL", "custom_channels: {conda-forge: URL/}", "channels: [URL/conda-forge, defaults]",
+     "mirrored_channels: {conda-forge: [URL/conda-forge]}", ""],
+)  # fmt: skip
+def test_a_conda_mirror_is_used(bare, monkeypatch, setting):
+    """The mirror is a folder with one package, which no other channel has."""
+    channel = bare / "mirror" / "conda-forge"
+    record = {
+        "name": "only-here",
+        "version": "1",
+        "build": "0",
+        "build_number": 0,
+        "depends": [],
+        "timestamp": 1,
+    }
+    for subdir in ("noarch", str(rattler.Subdir.current())):
+        (channel / subdir).mkdir(parents=True)
+        packages = {"only-here-1-0.tar.bz2": record | {"subdir": subdir}} if subdir == "noarch" else {}
+        (channel / subdir / "repodata.json").write_text(json.dumps({"packages": packages}))
+    with tarfile.open(channel / "noarch" / "only-here-1-0.tar.bz2", "w:bz2") as package:
+        for name, text in {
+            "info/index.json": json.dumps(record),
+            "info/files": "marker",
+            "marker": "hello",
+        }.items():
+            (bare / "part").write_text(text)
+            package.add(bare / "part", name)
+    monkeypatch.setenv("HOME", str(bare))
+    (bare / ".condarc").write_text(setting.replace("URL", channel.parent.as_uri()))
+    if not setting:
+        monkeypatch.setenv("CONDA_CHANNEL_ALIAS", channel.parent.as_uri())
+    assert (install.install_packages("probe", "only-here") / "marker").read_text() == "hello"
+
+
+def test_a_pipe_that_cannot_grow_is_no_harm(monkeypatch):
+    def refuse(*_):
+        raise PermissionError(1, "Operation not permitted")
+
+    monkeypatch.setattr(process.fcntl, "fcntl", refuse)
+    assert process.run(["echo", "hi"], meanwhile=lambda _: False).stdout == b"hi\n"

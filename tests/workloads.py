@@ -102,12 +102,15 @@ TRACES = {
 def code_of(assembly, function):
     """A function's instructions in a compiler's output, without label numbers. It shares no code with mirlab."""
     name = re.escape(function.lstrip("\1"))
-    label = rf'^(?:"?[_.#]?{name}"?:|\S.* {name}\($|\S.* {name}\(\).*)'
+    label = (
+        rf'^(?:"?[_.#]?{name}"?:|\S.* {name}\($|\S.* {name}\(\).*|(?=.*OpFunction .*Begin function {name}$))'
+    )
     start = [*re.finditer(label, assembly, re.M)][-1:]
-    end = re.compile(r"func_end\d+:|End function|^\s*\.(cfi|seh)_endproc|\Z", re.M)
+    end = re.compile(r"func_end\d+:|End function|(?<=\tend_function)|^\s*\.(cfi|seh)_endproc|\Z", re.M)
     text = assembly[start[0].end() : end.search(assembly, start[0].end()).start()] if start else assembly
+    text = re.sub(r"\.L(anon|alloc|vtable)[\w.]+", ".Lconstant", text)
     lines = (re.sub(r"\s(#|//|;|@|!) .*", "", line).split() for line in text.split("\n") if line[:1] == "\t")
-    unnumbered = r"(?<![a-zA-Z])(\.?[Ll$][._]*[A-Za-z_]*|\.?BB|anon\.\w+\.)\d+"
+    unnumbered = r"(?<![a-zA-Z])(\.?[Ll$][._]*[A-Za-z_]*|\.?BB)\d+"
     return [
         re.sub(unnumbered, "L", " ".join(words)) for words in lines if words and words[0][0] not in ".#/;@"
     ]

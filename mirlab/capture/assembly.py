@@ -12,9 +12,10 @@ _END = re.compile(
     re.M,
 )
 _COMMENT = re.compile(r"\s(?:#|//|;|@|!) .*")
+# rustc names its constants in two ways, by whether it is asked for IR.
 _NUMBERED_LABEL = re.compile(
     r"(\b|\.|_)(L?\.*(?:BB|CPI|JTI|tmp|pcrel_hi|func_[a-z]+)|L\.*C|LPC|L|lCPI|Lloh|Lexception|Ltlsdesc_hi)\d+"
-    r"|(anon\.)[0-9a-f]{32}\.\d+"
+    r"|(L)(?:anon\.[0-9a-f]{32}\.\d+|alloc_[0-9a-f]{32}(?:\.\d+)?|vtable\.\w+)"
 )
 _LINE_TABLE = re.compile(r"^\t\.(?:loc|file)\s.*\n", re.M)
 _TEMPORARY_LABEL = re.compile(r"^(\.?L(?:tmp|func_begin)\d+):\n", re.M)

@@ -44,16 +44,19 @@ def capture(compile_: Compile, function: str, *, isolate: bool = True) -> Captur
 def _recorded(compile_: Compile, function: str, isolate: bool) -> Captured:
     isolate = isolate and compile_.can_isolate(function)
     module, extra = compile_.program.module, compile_.flags_for(function)
-    broken: list[str] = []
     while True:
-        record = splice.record(compile_, function, extra, compile_.input_for(function, isolate, broken))
+        others = compile_.broken - {function}
+        record = splice.record(compile_, function, extra, compile_.input_for(function, isolate, others))
         culprit = record.failure.function if record.failure else None
-        if culprit in (None, function, *broken) or module is not None or not compile_.engine.reads_ir:
+        if culprit != function or (
+            not compile_.options.splices and record.failure and record.failure.kind != "timeout"
+        ):
+            compile_.note(record.failure)
+        if culprit == function or culprit not in compile_.broken - others:
             break
-        broken.append(str(culprit))  # Another function stopped the compile first. Go on without it.
     tool = compile_.engine.tool
     if not record.steps and module is not None:
-        if record.failure and record.failure.kind == "error":
+        if record.failure and record.failure.kind == "error" and not record.failure.pass_name:
             said = compile_.run(extra, compile_.program.data).complaint
             raise ToolError(f"{tool} failed:\n{compile_.in_users_terms(said)}")
         record = replace(record, steps=[Step.showing(module[function])])

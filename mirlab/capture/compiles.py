@@ -50,6 +50,8 @@ class Compile:
     """Whether a command line or a RUN line has already said where in the pipeline MIR input starts."""
     entangled: set[str] = field(default_factory=set, init=False)
     """Functions that turned out to compile differently on their own."""
+    broken: set[str] = field(default_factory=set, init=False)
+    _emitted: dict[frozenset[str], dict[str, str]] = field(default_factory=dict, init=False)
 
     def changed(self, options: Options) -> Compile:
         """With other options, and on llc if they need it."""
@@ -140,17 +142,20 @@ class Compile:
         kind = "timeout" if "timed out" in result.stopped else failure.kind
         return replace(failure, kind=kind, tool=self.engine.tool.name)
 
-    @cached_property
+    @property
     def whole_assembly(self) -> dict[str, str]:
         """By symbol. Functions that stop the compile are emptied, so that the others still get theirs."""
-        result, broken = self.whole, set[str]()
-        while (failure := self.failure_in(result)) and self.engine.reads_ir and self.program.module is None:
-            if failure.function is None or failure.function in broken:
-                break
-            broken.add(failure.function)
-            result = self.run(self.own_flags, self.input_for("", False, broken))
-        found = assembly.by_function(decode(result.stdout), self.program.functions)
-        return {name: text for name, text in found.items() if name not in broken}
+        while (broken := frozenset(self.broken)) not in self._emitted:
+            result = self.run(self.own_flags, self.input_for("", False, broken)) if broken else self.whole
+            found = assembly.by_function(decode(result.stdout), self.program.functions)
+            self._emitted[broken] = {name: text for name, text in found.items() if name not in broken}
+            self.note(self.failure_in(result))
+        return self._emitted[broken]
+
+    def note(self, failure: Failure | None) -> None:
+        """Remember a function that stops the compile, where the others can go on without it."""
+        if failure and failure.function and self.engine.reads_ir and self.program.module is None:
+            self.broken.add(failure.function)
 
 
 def _starting_point(function: MachineFunction, optimizes: bool) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 import shutil
@@ -92,17 +93,15 @@ def _ir_by_clang(
     ]
     if not resolved.target and given.language == "bc":
         words += [f"--target={triple}" for triple in _bitcode_triple(given, clang, place)]
-    return from_clang.compiled(clang, words, replace(given, name=STDIN), options, place, described).changed(
-        options
-    )
+    return from_clang.compiled(clang, words, given, options, place, described).changed(options)
 
 
 def _bitcode_triple(given: Input, clang: Tool, place: Place) -> list[str]:
-    """clang compiles IR for its own default target, whatever the IR says, but shows the triple in a note."""
-    said = place.run(
-        clang, ["-cc1", "-triple", "unknown", "-x", "ir", "-emit-llvm", "-o", "-", "-"], given.data
+    """clang compiles IR for its default target, whatever the IR says. Asked to link it, it objects with the triple."""
+    linking = ["-cc1", "-x", "c", os.devnull, "-emit-llvm-only", "-mlink-bitcode-file", "/dev/stdin"]
+    return re.findall(
+        r"different target triples: .*? is '([^']+)'", place.run(clang, linking, given.data).complaint
     )
-    return re.findall(r"[a-z]\w+-\w+-[\w.-]+", said.complaint)[:1]
 
 
 def of_command(command: Command, given: Input | None, options: Options, llvm: Choice) -> Compile:

@@ -17,7 +17,7 @@ _REPORTS = re.compile(
     r"print-.*|filter-(print-funcs|passes)|debug(-only|-pass.*)?|stats(-json)?|time-passes|track-memory"
     r"|o|x|filetype|asm-verbose|asm-show-inst|show-mc-.*|compile-twice|help.*|version"
 )
-_WRITES = re.compile(r"(^|[-=,<(])(view\w*|dot|dotcfg)(-|$|=)|^(save-stats|time-trace|mcfg-)")
+_WRITES = re.compile(r"(^|[-=,<(])(view\w*|dot|dotcfg)(-|$|=)|^-(save-stats|time-trace|mcfg-)")
 _OF_FILES = re.compile(r"file|path|dir|output|log|plugin|channel|dump|exe|summar", re.I)
 _ONLY_READS = re.compile(
     r"basic-block-sections|split-dwarf-file|(fs|sample)-\S*file|pass-remarks(-missed|-analysis)?"

@@ -64,7 +64,7 @@ def compiled(
         )
         warnings.warn(message, MirlabWarning, stacklevel=4)
     triple, has_own = job.values("-triple")[-1], any(map(_OWN_HEADERS.fullmatch, words)) or words[0] == "-cc1"
-    more = iter(()) if has_own else headers.alternatives(triple, clang.path)
+    more = iter(()) if has_own else headers.alternatives(triple, clang.path, "++" in job.language)
     while True:
         try:
             return _compiled(clang, job, given, options, place, described)
@@ -96,7 +96,7 @@ def _job(clang: Tool, words: Sequence[str], given: Input | None, place: Place) -
         raise ToolError("clang failed:\n" + ("\n".join(errors) or result.complaint))
     jobs = cc1.jobs(files.decode(result.stderr), clang)
     if given and given.name != STDIN:
-        jobs = [job for job in jobs if same_file(place.cwd / job.file, Path(given.name))]
+        jobs = [job for job in jobs if job.file == "-" or same_file(place.cwd / job.file, Path(given.name))]
     if not jobs:
         raise MirlabError(f"this command does not compile {given.name if given else 'any source file'}")
     if len({job.file for job in jobs}) > 1:

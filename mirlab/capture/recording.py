@@ -13,7 +13,7 @@ from pathlib import Path
 from mirlab.capture import assembly, flags
 from mirlab.capture.ahead import ReadAhead
 from mirlab.capture.compiles import Compile
-from mirlab.capture.route import pipeline_names, pipeline_titles
+from mirlab.capture.route import ALWAYS_RUN, pipeline_names, pipeline_titles
 from mirlab.files import decode
 from mirlab.history import catalog, failures, log
 from mirlab.history.history import Failure, Step
@@ -62,8 +62,9 @@ def record(
     steps = StepBuilder(found, read, reader).build()
     stops = flags.only(engine.all_flags(extra), (*flags.STOPS, *flags.LISTS_PASSES))
     emitted = {} if stops else assembly.by_function(decode(result.stdout), program.functions)
+    idle = {*compile_.options.disable, *([catalog.pass_name(ALWAYS_RUN)] if stops else [])}
     return Record(
-        [step for step in steps if step.name not in compile_.options.disable or step.changed],
+        [step for step in steps if step.name not in idle or step.changed],
         printed,
         text_at(read, found.ir) if found.ir else program.ir.body(function) or None,
         None if result.ok else _failure(compile_, extra, result, index, found, steps),

@@ -167,8 +167,6 @@ class _Journey:
         if self._seams:
             printing = recording.printing(compile_, self._name, flags)
             leg = replace(leg, command=recording.command(compile_, [*flags, *printing], "edited.mir"))
-        if stop is not None and not leg.failure:
-            leg = replace(leg, steps=[step for step in leg.steps if step.title != ALWAYS_RUN or step.changed])
         return leg
 
     def passes_by(self, leg: Record, splice: Splice) -> bool:

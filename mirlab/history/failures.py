@@ -11,7 +11,7 @@ from mirlab.history.history import Failure, Step
 from mirlab.history.log import unquote
 
 _STARTS = re.compile(
-    r"\*\*\* Bad machine code|LLVM ERROR|^(\S+: )?(fatal )?error: |Assertion .* failed|^UNREACHABLE|^Stack dump"
+    r"\*\*\* Bad machine code|LLVM ERROR|^((<inline )?\S+: )?(fatal )?error: |Assertion .* failed|^UNREACHABLE|^Stack dump"
 )
 _NOISE = re.compile(
     r"PLEASE submit|Stack dump|\s*#?\d+ +(0x|\S+ +0x)|\d+\.\s+(Program arguments|Running pass 'Function Pass)"

@@ -163,7 +163,8 @@ class _Scanner:
                 "this log is from -print-changed=diff, which omits too much; use -print-changed"
             )
         elif "***:" in line or (function is not None and (start >= 0 or b"\nbb.0" in data[:4000])):
-            kind = "changed" if function is not None else parts.get("when", "after").lower()
+            when = parts.get("when", "after").lower()
+            kind = "changed" if function is not None and when == "after" else when
             self._machine_dump(offset, data, start if start >= 0 else body, Entry(kind, title, name))
         else:
             self._ir_dump(offset, data, title, parts.get("when"), in_backend=function is None)

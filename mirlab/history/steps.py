@@ -27,6 +27,12 @@ def _lines_before(read: Read, offset: int) -> int:
     return sum(read(Span(start, min(size, offset - start))).count(b"\n") for start in range(0, offset, size))
 
 
+def _from_the_selector(steps: list[Step]) -> list[Step]:
+    """LLVM 23 runs GlobalISel's passes on AArch64 for `optnone` functions, and they pass over the others."""
+    later = next((n for n, step in enumerate(steps) if n and catalog.selects(step.title)), 0)
+    return steps[later:] if later and not any(step.after.blocks for step in steps[:later]) else steps
+
+
 class StepBuilder:
     def __init__(self, log: FunctionLog, read: Read, reader: DumpReader) -> None:
         self._log, self._read, self._reader = log, read, reader
@@ -72,7 +78,7 @@ class StepBuilder:
                 opened = None
         if opened and not kinds & {"after", "changed", "same"}:
             self._step(opened, None, UNKNOWN, False)
-        return self._steps
+        return _from_the_selector(self._steps)
 
     def _outlined(self, entry: Entry) -> bool:
         """The outliner prints no MIR, so its work first shows in the next pass's dump."""

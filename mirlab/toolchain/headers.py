@@ -30,14 +30,15 @@ def folder() -> Path:
     return home() / "headers"
 
 
-def alternatives(triple: str, clang: Path) -> Iterator[list[str]]:
+def alternatives(triple: str, clang: Path, is_cxx: bool = False) -> Iterator[list[str]]:
     """Flags for clang's driver that give it more headers, the nearest to the user's own first."""
     if "apple" in triple and (xcrun := shutil.which("xcrun")):
         sdk = process.run([xcrun, "--show-sdk-path"], timeout=60)
         if sdk.ok:
             yield ["-isysroot", decode(sdk.stdout).strip()]
     if folder().is_dir() and (library := _c_library(triple, clang)):
-        yield _flags(library)
+        # libc++ needs the extensions, which clang turns on for it only on Linux.
+        yield [*_flags(library), *["-D_GNU_SOURCE"] * is_cxx]
 
 
 def _c_library(triple: str, clang: Path) -> list[str]:
