@@ -1,43 +1,32 @@
-"""Checks `assignments` and `spills` against llc on every function of stb, for three targets.
+"""Checks `assignments` and `spills` against llc on every function: `python -m benchmarks.allocation [WORKLOAD ...]`."""
 
-python -m benchmarks.allocation
-"""
-
-import sys
 from collections import Counter
+from functools import partial
 
 import mirlab
+from benchmarks.sweeping import sweep
 from tests import allocation_oracles as oracles
-from tests.workloads import stb
+from tests.workloads import TRACES, stb
 
 
-def measure(target, opt):
-    totals = Counter()
-    run = mirlab.trace(stb(target), opt=opt)
-    remarks = oracles.remarked_counts(stb(target)) if opt else {}
-    for name in run:
-        history = run.load(name)  # Not through the trace, which would keep every history in memory.
+def unoptimized(target):
+    return mirlab.trace(stb(None if target == "x86_64" else target), opt=0, llvm=22)
+
+
+def report(label, run):
+    totals, is_fast = Counter(), label.endswith("-O0")
+    remarks = {} if is_fast else oracles.remarked_counts(run)
+    for history in map(run.load, run):  # Not through the trace, which would keep every history in memory.
         totals += oracles.coverage(history)
         totals += oracles.against_text_alone(history)
-        if opt:
+        if not is_fast:
             totals += oracles.substituted(history)
-            totals += oracles.against_remarks(history, remarks.get(name, Counter()))
+            totals += oracles.against_remarks(history, remarks.get(history.name, Counter()))
             totals += oracles.against_live_ins(history)
             totals += oracles.replayed(history)
-    return totals
-
-
-def main():
-    missed = False
-    for opt in (2, 0):
-        for target in (None, "s390x", "aarch64"):
-            totals = measure(target, opt)
-            print(f"{target or 'x86_64'} -O{opt}", flush=True)
-            for what, count in sorted(totals.items()):
-                print(f"  {count:8,}  {what}")
-            missed |= any(what.startswith("WRONG") for what in totals)
-    return int(missed)
+    print(label, *(f"  {count:8,}  {what}" for what, count in sorted(totals.items())), sep="\n", flush=True)
+    return not any(what.startswith("WRONG") for what in totals)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sweep(report, TRACES | {f"{t}-O0": partial(unoptimized, t) for t in ("x86_64", "s390x", "aarch64")})

@@ -1,6 +1,6 @@
 """Check every row of `tables.copies` against llc, in ways that do not go through the diff.
 
-Usage: python -m benchmarks.copies [LOG ...]. With no log, stb_image is traced for three targets.
+Usage: python -m benchmarks.copies [x86_64 | s390x | aarch64 | c++ | rust | LOG ...]
 """
 
 import re

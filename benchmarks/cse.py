@@ -1,23 +1,19 @@
-"""tables.cse and verify on all of stb_image, held against llc's output: `python -m benchmarks.cse`."""
+"""tables.cse and verify, held against llc's output: `python -m benchmarks.cse [WORKLOAD ...]`."""
 
-import argparse
-import sys
 import time
 from collections import Counter
 
-import mirlab
+from benchmarks.sweeping import sweep
 from mirlab.analysis.verify import verify
 from mirlab.explain.cse import decisions
 from tests.cse_oracle import mistakes
-from tests.workloads import stb
 
 MOST_UNEXPLAINED = 0.02
 
 
-def measure(target, llvm):
-    run = mirlab.trace(stb(None if target == "x86_64" else target), llvm=llvm)
+def report(target, run):
     counts, wrong, seconds = Counter(), [], 0.0
-    for history in run.values():
+    for history in map(run.load, run):
         rows = decisions(history)
         counts.update((row.decision, row.reason) for row in rows)
         counts["confirmed"] += sum(row.decision == "kept" and row.evidence == "observed" for row in rows)
@@ -41,7 +37,4 @@ def measure(target, llvm):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("targets", nargs="*", default=["x86_64", "s390x", "aarch64"])
-    results = [measure(target, 22) for target in parser.parse_args().targets]
-    sys.exit(0 if all(results) else 1)
+    sweep(report)

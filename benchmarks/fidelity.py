@@ -78,7 +78,7 @@ def cmake():
 
 
 def rust():
-    for level in ("3", "0"):
+    for level in ("3", "s"):
         command = [
             str(word).replace("-O", f"-Copt-level={level}") if word == "-O" else word
             for word in words_command()

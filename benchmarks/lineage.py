@@ -1,6 +1,6 @@
 """Score the links found from text alone against those found with llc's addresses.
 
-Usage: python -m benchmarks.lineage [LOG ...]. With no log, stb_image is traced for three targets.
+Usage: python -m benchmarks.lineage [x86_64 | s390x | aarch64 | c++ | rust | LOG ...]
 """
 
 import gc

@@ -3,13 +3,11 @@
 import sys
 
 import mirlab
-from tests.workloads import stb
+from tests.workloads import TRACES
 
 
-def sweep(report):
-    """Call `report(label, run)` on each log named, or on stb_image for three targets, and exit with the verdict."""
-    if logs := sys.argv[1:]:
-        met = [report(log, mirlab.read_log(log)) for log in logs]
-    else:
-        met = [report(t or "x86_64", mirlab.trace(stb(t), llvm=22)) for t in (None, "s390x", "aarch64")]
+def sweep(report, traces=TRACES):
+    """Call `report(label, run)` on each workload or log named, by default every workload, and exit with the verdict."""
+    names = sys.argv[1:] or traces
+    met = [report(name, traces[name]() if name in traces else mirlab.read_log(name)) for name in names]
     sys.exit(not all(met))

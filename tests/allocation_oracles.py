@@ -9,7 +9,7 @@ from mirlab.diff.matching import spans
 from mirlab.explain.allocation.assignments import assignments, rounds
 from mirlab.explain.allocation.spills import spills
 from mirlab.history import log
-from mirlab.history.history import History, Record
+from mirlab.history.history import History
 from mirlab.history.steps import StepBuilder
 from mirlab.mir.dump import DumpReader
 from mirlab.mir.operands import Register
@@ -67,16 +67,15 @@ def against_live_ins(history):
     return +counts
 
 
-def remarked_counts(path, *flags):
-    """By function, the numbers in llc's regalloc remarks."""
-    said = llc(
-        path, "-O2", *flags, "-pass-remarks-output=-", "-pass-remarks-filter=regalloc", "-filetype=null"
-    )
+def remarked_counts(run):
+    """By function, the numbers in llc's regalloc remarks on the whole module of a trace."""
+    remarks = ["-pass-remarks-output=-", "-pass-remarks-filter=regalloc", "-filetype=null"]
+    said = llc(*run.compile.all_flags, *remarks, stdin=run.compile.program.data.decode())
     found = {}
     for remark in said.stdout.split("--- !")[1:]:
         if re.search(r"Name: +SpillReloadCopies\b", remark):
             numbers = re.findall(r"- Num(\w+): +'(\d+)'", remark)
-            found[re.search(r"Function: +(\S+)", remark)[1]] = Counter({k: int(n) for k, n in numbers})
+            found[re.search(r"Function: +'?([^\s']+)", remark)[1]] = Counter({k: int(n) for k, n in numbers})
     return found
 
 
@@ -139,7 +138,7 @@ def text_alone(history):
     steps = StepBuilder(
         found, lambda s: text[s.start : s.start + s.length], DumpReader("log", history.target)
     ).build()
-    return History(history.name, Record(steps, lambda: text, history.target))
+    return History(history.name, steps, target=history.target)
 
 
 def against_text_alone(history):

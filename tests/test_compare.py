@@ -6,7 +6,7 @@ import mirlab
 from mirlab import MirlabError
 from mirlab.explain.compare import compare
 from mirlab.explain.equivalence import SideBySide, same_code
-from mirlab.history.history import History, Record, Snapshot, Step
+from mirlab.history.history import History, Snapshot, Step
 from mirlab.view.comparison import comparison_html
 from tests.workloads import CASES, PNG, llc, stb
 

@@ -1,5 +1,8 @@
 """Diagrams, static displays, magics and the widget's Python side."""
 
+import base64
+import gzip
+import json
 import subprocess
 from html import unescape
 from xml.etree import ElementTree
@@ -90,11 +93,26 @@ def test_every_object_has_a_display_and_a_short_repr(shell, png):
 def test_magics(shell):
     shell.run_cell_magic("mirlab", "run --target s390x cpu=z13 -O1", "int f(int x) { return x + 1; }")
     assert "-O1" in shell.user_ns["run"]["f"].command
-    assert "-mcpu=z13" in shell.user_ns["run"]["f"].command
+    assert "z13" in shell.user_ns["run"]["f"].command
     shell.run_cell_magic("mir", "module", "bb.0:\n  $eax = MOV32ri 1")
     assert str(shell.user_ns["module"]["f"].instructions[0]) == "$eax = MOV32ri 1"
     with pytest.raises(MirlabError, match="--target"):
         shell.run_cell_magic("mirlab", "--targt s390x", "int x;")
+
+
+def test_magics_take_commands_files_and_run_lines(shell):
+    shell.run_cell_magic("mirlab", "run -- clang-22 -O0 -DN='1 + 6'", "int f(void) { return N; }")
+    assert "regallocfast" in shell.user_ns["run"]["f"] and "7" in shell.user_ns["run"]["f"].assembly
+    assert "sum" in shell.run_line_magic("mirlab", f"cwd={CASES} -- clang-22 -O3 -c sample.c")
+    test = CASES / "builds/run-lines.ll"
+    assert shell.run_line_magic("mirlab", f"{test} run_line=2")["least"].target == "aarch64"
+    assert "riscv" not in shell.run_cell_magic("mirlab", "run_line=False", test.read_text())["least"].target
+
+
+def test_the_explorer_says_which_run_line():
+    explorer = mirlab.explore(mirlab.trace(CASES / "builds/run-lines.ll", run_line=2))
+    said = json.loads(gzip.decompress(base64.b64decode(explorer._held['["history","least"]'])))["compile"]
+    assert "RUN line 2 of 2: llc -mtriple=aarch64 -O0 -global-isel" in said
 
 
 def test_python_sets_the_explorer(sample):

@@ -13,7 +13,7 @@ from mirlab.capture import assembly, recording
 from mirlab.capture.compiles import Compile
 from mirlab.capture.options import Splice
 from mirlab.capture.recording import Record
-from mirlab.capture.route import ALWAYS_RUN, Route
+from mirlab.capture.route import Route
 from mirlab.capture.stopped import Loaded, StoppedModule, load, unreadable
 from mirlab.diff.edited import Edited
 from mirlab.diff.result import Diff

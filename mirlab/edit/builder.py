@@ -94,7 +94,7 @@ class Builder:
 
     def constant(self, result: str, value: int) -> EditableInstruction:
         _, type_ = parse_kind(self._kind(result))
-        if not isinstance(value, int) or not (scalar := re.fullmatch(r"s([1-9]\d*)", type_ or "")):
+        if not isinstance(value, int) or not (scalar := re.fullmatch(r"[si]([1-9]\d*)", type_ or "")):
             raise MirlabError(f"a G_CONSTANT is an integer of a type like 's32', not {value!r} of {result!r}")
         return self.build("G_CONSTANT", result, constant_operand(int(scalar[1]), value))
 
