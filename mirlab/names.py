@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 _RUST_HASH = re.compile(r"::h[0-9a-f]{16}\b")
 _RUST_ESCAPES = {"SP": "@", "BP": "*", "RF": "&", "LT": "<", "GT": ">", "LP": "(", "RP": ")", "C": ","}
@@ -45,3 +46,14 @@ def short_names(text: str) -> list[str]:
             bare += part[0]
         depth -= part[0] in (">", "]", "}")
     return [text[start:end], bare.rstrip(":"), bare.rstrip(":").rpartition("::")[2]]
+
+
+def matching(name: str, symbols: Iterable[str]) -> list[str]:
+    """The symbols that a name stands for: in full, else without parameters, template arguments or namespaces."""
+    readable = {symbol: demangled(symbol) for symbol in symbols}
+    forms = {
+        symbol: [symbol, text, text.partition("(")[0], *short_names(text)]
+        for symbol, text in readable.items()
+    }
+    by_length = ([symbol for symbol, each in forms.items() if each[n] == name] for n in range(6))
+    return next(filter(None, by_length), [])

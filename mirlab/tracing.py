@@ -117,8 +117,8 @@ def trace(
     splice.check(compile_)
 
     result = live.LiveTrace(compile_)
-    if not result and (dropped := compile_.program.dropped()):
-        raise MirlabError(live.dropped(dropped))
+    if not result and (reason := result.why_missing()):
+        raise MirlabError(reason)
     if (compile_.program.module is not None and result) or (chosen.splices and len(result) == 1):
         # llc checks MIR only by loading it, and a refusal belongs here. So does a Python pass's error.
         result[next(iter(result))]

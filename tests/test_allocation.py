@@ -49,7 +49,7 @@ def test_substituting_the_assignments_gives_what_llc_printed(real):
 
 
 def test_counts_agree_with_llcs_remarks(real):
-    counts = oracles.against_remarks(real[1], oracles.remarked_counts(real[0])[PNG])
+    counts = oracles.against_remarks(real[1], oracles.remarked_counts(mirlab.trace(real[0]))[PNG])
     assert not faults(counts)
     assert min(counts["spills"], counts["reloads"]) > 20
 

@@ -116,9 +116,11 @@ def test_a_cmake_build():
 
 
 def test_a_gcc_line_is_compiled_by_clang_and_says_so(tree):
-    line = f"gcc {FLAGS} -fconserve-stack -mindirect-branch=thunk -fno-tree-vrp -Wlogical-op -Werror -c a.c -o a.o"
+    line = f"gcc -fdiagnostics-color {FLAGS} "
+    line += "-fconserve-stack -mindirect-branch=thunk -mtune=intel -Wlogical-op -Werror -c a.c"
     with pytest.warns(
-        MirlabWarning, match="gcc.*clang 22.*Flags dropped.*-fconserve-stack -mindirect-branch=thunk"
+        MirlabWarning,
+        match="gcc.*clang 22.*Flags dropped.*-fconserve-stack -mindirect-branch=thunk -mtune=intel$",
     ):
         run = mirlab.trace(command=line, cwd=tree)
     assert_ends_in(run["f"], expected(tree, 22))
@@ -220,6 +222,13 @@ def test_rustc_alone_on_a_line_from_cargo(tmp_path, monkeypatch):
     )
     assert code_of(history.rerun(disable="machine-scheduler").assembly, history.name)
     assert [path.name for path in tmp_path.iterdir()] == ["lib.rs"]
+
+
+def test_a_function_that_rustc_dropped_is_explained():
+    with pytest.raises(MirlabError, match=r"rustc emitted no code for triple.*inline\(never\)"):
+        mirlab.trace(
+            code="pub fn triple(x: u32) -> u32 { x * 3 }", command=[rustc(), "-O", "--crate-type=lib"]
+        )
 
 
 def test_a_crate_that_the_build_splits_is_pointed_out():

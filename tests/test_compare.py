@@ -153,7 +153,7 @@ def test_repeated_and_renamed_passes_across_versions():
 def history(*passes):
     states = [Snapshot.of(f) for f in (function(), *(after for _, after in passes))]
     steps = [Step(name, name, states[n], states[n + 1]) for n, (name, _) in enumerate(passes)]
-    return History("f", Record(steps, bytes))
+    return History("f", steps)
 
 
 def test_passes_with_unrelated_names_that_do_the_same_work_are_paired():

@@ -13,6 +13,7 @@ from IPython.core.interactiveshell import InteractiveShell
 import mirlab
 from mirlab import MirlabError
 from mirlab.toolchain.locate import find_dot
+from tests.workloads import CASES
 
 NAME = "<script>alert(1)</script>\"'{}|\\N"
 ASM = "# </td><img src=x onerror=alert(2)> {}"

@@ -6,6 +6,7 @@ import pytest
 
 import mirlab
 from mirlab import MirlabError, MirlabWarning
+from tests.test_isolation import STORES
 from tests.test_source import assert_ends_in
 from tests.workloads import CASES, clang, llc
 
@@ -106,8 +107,19 @@ def test_a_mir_test(flag):
     assert [step.name for step in mirlab.trace(code=code, passes="machine-sink")["f"]] == ["machine-sink"]
 
 
+def test_the_outliner_run_alone_shows_its_work():
+    code = "".join(f"int {name}(int *p) {{ {STORES} return {ord(name)}; }}" for name in "abc")
+    ir = mirlab.trace(code=code, target="aarch64", clang_args="-Oz -g0").compile.program.data.decode()
+    mir = llc("-stop-before=machine-outliner", stdin=ir).stdout
+    (step,) = mirlab.trace(code=f"# RUN: llc -run-pass=machine-outliner %s\n{mir}")["b"]
+    expected = mirlab.parse_mir(llc("-x=mir", "-run-pass=machine-outliner", stdin=mir).stdout)["b"]
+    assert step.name == "machine-outliner" and step.diff.removed
+    assert [i.opcode for i in step.after.instructions] == [i.opcode for i in expected.instructions]
+
+
 def test_a_reproducer_reopens_to_the_same_failure(tmp_path):
-    wide = "define void @f(ptr %p) {\n %x = load x86_fp80, ptr %p\n %y = fadd x86_fp80 %x, %x\n store x86_fp80 %y, ptr %p\n ret void\n}"
+    wide = "define void @f(ptr %p) {\n %x = load x86_fp80, ptr %p\n %y = fadd x86_fp80 %x, %x\n"
+    wide += " store x86_fp80 %y, ptr %p\n ret void\n}"
     runs = [
         mirlab.trace(code=wide, target="aarch64", opt=0, llc_args="-global-isel -global-isel-abort=1"),
         mirlab.trace(
@@ -132,7 +144,8 @@ def test_remarks_and_a_value_after_a_space():
 @pytest.mark.parametrize("name", ["builds/remarks.ll", "cse/in-block.mir", "sample.c"])
 def test_a_plugin_is_loaded_and_watched(name, tmp_path):
     def build(greeting):
-        code = f'int dprintf(int, const char *, ...);\n__attribute__((constructor)) void hello(void) {{ dprintf(2, "{greeting}\\n"); }}'
+        code = "int dprintf(int, const char *, ...);\n"
+        code += f'__attribute__((constructor)) void hello(void) {{ dprintf(2, "{greeting}\\n"); }}'
         command = [clang(), "-shared", "-fPIC", "-nostdlib", "-x", "c", "-", "-o", tmp_path / "plugin.so"]
         subprocess.run(command, input=code.encode(), check=True)
 

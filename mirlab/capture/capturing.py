@@ -59,7 +59,15 @@ def _recorded(compile_: Compile, function: str, isolate: bool) -> Captured:
         if record.failure and record.failure.kind == "error" and not record.failure.pass_name:
             said = compile_.run(extra, compile_.program.data).complaint
             raise ToolError(f"{tool} failed:\n{compile_.in_users_terms(said)}")
-        record = replace(record, steps=[Step.showing(module[function])])
+        silent = ", ".join(
+            set(flags.values(compile_.all_flags, *flags.LISTS_PASSES)) - {"none", "machineverifier"}
+        )
+        note = (
+            f"llc printed no dump for {silent}, so what it did is unknown."
+            if silent and not record.failure
+            else ""
+        )
+        record = replace(record, steps=[Step.showing(module[function], note)])
     elif not record.steps and not record.failure:
         why = (
             "It was told to stop sooner." if record.output else "An IR pass may have inlined and deleted it."

@@ -55,7 +55,9 @@ def _check_flags(compile_: Compile) -> None:
         raise ToolError(
             f"{engine.tool} has no pass named {unknown[1]!r}. {suggest(unknown[1], sorted(known))}"
         )
-    if re.search("rgument|for the -.* option|-load request ignored|Could not load library", said):
+    if re.search(
+        "(line|positional) argument|for the -.* option|-load request ignored|Could not load library", said
+    ):
         raise ToolError(f"{engine.tool} failed:\n{said}")
 
 

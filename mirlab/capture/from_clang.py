@@ -25,9 +25,9 @@ from mirlab.toolchain.tools import Tool
 
 _NOT_FOUND = re.compile(r"fatal error: '(.+)' file not found")
 _OWN_HEADERS = re.compile(r"--sysroot.*|-isysroot.*|-nostdinc|-nostdlibinc")
-# These change which commands the driver runs, not the code.
+# These change which commands the driver runs or how it colours its messages, not the code.
 _NOT_FOR_THE_DRIVER = re.compile(
-    r"--?save-temps.*|-E|-MM?|-fsyntax-only|-no-integrated-cpp|-fembed-bitcode.*|-###"
+    r"--?save-temps.*|-E|-MM?|-fsyntax-only|-no-integrated-cpp|-fembed-bitcode.*|-###|-f(diagnostics-color|color-diagnostics).*"
 )
 
 
@@ -52,11 +52,15 @@ def driver_flags(options: Options, target: str | None, is_ir: bool = False) -> l
     return [*found, *options.clang_args]
 
 
+def for_the_driver(words: Sequence[str]) -> list[str]:
+    return [word for word in words if not _NOT_FOR_THE_DRIVER.fullmatch(word)]
+
+
 def compiled(
     clang: Tool, words: Sequence[str], given: Input | None, options: Options, place: Place, described: str
 ) -> Compile:
     """`words` are for the driver. `given` is its input, if that is known already."""
-    words = [word for word in words if not _NOT_FOR_THE_DRIVER.fullmatch(word)]
+    words = for_the_driver(words)
     job = _job(clang, words, given, place)
     if job.asks_lto:
         message = (

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import os
 import re
 import warnings
 from pathlib import Path
 
+from mirlab.capture import cc1
 from mirlab.capture.commands import Command
 from mirlab.capture.engines import Place
+from mirlab.capture.from_clang import for_the_driver
 from mirlab.errors import MirlabWarning
 from mirlab.files import decode
 from mirlab.toolchain import process
 from mirlab.toolchain.tools import Tool
 
-_REFUSED = re.compile(r"^\S+: (?:error|warning): (?!argument unused|no such file|.*'linker' input).*", re.M)
+_REFUSED = re.compile(
+    r"^(?:\S+: )?(?:error|warning): (?!argument unused|no such file|.*'linker' input).*", re.M
+)
 _PLUGINS = re.compile(r"-fplugin.*|--?specs=.*|-fprofile-use.*|-fauto-profile.*")
 """clang has these too, but for files of another format."""
 
@@ -21,10 +26,14 @@ _PLUGINS = re.compile(r"-fplugin.*|--?specs=.*|-fprofile-use.*|-fauto-profile.*"
 def for_clang(command: Command, clang: Tool, place: Place) -> list[str]:
     """Without the flags that clang refuses or says that it ignores, and with a warning that lists them."""
     name = Path(command.program).name
-    given = [word for word in command.arguments if not _PLUGINS.fullmatch(word)]
+    given = [word for word in for_the_driver(command.arguments) if not _PLUGINS.fullmatch(word)]
     start = [*["--driver-mode=g++"] * ("++" in name), *(f"--target={t}" for t in [_target(command)] if t)]
     while True:
         said = decode(place.run(clang, ["-###", *start, "-Wno-error", *given]).stderr)
+        for job in cc1.jobs(said, clang)[
+            :1
+        ]:  # The driver leaves some values, such as a CPU's name, unchecked.
+            said += decode(place.run(clang, [*job.words, "-w", "-E", "-x", job.language, os.devnull]).stderr)
         quoted = [
             re.findall(r"'([^']*)'", line.partition("; did you mean")[0]) for line in _REFUSED.findall(said)
         ]
@@ -32,26 +41,22 @@ def for_clang(command: Command, clang: Tool, place: Place) -> list[str]:
         if not refused:
             break
         given = [word for word in given if word not in refused]
-    dropped = [word for word in command.arguments if word not in given]
+    dropped = [word for word in for_the_driver(command.arguments) if word not in given]
     flags = (
         f"Flags dropped, since clang does not take them: {' '.join(dropped)}"
         if dropped
         else "No flag was dropped."
     )
-    message = f"{name} is gcc or another compiler that is not built on LLVM, so this is {clang}'s code, not your build's."
+    message = f"{name} is not clang, and only LLVM can be traced. This is {clang}'s code, not your build's."
     warnings.warn(f"{message} {flags}", MirlabWarning, stacklevel=4)
     return [*start, *given]
 
 
 def _is_named(word: str, parts: list[str]) -> bool:
-    """clang quotes a whole flag, or an option and its value apart."""
-    option, equals, value = word.partition("=")
-    apart = (
-        bool(equals) and (option + equals in parts or option in parts) and (len(parts) != 2 or value in parts)
-    )
-    return word.startswith("-") and (
-        word in parts[:1] or apart or (word in parts and len(parts) > 1 and parts[0][:1] != "-")
-    )
+    """clang quotes a whole flag, an option without its value, a value alone, or a value and then its option."""
+    option, _, value = word.partition("=")
+    alone = word.startswith(("-m", "-f", "-std")) and parts[:1] in ([f"{option}="], [value])
+    return word.startswith("-") and (alone or word in (*parts[:1], "".join(parts[1::-1])))
 
 
 def _target(command: Command) -> str | None:

@@ -18,6 +18,7 @@ from mirlab.capture.isolation import IrModule
 from mirlab.capture.options import Options
 from mirlab.capture.programs import Input, Program, read_input
 from mirlab.errors import MirlabError, MirlabWarning, ToolError
+from mirlab.names import matching
 from mirlab.toolchain import locate, process
 from mirlab.toolchain.tools import Tool, identify
 
@@ -92,7 +93,14 @@ def compiled(
     settings = _llc_flags(kept, ir.text, target, rustc)
     plain, located = replace(plain, settings=settings), replace(located, settings=settings)
     front_end = place.spelled(rustc, located.words(ordered, emit="llvm-ir=-"))
-    program = Program(given, result.stdout, ir, target, front_end=front_end, has_added_lines=adds_lines)
+
+    def dropped() -> list[str]:
+        written = re.findall(r"\bfn (\w+)", files.decode(given.data))
+        return [name for name in written if not matching(name, ir.functions)]
+
+    program = Program(
+        given, result.stdout, ir, target, front_end=front_end, has_added_lines=adds_lines, dropped=dropped
+    )
     original = Original(plain, unchanged, own, ir.functions, (located, plain))
     llc = locate.llc_like(rustc)
     standing_in = llc and located.on(llc)

@@ -13,8 +13,19 @@ from mirlab.capture.compiles import Compile
 from mirlab.capture.programs import STDIN
 from mirlab.history.history import Failure, History
 from mirlab.history.log import END_MARK, FAILURE_MARK, FORMAT, FORMAT_MARK, TOOL_MARK
-from mirlab.history.trace import Trace, matching
-from mirlab.names import demangled
+from mirlab.history.trace import Trace
+from mirlab.names import demangled, matching
+
+_CLANG_DROPS = (
+    "clang",
+    "a static or inline function that nothing calls, or that it inlined into every caller",
+    "Remove `static`, or add __attribute__((used))",
+)
+_RUSTC_DROPS = (
+    "rustc",
+    "a function that is unused, generic, inlined, or small enough to leave to its callers",
+    "Make it `pub`, and add #[inline(never)]",
+)
 
 
 class LiveTrace(Trace):
@@ -37,8 +48,13 @@ class LiveTrace(Trace):
     def load(self, name: str) -> History:
         return capture(self.compile, name).history()
 
-    def why_missing(self, name: str) -> str:
-        return dropped(found) if (found := matching(name, self.compile.program.dropped())) else ""
+    def why_missing(self, name: str | None = None) -> str:
+        """Without a name, of every function that the front end left out."""
+        program = self.compile.program
+        dropped = program.dropped() if name is None else matching(name, program.dropped())
+        tool, which, remedy = _RUSTC_DROPS if program.given.language == "rust" else _CLANG_DROPS
+        names = ", ".join(map(demangled, dropped[:5]))
+        return names and f"{tool} emitted no code for {names}: it drops {which}. {remedy}."
 
     @property
     def failure_is_cheap(self) -> bool:
@@ -49,7 +65,7 @@ class LiveTrace(Trace):
         """Why the compiler did not finish the whole program, if it did not."""
         compile_, functions = self.compile, self.compile.program.functions
         whole = None
-        if not (compile_.options.splices or compile_.program.module is not None or len(functions) == 1):
+        if not (compile_.options.splices or (compile_.program.module and functions) or len(functions) == 1):
             original = compile_.original
             whole = compile_.failure_in(
                 original.run.result() if original and original.options == compile_.options else compile_.whole
@@ -77,11 +93,3 @@ class LiveTrace(Trace):
                         f"\n{TOOL_MARK}{fields.pop('tool')}\n{FAILURE_MARK}{json.dumps(fields)}\n".encode()
                     )
             stream.write(f"\n{END_MARK}\n".encode())
-
-
-def dropped(functions: list[str]) -> str:
-    names = ", ".join(map(demangled, functions[:5]))
-    return (
-        f"clang emitted no code for {names}: it drops a static or inline function that nothing calls, or that it "
-        "inlined into every caller. Remove `static`, or add __attribute__((used))."
-    )

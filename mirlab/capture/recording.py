@@ -44,7 +44,8 @@ def record(
     compile_: Compile, function: str, extra: Sequence[str], data: bytes, *, mir: bool = False
 ) -> Record:
     program, engine = compile_.program, compile_.engine
-    everything = [*extra, *printing(compile_, function, extra)]
+    shown = _with_dumps_around_the_outliner(engine.all_flags(extra), extra)
+    everything = [*shown, *printing(compile_, function, shown)]
     large = (len(data) > _WORTH_FILTERING and not mir and program.module is None) or not engine.reads_ir
     reader = DumpReader(f"<{engine.tool.name} output>", program.target)
     # Worker threads capture many functions at once, and then no core is idle.
@@ -73,6 +74,15 @@ def record(
         emitted.get(assembly.symbol(function)),
         result.stdout if stops else b"",
     )
+
+
+def _with_dumps_around_the_outliner(given: Sequence[str], extra: Sequence[str]) -> Sequence[str]:
+    """It works on the module and prints no MIR. Run alone, it has no neighbours whose dumps would show its work."""
+    listed = ",".join(flags.values(given, "run-pass"))
+    if "machine-outliner" not in listed:
+        return extra
+    padded = listed.replace("machine-outliner", "machineverifier,machine-outliner,machineverifier")
+    return [*flags.without(extra, ["run-pass"]), f"-run-pass={padded}"]
 
 
 def printing(compile_: Compile, function: str, extra: Sequence[str]) -> list[str]:

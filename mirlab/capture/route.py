@@ -22,7 +22,7 @@ _DEFERRING_ALLOCATORS = frozenset(catalog.ALLOCATORS) - {"regallocfast"}
 @lru_cache(maxsize=512)
 def pipeline_titles(engine: Engine, extra: tuple[str, ...]) -> list[str]:
     """The passes that would run with these flags, from instruction selection on."""
-    titles = [line for line in decode(engine.probe([*extra, "-debug-pass=Structure"]).stderr).splitlines()]
+    titles = decode(engine.probe([*extra, "-debug-pass=Structure"]).stderr).splitlines()
     start = next((i for i, title in enumerate(titles) if catalog.selects(title.strip())), len(titles))
     # The pipeline is followed by those of analyses that run on the side, each headed by its arguments.
     machine = takewhile(lambda title: not title.startswith("Pass Arguments"), titles[start:])

@@ -93,10 +93,10 @@ class Step:
         self._history: History | None = None
 
     @classmethod
-    def showing(cls, function: MachineFunction) -> Step:
+    def showing(cls, function: MachineFunction, note: str = "") -> Step:
         """A step that stands for no pass, so that a function on its own can be looked at."""
         state = Snapshot.of(function)
-        return cls("input", "The function as given", state, state)
+        return cls("input", "The function as given", state, state, note=note)
 
     @property
     def before(self) -> MachineFunction:

@@ -6,26 +6,15 @@ import os
 import threading
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from mirlab import files
 from mirlab.errors import NotFoundError, suggest
 from mirlab.history.history import Failure, History
 from mirlab.mir.model import listed
-from mirlab.names import demangled, short_names
+from mirlab.names import demangled, matching, short_names
 from mirlab.toolchain import process
-
-
-def matching(name: str, symbols: Iterable[str]) -> list[str]:
-    """The symbols that a name stands for: in full, else without parameters, template arguments or namespaces."""
-    readable = {symbol: demangled(symbol) for symbol in symbols}
-    forms = {
-        symbol: [symbol, text, text.partition("(")[0], *short_names(text)]
-        for symbol, text in readable.items()
-    }
-    by_length = ([symbol for symbol, each in forms.items() if each[n] == name] for n in range(6))
-    return next(filter(None, by_length), [])
 
 
 class Trace(Mapping[str, History]):
