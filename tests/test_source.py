@@ -67,6 +67,15 @@ def test_python_passes_and_reproducers_keep_the_flags(target, flags, tmp_path):
     ]
 
 
+def test_python_passes_reproducers_and_cse_reruns_on_code_that_throws(tmp_path):
+    code = "void g(long); long f(int a) { try { g(1L << 40); if (a) g(1L << 40); } catch (int x) { return x; } return 0; }"
+    options = {"code": code, "lang": "c++", "target": X86}
+    history = mirlab.trace(**options)["f"]
+    assert mirlab.trace(**options, insert_after={"machine-cse": spare_vreg})["f"].assembly == history.assembly
+    assert history.reproducer("register-coalescer", tmp_path / "r.mir").exists()
+    assert tables.cse(history).query("reason == 'unprofitable'").evidence.tolist() == ["observed"]
+
+
 def test_a_function_of_stb_that_depends_on_the_order_of_uses():
     source, flags = CASES / "workloads/stb.c", ["-I", str(BUILD / "include")]
     run, expected = mirlab.trace(source, clang_args=flags), emitted(source, *flags)

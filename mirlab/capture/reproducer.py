@@ -158,7 +158,7 @@ def _outline(function: MachineFunction) -> list[object]:
             )
             targets = [order.get(o.number) for o in instruction.operands if isinstance(o, BlockRef)]
             classes = [r.constraint for r in instruction.defs]
-            outline.append((re.sub(r"!\d+", "!", code), instruction.flags, targets, classes))
+            outline.append((re.sub(r"!\d+|<mcsymbol [^>]*>", "!", code), instruction.flags, targets, classes))
     return outline
 
 

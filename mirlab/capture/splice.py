@@ -14,7 +14,7 @@ from mirlab.capture.compiles import Compile
 from mirlab.capture.options import Splice
 from mirlab.capture.recording import Record
 from mirlab.capture.route import Route
-from mirlab.capture.stopped import Loaded, StoppedModule, load, unreadable
+from mirlab.capture.stopped import Loaded, StoppedModule, load, unreadable, with_named_labels
 from mirlab.diff.edited import Edited
 from mirlab.diff.result import Diff
 from mirlab.errors import MirlabError, MirlabWarning
@@ -91,7 +91,8 @@ def _resumes_faithfully(compile_: Compile, function: str, route: Route, stops: s
     direct = compile_.run(route.stretch(route.begin), data)
     at = route.begin
     for stop in sorted(stops - {at}):
-        data, at = compile_.run(route.stretch(at, stop), data, mir=at != route.begin).stdout, stop
+        data = with_named_labels(compile_.run(route.stretch(at, stop), data, mir=at != route.begin).stdout)
+        at = stop
     resumed = compile_.run(route.stretch(at), data, mir=at != route.begin)
     expected, found = (
         assembly.by_function(decode(result.stdout), [function]).get(assembly.symbol(function), "")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import re
 from dataclasses import dataclass, replace
+from itertools import count
 
 import yaml
 
@@ -22,11 +23,17 @@ _DIAGNOSTIC = re.compile(r"error: (?:<stdin>:\d+:\d+: ?)?(.*)(?:\n(.*)\n *\^)?")
 _WIDEST_GAP = 100_000
 
 
+def with_named_labels(data: bytes) -> bytes:
+    """llc writes the labels around a call that may throw with no names, and then reads them all as one symbol."""
+    numbers = count()
+    return re.sub(rb"(?<=_LABEL <mcsymbol )>", lambda _: b".Leh_label%d>" % next(numbers), data)
+
+
 class StoppedModule:
     """Only one function is parsed. The IR and the other functions stay as llc wrote them."""
 
     def __init__(self, data: bytes, name: str, target: str) -> None:
-        self._documents, self._target = re.split(rb"(?m)^(?=---)", data), target
+        self._documents, self._target = re.split(rb"(?m)^(?=---)", with_named_labels(data)), target
         names = [_function_name(document) for document in self._documents]
         if name not in names:
             raise MirlabError(f"llc wrote no MIR for {name}: the function does not exist yet at that point")

@@ -20,7 +20,8 @@ from mirlab.diff.sequences import Pair, common, in_order
 from mirlab.mir.model import Instruction, MachineFunction, per_function
 from mirlab.mir.operands import BlockRef, MemoryOperand, Register, RegMask, Verbatim
 
-_COUNTER = re.compile(r"(?<=!)\d+|(?<=tmp)\d+")
+# A compile that stops early gives its temporary labels no names at all.
+_COUNTER = re.compile(r"(?<=!)\d+|[.L$_]*tmp\d+")
 _REGMASK = re.compile(r"<regmask [^>]*>")
 _BLOCK = re.compile(r"%bb\.\d+")
 _DATA = re.compile(r"\s*(cp#\d+: .*?)(?:, align=\d+)?$|\s*(%jump-table\.\d+:.*)|\s*(fi#-?\d+: size=\d+)")

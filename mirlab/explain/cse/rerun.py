@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mirlab.diff.result import Diff
+from mirlab.explain.equivalence import same_code
 from mirlab.errors import ToolError
 from mirlab.history.history import History, Step
 
@@ -18,5 +18,5 @@ def rerun(history: History, step: Step, flag: str) -> Step | None:
         return None  # It refused the flag, or has been rebuilt since the trace.
     again = next((each for each in other if each.name == step.name), None)
     return (
-        again if again and again._certain and not Diff(step.before, again.before, addresses=False) else None
+        again if again and again._certain and same_code(step.before, again.before, masks=True) else None
     )
