@@ -73,7 +73,7 @@ def test_python_passes_reproducers_and_cse_reruns_on_code_that_throws(tmp_path):
     history = mirlab.trace(**options)["f"]
     assert mirlab.trace(**options, insert_after={"machine-cse": spare_vreg})["f"].assembly == history.assembly
     assert history.reproducer("register-coalescer", tmp_path / "r.mir").exists()
-    assert tables.cse(history).query("reason == 'unprofitable'").evidence.tolist() == ["observed"]
+    assert tables.cse(history).query("reason == 'unprofitable'").evidence.tolist() == ["observed"] * 2
 
 
 def test_a_function_of_stb_that_depends_on_the_order_of_uses():
