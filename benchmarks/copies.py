@@ -8,7 +8,7 @@ from collections import Counter
 
 import mirlab
 from benchmarks.sweeping import sweep
-from mirlab.tables.copies import copies
+from mirlab.tables import copies
 from tests.workloads import llc
 
 

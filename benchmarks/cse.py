@@ -5,7 +5,7 @@ from collections import Counter
 
 from benchmarks.sweeping import sweep
 from mirlab.analysis.verify import verify
-from mirlab.explain.cse import decisions
+from mirlab.explain.cse import cse
 from tests.cse_oracle import mistakes
 
 MOST_UNEXPLAINED = 0.02
@@ -14,7 +14,7 @@ MOST_UNEXPLAINED = 0.02
 def report(target, run):
     counts, wrong, seconds = Counter(), [], 0.0
     for history in map(run.load, run):
-        rows = decisions(history)
+        rows = cse(history)
         counts.update((row.decision, row.reason) for row in rows)
         counts["confirmed"] += sum(row.decision == "kept" and row.evidence == "observed" for row in rows)
         wrong += [f"{history.name}: {mistake}" for mistake in mistakes(history)]

@@ -24,10 +24,10 @@ def score(history, agreed, total):
     for step in history:
         if not step.changed:
             continue
-        guessed = Diff(step.before, step.after, addresses=False)._forward
+        guessed = Diff(step.before, step.after, addresses=False).alignment.forward
         after = step.after.instructions
         by_address = {(i.address, i.opcode): position for position, i in enumerate(after)}
-        for a, (old, b) in enumerate(zip(step.before.instructions, step.diff._forward, strict=True)):
+        for a, (old, b) in enumerate(zip(step.before.instructions, step.alignment.forward, strict=True)):
             backed = b >= 0 and old.address is not None and old.address == after[b].address
             expected = {
                 "backed": b if backed else None,

@@ -10,14 +10,23 @@ from importlib import import_module as _import_module
 
 from mirlab.analysis.verify import Finding, verify
 from mirlab.collector import paused as _paused
-from mirlab.diff.result import Diff
-from mirlab.errors import MirlabError, MirlabWarning, ParseError
+from mirlab.diff import Diff
+from mirlab.errors import MirlabError, MirlabWarning, NotFoundError, ParseError, ToolError
 from mirlab.explain.compare import Comparison, compare
-from mirlab.history.history import Failure, History, Step
+from mirlab.history import Failure, History, Step, Trace
 from mirlab.history.saved import read_log
-from mirlab.history.trace import Trace
-from mirlab.mir.model import Block, Instruction, MachineFunction, Module
-from mirlab.mir.operands import BlockRef, Immediate, MemoryOperand, Register, RegMask, Verbatim
+from mirlab.mir import (
+    Block,
+    BlockRef,
+    Immediate,
+    Instruction,
+    MachineFunction,
+    MemoryOperand,
+    Module,
+    Register,
+    RegMask,
+    Verbatim,
+)
 from mirlab.mir.reader import parse_mir, read_mir
 from mirlab.surveying import survey
 from mirlab.tracing import trace
@@ -29,9 +38,9 @@ if _typing.TYPE_CHECKING:
     from mirlab.view.explorer import Explorer
 
 __all__ = [
-    "Block", "BlockRef", "Comparison", "Diagram", "Diff", "Failure", "Finding", "History", "Immediate",
-    "Instruction", "MachineFunction", "MemoryOperand", "MirlabError", "MirlabWarning", "Module", "ParseError",
-    "RegMask", "Register", "Step", "Trace", "Verbatim",
+    "Block", "BlockRef", "Comparison", "Diagram", "Diff", "Explorer", "Failure", "Finding", "History", "Immediate",
+    "Instruction", "MachineFunction", "MemoryOperand", "MirlabError", "MirlabWarning", "Module",
+    "NotFoundError", "ParseError", "RegMask", "Register", "Step", "ToolError", "Trace", "Verbatim",
     "cfg", "compare", "edit", "explore", "parse_mir", "plots", "read_log", "read_mir", "report", "survey",
     "tables", "trace", "verify",
 ]  # fmt: skip
@@ -55,11 +64,17 @@ def load_ipython_extension(shell: object) -> None:
 
 
 def __getattr__(name: str) -> object:
-    """pandas and matplotlib are imported only when their package is first used."""
+    """pandas, matplotlib and the widgets are imported only when first used."""
     if name in ("tables", "plots", "edit", "exercises"):
         with _paused():
             return _import_module(f"mirlab.{name}")
+    if name == "Explorer":
+        return _import_module("mirlab.view.explorer").Explorer
     raise AttributeError(f"module 'mirlab' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "exercises"]
 
 
 if "IPython" in _sys.modules and (_shell := _sys.modules["IPython"].get_ipython()):

@@ -17,8 +17,7 @@ from mirlab import files
 from mirlab.capture.commands import same_file
 from mirlab.errors import MirlabError
 from mirlab.flags import Tracing, given, trace_options
-from mirlab.history.history import History
-from mirlab.history.trace import Trace
+from mirlab.history import History, Trace
 from mirlab.surveying import open_input
 from mirlab.toolchain import locate
 from mirlab.toolchain.tools import DEFAULT_VERSION
@@ -138,9 +137,7 @@ def passes(input_path: str | None, function: str | None, changed: bool, **option
         for step in history:
             if step.changed or not changed:
                 size = len(step.after.instructions)
-                click.secho(
-                    f"{step.index:4}  {step._label:40} {size:6}  {step._summary}", dim=not step.changed
-                )
+                click.secho(f"{step.index:4}  {step.label:40} {size:6}  {step.summary}", dim=not step.changed)
         failed |= _warn_of_failure(history)
     sys.exit(failed)
 
@@ -164,7 +161,7 @@ def diff(input_path: str | None, function: str | None, name: str, run: int | Non
                 continue
         first = history[name, run or 1]
         for step in [first] if run else [s for s in history if s.name == first.name]:
-            click.secho(f"{history.name}, {step._label}: {step._summary}", bold=True)
+            click.secho(f"{history.name}, {step.label}: {step.summary}", bold=True)
             for line in str(step.diff).split("\n") if step.changed else ():
                 click.secho(line, fg=_COLOURS.get(line[0]))
     sys.exit(failed)

@@ -15,9 +15,8 @@ from typing import TYPE_CHECKING, Any
 from mirlab.capture.programs import LANGUAGES
 from mirlab.errors import MirlabError, suggest
 from mirlab.files import PathLike, path_of
-from mirlab.history.history import History
+from mirlab.history import History, Trace
 from mirlab.history.saved import SavedTrace, read_log
-from mirlab.history.trace import Trace
 from mirlab.toolchain import process
 from mirlab.tracing import trace
 
@@ -106,14 +105,12 @@ def _is_ours(table: object) -> bool:
 
 def _table_of_one_history(table: str | Table) -> Table:
     from mirlab import tables
+    from mirlab.tables.frames import DECLARED
 
     if callable(table) and not _is_ours(table):
         return table
-    every = {name: getattr(tables, name) for name in tables.__all__}
     fitting: dict[str, Table] = {
-        name: each
-        for name, each in every.items()
-        if [*signature(each).parameters] in (["history"], ["function"])
+        name: getattr(tables, name) for name, each in DECLARED.items() if each.subject
     }
     name = str(getattr(table, "__name__", table))
     if name not in fitting:

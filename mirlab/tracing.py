@@ -8,12 +8,11 @@ from pathlib import Path
 from mirlab import files, limits, triples
 from mirlab.capture import commands, describing, live, options, splice
 from mirlab.capture.checks import check
-from mirlab.capture.options import Options, Words
+from mirlab.capture.options import Options
 from mirlab.capture.programs import read_input
 from mirlab.edit.running import Insertions, Replacements, splices
 from mirlab.errors import MirlabError
-from mirlab.history import catalog
-from mirlab.history.trace import Trace
+from mirlab.history import Trace, Words, catalog
 from mirlab.toolchain.locate import Choice
 
 

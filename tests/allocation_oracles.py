@@ -5,7 +5,6 @@ import re
 from collections import Counter
 
 from mirlab.analysis.liveness import covers, liveness
-from mirlab.diff.matching import spans
 from mirlab.explain.allocation.assignments import assignments, rounds
 from mirlab.explain.allocation.spills import spills
 from mirlab.history import log
@@ -57,7 +56,7 @@ def against_live_ins(history):
     step, facts = rewriter(history), facts_for(history.target)
     physregs = {a.vreg: a.physreg for a in assignments(history)}
     live, counts = liveness(step.before).vregs, Counter()
-    for old, new, span in zip(step.before.blocks, step.after.blocks, spans(step.before), strict=True):
+    for old, new, span in zip(step.before.blocks, step.after.blocks, step.before.spans, strict=True):
         ours = {physregs[v] for v, segments in live.items() if covers(segments, 2 * span.start)}
         listed, fixed = ({text.partition(":")[0] for text in block.live_ins} for block in (new, old))
         if span:
@@ -82,13 +81,13 @@ def remarked_counts(run):
 def against_remarks(history, remarked):
     """llc counts an instruction that both reads and writes slots as a folded reload only."""
     rows = spills(history)
-    reading = Counter(s.position for s in rows if s.kind == "reload")
-    ours = Counter(s.kind for s in rows if s.kind == "reload" or s.position not in reading)
+    reading = Counter(s.place.position for s in rows if s.kind == "reload")
+    ours = Counter(s.kind for s in rows if s.kind == "reload" or s.place.position not in reading)
     counts = Counter({"spills": ours["spill"], "reloads": ours["reload"]})
     counts["spills by instructions that also reload"] = len(rows) - ours.total()
     counts["WRONG: spill count"] = abs(ours["spill"] - remarked["Spills"] - remarked["FoldedSpills"])
     counts["WRONG: reload count"] = abs(ours["reload"] - remarked["Reloads"] - remarked["FoldedReloads"])
-    folded = sum(s.folded for s in rows if s.kind == "reload" or s.position not in reading)
+    folded = sum(s.folded for s in rows if s.kind == "reload" or s.place.position not in reading)
     counts["folded, by mirlab"] = folded
     counts["folded, by llc"] = remarked["FoldedSpills"] + remarked["FoldedReloads"]
     return +counts
@@ -121,13 +120,11 @@ def replayed(history):
 def coverage(history):
     counts = Counter()
     for a in assignments(history):
-        if a.side == "after":
+        if a.place.side == "after":
             counts["pieces with an origin" if a.origin else "pieces without an origin"] += 1
         else:
             counts[f"vregs {a.outcome}"] += 1
-    counts.update(
-        f"spills and reloads: {s.cause.reason if s.vreg else 'vreg unknown'}" for s in spills(history)
-    )
+    counts.update(f"spills and reloads: {s.reason if s.vreg else 'vreg unknown'}" for s in spills(history))
     return counts
 
 

@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from mirlab.explain.cse import decisions
+from mirlab.explain.cse import cse
 
 
 def mistakes(history):
     for step in history:
         if step.name == "machine-cse":
-            rows = [row for row in decisions(history) if row.step == step.index]
+            rows = [row for row in cse(history) if row.place.step == step.index]
             yield from _unaccounted(step, rows)
             yield from _misdirected(step, rows)
 
@@ -19,7 +19,7 @@ def _results(instruction):
 
 def _unaccounted(step, rows):
     """Taking the rows' instructions out of the pass's input must leave its output, less what it hoisted."""
-    gone = {row.position for row in rows if row.decision != "kept" and row.side == "before"}
+    gone = {row.place.position for row in rows if row.decision != "kept" and row.place.side == "before"}
     had = {name for i in step.before.instructions for name in _results(i)}
     left = [i for position, i in enumerate(step.before.instructions) if position not in gone]
     output = [i for i in step.after.instructions if had.issuperset(_results(i))]

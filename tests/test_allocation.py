@@ -6,7 +6,7 @@ import pytest
 import mirlab
 from mirlab import MirlabError
 from mirlab.plots.registers import live_ranges, pressure
-from mirlab.tables.registers import assignments, spills
+from mirlab.tables import assignments, spills
 from tests import allocation_oracles as oracles
 from tests.workloads import PNG, llc, stb
 

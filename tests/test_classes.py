@@ -5,7 +5,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 import mirlab
 from mirlab.plots.classes import class_hierarchy
-from mirlab.tables.classes import class_changes, register_classes
+from mirlab.tables import class_changes, register_classes
 from tests.workloads import CASES
 
 

@@ -4,9 +4,11 @@ import pytest
 
 import mirlab
 from mirlab import MirlabError
+from mirlab.diff.equivalence import same_code
 from mirlab.explain.compare import compare
-from mirlab.explain.equivalence import SideBySide, same_code
-from mirlab.history.history import History, Snapshot, Step
+from mirlab.explain.compare.side_by_side import SideBySide
+from mirlab.history.history import History
+from mirlab.history.step import Snapshot, Step
 from mirlab.view.comparison import comparison_html
 from tests.workloads import CASES, PNG, llc, stb
 

@@ -4,7 +4,7 @@ import pytest
 import mirlab
 from benchmarks.copies import check
 from mirlab.plots.copies import copy_matrix as draw
-from mirlab.tables.copies import copies, copy_matrix, mux_expansions
+from mirlab.tables import copies, copy_matrix, mux_expansions
 from tests.workloads import CASES, PNG, stb
 
 MATRIX = pd.read_csv(CASES / "systemz/copy-matrix.tsv", sep="\t", keep_default_na=False)

@@ -4,7 +4,7 @@ from functools import cache
 import pytest
 
 import mirlab
-from mirlab.tables.cse import cse
+from mirlab.tables import cse
 from tests.cse_oracle import mistakes
 from tests.workloads import CASES, PNG, llc, stb
 

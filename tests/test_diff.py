@@ -17,11 +17,11 @@ def accounts_for_everything(diff):
     pairs = [*diff.unchanged, *diff.modified, *diff.moved]
     before = sorted(map(id, [*diff.removed, *(pair.before for pair in pairs)]))
     after = sorted(map(id, [*diff.added, *(pair.after for pair in pairs)]))
-    rows = [row for _, rows in diff._aligned() for row in rows]
+    rows = [row for pair in diff.alignment.block_pairs() for row in diff.alignment.rows(pair)]
     assert before == sorted(map(id, diff.before.instructions))
     assert after == sorted(map(id, diff.after.instructions))
-    assert sorted(r.before for r in rows if r.before >= 0) == list(range(len(before)))
-    assert [r.after for r in rows if r.after >= 0] == list(range(len(after)))
+    assert sorted(a for a, _ in rows if a >= 0) == list(range(len(before)))
+    assert [b for _, b in rows if b >= 0] == list(range(len(after)))
 
 
 def test_each_kind_of_change():

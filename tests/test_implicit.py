@@ -1,7 +1,7 @@
 import pytest
 
 import mirlab
-from mirlab.tables.implicit import implicit_operands
+from mirlab.tables import implicit_operands
 from tests.workloads import CASES
 
 

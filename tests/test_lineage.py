@@ -5,8 +5,7 @@ import pytest
 import mirlab
 from benchmarks.lineage import score
 from mirlab.diff.result import Diff
-from mirlab.explain.lineage import relatives
-from mirlab.tables.lineage import lineage
+from mirlab.tables import lineage
 from tests.workloads import CASES
 
 TAILS = """
@@ -98,7 +97,7 @@ def test_tail_merging():
     ending = TAIL + "    RET 0, $eax"
     history = mirlab.trace(code=TAILS.format(ending, ending), target="x86_64", passes="branch-folder")["f"]
     step = history["branch-folder"]
-    merged, _ = relatives(step)
+    merged = step.relatives.merged
     assert len(merged) == 5
     assert all(step.before.instructions[a].text == step.after.instructions[b].text for a, b in merged.items())
 

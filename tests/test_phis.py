@@ -1,8 +1,7 @@
 import pytest
 
 import mirlab
-from mirlab.tables.copies import copies
-from mirlab.tables.phis import phis
+from mirlab.tables import copies, phis
 from tests.workloads import CASES
 
 NARROW = CASES / "phi/narrow.ll"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from mirlab.mir.model import MachineFunction, per_function
+from mirlab.mir import MachineFunction, per_function
 
 
 class Graph:
@@ -20,7 +20,7 @@ class Graph:
                 self.predecessors[target].append(number)
         self.entry = next(iter(self.successors), None)
 
-    def _walk(self, edges: dict[int, list[int]]) -> Iterator[tuple[int, bool]]:
+    def walk(self, edges: dict[int, list[int]]) -> Iterator[tuple[int, bool]]:
         """Depth first from the entry: each block on entering it, and again, with True, on leaving."""
         if self.entry is None:
             return
@@ -38,7 +38,7 @@ class Graph:
     @cached_property
     def reverse_postorder(self) -> list[int]:
         """Reachable blocks only."""
-        return [number for number, leaving in self._walk(self.successors) if leaving][::-1]
+        return [number for number, leaving in self.walk(self.successors) if leaving][::-1]
 
     @cached_property
     def immediate_dominators(self) -> dict[int, int]:
@@ -69,7 +69,7 @@ class Graph:
 
     @cached_property
     def _clock(self) -> dict[tuple[int, bool], int]:
-        return {event: time for time, event in enumerate(self._walk(self.dominator_children))}
+        return {event: time for time, event in enumerate(self.walk(self.dominator_children))}
 
     def dominates(self, a: int, b: int) -> bool:
         """False if either block is unreachable."""

@@ -15,8 +15,7 @@ from typing import NamedTuple
 
 from mirlab.analysis.graph import graph
 from mirlab.analysis.registers import register_file
-from mirlab.mir.model import Block, Instruction, MachineFunction, per_function
-from mirlab.mir.operands import BlockRef, Register, RegMask
+from mirlab.mir import Block, BlockRef, Instruction, MachineFunction, Register, RegMask, per_function
 from mirlab.target.facts import facts_for
 
 Segment = tuple[int, int]

@@ -10,7 +10,7 @@ from math import lcm
 
 from mirlab.analysis.liveness import Segment, liveness, merged
 from mirlab.analysis.registers import register_file
-from mirlab.mir.model import MachineFunction, per_function
+from mirlab.mir import MachineFunction, per_function
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,16 +8,14 @@ from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property, lru_cache
 
-from mirlab import triples
-from mirlab.mir.model import MachineFunction, per_function
+from mirlab.mir import MachineFunction, per_function
+from mirlab.target.backends import backend_for
 from mirlab.target.facts import Facts, facts_for
 
 Units = frozenset[int]
 
 # TableGen's own intersections, and PowerPC's class for parking integers in vector registers.
 _ARTIFICIAL_SET = re.compile(r"_with_|_and_|^SPILLTO")
-_AVX512_CLASS = re.compile(r"fr\d+x|vr\d+x|vr512.*|vk\d+.*")
-_AVX512_REGISTERS = frozenset(f"${kind}mm{number}" for kind in "xyz" for number in range(16, 32))
 
 
 class RegisterFile:
@@ -126,8 +124,5 @@ def register_file(function: MachineFunction) -> RegisterFile:
         chosen = {r.name for i in function.instructions for r in i.registers if "renamable" in r.flags}
         freed = set(filter(facts.is_reserved, chosen))
         freed.update(*(facts.subregisters(name).values() for name in list(freed)))
-        if triples.architecture(function.target) == "x86_64":
-            classes = {vreg.constraint or "" for vreg in function.vregs.values()}
-            if freed & _AVX512_REGISTERS or any(map(_AVX512_CLASS.fullmatch, classes)):
-                freed |= _AVX512_REGISTERS
+        freed |= backend_for(function.target).also_allocates(function, freed)
     return _shared(facts, frozenset(freed))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Protocol
 
-from mirlab.analysis.checks import names, operands, ssa, systemz
+from mirlab.analysis.checks import copies, names, operands, ssa
 from mirlab.errors import MirlabError
-from mirlab.mir.model import Instruction, MachineFunction, Module, per_function
+from mirlab.mir import Instruction, MachineFunction, Module, per_function
 
 _RULES = (
     names.incomplete_vregs,
@@ -19,12 +19,14 @@ _RULES = (
     ssa.reaching_definitions,
     operands.operand_classes,
     operands.duplicate_implicits,
-    systemz.copies,
+    copies.impossible_copies,
 )
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Finding:
+    """One thing that `verify` found wrong: its `rule`, `severity` and `message`, and where it is."""
+
     rule: str
     severity: str
     """`error` or `warning`."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from mirlab.mir.model import MachineFunction, per_function
+from mirlab.mir import MachineFunction, per_function
 from mirlab.target.facts import facts_for
 
 
@@ -47,3 +47,8 @@ def vregs(function: MachineFunction) -> dict[str, VregInfo]:
             elif not instruction.is_debug:
                 found[r.name].uses.append(position)
     return found
+
+
+def definitions(function: MachineFunction, vreg: str | None) -> list[int]:
+    info = vregs(function).get(vreg or "")
+    return list(dict.fromkeys(info.defs)) if info else []

@@ -12,12 +12,11 @@ from mirlab.capture import assembly, flags, options, splice
 from mirlab.capture.checks import check
 from mirlab.capture.compiles import Compile, Original
 from mirlab.capture.engines import Engine
-from mirlab.capture.options import Options, Words
+from mirlab.capture.options import Options
 from mirlab.capture.recording import Record
 from mirlab.capture.reproducer import write_reproducer
 from mirlab.errors import MirlabWarning, ToolError
-from mirlab.history import catalog
-from mirlab.history.history import Failure, History, PassKey, Step
+from mirlab.history import Failure, History, PassKey, Step, Words, catalog
 from mirlab.names import demangled
 from mirlab.toolchain.locate import llc_like
 

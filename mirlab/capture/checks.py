@@ -10,7 +10,7 @@ from mirlab.capture import flags
 from mirlab.capture.compiles import Compile
 from mirlab.capture.engines import EMPTY_FUNCTION
 from mirlab.capture.options import SWITCHES
-from mirlab.capture.route import pipeline_names, pipeline_titles
+from mirlab.capture.pipeline import pipeline_names, pipeline_titles
 from mirlab.errors import MirlabError, ToolError, suggest
 from mirlab.files import decode
 from mirlab.history import catalog

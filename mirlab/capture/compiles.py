@@ -10,12 +10,11 @@ from functools import cached_property
 from mirlab.capture import assembly, flags
 from mirlab.capture.engines import Engine, Meanwhile
 from mirlab.capture.options import Options
+from mirlab.capture.pipeline import pipeline_names
 from mirlab.capture.programs import Program
-from mirlab.capture.route import pipeline_names
 from mirlab.files import decode
-from mirlab.history import catalog, failures
-from mirlab.history.history import Failure
-from mirlab.mir.model import Block, MachineFunction, Module
+from mirlab.history import Failure, catalog, failures
+from mirlab.mir import Block, MachineFunction, Module
 from mirlab.toolchain import process
 
 

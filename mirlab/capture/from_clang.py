@@ -20,6 +20,7 @@ from mirlab.capture.programs import STDIN, Input, Program
 from mirlab.errors import MirlabError, MirlabWarning, ToolError
 from mirlab.history.log import unquote
 from mirlab.names import demangled, short_names
+from mirlab.target.backends import backend_for
 from mirlab.toolchain import headers, process
 from mirlab.toolchain.tools import Tool
 
@@ -39,14 +40,12 @@ def driver_flags(options: Options, target: str | None, is_ir: bool = False) -> l
     """The options as clang's driver takes them. `target` is the one that the compile would otherwise have."""
     found = [f"-O{options.opt}"] if options.opt is not None else []
     found += [f"--target={triples.for_clang(options.target)}"] if options.target else []
-    backend = triples.backend(options.target or target)
-    found += ["-nogpulib"] if backend == "AMDGPU" else []
+    backend = backend_for(options.target or target)
+    found += backend.clang_flags
     if options.cpu and is_ir:
         found += ["-Xclang", "-target-cpu", "-Xclang", options.cpu]
     elif options.cpu:
-        found.append(
-            f"-m{'arch' if backend in ('X86', 'SystemZ', 'Mips', 'LoongArch', 'NVPTX') else 'cpu'}={options.cpu}"
-        )
+        found.append(f"{backend.cpu_flag}={options.cpu}")
     for feature in options.features:
         found += ["-Xclang", "-target-feature", "-Xclang", feature]
     return [*found, *options.clang_args]
@@ -137,14 +136,11 @@ def _compiled(
     )
     front = [*backend.cc1, *["-debug-info-kind=line-tables-only"] * adds_lines, "-emit-llvm", "-o", "-"]
     ordered = [*front, "-emit-llvm-uselists", *job.source]
-    try:
+    with own:
         result = place.run(clang, ordered, stdin)
         if not result.ok:
             kind = _MissingHeaderError if _NOT_FOUND.search(result.complaint) else ToolError
             raise kind(f"clang failed:\n{result.complaint}")
-    except BaseException:
-        own.cancel()
-        raise
     ir = IrModule(result.stdout.decode(errors="surrogateescape"))
 
     @cache

@@ -16,7 +16,7 @@ from mirlab.capture.isolation import IrModule
 from mirlab.capture.options import Options
 from mirlab.capture.programs import Input, Program
 from mirlab.errors import MirlabError, MirlabWarning, ToolError
-from mirlab.mir.model import counted
+from mirlab.mir import counted
 from mirlab.mir.reader import is_bare_body, read_text
 from mirlab.toolchain.tools import Tool
 

@@ -79,14 +79,11 @@ def compiled(
     unchanged = replace(options, llc_args=(), splices=(), passes=())
     own = process.Background(partial(plain.run, unchanged.flags(rustc), b""))
     ordered = [flag for flag in ["-preserve-ll-uselistorder"] if plain.takes([flag])]
-    try:
+    with own:
         result = located.emit("llvm-ir", ordered)
         if not result.ok:
             raise ToolError(f"rustc failed:\n{result.complaint}")
         _warn_of_units(plain, words)
-    except BaseException:
-        own.cancel()
-        raise
     own.result()
     ir = IrModule(result.stdout.decode(errors="surrogateescape"))
     target = triples.declared_in(ir.text) or rustc.default_triple

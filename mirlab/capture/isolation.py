@@ -12,15 +12,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from mirlab import triples
 from mirlab.history.log import unquote
+from mirlab.target.backends import backend_for
 
 _SYMBOL = r'@("[^"\n]*"|[\w$.-]+)'
 _DEFINITION = re.compile(rf"^define [^@\n]*{_SYMBOL}\([^\n]*\n(?:[^}}\n][^\n]*\n|\n)*+\}}\n?", re.M)
 _VARIABLE = re.compile(rf"^{_SYMBOL} = (?!external |extern_weak )[^\n]*?\b(global|constant) ", re.M)
-# Backends whose module passes are understood here. GPUs, for one, pass register counts between functions.
-_UNDERSTOOD = {"X86", "SystemZ", "AArch64", "ARM", "PowerPC", "RISCV"}
-_MERGES_GLOBALS = {"AArch64", "ARM", "PowerPC", "RISCV"}
 # A response file, `@flags`, may hold anything.
 _WHOLE_MODULE_FLAG = re.compile(
     "outlin|ipra|global-merge|merge-func|promote-const|profile|sections=|split-|^@"
@@ -84,7 +81,7 @@ class IrModule:
         return in_headers.union(re.findall(_SYMBOL, self._outside))
 
     def may_outline(self, target: str | None, flags: Sequence[str]) -> bool:
-        by_default = triples.backend(target) in ("AArch64", "ARM", "RISCV")
+        by_default = backend_for(target).outlines_for_size
         return any(re.search("outlin|^@", flag) for flag in flags) or (
             by_default and " minsize" in self._outside
         )
@@ -96,7 +93,7 @@ class IrModule:
     def can_isolate(self, target: str | None, flags: Sequence[str]) -> bool:
         return (
             len(self._definitions) > 1
-            and triples.backend(target) in _UNDERSTOOD
+            and backend_for(target).can_isolate
             and not re.search("windows|aix|zos", target or "")
             and not self.may_outline(target, flags)
             and not any(map(_WHOLE_MODULE_FLAG.search, flags))
@@ -134,11 +131,12 @@ class IrModule:
         if any(word in self._outside for word in ("cf-protection", "branch-target-enforcement", "kcfi")):
             # For landing pads, even a call through the wrong type counts as taking the address.
             found |= {s for s, d in self._definitions.items() if symbol in d.mentions}
-        if triples.backend(target) in _MERGES_GLOBALS:
+        if merged := backend_for(target).merges:
             # Global merge groups variables by which functions use them together.
-            constants_too = triples.backend(target) == "PowerPC" or "apple" in (target or "")
             mergeable = {
-                s for s, kind in _VARIABLE.findall(self._outside) if kind == "global" or constants_too
+                s
+                for s, kind in _VARIABLE.findall(self._outside)
+                if kind in merged or "apple" in (target or "")
             }
             if len(mergeable) > 1 and mergeable & self._definitions[symbol].mentions:
                 found |= {s for s, d in self._definitions.items() if mergeable & d.mentions}

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import json
+import os
+import threading
+from collections import deque
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict
 from functools import cached_property
+from itertools import islice
 
 from mirlab import files
 from mirlab.capture.capturing import Captured, capture
 from mirlab.capture.compiles import Compile
 from mirlab.capture.programs import STDIN
-from mirlab.history.history import Failure, History
+from mirlab.history import Failure, History, Trace
 from mirlab.history.log import END_MARK, FAILURE_MARK, FORMAT, FORMAT_MARK, TOOL_MARK
-from mirlab.history.trace import Trace
 from mirlab.names import demangled, matching
+from mirlab.toolchain import process
 
 _CLANG_DROPS = (
     "clang",
@@ -47,6 +53,20 @@ class LiveTrace(Trace):
 
     def load(self, name: str) -> History:
         return capture(self.compile, name).history()
+
+    def _in_order(self) -> Generator[History, None, None]:
+        """With the compiler running ahead on all cores."""
+        workers = os.cpu_count() or 1
+        names, abandoned = iter(self), threading.Event()
+        with ThreadPoolExecutor(workers, initializer=process.stop_when, initargs=(abandoned.is_set,)) as pool:
+            try:
+                ahead = deque(pool.submit(self.__getitem__, name) for name in islice(names, 8 * workers))
+                while ahead:
+                    yield ahead.popleft().result()
+                    ahead.extend(pool.submit(self.__getitem__, name) for name in islice(names, 1))
+            finally:
+                abandoned.set()
+                pool.shutdown(cancel_futures=True)
 
     def why_missing(self, name: str | None = None) -> str:
         """Without a name, of every function that the front end left out."""

@@ -12,11 +12,10 @@ from mirlab import limits
 from mirlab.capture import flags
 from mirlab.diff.edited import Edited
 from mirlab.errors import MirlabError
-from mirlab.history import catalog
-from mirlab.mir.model import MachineFunction
+from mirlab.history import Words, catalog
+from mirlab.mir import MachineFunction
 from mirlab.toolchain.tools import Tool
 
-Words = str | Iterable[str] | None
 DEFAULT_LEVEL = 2
 SWITCHES = {
     name: f"-disable-{switch}"

@@ -10,7 +10,7 @@ from pathlib import Path
 from mirlab import files, limits
 from mirlab.capture.isolation import IrModule
 from mirlab.errors import MirlabError, suggest
-from mirlab.mir.model import Module
+from mirlab.mir import Module
 from mirlab.mir.reader import is_bare_body
 
 STDIN = "<stdin>"

@@ -13,10 +13,9 @@ from pathlib import Path
 from mirlab.capture import assembly, flags
 from mirlab.capture.ahead import ReadAhead
 from mirlab.capture.compiles import Compile
-from mirlab.capture.route import ALWAYS_RUN, pipeline_names, pipeline_titles
+from mirlab.capture.pipeline import ALWAYS_RUN, pipeline_names, pipeline_titles
 from mirlab.files import decode
-from mirlab.history import catalog, failures, log
-from mirlab.history.history import Failure, Step
+from mirlab.history import Failure, Step, catalog, failures, log
 from mirlab.history.steps import StepBuilder, text_at
 from mirlab.mir.dump import DumpReader
 from mirlab.toolchain import process

@@ -11,15 +11,13 @@ from pathlib import Path
 from mirlab import files
 from mirlab.capture import splice
 from mirlab.capture.compiles import Compile
+from mirlab.capture.pipeline import Pipeline
 from mirlab.capture.recording import Record, record
-from mirlab.capture.route import Route
 from mirlab.capture.stopped import StoppedModule, load, unreadable
-from mirlab.diff.forms import form
+from mirlab.diff import form
 from mirlab.errors import MirlabError
-from mirlab.history import catalog
-from mirlab.history.history import Failure, History, Step
-from mirlab.mir.model import MachineFunction
-from mirlab.mir.operands import BlockRef
+from mirlab.history import Failure, History, Step, catalog
+from mirlab.mir import BlockRef, MachineFunction
 
 Key = Step | int | str | tuple[str, int] | None
 _COMMENT = re.compile(rb"^#.*\n", re.M)
@@ -31,20 +29,20 @@ def write_reproducer(
     history: History, compile_: Compile, isolated: bool, step: Key, path: files.PathLike | None
 ) -> Path:
     """Write the MIR before a pass with a RUN line, having checked that llc then does the same again."""
-    route = Route(compile_.engine, compile_.flags_for(history.name))
-    compile_ = replace(compile_, engine=route.engine)
-    failed = _failed_run(history, compile_, route)
+    pipeline = Pipeline(compile_.engine, compile_.flags_for(history.name))
+    compile_ = replace(compile_, engine=pipeline.engine)
+    failed = _failed_run(history, compile_, pipeline)
     name, run, finished = _chosen(history, step, failed)
     failure = history.failure if failed == (name, run) else None
-    index = _index(compile_, route, name, run)
-    if index == 0 and route.selects(index):
+    index = _index(compile_, pipeline, name, run)
+    if index == 0 and pipeline.selects(index):
         raise MirlabError(
             f"cannot reproduce {name} from MIR: its input is IR. history.command runs it, on history.ir."
         )
-    start = _start(route, index)
-    data = _state_before(history.name, compile_, isolated, route, start)
+    start = _start(pipeline, index)
+    data = _state_before(history.name, compile_, isolated, pipeline, start)
 
-    for flags in _commands(route, start, index):
+    for flags in _commands(pipeline, start, index):
         again = record(compile_, history.name, flags, data, mir=True)
         if _fails_alike(again, failure) if failure else _ends_alike(again, finished):
             stem = re.sub(r"[^\w.-]+", "_", f"{history.name[:100]}-{name}{f'-{run}' if run > 1 else ''}")
@@ -60,15 +58,15 @@ def write_reproducer(
     )
 
 
-def _failed_run(history: History, compile_: Compile, route: Route) -> tuple[str, int] | None:
+def _failed_run(history: History, compile_: Compile, pipeline: Pipeline) -> tuple[str, int] | None:
     """A pass that the verifier blames has a step. One that crashed has none, and llc may not name it."""
     failure = history.failure
     if not failure:
         return None
     name = failure.pass_name
-    if not name and history and not history[-1].is_python and route.runs(history[-1].name):
-        following = _index(compile_, route, history[-1].name, history[-1].run) + 1
-        name = route.names[following] if following < route.end else None
+    if not name and history and not history[-1].is_python and pipeline.runs(history[-1].name):
+        following = _index(compile_, pipeline, history[-1].name, history[-1].run) + 1
+        name = pipeline.names[following] if following < pipeline.end else None
     finished = sum(step.name == name for step in history)
     return (name, finished + (failure.kind != "verifier")) if name else None
 
@@ -88,46 +86,48 @@ def _chosen(history: History, key: Key, failed: tuple[str, int] | None) -> tuple
     return step.name, step.run, step
 
 
-def _index(compile_: Compile, route: Route, name: str, run: int) -> int:
-    replaced = splice.replaced(compile_, route)
-    runs = [index for index in route.runs(name) if index not in replaced]
+def _index(compile_: Compile, pipeline: Pipeline, name: str, run: int) -> int:
+    replaced = splice.replaced(compile_, pipeline)
+    runs = [index for index in pipeline.runs(name) if index not in replaced]
     if run > len(runs):
         raise MirlabError(f"cannot reproduce {name}: it is not a machine pass that llc can stop before")
     return runs[run - 1]
 
 
-def _start(route: Route, index: int) -> int:
+def _start(pipeline: Pipeline, index: int) -> int:
     """The last cut before a pass at which MIR holds what the pass needs."""
-    allocator = None if route.names[index] in catalog.ALLOCATORS else route.pending_allocator(index)
+    allocator = None if pipeline.names[index] in catalog.ALLOCATORS else pipeline.pending_allocator(index)
     start = index if allocator is None else allocator
-    while start > route.begin and not (route.address(start) or route.address(start - 1)):
+    while start > pipeline.begin and not (pipeline.address(start) or pipeline.address(start - 1)):
         start -= 1
     return start
 
 
-def _state_before(name: str, compile_: Compile, isolated: bool, route: Route, start: int) -> bytes:
+def _state_before(name: str, compile_: Compile, isolated: bool, pipeline: Pipeline, start: int) -> bytes:
     data = compile_.input_for(name, isolated)
-    if start > route.begin:
-        flags = route.stretch(route.begin, start)
+    if start > pipeline.begin:
+        flags = pipeline.stretch(pipeline.begin, start)
         if compile_.options.splices:
             data = splice.record(compile_, name, flags, data).output
         else:
             result = compile_.run(flags, data)
             if not result.ok:
-                raise MirlabError(f"llc cannot write MIR before {route.names[start]}:\n{result.complaint}")
+                raise MirlabError(f"llc cannot write MIR before {pipeline.names[start]}:\n{result.complaint}")
             data = result.stdout
         module = StoppedModule(data, name, compile_.program.target)
         data = module.holding(module.function)
-    if failure := load(compile_, name, route.base, data).failure:
-        raise MirlabError(f"cannot reproduce {route.names[start]} on {name}: {unreadable(compile_, failure)}")
+    if failure := load(compile_, name, pipeline.base, data).failure:
+        raise MirlabError(
+            f"cannot reproduce {pipeline.names[start]} on {name}: {unreadable(compile_, failure)}"
+        )
     return data
 
 
-def _commands(route: Route, start: int, index: int) -> Iterator[list[str]]:
+def _commands(pipeline: Pipeline, start: int, index: int) -> Iterator[list[str]]:
     """`-run-pass` is what LLVM's tests use, but some passes are set up only by their pipeline."""
-    alone = [(route.address(i) or route.names[i]).partition(",")[0] for i in range(start, index + 1)]
-    yield [*route.base, *(f"-run-pass={name}" for name in alone)]
-    yield route.stretch(start, index + 1)
+    alone = [(pipeline.address(i) or pipeline.names[i]).partition(",")[0] for i in range(start, index + 1)]
+    yield [*pipeline.base, *(f"-run-pass={name}" for name in alone)]
+    yield pipeline.stretch(start, index + 1)
 
 
 def _fails_alike(again: Record, failure: Failure) -> bool:

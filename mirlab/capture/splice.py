@@ -12,15 +12,15 @@ from mirlab.analysis.vregs import vregs
 from mirlab.capture import assembly, recording
 from mirlab.capture.compiles import Compile
 from mirlab.capture.options import Splice
+from mirlab.capture.pipeline import Pipeline
 from mirlab.capture.recording import Record
-from mirlab.capture.route import Route
 from mirlab.capture.stopped import Loaded, StoppedModule, load, unreadable, with_named_labels
+from mirlab.diff import Diff
 from mirlab.diff.edited import Edited
-from mirlab.diff.result import Diff
 from mirlab.errors import MirlabError, MirlabWarning
 from mirlab.files import decode
-from mirlab.history.history import Failure, Snapshot, Step
-from mirlab.mir.model import MachineFunction
+from mirlab.history import Failure, Snapshot, Step
+from mirlab.mir import MachineFunction
 
 _ESTABLISHES = {
     "legalizer": "Legalized",
@@ -35,19 +35,19 @@ class _Cut(NamedTuple):
     splice: Splice
 
 
-def _cuts(compile_: Compile, route: Route) -> list[_Cut]:
+def _cuts(compile_: Compile, pipeline: Pipeline) -> list[_Cut]:
     cuts = [
         _Cut(index if splice.replaces else index + 1, index + 1, splice)
         for splice in compile_.options.splices
-        for run, index in enumerate(route.runs(splice.pass_name), 1)
+        for run, index in enumerate(pipeline.runs(splice.pass_name), 1)
         if splice.run in (None, run)
     ]
     return sorted(cuts, key=lambda cut: cut[:2])
 
 
-def replaced(compile_: Compile, route: Route) -> set[int]:
+def replaced(compile_: Compile, pipeline: Pipeline) -> set[int]:
     """The places of the passes that do not run."""
-    return {cut.stop for cut in _cuts(compile_, route) if cut.splice.replaces}
+    return {cut.stop for cut in _cuts(compile_, pipeline) if cut.splice.replaces}
 
 
 def check(compile_: Compile) -> None:
@@ -57,43 +57,47 @@ def check(compile_: Compile) -> None:
     starts = {tuple(compile_.flags_for(name)) for name in compile_.program.functions} or {
         tuple(compile_.own_flags)
     }
-    route = min((Route(compile_.engine, extra) for extra in starts), key=lambda each: each.begin)
+    pipeline = min((Pipeline(compile_.engine, extra) for extra in starts), key=lambda each: each.begin)
     for splice in compile_.options.splices:
-        route.expect(splice.pass_name, splice.run)
-    for cut in _cuts(compile_, route):
-        _check(route, cut, replaced(compile_, route))
+        pipeline.expect(splice.pass_name, splice.run)
+    for cut in _cuts(compile_, pipeline):
+        _check(pipeline, cut, replaced(compile_, pipeline))
 
 
 def record(compile_: Compile, function: str, extra: Sequence[str], data: bytes) -> Record:
     """As `recording.record`, with the compile's Python passes spliced in."""
-    route = Route(compile_.engine, extra) if compile_.options.splices else None
-    if not route or not (cuts := _cuts(compile_, route)):
+    pipeline = Pipeline(compile_.engine, extra) if compile_.options.splices else None
+    if not pipeline or not (cuts := _cuts(compile_, pipeline)):
         return recording.record(compile_, function, extra, data)
-    compile_ = replace(compile_, engine=route.engine)
-    journey = _Journey(compile_, route, function, data)
+    compile_ = replace(compile_, engine=pipeline.engine)
+    run = _SplicedRun(compile_, pipeline, function, data)
     stops = set()
     for cut in cuts:
-        leg = journey.leg(cut.stop)
-        if leg and journey.passes_by(leg, cut.splice):
+        segment = run.segment(cut.stop)
+        if segment and run.passes_by(segment, cut.splice):
             continue
         stops.add(cut.stop)
-        if not (journey.follow(leg) and journey.splice(cut)):
-            return journey.record()
-    journey.follow(journey.leg(None))
-    found = journey.record()
-    if stops and found.assembly and not _resumes_faithfully(compile_, function, route, stops, data):
-        journey.caution()
+        if not (run.follow(segment) and run.splice(cut)):
+            return run.record()
+    run.follow(run.segment(None))
+    found = run.record()
+    if stops and found.assembly and not _resumes_faithfully(compile_, function, pipeline, stops, data):
+        run.caution()
     return found
 
 
-def _resumes_faithfully(compile_: Compile, function: str, route: Route, stops: set[int], data: bytes) -> bool:
+def _resumes_faithfully(
+    compile_: Compile, function: str, pipeline: Pipeline, stops: set[int], data: bytes
+) -> bool:
     """The control experiment: stop and resume at the same places, but change and skip nothing."""
-    direct = compile_.run(route.stretch(route.begin), data)
-    at = route.begin
+    direct = compile_.run(pipeline.stretch(pipeline.begin), data)
+    at = pipeline.begin
     for stop in sorted(stops - {at}):
-        data = with_named_labels(compile_.run(route.stretch(at, stop), data, mir=at != route.begin).stdout)
+        data = with_named_labels(
+            compile_.run(pipeline.stretch(at, stop), data, mir=at != pipeline.begin).stdout
+        )
         at = stop
-    resumed = compile_.run(route.stretch(at), data, mir=at != route.begin)
+    resumed = compile_.run(pipeline.stretch(at), data, mir=at != pipeline.begin)
     expected, found = (
         assembly.by_function(decode(result.stdout), [function]).get(assembly.symbol(function), "")
         for result in (direct, resumed)
@@ -101,23 +105,23 @@ def _resumes_faithfully(compile_: Compile, function: str, route: Route, stops: s
     return not direct.ok or assembly.same_code(expected, found)
 
 
-def _check(route: Route, cut: _Cut, replaced: set[int]) -> None:
+def _check(pipeline: Pipeline, cut: _Cut, replaced: set[int]) -> None:
     splice, index = cut.splice, cut.resume - 1
-    allocator = route.pending_allocator(cut.stop)
-    if splice.replaces and index == 0 and route.selects(index):
+    allocator = pipeline.pending_allocator(cut.stop)
+    if splice.replaces and index == 0 and pipeline.selects(index):
         reason = "there is no MIR until that pass has run. Use insert_after= to edit what it selects"
-    elif route.is_on_demand(index):
+    elif pipeline.is_on_demand(index):
         reason = (
             "that pass has no place of its own in the pipeline: llc runs it whenever a later pass needs it"
         )
     elif allocator is not None and allocator not in replaced:
-        name = route.names[allocator]
+        name = pipeline.names[allocator]
         reason = (
             f"{name}'s picks are only in llc's memory until virtregrewriter writes them in, so llc cannot "
             f"resume there. Choose a pass before {name}, or insert after virtregrewriter"
         )
     else:
-        route.stretch(cut.resume, cut.stop)  # This raises if llc has no name for either cut.
+        pipeline.stretch(cut.resume, cut.stop)  # This raises if llc has no name for either cut.
         return
     what = f"run {splice.name} {splice.place}" if splice.transform else f"skip {splice.pass_name}"
     raise MirlabError(f"cannot {what}: {reason}.")
@@ -143,61 +147,61 @@ def _pinned(failure: Failure, step: Step) -> Failure:
     return replace(failure, message=message, instruction=again)
 
 
-class _Journey:
+class _SplicedRun:
     """One function's way through several runs of llc. Each step starts where the last one ended."""
 
-    def __init__(self, compile_: Compile, route: Route, name: str, data: bytes) -> None:
-        self._compile, self._route, self._name = compile_, route, name
-        self._data, self._is_mir, self._at = data, False, route.begin
+    def __init__(self, compile_: Compile, pipeline: Pipeline, name: str, data: bytes) -> None:
+        self._compile, self._route, self._name = compile_, pipeline, name
+        self._data, self._is_mir, self._at = data, False, pipeline.begin
         self._steps: list[Step] = []
-        self._seams: dict[Step, Edited] = {}
+        self._spliced: dict[Step, Edited] = {}
         """The steps that lie between two runs of llc."""
         self._idle: list[tuple[int, Splice]] = []
-        """Passes that changed nothing, each with the number of steps before it in the next leg."""
+        """Passes that changed nothing, each with the number of steps before it in the next segment."""
         self._records: list[Record] = []
         self._logs: list[bytes] = []
         self._commands: list[str] = []
         self._failure: Failure | None = None
 
-    def leg(self, stop: int | None) -> Record | None:
+    def segment(self, stop: int | None) -> Record | None:
         """What llc does from here to a cut, or to the end. None if there is nothing to run."""
         if self._at == stop or (stop is None and self._route.is_spent(self._at)):
             return None
         compile_, flags = self._compile, self._route.stretch(self._at, stop)
-        leg = recording.record(compile_, self._name, flags, self._data, mir=self._is_mir)
-        if self._seams:
+        segment = recording.record(compile_, self._name, flags, self._data, mir=self._is_mir)
+        if self._spliced:
             printing = recording.printing(compile_, self._name, flags)
-            leg = replace(leg, command=recording.command(compile_, [*flags, *printing], "edited.mir"))
-        return leg
+            segment = replace(segment, command=recording.command(compile_, [*flags, *printing], "edited.mir"))
+        return segment
 
-    def passes_by(self, leg: Record, splice: Splice) -> bool:
+    def passes_by(self, segment: Record, splice: Splice) -> bool:
         """Resuming loses some of llc's state, so an inserted pass that changes nothing does not stop it."""
-        if splice.replaces or leg.failure or not leg.steps:
+        if splice.replaces or segment.failure or not segment.steps:
             return False
-        function = StoppedModule(leg.output, self._name, self._compile.program.target).function
+        function = StoppedModule(segment.output, self._name, self._compile.program.target).function
         idle = splice.edited(function).function == function
         if idle:
-            self._idle.append((len(leg.steps), splice))
+            self._idle.append((len(segment.steps), splice))
         return idle
 
-    def follow(self, leg: Record | None) -> bool:
-        if leg is None:
+    def follow(self, segment: Record | None) -> bool:
+        if segment is None:
             return True
-        steps = list(leg.steps)
+        steps = list(segment.steps)
         for position, splice in reversed(self._idle):
-            if position <= len(leg.steps):
-                state = leg.steps[position - 1]._after
+            if position <= len(segment.steps):
+                state = segment.steps[position - 1].end
                 steps.insert(position, Step(splice.name, splice.title, state, state, is_python=True))
         self._idle.clear()
         if self._steps and steps and steps[0].before.blocks:
             # The resumed run's own first dump has the addresses that its next diff needs.
-            self._steps[-1]._after = steps[0]._before
+            self._steps[-1].end = steps[0].start
         self._steps += steps
-        self._records.append(leg)
-        self._logs.append(leg.log)
-        self._commands.append(leg.command)
-        self._failure, self._data, self._is_mir = leg.failure, leg.output, True
-        return not leg.failure
+        self._records.append(segment)
+        self._logs.append(segment.log)
+        self._commands.append(segment.command)
+        self._failure, self._data, self._is_mir = segment.failure, segment.output, True
+        return not segment.failure
 
     def splice(self, cut: _Cut) -> bool:
         compile_, splice = self._compile, cut.splice
@@ -208,7 +212,7 @@ class _Journey:
             place = f"{'before' if splice.replaces else 'after'} {splice.pass_name}"
             raise MirlabError(f"cannot resume {self._name} {place}: {unreadable(compile_, reread.failure)}")
         start = Snapshot.of(reread.function(compile_.program.target) or function)
-        last = self._steps[-1]._after if self._steps else start
+        last = self._steps[-1].end if self._steps else start
         if Diff(last.function, start.function, addresses=False):
             note = "Stopping and resuming llc made this change, not a pass."
             self._add(
@@ -235,7 +239,7 @@ class _Journey:
 
     def _add(self, step: Step, loaded: Loaded, edit: Edited) -> None:
         self._steps.append(step)
-        self._seams[step] = edit
+        self._spliced[step] = edit
         if loaded.dump:
             header = f"*** IR Dump After {step.title} ({step.name}) on {self._name} ***"
             footer = f"# End machine code for function {self._name}."
@@ -246,17 +250,17 @@ class _Journey:
             f"Merely stopping and resuming llc here changes the assembly of {self._name}, since MIR "
             "leaves out some of llc's state. Not every difference is this step's doing."
         )
-        for step in self._seams:
+        for step in self._spliced:
             step.note = step.note or note
         warnings.warn(note, MirlabWarning, stacklevel=2)
 
     def record(self) -> Record:
         for previous, step in pairwise(self._steps):
             # A dump before a pass can differ from the one after the last in its slot indexes alone.
-            if step._after is step._before:
-                step._after = previous._after
-            step._before = previous._after
-        for step, edit in self._seams.items():
+            if step.end is step.start:
+                step.end = previous.end
+            step.start = previous.end
+        for step, edit in self._spliced.items():
             # Addresses from two processes say nothing about each other.
             step.diff = edit.diff(step.before, step.after)
         logs, records = self._logs, self._records

@@ -12,10 +12,9 @@ import yaml
 from mirlab.capture.compiles import Compile
 from mirlab.errors import MirlabError
 from mirlab.files import decode
-from mirlab.history import failures, log
-from mirlab.history.history import Failure
+from mirlab.history import Failure, failures, log
+from mirlab.mir import MachineFunction, VirtualRegister
 from mirlab.mir.dump import DumpReader
-from mirlab.mir.model import MachineFunction, VirtualRegister
 from mirlab.mir.reader import read_text
 
 _NAME = re.compile(rb"^name: .*", re.M)

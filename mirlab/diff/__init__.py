@@ -1,1 +1,19 @@
-"""What changed between two snapshots."""
+"""Two functions. `Alignment` is the one pairing of their blocks and instructions, and `Diff` a view of it."""
+
+from mirlab.diff.alignment import Alignment
+from mirlab.diff.forms import LIVENESS_FLAGS, form
+from mirlab.diff.result import Diff
+from mirlab.diff.sequences import Pair, common, gaps, grouped, in_order, interleaved
+
+__all__ = [
+    "LIVENESS_FLAGS",
+    "Alignment",
+    "Diff",
+    "Pair",
+    "common",
+    "form",
+    "gaps",
+    "grouped",
+    "in_order",
+    "interleaved",
+]  # fmt: skip

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
+from mirlab.diff import weights
 from mirlab.diff.forms import form
 from mirlab.diff.sequences import grouped
-from mirlab.mir.model import Block
+from mirlab.mir import Block
 
 
 def match_blocks(before: Sequence[Block], after: Sequence[Block], addresses: bool) -> dict[int, int]:
@@ -46,10 +47,14 @@ def match_blocks(before: Sequence[Block], after: Sequence[Block], addresses: boo
                 for b in near - taken:
                     evidence[a, b] += 1
             if (same := by_number.get(before[a].number)) is not None:
-                evidence[a, same] += 0.9
+                evidence[a, same] += weights.SAME_NUMBER
         for a, b in evidence:
-            evidence[a, b] += 1.05 * (contents[0][a] == contents[1][b])
-        if not take(sorted((p for p in evidence if evidence[p] > 1.5), key=lambda p: -evidence[p])):
+            evidence[a, b] += weights.SAME_CONTENT * (contents[0][a] == contents[1][b])
+        if not take(
+            sorted(
+                (p for p in evidence if evidence[p] > weights.ENOUGH_FOR_BLOCKS), key=lambda p: -evidence[p]
+            )
+        ):
             break
 
     left = grouped((a for a in range(len(before)) if a not in matched), contents[0].__getitem__)

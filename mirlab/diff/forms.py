@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from mirlab.mir.model import Instruction
-from mirlab.mir.operands import BlockRef, Register
+from mirlab.mir import BlockRef, Instruction, Register
 
 LIVENESS_FLAGS = frozenset({"killed", "dead", "renamable"})
 
@@ -23,7 +22,7 @@ class Form(NamedTuple):
 
 
 def form(instruction: Instruction) -> Form:
-    found: Form | None = instruction._form
+    found: Form | None = instruction._form  # noqa: SLF001
     if found is None:
         object.__setattr__(instruction, "_form", found := _reduced(instruction))
     return found

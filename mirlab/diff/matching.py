@@ -6,15 +6,17 @@ llc recycles an erased instruction's address within the same pass, so an address
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
-from itertools import accumulate, takewhile
+from itertools import takewhile
 from operator import attrgetter, eq
 
+from mirlab.diff import weights
+from mirlab.diff.alignment import Alignment
+from mirlab.diff.blocks import match_blocks
 from mirlab.diff.forms import Form, form
-from mirlab.diff.sequences import Pair, best_alignment, common, grouped, in_order
-from mirlab.mir.model import Block, Instruction, MachineFunction, per_function
-from mirlab.mir.operands import Register
+from mirlab.diff.sequences import Pair, best_alignment, common, gaps, grouped, kept_in_order
+from mirlab.mir import Block, Instruction, MachineFunction, Register
 from mirlab.target.facts import Facts, facts_for
 
 Key = Callable[[Instruction, Form], Hashable]
@@ -27,11 +29,14 @@ _FILLERS = frozenset({"$noreg", "0", "1"})
 """Operands that unrelated instructions have in common, such as the empty parts of an address."""
 
 
-@per_function
-def spans(function: MachineFunction) -> Sequence[range]:
-    """The positions in `function.instructions` of each block."""
-    ends = [0, *accumulate([len(block.instructions) for block in function.blocks])]
-    return tuple(map(range, ends, ends[1:]))
+def align(before: MachineFunction, after: MachineFunction, *, addresses: bool = True) -> Alignment:
+    """Two states of one function. `addresses` says that both come from the same run of the compiler."""
+    blocks = match_blocks(before.blocks, after.blocks, addresses)
+    matcher = _Matcher(before, after, blocks)
+    if matcher.was and matcher.now:
+        matcher.match(addresses)
+    edited = [index for index, span in enumerate(before.spans) if span and span.start in matcher.was]
+    return Alignment(before, after, blocks, matcher.forward, backward=matcher.backward, edited=edited)
 
 
 def _same_code(old: Block, new: Block) -> bool:
@@ -59,10 +64,12 @@ def _opcode_likeness(old: str, new: str) -> float:
     """Targets name an operation's variants alike: CMP32rr and CMP32rm, RET and RET64."""
     old, new = old.removeprefix("G_"), new.removeprefix("G_")
     shared = sum(takewhile(bool, map(eq, old, new)))
-    return 0.6 if shared >= 5 or shared == min(len(old), len(new)) > 1 else 0.3 if shared >= 2 else 0.0
+    if shared >= weights.CLOSE_STEM or shared == min(len(old), len(new)) > 1:
+        return weights.CLOSE_OPCODE
+    return weights.DISTANT_OPCODE * (shared >= weights.DISTANT_STEM)
 
 
-class Matcher:
+class _Matcher:
     def __init__(self, before: MachineFunction, after: MachineFunction, blocks: dict[int, int]) -> None:
         self.old, self.new = before.instructions, after.instructions
         self.forward = [-1] * len(self.old)
@@ -75,7 +82,7 @@ class Matcher:
         self._before, self._after = before, after
         self._open: list[tuple[range, range]] = []
         self._aside = False
-        old_spans, new_spans = spans(before), spans(after)
+        old_spans, new_spans = before.spans, after.spans
         for a, b in blocks.items():
             left, right = old_spans[a], new_spans[b]
             if _same_code(before.blocks[a], after.blocks[b]):
@@ -86,14 +93,12 @@ class Matcher:
         self.was = {a: form(self.old[a]) for a, b in enumerate(self.forward) if b < 0}
         self.now = {b: form(self.new[b]) for b, a in enumerate(self.backward) if a < 0}
         self._unmatched: tuple[Iterable[int], Iterable[int]] = self.was, self.now
-        self._in_place: set[int] = set()
 
     def match(self, addresses: bool) -> None:
         self.addresses = addresses
         for left, right in self.edited:
             if self._edited_in_place(left, right):
                 self.forward[left.start : left.stop], self.backward[right.start : right.stop] = right, left
-                self._in_place.update(left)
             else:
                 self._open.append((left, right))
         self._set_lowered_phis_aside()
@@ -102,14 +107,6 @@ class Matcher:
                 stage()
         self.forward = [max(b, -1) for b in self.forward] if self._aside else self.forward
         self.backward = [max(a, -1) for a in self.backward] if self._aside else self.backward
-
-    def moved(self) -> set[int]:
-        """Among the old positions that have a partner, those that left their block or its order."""
-        found = self.was.keys() - self._in_place
-        for left, right in self.edited:
-            if left.start not in self._in_place:
-                found.difference_update([a for a, _ in self._kept_in_order(left, right)])
-        return found
 
     def _left_over(self) -> tuple[list[int], list[int]]:
         (old, new), forward, backward = self._unmatched, self.forward, self.backward
@@ -214,9 +211,9 @@ class Matcher:
         # other instructions have shown what each register became.
         self._in_gaps(lambda i, f: not i.is_copy and not i.is_phi and f.shape, whole=True)
         for _ in range(2):
-            if gaps := list(self._gaps()):
+            if unmatched := list(self._gaps()):
                 self._learn_renaming()
-            for old, new in gaps:
+            for old, new in unmatched:
                 self._join(best_alignment(old, new, self._likeness))
 
     def _leftovers(self) -> None:
@@ -233,23 +230,13 @@ class Matcher:
         for a, b in pairs:
             self.forward[a], self.backward[b] = b, a
 
-    def _kept_in_order(self, left: range, right: range) -> list[Pair]:
-        low, high = right.start, right.stop
-        return in_order(
-            [p for p in enumerate(self.forward[left.start : left.stop], left.start) if low <= p[1] < high]
-        )
-
     def _gaps(self) -> Iterator[tuple[list[int], list[int]]]:
         """The unmatched instructions on both sides between each two that stayed in place."""
         for left, right in self._still_open():
-            i, j = left.start, right.start
-            for a, b in [*self._kept_in_order(left, right), (left.stop, right.stop)]:
-                if a > i and b > j:
-                    old = [p for p in range(i, a) if self.forward[p] == -1]
-                    new = [p for p in range(j, b) if self.backward[p] == -1]
-                    if old and new:
-                        yield old, new
-                i, j = a + 1, b + 1
+            for before, after in gaps(kept_in_order(self.forward, left, right), left, right):
+                old = [p for p in before if self.forward[p] == -1]
+                if new := old and [p for p in after if self.backward[p] == -1]:
+                    yield old, new
 
     def _in_gaps(self, key: Key, whole: bool = False) -> None:
         """With `whole`, only where the two sides have exactly the same keys, or are too long to weigh."""
@@ -257,7 +244,7 @@ class Matcher:
             left = [(a, k) for a in old if (k := key(self.old[a], self.was[a]))]
             right = [(b, k) for b in new if (k := key(self.new[b], self.now[b]))]
             keys = [k for _, k in left], [k for _, k in right]
-            if not whole or keys[0] == keys[1] or len(old) > 60:
+            if not whole or keys[0] == keys[1] or len(old) > weights.LONGEST_WEIGHED_GAP:
                 self._join((left[i][0], right[j][0]) for i, j in common(*keys))
 
     def _anywhere(
@@ -275,18 +262,9 @@ class Matcher:
     ) -> None:
         old = [a for a in left if self.forward[a] == -1]
         new = [b for b in right if self.backward[b] == -1] if old else []
-        if not new:
-            return
-        offered: dict[Hashable, list[int]] = {}
-        for b in new:
-            if value := key(self.new[b], self.now[b]):
-                offered.setdefault(value, []).append(b)
-        wanted: dict[Hashable, list[int]] = {}
-        for a in old if offered else ():
-            if (value := key(self.old[a], self.was[a])) in offered:
-                wanted.setdefault(value, []).append(a)
-        for value, group in wanted.items():
-            if not unique or len(group) == len(offered[value]) == 1:
+        offered = grouped(new, lambda b: key(self.new[b], self.now[b]))
+        for value, group in grouped(old if new else (), lambda a: key(self.old[a], self.was[a])).items():
+            if value and value in offered and (not unique or len(group) == len(offered[value]) == 1):
                 self._join(p for p in zip(group, offered[value], strict=False) if not accept or accept(*p))
 
     def _learn_renaming(self) -> None:
@@ -339,19 +317,24 @@ class Matcher:
         same_address = self.addresses and old.address is not None and old.address == new.address
         same_result = self._same_result(was.result, now.result)
         same_memory = bool(old.memory) and old.memory == new.memory
-        hints = 0.3 * (same_result + same_memory + same_address)
+        hints = weights.HINT * (same_result + same_memory + same_address)
+        score = weights.OPERANDS * overlap + hints
         if old.opcode == new.opcode:
             possible = overlap or (not old.is_copy and (was.shape == now.shape or same_memory))
-            return 1.0 + 0.5 * (was.shape == now.shape) + 2 * overlap + hints if possible else 0.0
+            return (
+                weights.SAME_OPCODE + weights.SAME_SHAPE * (was.shape == now.shape) + score
+                if possible
+                else 0.0
+            )
         if was.is_branch:
             # Inverting a branch changes its opcode and its target, but not what it tests.
             inverted = bool(old.registers) and was.tokens == now.tokens and len(was.tokens) > 1
             possible = inverted or same_address or self._same_targets(a, b)
-            return 0.5 + 2 * overlap + hints if possible else 0.0
+            return weights.BRANCH + score if possible else 0.0
         if _is_vreg(was.result) and _is_vreg(now.result) and not same_result:
             # It gives another value, so only a variant of the same operation on the same inputs will do.
-            possible = not (old.is_copy or new.is_copy) and overlap + hints >= 0.6
-            return 0.1 + 2 * overlap + hints if possible else 0.0
+            possible = not (old.is_copy or new.is_copy) and overlap + hints >= weights.ENOUGH_TO_CONVERT
+            return weights.CONVERSION + score if possible else 0.0
         return self._conversion(a, b, overlap, hints)
 
     def _conversion(self, a: int, b: int, overlap: float, hints: float) -> float:
@@ -360,15 +343,16 @@ class Matcher:
         akin = _opcode_likeness(old.opcode, new.opcode)
         if not was.result and not now.result and old.defs:
             # Two compares, one of them perhaps with a spill folded in.
-            akin += 0.3 * ([r.name for r in old.defs] == [r.name for r in new.defs])
+            akin += weights.HINT * ([r.name for r in old.defs] == [r.name for r in new.defs])
         computes = was.result == now.result and bool(_value(old, was) and _value(new, now))
-        if not computes and overlap + hints + akin < 0.6 and (was.tokens or now.tokens):
+        if not computes and overlap + hints + akin < weights.ENOUGH_TO_CONVERT and (was.tokens or now.tokens):
             return 0.0
         if old.is_copy or new.opcode in _NARROWINGS:
             # A constant that is still there, or a widened operation, has the better claim.
-            return 0.1 + overlap + hints
+            return weights.CONVERSION + overlap + hints
         inserts = old.opcode == "INSERT_SUBREG" and new.is_copy and bool(new.registers[0].subreg)
-        return 0.1 + akin + computes + 0.1 * inserts + 2 * overlap + hints
+        kind = weights.CONVERSION + akin + weights.SAME_VALUE * computes + weights.SUBREGISTER_COPY * inserts
+        return kind + weights.OPERANDS * overlap + hints
 
     def _same_result(self, old: str | None, new: str | None) -> bool:
         if old is None or new is None:
@@ -386,7 +370,7 @@ class Matcher:
         return self.old[a].opcode == self.new[b].opcode or not self.new[b].opcode.startswith("G_")
 
     def _related(self, a: int, b: int) -> bool:
-        return self._overlap(a, b) > 0.5
+        return self._overlap(a, b) > weights.RELATED
 
     def _same_value(self, a: int, b: int) -> bool:
         """An erased copy's result lives on under its name, but the copy did not become its definition."""

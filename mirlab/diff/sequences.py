@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import TypeVar
 
@@ -36,6 +36,32 @@ def in_order(pairs: Sequence[Pair]) -> list[Pair]:
         run.append(pairs[index])
         index = previous[index]
     return run[::-1]
+
+
+def kept_in_order(
+    forward: Sequence[int], left: range, right: range, stays: Callable[[int, int], bool] | None = None
+) -> list[Pair]:
+    """`in_order` of the links that lead from one stretch into another, and pass a test."""
+    low, high = right.start, right.stop
+    pairs = [p for p in enumerate(forward[left.start : left.stop], left.start) if low <= p[1] < high]
+    return in_order([p for p in pairs if stays(*p)] if stays else pairs)
+
+
+def gaps(pairs: Iterable[Pair], left: range, right: range) -> Iterator[tuple[range, range]]:
+    """What lies on both sides between each two pairs that are in order, wherever anything does."""
+    i, j = left.start, right.start
+    for a, b in [*pairs, (left.stop, right.stop)]:
+        if a > i or b > j:
+            yield range(i, a), range(j, b)
+        i, j = a + 1, b + 1
+
+
+def interleaved(pairs: Sequence[Pair], left: range, right: range) -> list[Pair]:
+    """The pairs, with what lies between them set against -1: first what is on the left, then the right."""
+    rows = [((a, b, 1), (a, b)) for a, b in pairs]
+    for xs, ys in gaps(pairs, left, right):
+        rows += [((xs.start, ys.start, 0), row) for row in [*((x, -1) for x in xs), *((-1, y) for y in ys)]]
+    return [row for _, row in sorted(rows, key=lambda each: each[0])]
 
 
 def common(left: Sequence[Hashable], right: Sequence[Hashable]) -> list[Pair]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mirlab.edit.editor import Editor, parse_kind
+from mirlab.edit.editor import Editor, checked_kind, parse_kind
 from mirlab.edit.handles import (
     EditableBlock,
     EditableInstruction,
@@ -16,9 +16,8 @@ from mirlab.edit.handles import (
     as_register,
 )
 from mirlab.errors import MirlabError
-from mirlab.history.history import Step
-from mirlab.mir.model import Instruction, MachineFunction
-from mirlab.mir.operands import Operand, Register
+from mirlab.history import Step
+from mirlab.mir import Instruction, MachineFunction, Operand, Register
 
 Place = Editor | EditableBlock | EditableInstruction
 
@@ -57,6 +56,7 @@ class Builder:
         self.move_to(at if isinstance(at, Place) else Editor(at))
 
     def move_to(self, at: Place) -> None:
+        """Build from now on before this instruction, or before this block's terminators."""
         if isinstance(at, Editor):
             at = at.blocks[0] if at.blocks else at.create_block()
         if not isinstance(at, EditableBlock | EditableInstruction):
@@ -68,6 +68,7 @@ class Builder:
 
     @property
     def block(self) -> EditableBlock:
+        """The block that it builds in."""
         return self._at if isinstance(self._at, EditableBlock) else self._at.block
 
     def build(
@@ -93,15 +94,18 @@ class Builder:
         return self._fulfil(request)
 
     def constant(self, result: str, value: int) -> EditableInstruction:
+        """Build a G_CONSTANT. `result` is a vreg, or a type such as `"s32"`."""
         _, type_ = parse_kind(self._kind(result))
         if not isinstance(value, int) or not (scalar := re.fullmatch(r"[si]([1-9]\d*)", type_ or "")):
             raise MirlabError(f"a G_CONSTANT is an integer of a type like 's32', not {value!r} of {result!r}")
         return self.build("G_CONSTANT", result, constant_operand(int(scalar[1]), value))
 
     def copy(self, result: str, source: Value) -> EditableInstruction:
+        """Build a COPY. `result` is a register, or the kind of a new vreg."""
         return self.build("COPY", result, as_register(source))
 
     def finish(self) -> MachineFunction:
+        """The function as it is now."""
         return self.function.finish()
 
     def _kind(self, result: str) -> str:
@@ -110,15 +114,15 @@ class Builder:
     def _result(self, given: object) -> str:
         result = given.spelling if isinstance(given, Register) else str(given)
         if not is_register(result):
-            self.function._checked_kind(result)
+            checked_kind(self.function, result)
         elif result.startswith("%"):
-            self.function._vreg(result)
+            self.function.kind_of(result)
         return result
 
     def _source(self, given: Value) -> Operand:
         operand = as_operand(given)
         if isinstance(operand, Register) and operand.is_virtual:
-            self.function._vreg(operand)
+            self.function.kind_of(operand)
         if isinstance(operand, Register) and not isinstance(given, str) and not operand.is_implicit:
             # An operand borrowed from another instruction brings the value, not its role there.
             undefined = ("undef",) if "undef" in operand.flags and not operand.is_def else ()
@@ -139,7 +143,7 @@ class Builder:
         value = Instruction(request.opcode, operands, request.flags)
         for source in request.sources:
             if isinstance(source, Register) and source.is_virtual:
-                self.function._revive(source.name)
+                self.function.clear_kill_flags(source.name, dead=True)
         if isinstance(self._at, EditableInstruction):
             return self._at.insert_before(value)
         item = self._at.insert_at_end(value)

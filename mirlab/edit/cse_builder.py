@@ -9,9 +9,8 @@ from mirlab.edit.editor import parse_kind, spell_kind
 from mirlab.edit.folding import fold
 from mirlab.edit.handles import EditableInstruction
 from mirlab.errors import MirlabError, suggest
-from mirlab.history.history import Step
-from mirlab.mir.model import MachineFunction
-from mirlab.mir.operands import Operand, Register
+from mirlab.history import Step
+from mirlab.mir import MachineFunction, Operand, Register
 from mirlab.mir.printer import result_count
 
 if TYPE_CHECKING:
@@ -92,7 +91,7 @@ class CSEBuilder(Builder):
             return built
         self._decisions.append(self._decision(request, key, "hit", found, self._make_dominate(found)))
         for result in found.defs:
-            self.function._revive(result.name)
+            self.function.clear_kill_flags(result.name, dead=True)
         if is_register(request.results[0]) and request.results[0] != found.result:
             return super()._fulfil(Request("COPY", request.results, (Register(str(found.result)),)))
         return found
@@ -136,10 +135,11 @@ class CSEBuilder(Builder):
 
     def _make_dominate(self, found: EditableInstruction) -> bool:
         """Whether the instruction had to move up to the insertion point."""
-        if not isinstance(self._at, EditableInstruction) or found._index < self._at._index:
+        order = self.block.instructions
+        if not isinstance(self._at, EditableInstruction) or order.index(found) < order.index(self._at):
             return False
         if found is self._at:
-            following = self.block.instructions[found._index + 1 :]
+            following = order[order.index(found) + 1 :]
             self.move_to(following[0] if following else self.block)
             return False
         found.move_before(self._at)

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from types import MappingProxyType
 
 from mirlab.edit import names
-from mirlab.edit.handles import EditableBlock, EditableInstruction, Value, as_register
+from mirlab.edit.handles import EditableBlock, EditableInstruction, Uses, Value, as_register
 from mirlab.errors import MirlabError, NotFoundError, suggest
-from mirlab.history.history import Step
-from mirlab.mir.model import Block, Instruction, MachineFunction, VirtualRegister, counted
-from mirlab.mir.operands import BlockRef, Register
+from mirlab.history import Step
+from mirlab.mir import Block, BlockRef, Instruction, MachineFunction, Register, VirtualRegister, counted
 from mirlab.target.facts import facts_for
 
 # LLVM 23 tells integers, `i32`, from floats, `f32`. Earlier versions call both `s32`.
@@ -61,13 +59,14 @@ class Editor:
         self._next_number = 0
         self._header, self._preamble = function.header, function.preamble
         self._rows = {row.name: row for row in function.declared}
-        self._mentions: defaultdict[str, dict[EditableInstruction, None]] = defaultdict(dict)
-        self._blocks = [EditableBlock(self, block) for block in function.blocks]
+        self._mentions = Uses(self._admit)
+        self._blocks = [EditableBlock(self, block, self._mentions) for block in function.blocks]
         for name in [*self._vregs, *re.findall(r"%\d+", "\n".join([*self._header, *self._preamble]))]:
             self._reserve(name)
 
     @property
     def blocks(self) -> list[EditableBlock]:
+        """In layout order."""
         return list(self._blocks)
 
     @property
@@ -77,9 +76,11 @@ class Editor:
 
     @property
     def vregs(self) -> Mapping[str, VirtualRegister]:
+        """By name, each with its class or bank, and its type."""
         return MappingProxyType(self._vregs)
 
     def block(self, which: int | BlockRef | EditableBlock) -> EditableBlock:
+        """The block with this number, or the one that an operand names."""
         number = which.number if isinstance(which, BlockRef | EditableBlock) else which
         found = next((block for block in self._blocks if block.number == number), None)
         if found is None:
@@ -90,7 +91,9 @@ class Editor:
         """An empty block, by default the last. Its successors follow its branches until they are assigned."""
         index = len(self._blocks) if after is None else self._blocks.index(self.block(after)) + 1
         number = max((block.number for block in self._blocks), default=-1) + 1
-        self._blocks.insert(index, EditableBlock(self, Block(number, successors_inferred=True)))
+        self._blocks.insert(
+            index, EditableBlock(self, Block(number, successors_inferred=True), self._mentions)
+        )
         return self._blocks[index]
 
     def definition(self, register: Value) -> EditableInstruction | None:
@@ -112,16 +115,16 @@ class Editor:
     def create_vreg(self, kind: str, name: str | None = None) -> str:
         """A new vreg of a class (`"gr32"`), a type (`"s32"`) or a bank and type (`"gpr(s32)"`)."""
         spelling = f"%{self._next_number}" if name is None else names.checked(name, self._vregs)
-        self._declare(VirtualRegister(spelling, *self._checked_kind(kind)))
+        self._declare(VirtualRegister(spelling, *checked_kind(self, kind)))
         return spelling
 
     def set_kind(self, vreg: Value, kind: str) -> None:
         """Give a vreg another class, bank or type, whether or not its instructions allow that."""
-        self._retype(VirtualRegister(self._vreg(vreg).name, *self._checked_kind(kind)))
+        self._retype(VirtualRegister(self._vreg(vreg).name, *checked_kind(self, kind)))
 
     def constrain(self, vreg: Value, reg_class: str) -> bool:
         """Narrow a vreg to the largest class within both its own and this. False if there is none."""
-        known, (wanted, _) = self._vreg(vreg), self._checked_kind(reg_class)
+        known, (wanted, _) = self._vreg(vreg), checked_kind(self, reg_class)
         if known.constraint == wanted:
             return True
         if self.facts is None:
@@ -156,10 +159,11 @@ class Editor:
 
         self._rewrite(was.name, redirected)
         if readers:
-            self._revive(now.name)
+            self.clear_kill_flags(now.name, dead=True)
 
-    def clear_kill_flags(self, register: Value) -> None:
-        self._rewrite(as_register(register).name, lambda r: _without(r, "killed"))
+    def clear_kill_flags(self, register: Value, *, dead: bool = False) -> None:
+        """Drop `killed` from a register's operands, and with `dead=True` that flag too, as a new reader demands."""
+        self._rewrite(as_register(register).name, lambda r: _without(r, "killed", *["dead"] * dead))
 
     def rename_vreg(self, old: Value, new: str) -> str:
         """Names are case-sensitive and unique. One that llc would reject or misread is refused."""
@@ -186,7 +190,7 @@ class Editor:
         self._restore_lost_kinds()
         result = replace(
             self.original,
-            blocks=tuple(block._finish() for block in self._blocks),
+            blocks=tuple(block.value for block in self._blocks),
             properties=frozenset(self.properties),
             declared=tuple(self._rows.values()),
             header=self._header,
@@ -201,24 +205,6 @@ class Editor:
             physical = "It is a physical register." if name.startswith("$") else suggest(name, self._vregs)
             raise NotFoundError(f"{self.name} has no vreg {name}. {physical}")
         return self._vregs[name]
-
-    def _checked_kind(self, kind: str) -> tuple[str, str | None]:
-        constraint, type_ = parse_kind(kind)
-        # The facts are from one LLVM version, so a class that the function already uses is good too.
-        if self.facts and constraint != "_" and constraint not in self.facts.classes:
-            valid = [
-                *self.facts.classes,
-                *self.facts.banks,
-                *(v.constraint or "" for v in self._vregs.values()),
-            ]
-            if constraint not in valid:
-                near = suggest(constraint.lower(), valid)
-                raise NotFoundError(f"{self.target} has no register class or bank {constraint!r}. {near}")
-        return constraint, type_
-
-    def _revive(self, name: str) -> None:
-        """A register has a new reader, so it may outlive the place where it was killed or dead."""
-        self._rewrite(name, lambda r: _without(r, "killed", "dead"))
 
     def _reserve(self, name: str) -> None:
         if name[1:].isdigit():
@@ -244,7 +230,7 @@ class Editor:
                 change(o) if isinstance(o, Register) and o.name == name else o for o in item.operands
             )
             if operands != item.operands:
-                item._update(replace(item.value, operands=operands))
+                item.operands = operands
 
     def _described(self, r: Register, always: bool = False) -> Register:
         """With its current class and type, where an operand states them."""
@@ -264,7 +250,7 @@ class Editor:
             if known is None:
                 if not r.name[1:].isdigit():
                     names.checked(r.name, ())
-                self._declare(VirtualRegister(r.name, *self._checked_kind(spell_kind(r.constraint, r.type))))
+                self._declare(VirtualRegister(r.name, *checked_kind(self, spell_kind(r.constraint, r.type))))
             elif r.constraint not in (None, known.constraint) or r.type not in (None, known.type):
                 raise MirlabError(
                     f"in '{value}', {r.name} is already {self.kind_of(r)}. Use constrain or set_kind."
@@ -287,16 +273,23 @@ class Editor:
             if not has_class or (known.type and not any(r.type for r in operands)):
                 self._rewrite(name, lambda r: self._described(r, always=True))
 
-    def _remember(self, item: EditableInstruction) -> None:
-        for r in item.registers:
-            self._mentions[r.name][item] = None
-
-    def _forget(self, item: EditableInstruction) -> None:
-        for r in item.registers:
-            self._mentions[r.name].pop(item, None)
-
     def __str__(self) -> str:
         return str(self.finish())
 
     def __repr__(self) -> str:
         return f"<Editor of {self.name[:80]}: {counted(len(self.instructions), 'instruction')}>"
+
+
+def checked_kind(function: Editor, kind: str) -> tuple[str, str | None]:
+    constraint, type_ = parse_kind(kind)
+    # The facts are from one LLVM version, so a class that the function already uses is good too.
+    if function.facts and constraint != "_" and constraint not in function.facts.classes:
+        valid = [
+            *function.facts.classes,
+            *function.facts.banks,
+            *(v.constraint or "" for v in function.vregs.values()),
+        ]
+        if constraint not in valid:
+            near = suggest(constraint.lower(), valid)
+            raise NotFoundError(f"{function.target} has no register class or bank {constraint!r}. {near}")
+    return constraint, type_

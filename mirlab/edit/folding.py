@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from mirlab.mir.model import Instruction
+from mirlab.mir import Instruction
 
 _CONSTANT = re.compile(r"i(\d+) (-?\d+|true|false)")
 

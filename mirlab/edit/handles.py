@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from itertools import takewhile
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
 
 from mirlab.errors import MirlabError, ParseError
-from mirlab.mir import syntax
+from mirlab.mir import (
+    Block,
+    BlockRef,
+    Immediate,
+    Instruction,
+    Operand,
+    Register,
+    RegMask,
+    Verbatim,
+    counted,
+    syntax,
+)
 from mirlab.mir.fallthrough import ends_flow, infer_successors
-from mirlab.mir.model import Block, Instruction, counted
-from mirlab.mir.operands import BlockRef, Immediate, MemoryOperand, Operand, Register, RegMask, Verbatim
 
 if TYPE_CHECKING:
     from mirlab.edit.editor import Editor
@@ -58,15 +70,20 @@ def as_register(given: Value) -> Register:
     return operand
 
 
+def _of_value(name: str) -> Any:
+    return property(attrgetter(f"_value.{name}"), doc=f"As `Instruction.{name}`.")
+
+
 class EditableInstruction:
     """Reads like an `Instruction`. Methods that take code accept MIR text or another instruction."""
 
-    __slots__ = ("_block", "_function", "_value")
+    __slots__ = ("_body", "_value", "is_erased")
+    flags, memory, registers, defs, uses = map(_of_value, ("flags", "memory", "registers", "defs", "uses"))
+    is_copy, is_phi, is_debug = map(_of_value, ("is_copy", "is_phi", "is_debug"))
 
-    def __init__(self, block: EditableBlock, value: Instruction) -> None:
-        self._function, self._value = block.function, value
-        self._block: EditableBlock | None = block
-        self._function._remember(self)
+    def __init__(self, body: _Body, value: Instruction) -> None:
+        self._body, self._value, self.is_erased = body, value, False
+        body.uses.add(self)
 
     @property
     def value(self) -> Instruction:
@@ -75,13 +92,10 @@ class EditableInstruction:
 
     @property
     def block(self) -> EditableBlock:
-        if self._block is None:
+        """The block that holds it."""
+        if self.is_erased:
             raise MirlabError(f"'{self}' has been erased")
-        return self._block
-
-    @property
-    def is_erased(self) -> bool:
-        return self._block is None
+        return self._body.block
 
     @property
     def opcode(self) -> str:
@@ -96,6 +110,7 @@ class EditableInstruction:
 
     @property
     def operands(self) -> tuple[Operand, ...]:
+        """Results first. Assigning replaces them all."""
         return self._value.operands
 
     @operands.setter
@@ -103,55 +118,24 @@ class EditableInstruction:
         self._update(replace(self._value, operands=tuple(map(as_operand, operands))))
 
     @property
-    def flags(self) -> tuple[str, ...]:
-        return self._value.flags
-
-    @property
-    def memory(self) -> tuple[MemoryOperand, ...]:
-        return self._value.memory
-
-    @property
-    def registers(self) -> tuple[Register, ...]:
-        return self._value.registers
-
-    @property
-    def defs(self) -> tuple[Register, ...]:
-        return self._value.defs
-
-    @property
-    def uses(self) -> tuple[Register, ...]:
-        return self._value.uses
-
-    @property
     def result(self) -> str | None:
         """The name of the first register left of `=`."""
         return next((r.name for r in self.defs if not r.is_implicit), None)
 
     @property
-    def is_copy(self) -> bool:
-        return self._value.is_copy
-
-    @property
-    def is_phi(self) -> bool:
-        return self._value.is_phi
-
-    @property
-    def is_debug(self) -> bool:
-        return self._value.is_debug
-
-    @property
     def traits(self) -> frozenset[str] | None:
         """What the target says of the opcode: `load`, `store`, `call`, `commutable`, ... None if unknown."""
-        facts = self._function.facts
+        facts = self._body.block.function.facts
         described = facts.opcode(self.opcode) if facts else None
         return described.flags if described else None
 
     @property
     def is_terminator(self) -> bool:
+        """Whether it belongs at the end of a block, as a branch or a return does."""
         if self.traits is not None:
             return "terminator" in self.traits
         branches = not self.is_phi and any(isinstance(o, BlockRef) for o in self.operands)
-        return branches or ends_flow([self._value], self._function.target)
+        return branches or ends_flow([self._value], self._body.block.function.target)
 
     @property
     def is_pure(self) -> bool:
@@ -177,10 +161,12 @@ class EditableInstruction:
         self.operands = operands
 
     def insert_before(self, code: Code) -> EditableInstruction:
-        return self.block._insert(self._index, code)
+        """Put a new instruction just before this one, and give it."""
+        return self._body.put(self._index(), code)
 
     def insert_after(self, code: Code) -> EditableInstruction:
-        return self.block._insert(self._index + 1, code)
+        """Put a new instruction just after this one, and give it."""
+        return self._body.put(self._index() + 1, code)
 
     def replace(self, code: Code) -> EditableInstruction:
         """Become another instruction, in the same place and at the same source location."""
@@ -191,43 +177,42 @@ class EditableInstruction:
         return self
 
     def erase(self) -> None:
+        """Take it out of the function. Those that read its result are left as they are."""
         self._unlink()
-        self._function._forget(self)
-        self._block = None
+        self._body.uses.remove(self)
+        self.is_erased = True
 
     def move_before(self, place: EditableInstruction | EditableBlock) -> None:
         """To just before an instruction, or before a block's terminators."""
         block = place if isinstance(place, EditableBlock) else place.block
-        if block.function is not self._function:
+        if block.function is not self.block.function:
             raise MirlabError("an instruction cannot move to another function; insert a copy of it")
         if place is self:
             return
         self._unlink()
-        index = block._end if isinstance(place, EditableBlock) else place._index
-        self._value = replace(self._value, in_bundle=block._is_inside_bundle(index))
-        block._items.insert(index, self)
-        self._block = block
+        self._body = body = block._body  # noqa: SLF001
+        index = body.end if isinstance(place, EditableBlock) else body.index(place)
+        self._value = replace(self._value, in_bundle=body.is_inside_bundle(index))
+        body.insert(index, self)
         # The last use of an input may now be another instruction.
         for name in {r.name for r in self.uses}:
-            self._function.clear_kill_flags(name)
+            block.function.clear_kill_flags(name)
 
-    @property
     def _index(self) -> int:
-        return self.block._items.index(self)
+        return self.block.instructions.index(self)
 
     def _unlink(self) -> None:
-        block, index = self.block, self._index
-        del block._items[index]
-        if not self._value.in_bundle and block._is_inside_bundle(index):
-            heir = block._items[index]
-            heir._value = replace(heir._value, in_bundle=False)
+        body, index = self._body, self._index()
+        del body[index]
+        if not self._value.in_bundle and body.is_inside_bundle(index):
+            body[index]._value = replace(body[index].value, in_bundle=False)  # noqa: SLF001
 
     def _update(self, value: Instruction) -> None:
-        function = self.block.function
-        value = function._admit(value)
-        function._forget(self)
+        self.block  # noqa: B018 (it raises if the instruction has been erased)
+        value = self._body.uses.admit(value)
+        self._body.uses.remove(self)
         self._value = value
-        function._remember(self)
+        self._body.uses.add(self)
 
     def __str__(self) -> str:
         return self._value.text
@@ -241,29 +226,69 @@ _IMPURE = frozenset({"load", "store", "call", "terminator", "side-effects", "con
 _MARKERS = frozenset({"BUNDLE", "INLINEASM", "INLINEASM_BR", "LOCAL_ESCAPE", "FAKE_USE"})
 
 
+class Uses(defaultdict[str, dict[EditableInstruction, None]]):
+    """For each register, the instructions that name it. `admit` checks the registers of a new instruction."""
+
+    def __init__(self, admit: Callable[[Instruction], Instruction]) -> None:
+        super().__init__(dict)
+        self.admit = admit
+
+    def add(self, item: EditableInstruction) -> None:
+        for r in item.registers:
+            self[r.name][item] = None
+
+    def remove(self, item: EditableInstruction) -> None:
+        for r in item.registers:
+            self[r.name].pop(item, None)
+
+
+class _Body(list[EditableInstruction]):
+    """A block's instructions, which the block and each of them edit."""
+
+    def __init__(self, block: EditableBlock, uses: Uses, values: Iterable[Instruction]) -> None:
+        self.block, self.uses = block, uses
+        super().__init__(EditableInstruction(self, value) for value in values)
+
+    @property
+    def end(self) -> int:
+        """Where the terminators start."""
+        tail = takewhile(lambda n: self[n].is_terminator or self[n].is_debug, reversed(range(len(self))))
+        return min((n for n in tail if self[n].is_terminator), default=len(self))
+
+    def is_inside_bundle(self, index: int) -> bool:
+        return index < len(self) and self[index].value.in_bundle
+
+    def put(self, index: int, code: Code) -> EditableInstruction:
+        value = replace(as_instruction(code), in_bundle=self.is_inside_bundle(index), address=None)
+        self.insert(index, EditableInstruction(self, self.uses.admit(value)))
+        return self[index]
+
+
 class EditableBlock:
     """Iterating gives the instructions as they were when the loop began, so the loop may edit them."""
 
-    def __init__(self, function: Editor, original: Block) -> None:
+    def __init__(self, function: Editor, original: Block, uses: Uses) -> None:
         self.function, self.number, self._original = function, original.number, original
         self.live_ins = list(original.live_ins)
-        self._items = [EditableInstruction(self, value) for value in original.instructions]
+        self._body = _Body(self, uses, original.instructions)
 
     @property
     def instructions(self) -> list[EditableInstruction]:
-        return list(self._items)
+        """A new list each time, so a loop over it may insert and erase."""
+        return list(self._body)
 
     @property
     def phis(self) -> list[EditableInstruction]:
-        return [item for item in self._items if item.is_phi]
+        """Its PHIs and G_PHIs."""
+        return [item for item in self._body if item.is_phi]
 
     @property
     def successors(self) -> tuple[int, ...]:
         """Block numbers. Assigning a new edge drops the weights of them all."""
         if not self._original.successors_inferred:
             return self._original.successors
-        later = self.function._blocks[self.function._blocks.index(self) + 1 :]
-        values = [item.value for item in self._items]
+        later = self.function.blocks[self.function.blocks.index(self) + 1 :]
+        values = [item.value for item in self._body]
         return infer_successors(values, later[0].number if later else None, self.function.target)
 
     @successors.setter
@@ -275,42 +300,26 @@ class EditableBlock:
 
     @property
     def predecessors(self) -> tuple[int, ...]:
+        """The numbers of the blocks that lead to it."""
         return tuple(block.number for block in self.function.blocks if self.number in block.successors)
 
     def insert_at_start(self, code: Code) -> EditableInstruction:
         """After the phis, and after the label that opens a landing pad."""
-        opening = (i for i, item in enumerate(self._items) if not item.is_phi and item.opcode != "EH_LABEL")
-        return self._insert(next(opening, len(self._items)), code)
+        opening = (i for i, item in enumerate(self._body) if not item.is_phi and item.opcode != "EH_LABEL")
+        return self._body.put(next(opening, len(self._body)), code)
 
     def insert_at_end(self, code: Code) -> EditableInstruction:
         """Before the terminators."""
-        return self._insert(self._end, code)
+        return self._body.put(self._body.end, code)
 
     def append(self, code: Code) -> EditableInstruction:
         """After everything, which is the place for a terminator."""
-        return self._insert(len(self._items), code)
+        return self._body.put(len(self._body), code)
 
     @property
-    def _end(self) -> int:
-        end = len(self._items)
-        for index in reversed(range(end)):
-            if self._items[index].is_terminator:
-                end = index
-            elif not self._items[index].is_debug:
-                break
-        return end
-
-    def _is_inside_bundle(self, index: int) -> bool:
-        return index < len(self._items) and self._items[index].value.in_bundle
-
-    def _insert(self, index: int, code: Code) -> EditableInstruction:
-        value = replace(as_instruction(code), in_bundle=self._is_inside_bundle(index), address=None)
-        item = EditableInstruction(self, self.function._admit(value))
-        self._items.insert(index, item)
-        return item
-
-    def _finish(self) -> Block:
-        values = tuple(item.value for item in self._items)
+    def value(self) -> Block:
+        """The block as it is now. Later edits do not alter it."""
+        values = tuple(item.value for item in self._body)
         return replace(
             self._original, instructions=values, successors=self.successors, live_ins=tuple(self.live_ins)
         )
@@ -319,10 +328,10 @@ class EditableBlock:
         return iter(self.instructions)
 
     def __str__(self) -> str:
-        return str(self._finish())
+        return str(self.value)
 
     def __repr__(self) -> str:
-        return f"<EditableBlock {self._original.label}: {counted(len(self._items), 'instruction')}>"
+        return f"<EditableBlock {self._original.label}: {counted(len(self._body), 'instruction')}>"
 
 
 Code = str | Instruction | EditableInstruction

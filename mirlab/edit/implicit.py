@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from mirlab.edit.handles import Code, as_instruction
 from mirlab.errors import MirlabError
-from mirlab.mir.model import Instruction
-from mirlab.mir.operands import Register, RegMask
+from mirlab.mir import Instruction, Register, RegMask
 
 
 def copy_implicit_ops(dst: Code, src: Code) -> Instruction:

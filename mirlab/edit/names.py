@@ -6,7 +6,7 @@ import re
 from collections.abc import Container
 
 from mirlab.errors import MirlabError
-from mirlab.mir.model import Instruction
+from mirlab.mir import Instruction
 from mirlab.mir.syntax import RESERVED_NAMES
 
 _IR_VALUE = re.compile(r"%ir\.([A-Za-z_][\w.$-]*)")

@@ -6,7 +6,7 @@ import re
 
 from mirlab.edit.editor import Editor
 from mirlab.edit.handles import EditableInstruction
-from mirlab.mir.operands import BlockRef, Register
+from mirlab.mir import BlockRef, Register
 
 
 def local_cse(f: Editor) -> None:

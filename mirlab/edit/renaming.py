@@ -7,8 +7,8 @@ from collections import Counter
 from mirlab.edit import names
 from mirlab.edit.editor import Editor
 from mirlab.edit.handles import Value
-from mirlab.history.history import Step
-from mirlab.mir.model import MachineFunction
+from mirlab.history import Step
+from mirlab.mir import MachineFunction
 
 
 def rename_vreg(function: MachineFunction | Step, old: Value, new: str) -> MachineFunction:

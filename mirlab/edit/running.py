@@ -12,9 +12,8 @@ from mirlab.capture.options import Splice
 from mirlab.diff.edited import Edited
 from mirlab.edit.editor import Editor
 from mirlab.errors import MirlabError
-from mirlab.history import catalog
-from mirlab.history.history import Snapshot, Step
-from mirlab.mir.model import MachineFunction, Module
+from mirlab.history import Snapshot, Step, catalog
+from mirlab.mir import MachineFunction, Module
 
 PythonPass = Callable[[Editor], object]
 Replacements = Mapping[str | tuple[str, int], PythonPass | None]

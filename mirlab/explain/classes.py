@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 from mirlab.analysis.checks.operands import demands, fits
 from mirlab.analysis.vregs import VregInfo, vregs
-from mirlab.history.history import History, Step, per_history
-from mirlab.mir.model import MachineFunction
+from mirlab.history import INFERRED, OBSERVED, History, Place, Step, per_history
+from mirlab.mir import MachineFunction
 from mirlab.target.facts import Facts, facts_for
 
 
-class ClassChange(NamedTuple):
+@dataclass(slots=True)
+class ClassChange:
     vreg: str
     pass_name: str
     before: str
@@ -25,19 +27,17 @@ class ClassChange(NamedTuple):
     constrained_by: str | None
     detail: str
     evidence: str
-    step: int
-    position: int | None
-    side: str
+    place: Place
 
 
 class _Cause(NamedTuple):
     detail: str
     position: int | None = None
-    side: str = "after"
 
 
 @per_history
 def class_changes(history: History) -> list[ClassChange]:
+    """One row for each change of a vreg's class, bank or type, with the instruction that demanded it."""
     found = []
     for step in history:
         if step.before is step.after:
@@ -58,8 +58,7 @@ def _change(step: Step, old: VregInfo, new: VregInfo) -> ClassChange:
     facts = facts_for(step.after.target)
     kind = _kind(facts, old, new)
     cause = _cause(step, facts, kind, old, new)
-    function: MachineFunction = getattr(step, cause.side)
-    culprit = None if cause.position is None else function.instructions[cause.position].text
+    culprit = None if cause.position is None else step.after.instructions[cause.position].text
     known = facts.classes if facts else {}
     members = [len(known[v.reg_class].members) if v.reg_class in known else None for v in (old, new)]
     return ClassChange(
@@ -71,11 +70,9 @@ def _change(step: Step, old: VregInfo, new: VregInfo) -> ClassChange:
         members[0],
         members[1],
         culprit,
-        cause.detail if step._certain else f"{cause.detail}; the log may hide the pass that did it",
-        "observed" if step._certain and not culprit else "inferred",
-        step.index,
-        (new.defs + new.uses)[0] if cause.position is None else cause.position,
-        cause.side,
+        cause.detail if step.is_certain else f"{cause.detail}; the log may hide the pass that did it",
+        OBSERVED if step.is_certain and not culprit else INFERRED,
+        Place(step.index, (new.defs + new.uses)[0] if cause.position is None else cause.position),
     )
 
 
@@ -166,7 +163,7 @@ def _subregister_use(function: MachineFunction, facts: Facts, old: VregInfo, new
 def _replaced_vreg(step: Step, facts: Facts, old: VregInfo, new: VregInfo) -> _Cause | None:
     """A vreg that takes the place of another must fit that one's class too, as the pass left it."""
     for position in dict.fromkeys(new.defs + new.uses) if old.reg_class else ():
-        if (origin := step.diff._backward[position]) < 0:
+        if (origin := step.alignment.backward[position]) < 0:
             continue
         was, now = step.before.instructions[origin], step.after.instructions[position]
         for a, b in zip(was.registers, now.registers, strict=False) if was.opcode == now.opcode else ():

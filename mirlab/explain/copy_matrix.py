@@ -4,63 +4,54 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple
 
 from mirlab import triples
 from mirlab.capture import options
 from mirlab.capture.checks import check_target
 from mirlab.errors import MirlabError, NotFoundError, ToolError, suggest
 from mirlab.files import decode
-from mirlab.mir.model import Instruction
+from mirlab.history import Words
+from mirlab.mir import Instruction
+from mirlab.mir.printer import opcodes, texts
 from mirlab.mir.reader import parse_mir
+from mirlab.target.backends import backend_for
+from mirlab.target.backends.base import Sample
 from mirlab.target.facts import facts_for
 from mirlab.toolchain import process
 from mirlab.toolchain.locate import Choice, find_llc
 
-
-class Kind(NamedTuple):
-    """A class, and the two of its registers that stand for it."""
-
-    name: str
-    reg_class: str
-    dst: str
-    src: str
-
-
-# The VR classes contain the FP ones, so they are sampled above register 15, where no FP instruction reaches.
-_SYSTEMZ = (
-    Kind("GR32", "gr32bit", "$r2l", "$r4l"),
-    Kind("GRH32", "grh32bit", "$r2h", "$r4h"),
-    Kind("GR64", "gr64bit", "$r2d", "$r4d"),
-    Kind("GR128", "gr128bit", "$r2q", "$r4q"),
-    Kind("FP16", "fp16bit", "$f0h", "$f4h"),
-    Kind("FP32", "fp32bit", "$f0s", "$f4s"),
-    Kind("FP64", "fp64bit", "$f0d", "$f4d"),
-    Kind("FP128", "fp128bit", "$f0q", "$f4q"),
-    Kind("VR16", "vr16bit", "$f16h", "$f20h"),
-    Kind("VR32", "vr32bit", "$f16s", "$f20s"),
-    Kind("VR64", "vr64bit", "$f16d", "$f20d"),
-    Kind("VR128", "vr128bit", "$v16", "$v20"),
-    Kind("AR32", "ar32bit", "$a2", "$a4"),
-    Kind("CR64", "cr64bit", "$c2", "$c4"),
-    Kind("CC", "ccr", "$cc", "$cc"),
-)
 _COMPLAINT = re.compile(r"\*\*\* Bad machine code: (.*?) \*\*\*\n- function:.*\n- basic block: %bb\.(\d+)")
 
 
-class Cell(NamedTuple):
-    dst: Kind
-    src: Kind
-    emitted: tuple[Instruction, ...]
-    problem: str | None
+@dataclass(slots=True)
+class Cell:
+    dst: str
+    src: str
+    dst_class: str
+    src_class: str
+    copy: str
+    legal: bool
+    lowered_to: str
+    emitted: str
+    verifier: str
     """What llc's verifier says of the result, or what llc said as it stopped."""
 
 
-def _kinds(target: str, classes: Sequence[str]) -> Sequence[Kind]:
-    is_systemz = triples.architecture(target) == "s390x"
-    if not classes and is_systemz:
-        return _SYSTEMZ
+def _copy(dst: Sample, src: Sample) -> str:
+    return f"{dst.dst} = COPY {src.src}"
+
+
+def _cell(dst: Sample, src: Sample, made: Sequence[Instruction], problem: str | None) -> Cell:
+    what = dst.name, src.name, dst.reg_class, src.reg_class, _copy(dst, src)
+    return Cell(*what, not problem, opcodes(made), texts(made), problem or "ok")
+
+
+def _kinds(target: str, classes: Sequence[str]) -> Sequence[Sample]:
+    samples = backend_for(target).samples
+    if not classes and samples:
+        return samples
     facts = facts_for(target)
     if not facts:
         raise MirlabError(f"mirlab has no facts about {target}, so it does not know its register classes")
@@ -68,7 +59,7 @@ def _kinds(target: str, classes: Sequence[str]) -> Sequence[Kind]:
         raise MirlabError(
             f"say which classes of {target} to try, as classes=[...]. {suggest('', facts.classes)}"
         )
-    chosen = {name: kind for kind in _SYSTEMZ if is_systemz for name in (kind.name, kind.reg_class)}
+    chosen = {name: kind for kind in samples for name in (kind.name, kind.reg_class)}
     for name in classes:
         if name not in chosen:
             if name not in facts.classes or not facts.classes[name].members:
@@ -76,12 +67,12 @@ def _kinds(target: str, classes: Sequence[str]) -> Sequence[Kind]:
                     f"{target} has no register class {name!r}. {suggest(name, facts.classes)}"
                 )
             members = facts.classes[name].members
-            chosen[name] = Kind(name, name, members[0], members[:2][-1])
+            chosen[name] = Sample(name, name, members[0], members[:2][-1])
     return [chosen[name] for name in classes]
 
 
 class _Oracle:
-    def __init__(self, target: str, cpu: str | None, features: options.Words, llvm: Choice) -> None:
+    def __init__(self, target: str, cpu: str | None, features: Words, llvm: Choice) -> None:
         self._llc, self._target = find_llc(llvm), target
         self._options = options.Options(target, cpu, options.features(features))
         check_target(self._llc, self._options.target_flags)
@@ -92,10 +83,10 @@ class _Oracle:
         command = [str(self._llc.path), "-x=mir", *self._options.target_flags, *flags, "-o=-"]
         return process.run(command, f"---\nname: f\nbody: |\n{body}...\n".encode())
 
-    def known(self, kinds: Sequence[Kind]) -> Sequence[Kind]:
+    def known(self, kinds: Sequence[Sample]) -> Sequence[Sample]:
         """An older LLVM lacks some registers."""
         while kinds:
-            result = self._run([f"{kind.dst} = COPY {kind.src}" for kind in kinds], "-run-pass=none")
+            result = self._run([_copy(kind, kind) for kind in kinds], "-run-pass=none")
             if result.ok:
                 break
             unknown = re.search(r"unknown register name '(\w+)'", result.complaint)
@@ -105,9 +96,9 @@ class _Oracle:
             kinds = rest
         return kinds
 
-    def cells(self, pairs: Sequence[tuple[Kind, Kind]]) -> Iterator[Cell]:
+    def cells(self, pairs: Sequence[tuple[Sample, Sample]]) -> Iterator[Cell]:
         """All in one run, or pair by pair where an impossible copy stops llc."""
-        lines = [f"{dst.dst} = COPY {src.src}" for dst, src in pairs]
+        lines = [_copy(dst, src) for dst, src in pairs]
         lowered = self._run(lines, "-run-pass=postrapseudos")
         if lowered.ok:
             blocks = parse_mir(decode(lowered.stdout), target=self._target)["f"].blocks
@@ -115,7 +106,7 @@ class _Oracle:
             problems = {int(n): said for said, n in reversed(_COMPLAINT.findall(decode(checked.stderr)))}
             if checked.ok or problems:
                 for n, (pair, block) in enumerate(zip(pairs, blocks, strict=True)):
-                    yield Cell(*pair, block.instructions, problems.get(n))
+                    yield _cell(*pair, block.instructions, problems.get(n))
                 return
             lowered = checked
         if len(pairs) > 1:
@@ -123,12 +114,23 @@ class _Oracle:
                 yield from self.cells([pair])
         else:
             said = lowered.complaint.splitlines()[0]
-            yield Cell(*pairs[0], (), "llc crashed" if said.startswith(("PLEASE", "Stack dump")) else said)
+            yield _cell(*pairs[0], (), "llc crashed" if said.startswith(("PLEASE", "Stack dump")) else said)
 
 
 def copy_matrix(
-    target: str, cpu: str | None, features: options.Words, classes: options.Words, llvm: Choice
+    target: str = "s390x",
+    *,
+    cpu: str | None = None,
+    features: Words = None,
+    classes: Words = None,
+    llvm: Choice = None,
 ) -> list[Cell]:
+    """One row for each pair of register classes: what llc emits for a COPY, and whether that is legal.
+
+    Args:
+        classes: The classes to try. SystemZ has a default of one for each kind of register.
+        target, cpu, features, llvm: As for `trace`.
+    """
     if not isinstance(target, str):
         raise MirlabError(f"copy_matrix needs a target such as 's390x', not {type(target).__name__}")
     triple = triples.normalize(target)

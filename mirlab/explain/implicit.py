@@ -2,59 +2,56 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass
 
-from mirlab.explain.kinship import kinship
-from mirlab.explain.links import INFERRED, INPUT, Place, changes, first_seen, sighting
-from mirlab.history.history import History, Step, per_history
-from mirlab.mir.model import Instruction
-from mirlab.mir.operands import NO_REGISTER
+from mirlab.analysis.checks.operands import repeated_implicits
+from mirlab.history import History
+from mirlab.history.tracking import INFERRED, Place, lifetimes, link_to
 
 
 @dataclass(slots=True)
 class Repeat:
-    place: Place
+    instruction: str
+    opcode: str
+    duplicates: str
+    operands: str
+    surplus: int
     introduced_by: str
+    removed_by: str | None
     evidence: str
-    removed_by: str | None = None
+    place: Place
 
 
-def surplus(instruction: Instruction) -> Counter[tuple[str, bool]]:
-    """How many times too often each register is listed, as a definition (True) or as a use."""
-    listed = [
-        (r.spelling, r.is_def) for r in instruction.registers if r.is_implicit and r.name != NO_REGISTER
-    ]
-    distinct = set(listed)
-    return Counter(listed) - Counter(distinct) if len(distinct) < len(listed) else Counter()
+def _surplus(history: History, place: Place) -> int:
+    return sum(count - 1 for count in repeated_implicits(place.instruction(history)).values())
 
 
-@per_history
-def repeats(history: History) -> list[Repeat]:
-    """An instruction comes again only if a later pass repeats more of its operands."""
-    found = [Repeat(place, INPUT, claim) for place, claim in first_seen(history, surplus)]
-    alive = {repeat.place.position: [repeat] for repeat in found}
-    for step in changes(history):
-        old, new, diff = step.before.instructions, step.after.instructions, step.diff
-        survivors = {}
-        for a, chain in alive.items():
-            if (b := diff._forward[a]) >= 0 and surplus(new[b]):
-                survivors[b] = chain
-            else:
-                for repeat in chain:
-                    repeat.removed_by = step.name
-        for b, a in enumerate(diff._backward):
-            if (a < 0 or old[a] is not new[b]) and (extra := surplus(new[b])):  # noqa: SIM102
-                if a < 0 or extra.total() > surplus(old[a]).total():
-                    found.append(_introduced(step, b, alive))
-                    survivors.setdefault(b, []).append(found[-1])
-        alive = survivors
-    return found
+def implicit_operands(history: History) -> list[Repeat]:
+    """One row for each instruction that lists an implicit operand twice, with the pass that did it.
 
+    An instruction comes again only if a later pass repeats more of its operands.
+    """
+    found: list[Repeat] = []
+    blamed: dict[Place, str] = {}
+    """For an instruction as a step finds it, the last pass to have repeated its operands."""
 
-def _introduced(step: Step, b: int, alive: dict[int, list[Repeat]]) -> Repeat:
-    """A pass that only duplicates an instruction is not to blame for its operands."""
-    original = kinship(step).duplicated.get(b, -1) if alive else -1
-    if original in alive:
-        return Repeat(Place(step.index, b), alive[original][-1].introduced_by, INFERRED)
-    return Repeat(Place(step.index, b), step.name, sighting(step, b))
+    def add(place: Place, maker: str, claim: str, remover: str | None) -> None:
+        i = place.instruction(history)
+        operands = repeated_implicits(i)
+        registers = " ".join(dict.fromkeys(text.partition(" ")[2] for text in operands))
+        what = i.text, i.opcode, registers, ", ".join(operands), _surplus(history, place)
+        found.append(Repeat(*what, maker, remover, claim, place))
+
+    for life in lifetimes(history, repeated_implicits):
+        born, remover = life.born, life.end.step.name if life.end else None
+        # A pass that only duplicates an instruction is not to blame for its operands.
+        earlier = (
+            blamed.get(link_to(history[born.step], born.position).start) if born.side == "after" else None
+        )
+        add(born, earlier or born.maker(history), INFERRED if earlier else born.evidence(history), remover)
+        for link in life.links:
+            blamed[link.start] = found[-1].introduced_by
+            if _surplus(history, link.place) > _surplus(history, link.start):
+                add(link.place, link.step.name, link.place.evidence(history), remover)
+        blamed[life.last] = found[-1].introduced_by
+    return sorted(found, key=lambda row: (row.place.step, row.place.side == "after", row.place.position))

@@ -4,157 +4,105 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from numbers import Integral
-from typing import NamedTuple
 
-from mirlab.diff.forms import form
-from mirlab.diff.result import LIVENESS, MOVED
+from mirlab.analysis.vregs import definitions
+from mirlab.diff import form
+from mirlab.diff.alignment import LIVENESS, MOVED
 from mirlab.errors import MirlabError, NotFoundError, suggest
-from mirlab.explain.kinship import definitions, kinship
-from mirlab.explain.links import INFERRED, INPUT, Place, changes, evidence, first_seen
-from mirlab.history.history import History, Step
-from mirlab.mir import syntax
-from mirlab.mir.model import Instruction, MachineFunction
+from mirlab.history import INFERRED, INPUT, History, Link, Place, Step, track
+from mirlab.mir import Instruction, MachineFunction, syntax
 
 StepChoice = Step | int | str | tuple[str, int] | None
 _VREG = re.compile(r"%[\w$-]+")
 
 
-class Event(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Event:
     pass_name: str
     event: str
     """`created`, `rewritten`, `moved`, `merged`, `duplicated` or `erased`."""
+    text: str
     evidence: str
     detail: str
+    block: int
+    location: str | None
     place: Place
     """The instruction after the event, or before it if it was erased."""
 
 
-def relatives(step: Step) -> tuple[dict[int, int], dict[int, int]]:
-    """Erased instructions to what they merged into, and new instructions to their originals, by position.
+def lineage(
+    history: History, instruction_or_vreg: Instruction | str, *, step: StepChoice = None
+) -> list[Event]:
+    """One row for each thing a pass did to an instruction, or to those that define a vreg, oldest first.
 
-    A pair that is in both, such as a phi and the copy that takes over its result, is a plain replacement.
+    Args:
+        instruction_or_vreg: An Instruction from any snapshot, its text, or a vreg such as `"%3"`.
+        step: Where to look it up: a Step, its number or a pass name. By default, where it first appears.
     """
-    return (kinship(step).merged, kinship(step).duplicated) if step.changed else ({}, {})
+    if not isinstance(history, History):
+        raise MirlabError(f"lineage needs one History, such as run['f'], not {type(history).__name__}")
+
+    def row(name: str, event: str, claim: str, detail: str, place: Place) -> Event:
+        instruction = place.instruction(history)
+        return Event(
+            name, event, instruction.text, claim, detail, place.block(history), instruction.location, place
+        )
+
+    places = _locate(history, instruction_or_vreg, step)
+    is_vreg = isinstance(instruction_or_vreg, str) and _VREG.fullmatch(instruction_or_vreg.strip())
+    past = sorted(track(history, places, backward=True), key=lambda link: link.step.index)
+    earliest = (
+        [link.before for link in past if link.step is past[0].step] if past else [p.position for p in places]
+    )
+    given = [Place(0, position, "before") for position in sorted(set(earliest) - {-1})]
+    rows = [row(INPUT, "created", place.evidence(history), "in the first snapshot", place) for place in given]
+    for link in [*past, *track(history, places, follow="value" if is_vreg else "relatives")]:
+        doubt = "" if link.step.is_certain else link.step.note
+        for event, claim, detail in events(link):
+            rows.append(
+                row(link.step.name, event, claim, "; ".join(filter(None, (detail, doubt))), link.place)
+            )
+    return list(dict.fromkeys(rows))
 
 
-def lineage(history: History, subject: Instruction | str, step: StepChoice = None) -> list[Event]:
-    """A vreg stands for the instructions that define it, in `step` or else where it first appears."""
-    is_vreg = isinstance(subject, str) and bool(_VREG.fullmatch(subject.strip()))
-    return follow(history, _locate(history, subject, step), through_copies=is_vreg)
-
-
-def follow(history: History, places: list[Place], *, through_copies: bool = False) -> list[Event]:
-    """All that happened to these instructions of one snapshot, oldest first."""
-    steps, turn = changes(history), places[0].next_step
-    past: list[Event] = []
-    positions = [place.position for place in places]
-    for step in reversed([s for s in steps if s.index < turn]):
-        origins = [_backward(step, position) for position in positions]
-        past[:0] = [event for _, events in origins for event in events]
-        positions = sorted({position for position, _ in origins if position >= 0})
-    given = [each for each in first_seen(history, bool) if each[0].position in positions]
-    events = [Event(INPUT, "created", claim, "in the first snapshot", place) for place, claim in given] + past
-    positions = [place.position for place in places]
-    for step in (s for s in steps if s.index >= turn):
-        fates = [_forward(step, position, through_copies) for position in positions]
-        events += [event for _, each in fates for event in each]
-        positions = sorted({position for heirs, _ in fates for position in heirs})
-    return list(dict.fromkeys(events))
-
-
-def _event(step: Step, event: str, claim: str, detail: str, position: int, side: str = "after") -> Event:
-    detail = "; ".join(filter(None, (detail, "" if step._certain else step.note)))
-    return Event(step.name, event, claim, detail, Place(step.index, position, side))
-
-
-def _backward(step: Step, b: int) -> tuple[int, list[Event]]:
-    a = step.diff._backward[b]
-    if a >= 0:
-        return a, _survived(step, a, b)
-    merged, duplicated = relatives(step)
-    if b not in duplicated:
-        return -1, [_event(step, "created", evidence(step, -1, b), "", b), *_absorbed(step, -1, b)]
-    a = duplicated[b]
-    return a, _replaced(step, a, b) if merged.get(a) == b else [_duplicate(step, a, b)]
-
-
-def _forward(step: Step, a: int, through_copies: bool) -> tuple[list[int], list[Event]]:
-    """Duplicates are reported, but followed only when the original is gone."""
-    merged, duplicated = relatives(step)
-    twins = [b for b, original in duplicated.items() if original == a and merged.get(a) != b]
-    events = [_duplicate(step, a, b) for b in twins]
-    if (b := step.diff._forward[a]) >= 0:
-        return [b], _survived(step, a, b) + events
-    if a in merged and duplicated.get(merged[a]) == a:
-        return [merged[a]], _replaced(step, a, merged[a]) + events
-    old = step.before.instructions[a]
-    heirs = [merged[a]] if a in merged else _copied_values(step, a) if through_copies else []
-    if heirs:
-        return heirs, events + [_event(step, "merged", INFERRED, f"takes over from {old}", b) for b in heirs]
-    return twins, [*events, _event(step, "erased", evidence(step, a, -1), "", a, "before")]
-
-
-def _copied_values(step: Step, a: int) -> list[int]:
-    """When a copy goes and its users stay, its vreg lives on in whatever defined its source."""
-    old, forward = step.before.instructions, step.diff._forward
-    result = form(old[a]).result or ""
-    if not old[a].is_copy or not (result in kinship(step).renamed or definitions(step.after, result)):
-        return []
-    heirs, pending, seen = [], [a], {a}
-    for position in pending:
-        if forward[position] >= 0:
-            heirs.append(forward[position])
-        elif old[position].is_copy:
-            sources = set(definitions(step.before, old[position].registers[1].name)) - seen
-            pending += sorted(sources)
-            seen |= sources
-    return heirs
-
-
-def _survived(step: Step, a: int, b: int) -> list[Event]:
+def events(link: Link) -> Iterator[tuple[str, str, str]]:
+    """What a link amounts to, each with its evidence and detail. The explorer tells the same."""
+    step, a, b, kind = link
+    old, pairs = step.before.instructions, step.alignment
+    source, home = (
+        (step.before.block_at(a).number, step.after.block_at(b).number) if min(a, b) >= 0 else (-1, -1)
+    )
+    if kind in ("created", "erased"):
+        yield kind, link.evidence, ""
+    elif kind in ("merged", "duplicated"):
+        yield (
+            kind,
+            INFERRED,
+            f"takes over from {old[a]}" if kind == "merged" else f"from bb.{source} into bb.{home}",
+        )
     # Several passes recompute every kill flag, which would bury what really happened.
-    how = step.diff._aspects.get(a, 0) & ~LIVENESS
-    own = [_changed(step, a, b, bool(how & MOVED))] if how else []
-    return own + _absorbed(step, a, b)
-
-
-def _replaced(step: Step, a: int, b: int) -> list[Event]:
-    home = step.diff._numbers.get(step.before.block_at(a).number)
-    return [_changed(step, a, b, home != step.after.block_at(b).number), *_absorbed(step, a, b)]
-
-
-def _changed(step: Step, a: int, b: int, moved: bool) -> Event:
-    old, new = step.before.instructions[a], step.after.instructions[b]
-    source, home = step.before.block_at(a).number, step.after.block_at(b).number
-    details = [] if old.text == new.text else [f"was {old}"]
-    if moved:
-        stayed = step.diff._numbers.get(source) == home
-        details.insert(0, f"within bb.{home}" if stayed else f"from bb.{source} to bb.{home}")
-    return _event(step, "moved" if moved else "rewritten", evidence(step, a, b), "; ".join(details), b)
-
-
-def _absorbed(step: Step, a: int, b: int) -> list[Event]:
-    others = [step.before.instructions[p] for p, host in relatives(step)[0].items() if host == b and p != a]
-    more = f" and {len(others) - 1} more" if len(others) > 1 else ""
-    return [_event(step, "merged", INFERRED, f"takes over from {others[0]}{more}", b)] if others else []
-
-
-def _duplicate(step: Step, a: int, b: int) -> Event:
-    source, home = step.before.block_at(a).number, step.after.block_at(b).number
-    return _event(step, "duplicated", INFERRED, f"from bb.{source} into bb.{home}", b)
+    elif kind == "replaced" or pairs.changes.get(a, 0) & ~LIVENESS:
+        moved = pairs.home(a) != home or bool(pairs.changes.get(a, 0) & MOVED)
+        details = [f"within bb.{home}" if pairs.home(a) == home else f"from bb.{source} to bb.{home}"] * moved
+        details += [f"was {old[a]}"] * (old[a].text != step.after.instructions[b].text)
+        yield "moved" if moved else "rewritten", link.evidence, "; ".join(details)
+    if kind in ("created", "kept", "replaced") and (
+        others := [p for p in step.relatives.absorbed.get(b, ()) if p != a]
+    ):
+        more = f" and {len(others) - 1} more" if len(others) > 1 else ""
+        yield "merged", INFERRED, f"takes over from {old[others[0]]}{more}"
 
 
 def _snapshots(history: History, choice: StepChoice) -> Iterator[tuple[int, str, MachineFunction]]:
     if choice is None:
         yield from ((0, "before", step.before) for step in history[:1])
-        yield from ((s.index, "after", s.after) for s in history if s._before is not s._after)
+        yield from ((s.index, "after", s.after) for s in history if s.start is not s.end)
         return
     if not isinstance(choice, Step | Integral | str | tuple):
         raise MirlabError(f"step must be a Step, its number or a pass name, not {choice!r}")
-    if isinstance(choice, Step) and choice not in history:
-        raise MirlabError(f"that {choice.name} step is not in the history of {history.name}")
-    step = choice if isinstance(choice, Step) else history[choice]
+    step = history[choice]
     yield step.index, "after", step.after
     yield step.index, "before", step.before
 

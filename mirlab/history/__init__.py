@@ -1,1 +1,25 @@
-"""Many snapshots of a function, as values: steps, histories, traces and logs."""
+"""Many snapshots of a function, as values. `track` is the one way to follow an instruction through them."""
+
+from mirlab.history.history import Failure, History, PassKey, Words, per_history
+from mirlab.history.step import Snapshot, Step
+from mirlab.history.trace import Trace
+from mirlab.history.tracking import INFERRED, INPUT, OBSERVED, Link, Place, lifetimes, track, weakest
+
+__all__ = [
+    "INFERRED",
+    "INPUT",
+    "OBSERVED",
+    "Failure",
+    "History",
+    "Link",
+    "PassKey",
+    "Place",
+    "Snapshot",
+    "Step",
+    "Trace",
+    "Words",
+    "lifetimes",
+    "per_history",
+    "track",
+    "weakest",
+]  # fmt: skip

@@ -156,14 +156,5 @@ def phases(names: Sequence[str]) -> list[str]:
     return result
 
 
-def target_of(titles: Sequence[str]) -> str | None:
-    """A log with no IR in it still names its backend in the titles of its passes."""
-    targets = {
-        "SystemZ": "s390x", "AArch64": "aarch64", "X86": "x86_64", "PowerPC": "powerpc64", "RISC-V": "riscv64",
-        "RISCV": "riscv64", "ARM": "arm", "AMDGPU": "amdgcn",
-    }  # fmt: skip
-    return next((targets[word] for title in titles if (word := title.split(" ")[0]) in targets), None)
-
-
 def known_names() -> list[str]:
     return sorted({*_names_by_title().values(), *EXPLANATIONS})

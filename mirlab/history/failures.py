@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from mirlab.history import catalog
-from mirlab.history.history import Failure, Step
+from mirlab.history.history import Failure
 from mirlab.history.log import unquote
+from mirlab.history.step import Step
 
 _STARTS = re.compile(
     r"\*\*\* Bad machine code|LLVM ERROR|^((<inline )?\S+: )?(fatal )?error: |Assertion .* failed|^UNREACHABLE|^Stack dump"

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, wraps
 from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar, overload
 
 from mirlab.analysis.verify import Finding, verify
-from mirlab.diff.result import Diff
 from mirlab.errors import MirlabError, NotFoundError, OutOfRangeError, suggest
 from mirlab.files import PathLike
 from mirlab.history import catalog
-from mirlab.mir.model import MachineFunction, counted
+from mirlab.history.step import Step
+from mirlab.mir import counted
 
 T = TypeVar("T")
 PassKey = int | str | tuple[str, int]
@@ -35,9 +35,11 @@ class Failure:
     tool: str = field(default="llc", compare=False)
 
     def __str__(self) -> str:
-        return f"{self._headline()}\n{self.message}"
+        return f"{self.headline}\n{self.message}"
 
-    def _headline(self) -> str:
+    @property
+    def headline(self) -> str:
+        """The tool, the pass and the function, in one line."""
         if self.kind == "verifier" and not self.pass_name:
             return f"{self.tool}'s verifier refused {self.function or 'the input'}"
         what = {
@@ -51,83 +53,7 @@ class Failure:
         )
 
     def __repr__(self) -> str:
-        return f"<Failure: {self._headline()}>"
-
-
-class Snapshot:
-    """A state of the function, parsed when first read."""
-
-    def __init__(self, read: Callable[[], MachineFunction]) -> None:
-        self._read = read
-
-    @classmethod
-    def of(cls, function: MachineFunction) -> Snapshot:
-        return cls(lambda: function)
-
-    @cached_property
-    def function(self) -> MachineFunction:
-        return self._read()
-
-
-class Step:
-    """One run of one pass."""
-
-    def __init__(
-        self,
-        name: str,
-        title: str,
-        before: Snapshot,
-        after: Snapshot,
-        *,
-        note: str = "",
-        certain: bool = True,
-        is_python: bool = False,
-    ) -> None:
-        self.name, self.title, self.note, self.is_python = name, title, note, is_python
-        self._before, self._after = before, after
-        self._certain = certain
-        """False when the change may be the work of passes that the log leaves out."""
-        self.index = 0
-        self.run = 1
-        """1 for the pass's first run, 2 for its second."""
-        self._history: History | None = None
-
-    @classmethod
-    def showing(cls, function: MachineFunction, note: str = "") -> Step:
-        """A step that stands for no pass, so that a function on its own can be looked at."""
-        state = Snapshot.of(function)
-        return cls("input", "The function as given", state, state, note=note)
-
-    @property
-    def before(self) -> MachineFunction:
-        return self._before.function
-
-    @property
-    def after(self) -> MachineFunction:
-        return self._after.function
-
-    @cached_property
-    def diff(self) -> Diff:
-        return Diff(self.before, self.after, addresses=not self.is_python)
-
-    @property
-    def changed(self) -> bool:
-        return self._before is not self._after and bool(self.diff)
-
-    @property
-    def explanation(self) -> str:
-        return catalog.PYTHON if self.is_python else catalog.explanation(self.name, self.title)
-
-    @property
-    def _label(self) -> str:
-        return self.name if self.run == 1 else f"{self.name} (run {self.run})"
-
-    @property
-    def _summary(self) -> str:
-        return self.diff.summary if self.changed else "no change"
-
-    def __repr__(self) -> str:
-        return f"<Step {self._label}: {self._summary[:90]}>"
+        return f"<Failure: {self.headline}>"
 
 
 class FirstFinding(NamedTuple):
@@ -139,7 +65,7 @@ class FirstFinding(NamedTuple):
         return self.step.name
 
     def __repr__(self) -> str:
-        return f"<After {self.step._label}, {self.finding.rule}: {self.finding.message}>"
+        return f"<After {self.step.label}, {self.finding.rule}: {self.finding.message}>"
 
 
 class Origin(Protocol):
@@ -211,7 +137,7 @@ class History(Sequence[Step]):
         runs: Counter[str] = Counter()
         for index, step in enumerate(steps):
             runs[step.name] += 1
-            step.index, step.run, step._history = index, runs[step.name], self
+            step.index, step.run, step.history = index, runs[step.name], self
 
     @cached_property
     def assembly(self) -> str | None:
@@ -258,13 +184,17 @@ class History(Sequence[Step]):
         return self.origin.reproducer(self, pass_name, path)
 
     @overload
-    def __getitem__(self, key: int | str | tuple[str, int]) -> Step: ...
+    def __getitem__(self, key: PassKey | Step) -> Step: ...
     @overload
     def __getitem__(self, key: slice) -> list[Step]: ...
-    def __getitem__(self, key: int | str | tuple[str, int] | slice) -> Step | list[Step]:
+    def __getitem__(self, key: PassKey | Step | slice) -> Step | list[Step]:
         steps = self._steps
         if isinstance(key, slice):
             return steps[key]
+        if isinstance(key, Step):
+            if key not in steps:
+                raise NotFoundError(f"that {key.name} step is not in the history of {self.name}")
+            return key
         if isinstance(key, Integral):
             if not -len(steps) <= int(key) < len(steps):
                 raise OutOfRangeError(
@@ -281,11 +211,19 @@ class History(Sequence[Step]):
             raise NotFoundError(
                 f"{name} ran {counted(len(runs), 'time')}, counting from 1, so there is no run {run!r}"
             )
-        return runs[run - 1]
+        return runs[int(run) - 1]
 
-    def __contains__(self, key: object) -> bool:
-        name = catalog.canonical(key) if isinstance(key, str) else key
-        return any(key is step or name in (step.name, (step.name, step.run)) for step in self._steps)
+    def __contains__(self, key: Any) -> bool:
+        try:
+            return bool(self[key])
+        except LookupError:
+            return False
+
+    def __iter__(self) -> Iterator[Step]:
+        return iter(self._steps)
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(dict.fromkeys(step.name for step in self))
 
     def __len__(self) -> int:
         return len(self._steps)
@@ -298,6 +236,7 @@ class History(Sequence[Step]):
 def per_history(analysis: Callable[[History], T]) -> Callable[[History], T]:
     """Compute something once for each history."""
 
+    @wraps(analysis)
     def cached(history: History) -> T:
         derived = history.derived
         if cached not in derived:

@@ -21,6 +21,7 @@ from mirlab.history.history import Failure, History
 from mirlab.history.steps import UNKNOWN, StepBuilder, text_at
 from mirlab.history.trace import Trace
 from mirlab.mir.dump import DumpReader
+from mirlab.target.backends import target_in_titles
 
 
 def read_log(path: files.PathLike, *, target: str | None = None) -> Trace:
@@ -105,7 +106,7 @@ class SavedTrace(Trace):
 
     def _target_of(self, found: log.FunctionLog) -> str | None:
         """A build's log may hold compiles for several targets."""
-        own, triple = catalog.target_of([entry.title for entry in found.entries]), self._index.triple
+        own, triple = target_in_titles([entry.title for entry in found.entries]), self._index.triple
         return triple if triple and (not own or triples.backend(own) == triples.backend(triple)) else own
 
     def load(self, name: str) -> History:
@@ -130,6 +131,7 @@ class SavedTrace(Trace):
 
     @property
     def failure(self) -> Failure | None:
+        """Why the compile in the log did not finish, or that the log is cut off."""
         if not self._failures:
             return None
         first = self._failures[0]
@@ -137,6 +139,7 @@ class SavedTrace(Trace):
         return self[name].failure if name is not None and name in self else first
 
     def save(self, path: files.PathLike) -> None:
+        """Write a copy of the log. A name that ends in `.gz` compresses it."""
         with files.replacing(path) as file, files.compressed(file, path) as stream:
             for start in range(0, self._stamp[0], 1 << 22):
                 stream.write(self._read(log.Span(start, 1 << 22)))

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from mirlab.errors import ParseError
 from mirlab.files import decode
 from mirlab.history import catalog
-from mirlab.history.history import Snapshot, Step
 from mirlab.history.log import Entry, FunctionLog, Span
+from mirlab.history.step import Snapshot, Step
+from mirlab.mir import MachineFunction
 from mirlab.mir.dump import DumpReader
-from mirlab.mir.model import MachineFunction
 
 Read = Callable[[Span], bytes]
 UNKNOWN = "The log has no dump after this pass, so what it did is unknown."

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from abc import abstractmethod
-from collections import deque
+from collections import Counter
 from collections.abc import Generator, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 
 from mirlab import files
 from mirlab.errors import NotFoundError, suggest
 from mirlab.history.history import Failure, History
-from mirlab.mir.model import listed
+from mirlab.mir import listed
 from mirlab.names import demangled, matching, short_names
-from mirlab.toolchain import process
 
 
 class Trace(Mapping[str, History]):
@@ -69,30 +67,22 @@ class Trace(Mapping[str, History]):
         return True
 
     def each(self) -> Generator[History, None, None]:
-        """Every history in order, with llc running ahead on all cores and a progress bar for long waits."""
+        """Every history in order, with a progress bar for long waits. Close it to abandon those not yet made."""
         from tqdm import tqdm
 
-        workers = os.cpu_count() or 1
-        names, abandoned = iter(self._loading), threading.Event()
-        with (
-            ThreadPoolExecutor(workers, initializer=process.stop_when, initargs=(abandoned.is_set,)) as pool,
-            tqdm(total=len(self), unit="function", delay=1, leave=False) as progress,
-        ):
-            ahead: deque[Future[History]] = deque()
-            try:
-                while True:
-                    while len(ahead) < 8 * workers and (name := next(names, None)) is not None:
-                        ahead.append(pool.submit(self.__getitem__, name))
-                    if not ahead:
-                        return
-                    yield ahead.popleft().result()
-                    progress.update()
-            finally:
-                abandoned.set()
-                pool.shutdown(cancel_futures=True)
+        with closing(self._in_order()) as histories:
+            yield from tqdm(histories, total=len(self), unit="function", delay=1, leave=False)
+
+    def _in_order(self) -> Generator[History, None, None]:
+        yield from self.values()
 
     def __contains__(self, name: object) -> bool:
-        return name in self._loading
+        return isinstance(name, str) and (name in self._loading or len(matching(name, self)) == 1)
+
+    def _ipython_key_completions_(self) -> list[str]:
+        """A function's shortest qualified name, if that tells it from the others, and its symbol."""
+        short = Counter(short_names(demangled(symbol))[1] for symbol in self)
+        return list(dict.fromkeys([*(name for name, count in short.items() if count == 1), *self]))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._loading)

@@ -1,1 +1,41 @@
-"""The MIR model, its readers and its printer."""
+"""The model of MIR, one reader for files and dumps, and the printer."""
+
+from mirlab.mir.model import (
+    Block,
+    Instruction,
+    MachineFunction,
+    Module,
+    VirtualRegister,
+    counted,
+    listed,
+    per_function,
+)
+from mirlab.mir.operands import (
+    NO_REGISTER,
+    BlockRef,
+    Immediate,
+    MemoryOperand,
+    Operand,
+    Register,
+    RegMask,
+    Verbatim,
+)
+
+__all__ = [
+    "NO_REGISTER",
+    "Block",
+    "BlockRef",
+    "Immediate",
+    "Instruction",
+    "MachineFunction",
+    "MemoryOperand",
+    "Module",
+    "Operand",
+    "RegMask",
+    "Register",
+    "Verbatim",
+    "VirtualRegister",
+    "counted",
+    "listed",
+    "per_function",
+]  # fmt: skip

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
+from itertools import accumulate
 from types import MappingProxyType
 from typing import Any, TypeVar
 
 from mirlab.errors import NotFoundError, suggest
 from mirlab.mir import printer
+from mirlab.mir.frame import FrameObject, read_frame
 from mirlab.mir.operands import MemoryOperand, Operand, Register
 
 T = TypeVar("T")
@@ -17,6 +19,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Instruction:
+    """One machine instruction. `str()` gives its MIR."""
+
     opcode: str
     operands: tuple[Operand, ...] = ()
     """In LLVM's order: results first."""
@@ -41,22 +45,27 @@ class Instruction:
 
     @property
     def defs(self) -> tuple[Register, ...]:
+        """The registers that it writes, implicit ones included."""
         return tuple([r for r in self.registers if r.is_def])
 
     @property
     def uses(self) -> tuple[Register, ...]:
+        """The registers that are its inputs, implicit ones included."""
         return tuple([r for r in self.registers if not r.is_def])
 
     @property
     def is_debug(self) -> bool:
+        """Whether it is only for the debugger, as DBG_VALUE is."""
         return self.opcode.startswith("DBG_")
 
     @property
     def is_phi(self) -> bool:
+        """Whether it is a PHI or a G_PHI."""
         return self.opcode in ("PHI", "G_PHI")
 
     @property
     def is_copy(self) -> bool:
+        """Whether it is a COPY."""
         return self.opcode == "COPY" and len(self.registers) >= 2
 
     def __hash__(self) -> int:
@@ -71,6 +80,8 @@ class Instruction:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Block:
+    """A basic block: its `instructions`, `successors` by number, and `live_ins`."""
+
     number: int
     instructions: tuple[Instruction, ...] = ()
     successors: tuple[int, ...] = ()
@@ -89,10 +100,12 @@ class Block:
 
     @property
     def label(self) -> str:
+        """Such as `bb.2.loop`."""
         return f"bb.{self.number}.{self.name}" if self.name else f"bb.{self.number}"
 
     @property
     def probabilities(self) -> tuple[float | None, ...]:
+        """Of each successor, from 0 to 1. None where the MIR gives none."""
         total = sum(w or 0 for w in self.weights)
         if not total:
             return (None,) * len(self.successors)
@@ -117,6 +130,8 @@ class VirtualRegister:
 
 @dataclass(frozen=True, repr=False)
 class MachineFunction:
+    """One function at one point in the pipeline. `print` shows its blocks."""
+
     name: str
     blocks: tuple[Block, ...] = ()
     properties: frozenset[str] = frozenset()
@@ -132,7 +147,24 @@ class MachineFunction:
 
     @cached_property
     def instructions(self) -> tuple[Instruction, ...]:
+        """All of them, in layout order. An index into this is an instruction's position."""
         return tuple([i for block in self.blocks for i in block.instructions])
+
+    @cached_property
+    def spans(self) -> tuple[range, ...]:
+        """For each block, the positions of its instructions in `instructions`."""
+        ends = [0, *accumulate([len(block.instructions) for block in self.blocks])]
+        return tuple(map(range, ends, ends[1:]))
+
+    @cached_property
+    def span_of(self) -> dict[int, range]:
+        """The same, by block number."""
+        return dict(zip((block.number for block in self.blocks), self.spans, strict=True))
+
+    @cached_property
+    def frame(self) -> tuple[FrameObject, ...]:
+        """The objects on the stack, each with its `index`, `size`, `align` and `offset`."""
+        return tuple(read_frame(self.preamble, self.header))
 
     @cached_property
     def _block_at(self) -> tuple[Block, ...]:
@@ -154,9 +186,11 @@ class MachineFunction:
 
     @property
     def vregs(self) -> Mapping[str, VirtualRegister]:
+        """By name, each with its class or bank, and its type."""
         return MappingProxyType(self._vregs)
 
     def to_mir(self) -> str:
+        """The text of a .mir file."""
         return printer.function(self)
 
     def __hash__(self) -> int:
@@ -182,6 +216,9 @@ class Module(Mapping[str, MachineFunction]):
             raise NotFoundError(f"no function is named {name!r}. {suggest(name, self)}")
         return self._functions[name]
 
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
+
     def __contains__(self, name: object) -> bool:
         return name in self._functions
 
@@ -192,6 +229,7 @@ class Module(Mapping[str, MachineFunction]):
         return len(self._functions)
 
     def to_mir(self) -> str:
+        """The text of a .mir file."""
         return printer.module(self)
 
     def __repr__(self) -> str:
@@ -203,9 +241,10 @@ def per_function(analysis: Callable[[MachineFunction], T]) -> Callable[[MachineF
 
     @wraps(analysis)
     def cached(function: MachineFunction) -> T:
-        if cached not in function._memo:
-            function._memo[cached] = analysis(function)
-        result: T = function._memo[cached]
+        memo = function._memo  # noqa: SLF001
+        if cached not in memo:
+            memo[cached] = analysis(function)
+        result: T = memo[cached]
         return result
 
     return cached

@@ -57,6 +57,8 @@ class Register:
 
 @dataclass(frozen=True, slots=True)
 class Immediate:
+    """An integer operand."""
+
     value: int
 
     def __str__(self) -> str:
@@ -65,6 +67,8 @@ class Immediate:
 
 @dataclass(frozen=True, slots=True)
 class BlockRef:
+    """A block as an operand, such as `%bb.3`."""
+
     number: int
     target_flags: str = ""
 
@@ -80,10 +84,12 @@ class RegMask:
 
     @property
     def listed(self) -> tuple[str, ...]:
+        """The registers that its text names."""
         return tuple(re.findall(r"\$\w+", self.text))
 
     @property
     def unlisted(self) -> int:
+        """How many more it preserves, which a dump only counts."""
         more = re.search(r"and (\d{1,9}) more", self.text)
         return int(more[1]) if more else 0
 
@@ -128,18 +134,22 @@ class MemoryOperand:
 
     @property
     def flags(self) -> tuple[str, ...]:
+        """Such as `volatile` and `invariant`."""
         return tuple(self._part("flags").split())
 
     @property
     def is_load(self) -> bool:
+        """Whether it reads memory."""
         return bool(self._part("load"))
 
     @property
     def is_store(self) -> bool:
+        """Whether it writes memory."""
         return bool(self._part("store"))
 
     @property
     def ordering(self) -> str | None:
+        """Of an atomic access, such as `acquire`."""
         return self._part("order") or None
 
     @property
@@ -149,6 +159,7 @@ class MemoryOperand:
 
     @property
     def place(self) -> str | None:
+        """What it accesses, such as `%ir.p` or `%stack.0`."""
         return self._part("place") or None
 
     def __str__(self) -> str:

@@ -91,6 +91,6 @@ def instruction(text: str, address: int | None = None, in_bundle: bool = False) 
         draft = _regular(text)
     except (_Irregular, syntax.Mistake):
         draft = _copy(syntax.parse_instruction(text))
-    draft.address, draft.in_bundle, draft._form = address, in_bundle, None
+    draft.address, draft.in_bundle, draft._form = address, in_bundle, None  # noqa: SLF001
     draft.__class__ = Instruction
     return cast(Instruction, draft)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from mirlab.mir.operands import Operand, Register
@@ -37,6 +37,15 @@ def instruction(item: Instruction) -> str:
     if split:
         text = f"{', '.join(map(str, item.operands[:split]))} = {text}"
     return f"{text} :: {', '.join(map(str, item.memory))}" if item.memory else text
+
+
+def opcodes(items: Sequence[Instruction]) -> str:
+    return " ".join(item.opcode for item in items)
+
+
+def texts(items: Sequence[Instruction]) -> str:
+    """On one line."""
+    return " ; ".join(item.text for item in items)
 
 
 def block(item: Block) -> Iterator[str]:

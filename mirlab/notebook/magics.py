@@ -10,8 +10,8 @@ import click
 from mirlab.capture.options import arguments
 from mirlab.errors import MirlabError
 from mirlab.flags import Tracing, given, trace_options
-from mirlab.history.trace import Trace
-from mirlab.mir.model import Module
+from mirlab.history import Trace
+from mirlab.mir import Module
 from mirlab.mir.reader import parse_mir
 from mirlab.tracing import trace
 
@@ -88,5 +88,5 @@ def register(shell: Any) -> None:
 
     for magic in (mirlab, mir):
         # `$eax` and `{` in a line are not Python variables to expand.
-        magic._ipython_magic_no_var_expand = True  # type: ignore[union-attr]
+        magic._ipython_magic_no_var_expand = True  # type: ignore[union-attr]  # noqa: SLF001
         shell.register_magic_function(magic, "line_cell" if magic is mirlab else "cell")

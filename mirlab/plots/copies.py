@@ -6,10 +6,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
-from mirlab.capture.options import Words
 from mirlab.errors import MirlabError
+from mirlab.history import Words
 from mirlab.plots.figures import GREY, figure, literal
-from mirlab.tables.copies import copy_matrix as matrix_table
+from mirlab.tables import copy_matrix as matrix_table
 from mirlab.toolchain.locate import Choice
 
 _ONE, _SEVERAL, _IMPOSSIBLE = "#cfe3fb", "#fde0bd", "#f3f4f6"

@@ -14,12 +14,10 @@ from mirlab.analysis import pressure as analysis
 from mirlab.analysis.graph import graph
 from mirlab.analysis.liveness import Segment, liveness, physical_segments
 from mirlab.analysis.vregs import vregs
-from mirlab.diff.matching import spans
 from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.explain.allocation.assignments import Assignment, assignments, rounds
-from mirlab.history.history import History, Step
-from mirlab.mir.model import MachineFunction
-from mirlab.mir.operands import RegMask
+from mirlab.history import History, Step
+from mirlab.mir import MachineFunction, RegMask
 from mirlab.plots.figures import BLUE, GREEN, GREY, ORANGE, RED, figure, literal
 from mirlab.target.facts import facts_for
 
@@ -37,7 +35,7 @@ def _chosen(subject: Subject) -> tuple[MachineFunction, str]:
         step = next((step for step in steps if step.changed), steps[-1])
         return step.before, f"{subject.name[:60]} before {step.name}"
     if isinstance(subject, Step):
-        return subject.after, f"{subject.after.name[:60]} after {subject._label}"
+        return subject.after, f"{subject.after.name[:60]} after {subject.label}"
     if not isinstance(subject, MachineFunction):
         raise MirlabError(
             f"this plot needs a function, a step or a history, such as run['f'], not {type(subject).__name__}"
@@ -56,7 +54,7 @@ def _width(function: MachineFunction) -> float:
 def _backdrop(axes: Axes, function: MachineFunction) -> list[Patch | Line2D]:
     """Loops as shading and calls as marks along the top. Gives their entries for the legend."""
     depth, key = graph(function).loop_depth, list[Patch | Line2D]()
-    blocks = [(block, span) for block, span in zip(function.blocks, spans(function), strict=True) if span]
+    blocks = [(block, span) for block, span in zip(function.blocks, function.spans, strict=True) if span]
     across = axes.get_xaxis_transform()
     for level in range(1, max(depth.values(), default=0) + 1):
         bars = [(span.start - 0.5, len(span)) for block, span in blocks if depth[block.number] >= level]

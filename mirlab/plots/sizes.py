@@ -6,8 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from mirlab import tables
-from mirlab.history.history import History
-from mirlab.history.trace import Trace
+from mirlab.history import History, Trace
 from mirlab.plots.figures import BLUE, ORANGE, figure, literal
 
 

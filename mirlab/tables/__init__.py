@@ -1,28 +1,25 @@
-"""The backend's work as pandas DataFrames. docs/tables.md describes every column."""
+"""The backend's work as pandas DataFrames. docs/tables.md describes every column.
 
-from mirlab.tables.basic import blocks, instructions, passes, vregs
-from mirlab.tables.classes import class_changes, register_classes
-from mirlab.tables.copies import copies, copy_matrix, mux_expansions
-from mirlab.tables.cse import cse
-from mirlab.tables.implicit import implicit_operands
-from mirlab.tables.lineage import lineage
-from mirlab.tables.phis import phis
-from mirlab.tables.registers import assignments, spills
+Each line names a function in `mirlab.explain`. The explorer offers the tables in this order.
+"""
 
-__all__ = [
-    "assignments",
-    "blocks",
-    "class_changes",
-    "copies",
-    "copy_matrix",
-    "cse",
-    "implicit_operands",
-    "instructions",
-    "lineage",
-    "mux_expansions",
-    "passes",
-    "phis",
-    "register_classes",
-    "spills",
-    "vregs",
-]
+from mirlab.tables.frames import DECLARED as _DECLARED
+from mirlab.tables.frames import table as _table
+
+vregs = _table("contents.vregs", after="finalize-isel")
+instructions = _table("contents.instructions")
+blocks = _table("contents.blocks")
+passes = _table("contents.passes")
+class_changes = _table("classes.class_changes")
+cse = _table("cse.cse")
+copies = _table("copies.copies")
+phis = _table("phis.phis")
+implicit_operands = _table("implicit.implicit_operands")
+mux_expansions = _table("muxes.mux_expansions")
+assignments = _table("allocation.assignments.assignments")
+spills = _table("allocation.spills.spills")
+lineage = _table("lineage.lineage")
+register_classes = _table("register_classes.register_classes")
+copy_matrix = _table("copy_matrix.copy_matrix")
+
+__all__ = sorted(_DECLARED)

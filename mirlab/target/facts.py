@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import lzma
 import os
+from collections import Counter
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Any
 from mirlab import triples
 from mirlab.errors import MirlabError, suggest
 from mirlab.files import shipped
-from mirlab.mir.operands import RegMask
+from mirlab.mir import RegMask
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +78,15 @@ class Facts:
             for each in self._data["classes"]
         }
 
+    @cached_property
+    def usual_classes(self) -> dict[str, str]:
+        """Of each physical register's many classes, the one that most opcodes write."""
+        classes = list(self.classes.values())
+        results = [shape["classes"][: shape["results"]] for shape in self._data["shapes"]]
+        demand = Counter(n for shape in self._data["opcodes"].values() for n in results[shape])
+        ranked = sorted(range(len(classes)), key=lambda n: (demand[n], -n))
+        return {register: classes[n].name for n in ranked for register in classes[n].members}
+
     def is_subclass(self, inner: str, outer: str) -> bool:
         return inner == outer or (outer in self.classes and inner in self.classes[outer].subclasses)
 
@@ -121,11 +131,6 @@ class Facts:
 
     def overlap(self, a: str, b: str) -> bool:
         return a == b or not set(self.units(a)).isdisjoint(self.units(b))
-
-    def unit_pressure(self, unit: int) -> tuple[int, list[str]]:
-        """The unit's weight, and the pressure sets it counts in."""
-        each, sets = self._data["units"][unit], self._data["pressure_sets"]
-        return each["weight"], [sets[n]["name"] for n in each["pressure_sets"]]
 
     def subregisters(self, register: str) -> dict[str, str]:
         flat, indexes = (

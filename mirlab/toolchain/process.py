@@ -156,15 +156,17 @@ class Background:
         thread.start()
         self._future, self._end = future, weakref.finalize(self, end)
 
-    def cancel(self) -> None:
-        self._end()
+    def __enter__(self) -> Background:
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        """Work that fails no longer needs it."""
+        if error:
+            self._end()
 
     def result(self) -> Result:
         """Waits. A run that was cut short begins again."""
         if self._future.done() and self._future.exception():
             self._start()
-        try:
+        with self:
             return self._future.result()
-        except KeyboardInterrupt:
-            self.cancel()
-            raise

@@ -5,27 +5,30 @@ from __future__ import annotations
 import base64
 import gzip
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from mirlab import collector, triples
+from mirlab import collector
 from mirlab.analysis.liveness import live_ranges
 from mirlab.analysis.pressure import main_sets, pressure
 from mirlab.errors import MirlabError, suggest
-from mirlab.history.history import History, Step
-from mirlab.history.trace import Trace
-from mirlab.mir.model import MachineFunction, Module
+from mirlab.history import History, Step, Trace
+from mirlab.mir import MachineFunction, Module
 from mirlab.names import demangled
+from mirlab.target.backends import backend_for
 from mirlab.target.facts import facts_for
 from mirlab.view import layout
 from mirlab.view.payload import Json, Payload
 
 Subject = Trace | History | Step | Module | MachineFunction
 Request = Sequence[object]
-SNAPSHOT_TABLES = ("vregs", "instructions", "blocks")
-HISTORY_TABLES = (
-    "passes", "class_changes", "cse", "copies", "phis", "implicit_operands", "mux_expansions", "assignments", "spills",
-)  # fmt: skip
+
+
+def _tables(subject: type) -> list[str]:
+    """The names of the tables of one function, or of one history. This imports pandas, so the first view does not ask."""
+    from mirlab.tables.frames import DECLARED
+
+    return [name for name, table in DECLARED.items() if table.subject is subject]
 
 
 def _as_history(function: MachineFunction) -> History:
@@ -40,10 +43,13 @@ class Answers:
         self._llcs: dict[str, Path] = {}
         self._payloads: dict[str, Payload] = {}
         if isinstance(subject, Step):
-            self.first_step = subject.index
-            alone = subject._history is None
-            subject = subject._history or History(subject.after.name, [subject], target=subject.after.target)
-            self.first_step = 0 if alone else self.first_step
+            step, history = subject, subject.history
+            subject = (
+                history
+                if isinstance(history, History)
+                else History(step.after.name, [step], target=step.after.target)
+            )
+            self.first_step = step.index
         if isinstance(subject, History):
             self._histories = {subject.name: subject}
         elif isinstance(subject, Module | MachineFunction):
@@ -66,6 +72,9 @@ class Answers:
 
     def history(self, name: str) -> History:
         return self._histories[self.resolve(name)] if self._trace is None else self._trace[name]
+
+    def each(self) -> Generator[History, None, None]:
+        yield from self._histories.values() if self._trace is None else self._trace.each()
 
     def opening_function(self) -> str:
         """The one that llc failed on, if finding that out is cheap."""
@@ -101,20 +110,20 @@ class Answers:
     def _answer(self, request: Request) -> Json:
         match request:
             case ["functions"]:
-                names = [[name, demangled(name)] for name in self.names]
                 return {
-                    "functions": names,
-                    "tables": [SNAPSHOT_TABLES, HISTORY_TABLES],
+                    "functions": [[name, demangled(name)] for name in self.names],
                     "most": layout.MOST_BLOCKS,
                 }
+            case ["tables"]:
+                return {"ofSnapshot": _tables(MachineFunction), "ofHistory": _tables(History)}
             case ["history", str(name)]:
                 return self._payload(name).json() | {"targetTables": self._target_tables(name)}
             case ["register_classes", str(target)]:
                 return _table("register_classes", target)
-            case ["copy_matrix", str(cpu), str(features), str(llc)]:
+            case ["copy_matrix", str(target), str(cpu), str(features), str(llc)]:
                 return _table(
                     "copy_matrix",
-                    "s390x",
+                    target,
                     cpu=cpu or None,
                     features=features,
                     llvm=self._llcs[llc],
@@ -125,9 +134,9 @@ class Answers:
                 return {"text": self.history(name).assembly}
             case ["registers", str(name), int(snapshot)]:
                 return _registers(self._payload(name).functions[snapshot])
-            case ["table", str(name), str(table), int(snapshot)] if table in SNAPSHOT_TABLES:
+            case ["table", str(name), str(table), int(snapshot)] if table in _tables(MachineFunction):
                 return _table(table, self._payload(name).functions[snapshot])
-            case ["table", str(name), str(table)] if table in HISTORY_TABLES:
+            case ["table", str(name), str(table)] if table in _tables(History):
                 return _table(table, self.history(name))
         raise MirlabError(f"the explorer asked for something unknown: {request}")
 
@@ -135,37 +144,32 @@ class Answers:
         """The requests for the tables that describe this function's target. Functions mostly share them."""
         history = self.history(name)
         requests: list[Request] = [["register_classes", history.target]] if facts_for(history.target) else []
-        if history.origin and triples.architecture(history.target) == "s390x" and (llc := history.origin.llc):
+        if history.origin and backend_for(history.target).samples and (llc := history.origin.llc):
             self._llcs[llc.name] = llc
-            requests.append(["copy_matrix", *history.origin.processor, llc.name])
+            requests.append(["copy_matrix", history.target, *history.origin.processor, llc.name])
         return requests
 
     def every_request(self, name: str) -> Iterator[Request]:
-        yield ["assembly", name]
+        yield from (["tables"], ["assembly", name])
         yield ["history", name]
         payload = self._payload(name)
         for shape, run in enumerate(payload.shapes.runs):
             count = len(run[0][0].blocks)
             centres = range(0, count, layout.CENTRE_SPACING) if count > layout.MOST_BLOCKS else [0]
             yield from (["layout", name, shape, centre, roomy] for centre in centres for roomy in (0, 1))
-        yield from (["table", name, table] for table in HISTORY_TABLES)
+        yield from (["table", name, table] for table in _tables(History))
         yield from self._target_tables(name)
         for snapshot in range(len(payload.functions)):
             yield ["registers", name, snapshot]
-            yield from (["table", name, table, snapshot] for table in SNAPSHOT_TABLES)
+            yield from (["table", name, table, snapshot] for table in _tables(MachineFunction))
         del self._payloads[name]
 
 
 def _table(name: str, subject: History | MachineFunction | str, **options: object) -> Json:
-    from mirlab import tables
+    from mirlab.tables.frames import DECLARED
 
-    make = getattr(tables, name)
-    split = json.loads(make(subject, **options).to_json(orient="split", index=False))
-    return {
-        "columns": split["columns"],
-        "rows": split["data"],
-        "about": (make.__doc__ or "").partition("\n")[0],
-    }
+    split = json.loads(DECLARED[name].of(subject, **options).to_json(orient="split", index=False))
+    return {"columns": split["columns"], "rows": split["data"], "about": DECLARED[name].description}
 
 
 def _registers(function: MachineFunction) -> Json:

@@ -6,11 +6,10 @@ import re
 from collections.abc import Mapping
 from html import escape
 
-from mirlab.diff.forms import LIVENESS_FLAGS
-from mirlab.diff.sequences import common
+from mirlab.diff import LIVENESS_FLAGS, common
 from mirlab.explain.compare import AlignedPass, Comparison
-from mirlab.explain.equivalence import Row
-from mirlab.mir.model import counted
+from mirlab.explain.compare.side_by_side import Row
+from mirlab.mir import counted
 
 _ROWS_AT_FIRST_DIVERGENCE, _ROWS_ELSEWHERE, _LONGEST_LINE = 200, 60, 400
 _TOKEN = re.compile(r"%bb\.\d+|[%$@]?[\w$-]+|\s+|.")
@@ -74,9 +73,9 @@ def _cells(row: Row, renamed: Mapping[str, str]) -> str:
 
 def _code(each: AlignedPass, comparison: Comparison) -> str:
     most = _ROWS_AT_FIRST_DIVERGENCE if each is comparison.first_divergence else _ROWS_ELSEWHERE
-    rows, omitted = each._excerpt(most, context=2)
+    rows, omitted = each.excerpt(most, context=2)
     parts = [f'<div class="side">{escape(label)}</div>' for label in comparison.labels]
-    parts += [_cells(row, each._side_by_side.renamed) if row else '<div class="gap">⋯</div>' for row in rows]
+    parts += [_cells(row, each.side_by_side.renamed) if row else '<div class="gap">⋯</div>' for row in rows]
     if omitted:
         parts.append(f'<div class="gap">and {counted(omitted, "more difference")}</div>')
     return f'<div class="code">{"".join(parts)}</div>'
@@ -84,13 +83,13 @@ def _code(each: AlignedPass, comparison: Comparison) -> str:
 
 def _pass(each: AlignedPass, comparison: Comparison) -> str:
     state = "= same" if each.same else "≠ differs"
-    cells = f'<span class="name">{escape(each._label)}</span><span>{state}</span>'
+    cells = f'<span class="name">{escape(each.label)}</span><span>{state}</span>'
     for step in each.steps:
-        work = escape(step._summary) if step else "not run"
+        work = escape(step.summary) if step else "not run"
         cells += f"<span>{work}</span>" if step and step.changed else f'<span class="quiet">{work}</span>'
     if each.same:
         return f'<div class="pass">{cells}</div>'
-    opened = " open" * (each in comparison._landmarks())
+    opened = " open" * (each in comparison.landmarks())
     first = " first" * (each is comparison.first_divergence)
     return (
         f'<details{opened}><summary class="pass{first}">{cells}</summary>{_code(each, comparison)}</details>'
@@ -99,8 +98,8 @@ def _pass(each: AlignedPass, comparison: Comparison) -> str:
 
 def comparison_html(comparison: Comparison) -> str:
     """The passes that changed either side. Where the code differs, a pass opens on the two side by side."""
-    shown = comparison._eventful
-    verdict = f"<b>{escape(comparison.a.name[:200])}</b>: {escape(' '.join(comparison._verdict()))}"
+    shown = comparison.eventful
+    verdict = f"<b>{escape(comparison.a.name[:200])}</b>: {escape(' '.join(comparison.verdict()))}"
     head = "".join(f"<span>{escape(text)}</span>" for text in ("Pass", "Code", *comparison.labels))
     idle = counted(len(comparison.passes) - len(shown), "other pass", "other passes")
     return (

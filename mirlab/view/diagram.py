@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from html import escape
 from pathlib import Path
 
 from mirlab import files
 from mirlab.analysis.graph import graph
-from mirlab.diff.matching import spans
-from mirlab.diff.result import Diff
+from mirlab.diff import Diff
 from mirlab.errors import MirlabError, ToolError
-from mirlab.history.history import Step
-from mirlab.mir.model import MachineFunction, Module, counted
+from mirlab.history import Step
+from mirlab.mir import MachineFunction, Module, counted
 from mirlab.toolchain import process
 from mirlab.toolchain.locate import find_dot
 from mirlab.view import layout, marks, tokens
@@ -56,22 +55,22 @@ class Diagram:
     """Has `.svg`, `.dot` and `.save(path)`, and shows itself in a notebook."""
 
     def __init__(self, function: MachineFunction, diff: Diff | None, around: int | None) -> None:
-        self._function, self._diff = function, diff
-        self._spans = spans(function)
+        self._function, self._pairs = function, None if diff is None else diff.alignment
+        self._origins = {b: a for a, b in self._pairs.blocks.items()} if self._pairs else {}
         self._problems = marks.problems(function)
         numbers = [block.number for block in function.blocks]
         if around is not None and around not in numbers:
             raise MirlabError(f"{function.name} has no block bb.{around}")
-        changed = (i for i, span in enumerate(self._spans) if any(map(self._change, span)))
+        changed = (i for i, span in enumerate(self._function.spans) if any(map(self._change, span)))
         centre = next(changed, 0) if around is None else numbers.index(around)
         self._shown = layout.neighbourhood(function, centre)
 
     def _change(self, position: int) -> str:
-        return marks.change_after(self._diff, position) if self._diff is not None else ""
+        return self._pairs.change_at(position) if self._pairs else ""
 
     def _rows(self, index: int) -> Iterator[tuple[str, str, str, tokens.Tokens]]:
         """Each line of a block: its sign, fill, tooltip and tokens."""
-        for position in self._spans[index]:
+        for position in self._function.spans[index]:
             instruction = self._function.instructions[position]
             if not instruction.is_debug:
                 severity, message = self._problems.get(position, ("", ""))
@@ -86,19 +85,13 @@ class Diagram:
         block = self._function.blocks[index]
         depth = graph(self._function).loop_depth[block.number]
         remarks = [f"loop {depth}"] if depth else []
-        if self._diff is not None and self._diff.before.blocks:
+        if self._pairs and self._pairs.before.blocks:
             origin = self._origins.get(index)
-            gone = origin is not None and sum(self._diff._forward[p] < 0 for p in self._old_spans[origin])
+            gone = origin is not None and sum(
+                self._pairs.forward[p] < 0 for p in self._pairs.before.spans[origin]
+            )
             remarks += ["new"] if origin is None else [f"−{gone}"] if gone else []
         return " · ".join(remarks)
-
-    @cached_property
-    def _origins(self) -> dict[int, int]:
-        return {b: a for a, b in self._diff._blocks.items()} if self._diff is not None else {}
-
-    @cached_property
-    def _old_spans(self) -> Sequence[range]:
-        return spans(self._diff.before) if self._diff is not None else []
 
     def _probability(self, source: int, target: int) -> str:
         block = self._function.blocks[source]
@@ -131,6 +124,7 @@ class Diagram:
 
     @cached_property
     def svg(self) -> str:
+        """The drawing, as the text of an SVG file."""
         blocks = self._function.blocks
         placed = layout.lay_out(self._function, [layout.box_size(b) for b in blocks], self._shown)
         width, height = max(placed.width, 260) + 2 * _MARGIN + 30, placed.height + 2 * _MARGIN + LINE

@@ -9,7 +9,7 @@ import traitlets
 from IPython.display import publish_display_data
 
 from mirlab.errors import MirlabError, suggest
-from mirlab.history.history import History, Step
+from mirlab.history import History, Step
 from mirlab.view import bundle, listings
 from mirlab.view.answers import Answers, Subject
 
@@ -41,6 +41,7 @@ class Explorer(anywidget.AnyWidget):
 
     @property
     def history(self) -> History:
+        """That of the function on screen."""
         return self._answers.history(self.function)
 
     @traitlets.validate("function")

@@ -10,7 +10,7 @@ from functools import lru_cache
 from mirlab.analysis.graph import graph
 from mirlab.errors import ToolError
 from mirlab.files import decode
-from mirlab.mir.model import Block, MachineFunction
+from mirlab.mir import Block, MachineFunction
 from mirlab.toolchain import process
 from mirlab.toolchain.locate import find_dot
 from mirlab.view import tokens

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from html import escape
 from itertools import groupby, islice
+from typing import Any
 
 from mirlab.analysis.verify import Finding
-from mirlab.diff.matching import spans
-from mirlab.diff.result import Diff, Row
-from mirlab.diff.sequences import common
-from mirlab.history.history import Failure, History, Step
-from mirlab.mir.model import Block, Instruction, MachineFunction, Module, counted
+from mirlab.diff import Alignment, Diff, common
+from mirlab.history import Failure, History, Step
+from mirlab.mir import Block, Instruction, MachineFunction, Module, counted
 from mirlab.view import bundle, marks, tokens
 
 _MOST_ROWS = 600
 _CONTEXT = 2
 
 
-def _page(body: str) -> str:
+def page(body: str) -> str:
     return f'<style>{bundle.style("code.css")}</style><div class="ml ml-static mathjax_ignore tex2jax_ignore">{body}</div>'
 
 
@@ -56,7 +55,7 @@ def _bounded(rows: Iterable[str]) -> str:
 
 def _function_rows(item: MachineFunction) -> Iterator[str]:
     problems = marks.problems(item)
-    for each, span in zip(item.blocks, spans(item), strict=True):
+    for each, span in zip(item.blocks, item.spans, strict=True):
         yield _head(each)
         yield from (_cell(_code(item.instructions[p]), "", problems.get(p)) for p in span)
 
@@ -65,44 +64,38 @@ def _caption(name: str, detail: str) -> str:
     return f'<div class="ml-caption"><b>{escape(name)}</b> {escape(detail)}</div>'
 
 
-def _function(item: MachineFunction) -> str:
+def function(item: MachineFunction) -> str:
     size = f"{counted(len(item.blocks), 'block')}, {counted(len(item.instructions), 'instruction')}"
     return _caption(item.name, size) + _bounded(_function_rows(item))
 
 
-def _diff_row(item: Diff, row: Row, problems: dict[int, tuple[str, str]]) -> str:
-    old = item.before.instructions[row.before] if row.before >= 0 else None
-    new = item.after.instructions[row.after] if row.after >= 0 else None
-    change = (
-        marks.change_after(item, row.after)
-        if new
-        else "moved"
-        if item._forward[row.before] >= 0
-        else "removed"
+def _diff_row(pairs: Alignment, a: int, b: int, problems: dict[int, tuple[str, str]]) -> str:
+    old, new = (
+        pairs.before.instructions[a] if a >= 0 else None,
+        pairs.after.instructions[b] if b >= 0 else None,
     )
+    change = pairs.change_at(b) if new else "moved" if pairs.forward[a] >= 0 else "removed"
     empty = '<div class="ml-cell ml-empty"></div>'
     left = _cell(_code(old, new if change else None), change) if old else empty
-    right = _cell(_code(new, old if change else None), change, problems.get(row.after)) if new else empty
+    right = _cell(_code(new, old if change else None), change, problems.get(b)) if new else empty
     return f'<div class="ml-row">{left}{right}</div>'
 
 
-def _diff_rows(item: Diff) -> Iterator[str]:
-    problems = marks.problems(item.after)
-    for pair, rows in item._aligned():
-        changed = [
-            n for n, r in enumerate(rows) if min(r) < 0 or r.before in item._aspects or r.after in problems
-        ]
-        shown = item.before.blocks[pair.before] if pair.after < 0 else item.after.blocks[pair.after]
+def _diff_rows(pairs: Alignment) -> Iterator[str]:
+    problems = marks.problems(pairs.after)
+    for pair in pairs.block_pairs():
+        rows = pairs.rows(pair)
+        changed = [n for n, (a, b) in enumerate(rows) if min(a, b) < 0 or a in pairs.changes or b in problems]
+        shown = pairs.before.blocks[pair.before] if pair.after < 0 else pairs.after.blocks[pair.after]
         remarks = ["new block"] if pair.before < 0 else ["block removed"] if pair.after < 0 else []
-        if not remarks:
-            remarks = [f"{c} changed" for c in item._header_changes(item.before.blocks[pair.before], shown)]
+        remarks += [f"{what} changed" for what in pairs.header_changes(pair)]
         remarks += ["block moved"] * pair.moved
         if changed or remarks:
             yield _head(shown, ", ".join(remarks))
             near = {n + offset for n in changed for offset in range(-_CONTEXT, _CONTEXT + 1)}
             for visible, run in groupby(range(len(rows)), near.__contains__):
                 if visible:
-                    yield from (_diff_row(item, rows[n], problems) for n in run)
+                    yield from (_diff_row(pairs, *rows[n], problems) for n in run)
                 else:
                     yield f'<div class="ml-fold">{len(list(run))} unchanged</div>'
 
@@ -110,65 +103,54 @@ def _diff_rows(item: Diff) -> Iterator[str]:
 def _diff(item: Diff) -> str:
     if not item.before.blocks:
         return _bounded(_function_rows(item.after))
-    return _bounded(_diff_rows(item)) if item else ""
+    return _bounded(_diff_rows(item.alignment)) if item else ""
 
 
-def _step(item: Step) -> str:
+def step(item: Step) -> str:
     about = f"<p>{escape(f'{item.title}. {item.explanation} {item.note}')}</p>"
-    return _caption(item._label, item._summary) + about + _diff(item.diff)
+    return _caption(item.label, item.summary) + about + _diff(item.diff)
 
 
-def _failure(item: Failure) -> str:
-    return f'<div class="ml-banner ml-error"><b>{escape(item._headline())}</b><pre>{escape(item.message)}</pre></div>'
+def failure(item: Failure) -> str:
+    return f'<div class="ml-banner ml-error"><b>{escape(item.headline)}</b><pre>{escape(item.message)}</pre></div>'
 
 
 def instruction(item: Instruction) -> str:
-    return _page(_bounded([_cell(_code(item))]))
+    return _bounded([_cell(_code(item))])
 
 
 def block(item: Block) -> str:
-    return _page(_bounded([_head(item), *(_cell(_code(i)) for i in item.instructions)]))
-
-
-def function(item: MachineFunction) -> str:
-    return _page(_function(item))
+    return _bounded([_head(item), *(_cell(_code(i)) for i in item.instructions)])
 
 
 def module(item: Module) -> str:
     more = f"<p>And {counted(len(item) - 8, 'more function')}.</p>" if len(item) > 8 else ""
-    return _page("".join(map(_function, islice(item.values(), 8))) + more or "No functions.")
+    return "".join(map(function, islice(item.values(), 8))) + more or "No functions."
 
 
 def diff(item: Diff) -> str:
-    return _page(_caption(item.after.name, item.summary) + _diff(item))
+    return _caption(item.after.name, item.summary) + _diff(item)
 
 
-def step(item: Step) -> str:
-    return _page(_step(item))
+def finding(item: Finding) -> str:
+    code = _code(item.instruction) if item.instruction else ""
+    return _bounded([_cell(code, "", (item.severity, f"{item.rule}: {item.message}"))])
 
 
-def failure(item: Failure) -> str:
-    return _page(_failure(item))
-
-
-def findings(items: Sequence[Finding]) -> str:
-    cells = [
-        _cell(_code(f.instruction) if f.instruction else "", "", (f.severity, f"{f.rule}: {f.message}"))
-        for f in items
-    ]
-    return _page(_bounded(cells))
+LISTINGS: dict[type, Callable[[Any], str]] = {
+    Instruction: instruction, Block: block, MachineFunction: function, Module: module, Diff: diff, Step: step,
+    Failure: failure, Finding: finding,
+}  # fmt: skip
 
 
 def overview(history: History, index: int) -> str:
     """What stands in for the explorer: the passes that changed something, and one step."""
-    changed = "".join(
-        f"<li><b>{escape(s._label)}</b>: {escape(s._summary)}</li>" for s in history if s.changed
-    )
-    return _page(
+    changed = "".join(f"<li><b>{escape(s.label)}</b>: {escape(s.summary)}</li>" for s in history if s.changed)
+    return page(
         _caption(history.name, "(run this cell for the interactive explorer)")
-        + (_failure(history.failure) if history.failure else "")
+        + (failure(history.failure) if history.failure else "")
         + f"<ol>{changed}</ol>"
-        + (_step(history[index]) if history else "")
+        + (step(history[index]) if history else "")
     )
 
 

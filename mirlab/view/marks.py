@@ -5,19 +5,11 @@ from __future__ import annotations
 import re
 
 from mirlab.analysis.verify import verify
-from mirlab.diff.forms import form
-from mirlab.diff.result import MOVED, Diff
-from mirlab.history.history import Failure
-from mirlab.mir import syntax
-from mirlab.mir.model import MachineFunction
+from mirlab.diff import form
+from mirlab.history import Failure
+from mirlab.mir import MachineFunction, syntax
 
 SIGNS = {"added": "+", "removed": "−", "modified": "~", "moved": "↕", "": " "}
-
-
-def change_after(diff: Diff, position: int) -> str:
-    origin = diff._backward[position]
-    how = diff._aspects.get(origin, 0)
-    return "added" if origin < 0 else "moved" if how & MOVED else "modified" if how else ""
 
 
 def problems(function: MachineFunction) -> dict[int, tuple[str, str]]:

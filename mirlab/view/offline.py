@@ -19,12 +19,7 @@ def report(subject: Subject, path: files.PathLike) -> Path:
     answers = Answers(subject)
     with files.replacing(path) as file:
         held = answers.hold([["functions"]], {})
-        histories = (
-            (h for h in map(answers.history, answers.names))
-            if answers._trace is None
-            else answers._trace.each()
-        )
-        with closing(histories):
+        with closing(answers.each()) as histories:
             for name, _ in zip(answers.names, histories, strict=True):
                 answers.hold(answers.every_request(name), held)
         failed = [name for name in answers.names if answers.history(name).failure]

@@ -7,10 +7,10 @@ from collections import defaultdict
 from typing import Any
 
 from mirlab.analysis.graph import graph
-from mirlab.explain.lineage import relatives
-from mirlab.history import catalog
-from mirlab.history.history import History, Step
-from mirlab.mir.model import Block, Instruction, MachineFunction
+from mirlab.explain.lineage import events
+from mirlab.history import History, Step, catalog
+from mirlab.history.tracking import Link, heirs, link_to, links_from
+from mirlab.mir import Block, Instruction, MachineFunction
 from mirlab.view import layout, marks
 from mirlab.view.sources import source_lines
 from mirlab.view.tokens import DEBUG, LIVENESS, MEMORY, tokens
@@ -35,12 +35,12 @@ class Shapes:
 
     def _carried(self, function: MachineFunction, step: Step) -> list[int] | None:
         last, slots = self.runs[-1][-1]
-        diff = step.diff
-        if last is not step.before or not len(last.blocks) == len(function.blocks) == len(diff._blocks):
+        pairs = step.alignment
+        if last is not step.before or not len(last.blocks) == len(function.blocks) == len(pairs.blocks):
             return None
         carried = [0] * len(slots)
-        for a, b in diff._blocks.items():
-            if {diff._numbers.get(n) for n in last.blocks[a].successors} != set(
+        for a, b in pairs.blocks.items():
+            if {pairs.numbers.get(n) for n in last.blocks[a].successors} != set(
                 function.blocks[b].successors
             ):
                 return None
@@ -108,7 +108,7 @@ class Payload:
                     "shape": shape,
                     "slots": slots,
                     "problems": marks.problems(function),
-                    "frame": [line.strip() for line in function.preamble if "fi#" in line],
+                    "frame": list(map(str, function.frame)),
                 }
             )
         return self._numbers[id(function)]
@@ -123,7 +123,7 @@ class Payload:
             "note": step.note,
             "python": step.is_python,
             "changed": step.changed,
-            "summary": step._summary,
+            "summary": step.summary,
             "before": self._snapshot(step.before, None),
             "after": self._snapshot(step.after, step),
             "diff": None if step.before is step.after else _diff(step),
@@ -153,7 +153,7 @@ class Payload:
             "caution": history.origin and history.origin.caution,
             "failure": failure
             and {
-                "headline": failure._headline(),
+                "headline": failure.headline,
                 "message": failure.message,
                 "position": marks.blamed(failure, history[-1].after) if history else None,
             },
@@ -174,27 +174,28 @@ def _place(location: str | None) -> tuple[str, int] | None:
 
 
 def _diff(step: Step) -> Json:
-    diff = step.diff
+    pairs, relatives = step.alignment, step.relatives
     runs: list[list[int]] = []
-    for a, b in enumerate(diff._forward):
+    for a, b in enumerate(pairs.forward):
         if runs and b >= 0 and (a, b) == (runs[-1][0] + runs[-1][2], runs[-1][1] + runs[-1][2]):
             runs[-1][2] += 1
         elif b >= 0:
             runs.append([a, b, 1])
-    blocks = []
-    for pair in diff._block_pairs():
-        both = pair.before >= 0 and pair.after >= 0
-        changes = (
-            diff._header_changes(diff.before.blocks[pair.before], diff.after.blocks[pair.after])
-            if both
-            else []
-        )
-        blocks.append([*pair, changes])
-    merged, duplicated = relatives(step)
+    # Wherever `track` does more than follow the alignment, the page is told where it leads and what `lineage` says.
+    hosts = set(relatives.merged.values())
+    leaving = {*relatives.merged, *relatives.duplicated.values(), *(pairs.backward[b] for b in hosts)} - {-1}
+    onward, back = (
+        {a: links_from(step, a) for a in leaving},
+        [link_to(step, b) for b in {*relatives.duplicated, *hosts}],
+    )
     return {
         "links": runs,
-        "aspects": diff._aspects,
-        "blocks": blocks,
-        "merged": merged,
-        "duplicated": duplicated,
+        "aspects": pairs.changes,
+        "blocks": [[*pair, pairs.header_changes(pair)] for pair in pairs.block_pairs()],
+        "onward": {a: [min(heirs(links), default=-1), _told(links)] for a, links in onward.items()},
+        "back": {link.after: [link.before, _told([link])] for link in back},
     }
+
+
+def _told(links: list[Link]) -> str:
+    return ", ".join(dict.fromkeys(event for link in links for event, _, _ in events(link)))

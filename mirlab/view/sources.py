@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mirlab import files
 from mirlab.errors import MirlabError
-from mirlab.history.history import History
+from mirlab.history import History
 from mirlab.history.log import unquote
 
 # A report is meant to be shared, so debug information must not be able to pull any other file into it.

@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from mirlab.diff.forms import LIVENESS_FLAGS
-from mirlab.mir.model import Instruction
-from mirlab.mir.operands import BlockRef, Immediate, Operand, Register, RegMask
+from mirlab.diff import LIVENESS_FLAGS
+from mirlab.mir import BlockRef, Immediate, Instruction, Operand, Register, RegMask
 from mirlab.mir.printer import result_count
 
 # A token is its kind's letter followed by its text. explorer.css and tokens.js know the same letters.

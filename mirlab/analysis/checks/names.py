@@ -7,8 +7,7 @@ import re
 from mirlab.analysis.checks.problems import Problem, Problems, is_dump
 from mirlab.analysis.vregs import vregs
 from mirlab.errors import suggest
-from mirlab.mir.model import MachineFunction
-from mirlab.mir.operands import Register, Verbatim
+from mirlab.mir import MachineFunction, Register, Verbatim
 from mirlab.target.facts import Facts, facts_for
 
 _NAMED_IN_LIVE_INS = re.compile(r"""virtual-reg:\s*['"]?(%[A-Za-z_$-][\w$-]*)""")

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from functools import lru_cache
 
-from mirlab import triples
 from mirlab.analysis.checks.problems import ERROR, WARNING, Problem, Problems, may_be_older
-from mirlab.mir.model import Instruction, MachineFunction
-from mirlab.mir.operands import Register, RegMask
+from mirlab.mir import NO_REGISTER, Instruction, MachineFunction, Register, RegMask
+from mirlab.target.backends import backend_for
 from mirlab.target.facts import Facts, facts_for
 
 
@@ -57,8 +56,8 @@ def operand_classes(function: MachineFunction) -> Problems:
 
 
 def _may_have_changed(function: MachineFunction) -> bool:
-    """Backends move operands to other classes from release to release. SystemZ's have held still."""
-    return triples.backend(function.target) != "SystemZ" and may_be_older(function)
+    """Backends move operands to other classes from release to release."""
+    return not backend_for(function.target).has_stable_classes and may_be_older(function)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -70,17 +69,18 @@ def fits(facts: Facts, held: str, subreg: str | None, wanted: str) -> bool | Non
     return possible.issubset(facts.classes[wanted].members) if possible else None
 
 
-@lru_cache(maxsize=1 << 15)
-def _repeated(instruction: Instruction) -> str:
-    counts = Counter(
-        f"implicit{'-def' * r.is_def} {r.spelling}"
-        for r in instruction.registers
-        if r.is_implicit and (r.is_physical or r.is_virtual)
+def repeated_implicits(instruction: Instruction) -> dict[str, int]:
+    """Each implicit operand that is listed more than once, and how often."""
+    listed = instruction.registers if instruction.text.count("implicit") > 1 else ()
+    spelled = [
+        f"implicit{'-def' * r.is_def} {r.spelling}" for r in listed if r.is_implicit and r.name != NO_REGISTER
+    ]
+    return (
+        {text: n for text, n in Counter(spelled).items() if n > 1} if len({*spelled}) < len(spelled) else {}
     )
-    return ", ".join(f"{text} appears {count} times" for text, count in counts.items() if count > 1)
 
 
 def duplicate_implicits(function: MachineFunction) -> Problems:
-    for position, instruction in enumerate(function.instructions):
-        if instruction.text.count("implicit") > 1 and (message := _repeated(instruction)):
+    for position, repeated in enumerate(map(repeated_implicits, function.instructions)):
+        if message := repeated and ", ".join(f"{text} appears {n} times" for text, n in repeated.items()):
             yield Problem("duplicate-implicit", position, message, WARNING)

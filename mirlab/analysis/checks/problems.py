@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mirlab.mir.model import MachineFunction
+from mirlab.mir import MachineFunction
 
 ERROR, WARNING = "error", "warning"
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from mirlab.analysis.checks.problems import ERROR, WARNING, Problem, Problems, said_to_be_ssa
 from mirlab.analysis.graph import graph
 from mirlab.analysis.vregs import vregs
-from mirlab.mir.model import Instruction, MachineFunction
-from mirlab.mir.operands import BlockRef, Register
+from mirlab.mir import BlockRef, Instruction, MachineFunction, Register
 
 
 def _incoming(phi: Instruction) -> list[tuple[Register, int]]:

@@ -11,9 +11,8 @@ from mirlab.explain.allocation.fast import FastRewriting
 from mirlab.explain.allocation.rewriting import Rewriting
 from mirlab.explain.allocation.slots import Access, accesses
 from mirlab.explain.allocation.splitting import Splitting
-from mirlab.history import catalog
-from mirlab.history.history import History, Step, per_history
-from mirlab.mir.model import MachineFunction
+from mirlab.history import INFERRED, History, Place, Step, catalog, per_history
+from mirlab.mir import MachineFunction
 
 FAST, REWRITER = "regallocfast", "virtregrewriter"
 
@@ -45,15 +44,14 @@ class Assignment:
     pieces: tuple[str, ...]
     physregs: tuple[str, ...]
     """Every register that the vreg or its pieces occupy."""
-    step: Step
-    position: int
-    side: str
+    place: Place
+    evidence: str
 
 
 def _round(step: Step) -> Round:
     if not step.changed:
         return Round(step)
-    if not step._certain:
+    if not step.is_certain:
         raise MirlabError(
             f"the log does not show {step.after.name} just before {step.name}, so the allocator's work "
             "cannot be told from that of earlier passes. Make the log with -print-after-all."
@@ -64,7 +62,7 @@ def _round(step: Step) -> Round:
         rewriting = FastRewriting(step.before, step.after, touched)
         suspects = frozenset().union(*map(rewriting.suspects, slots))
         return Round(step, touched, rewriting.owners, frozenset(), rewriting.all_registers(), suspects)
-    splitting = Splitting(step.diff, touched)
+    splitting = Splitting(step.alignment, touched)
     folded = frozenset(access.position for access in touched if splitting.is_folded(access.position))
     new = {name: origin for name, origin in splitting.origins.items() if name != origin}
     return Round(step, touched, new, folded, {}, frozenset().union(*map(splitting.suspects, slots)))
@@ -94,19 +92,23 @@ def _in_use(function: MachineFunction) -> dict[str, int]:
     }
 
 
-def _arrivals(history: History) -> dict[str, tuple[Step, str, int]]:
+def _arrivals(history: History) -> dict[str, Place]:
     """Where each vreg first meets an allocator. An idle run, as x86's for tile registers, does not count."""
     every = [each.step for each in rounds(history)]
-    found: dict[str, tuple[Step, str, int]] = {}
+    found: dict[str, Place] = {}
     for step in [step for step in every if step.changed or step is every[-1]]:
         for side, function in (("before", step.before), ("after", step.after)):
-            found |= {name: (step, side, at) for name, at in _in_use(function).items() if name not in found}
+            found |= {
+                name: Place(step.index, at, side)
+                for name, at in _in_use(function).items()
+                if name not in found
+            }
     return found
 
 
 @per_history
 def assignments(history: History) -> list[Assignment]:
-    """The vregs that reached allocation, then the pieces that the allocator cut them into."""
+    """One row for each vreg that reached allocation, and for each piece that the allocator cut from one."""
     if not rounds(history):
         return []
     registers, arrivals = _registers(history), _arrivals(history)
@@ -120,11 +122,11 @@ def assignments(history: History) -> list[Assignment]:
     last = rounds(history)[-1].step
     survivors, unallocated = _in_use(last.after), _in_use(history[-1].after)
     # A vreg that is gone may live on in a piece or a slot whose origin could not be told.
-    made = [name for name, (_, side, _) in arrivals.items() if side == "after"]
+    made = [name for name, place in arrivals.items() if place.side == "after"]
     made += [access.slot for each in rounds(history) for access in each.accesses]
     may_be_erased = last.name != FAST and all(name in origins for name in made)
 
-    def record(name: str, step: Step, side: str, position: int) -> Assignment:
+    def record(name: str, place: Place) -> Assignment:
         own = registers.get(name, [])
         if slots[name]:
             outcome = "spilled"
@@ -138,16 +140,18 @@ def assignments(history: History) -> list[Assignment]:
             outcome = "erased" if may_be_erased and name not in survivors else "unexplained"
         return Assignment(
             name,
-            vregs(getattr(step, side))[name].reg_class,
+            vregs(place.function(history))[name].reg_class,
             own[0] if own else None,
             " ".join(slots[name]) or None,
             outcome,
             origins.get(name),
             tuple(pieces[name]),
             tuple(dict.fromkeys([*own, *(r for piece in pieces[name] for r in registers.get(piece, ()))])),
-            step,
-            position,
-            side,
+            place,
+            # A register is read from the operands that it replaced. Pieces and slots are traced back to their vreg.
+            place.evidence(history)
+            if outcome in ("assigned", "pending") and name not in origins
+            else INFERRED,
         )
 
-    return [record(name, *place) for name, place in arrivals.items()]
+    return [record(name, place) for name, place in arrivals.items()]

@@ -7,11 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from mirlab.analysis.liveness import covers, liveness
-from mirlab.diff.matching import spans
 from mirlab.explain.allocation.rewriting import ERASED, Mention, Rewriting, pairings
 from mirlab.explain.allocation.slots import Access
-from mirlab.mir.model import MachineFunction, per_function
-from mirlab.mir.operands import Register
+from mirlab.mir import MachineFunction, Register, per_function
 
 
 def _mentions(function: MachineFunction, span: range) -> Iterator[tuple[Mention, Register]]:
@@ -29,7 +27,7 @@ def _mentions(function: MachineFunction, span: range) -> Iterator[tuple[Mention,
 def leaving_their_block(function: MachineFunction) -> set[str]:
     """The vregs that are read in a block before that block writes them."""
     found = set()
-    for span in spans(function):
+    for span in function.spans:
         written = set()
         for _, operand in _mentions(function, span):
             if operand.reads and operand.name not in written:
@@ -44,7 +42,7 @@ class FastRewriting(Rewriting):
         self._earlier: dict[Mention, Mention] = {}
         """For an operand that reads a vreg, the last one in its block to name it."""
         self._in_block: dict[int, list[tuple[Mention, Register]]] = {}
-        for block, span in zip(before.blocks, spans(before), strict=True):
+        for block, span in zip(before.blocks, before.spans, strict=True):
             self._in_block[block.number] = list(_mentions(before, span))
             last: dict[str, Mention] = {}
             for mention, operand in self._in_block[block.number]:
@@ -53,8 +51,6 @@ class FastRewriting(Rewriting):
                 last[operand.name] = mention
         self._later = {earlier: mention for mention, earlier in self._earlier.items()}
         super().__init__(before, after, (access.position for access in accesses))
-        self._old_spans = dict(zip((block.number for block in before.blocks), spans(before), strict=True))
-        self._new_spans = dict(zip((block.number for block in after.blocks), spans(after), strict=True))
         self._holders: dict[str, set[str]] = {}
         """For each slot, the vregs that it may hold."""
         self.owners: dict[str, str] = {}
@@ -104,7 +100,7 @@ class FastRewriting(Rewriting):
     def _in_register(self, access: Access) -> set[str]:
         """The vregs that may be in the register between this access and the nearest write to it."""
         instructions, block = self.after.instructions, self.after.block_at(access.position).number
-        is_spill, register, span = access.kind == "spill", self._carried(access), self._new_spans[block]
+        is_spill, register, span = access.kind == "spill", self._carried(access), self.after.span_of[block]
         onward = (
             range(access.position - 1, span.start - 1, -1)
             if is_spill
@@ -160,7 +156,7 @@ class FastRewriting(Rewriting):
     def _is_live_out(self, vreg: str, block: int) -> bool:
         segments = liveness(self.before).vregs.get(vreg, [])
         return vreg in leaving_their_block(self.before) and covers(
-            segments, 2 * self._old_spans[block].stop - 1
+            segments, 2 * self.before.span_of[block].stop - 1
         )
 
     def _saving(self, definition: Mention, spills: list[Access]) -> Iterator[int]:

@@ -1,8 +1,7 @@
 """Which physical register replaced each vreg operand, read from the dumps around the pass that wrote it.
 
-The rewriter and the fast allocator keep every instruction and its order, except for the copies that they
-make pointless. So all but the copies pair off. Addresses pair the copies too. Without addresses, a copy's
-operand is settled only when every way of pairing its neighbours agrees on it.
+Without addresses the copies cannot be paired at once, so a copy's operand is settled only when every way of pairing its
+neighbours agrees on it.
 """
 
 from __future__ import annotations
@@ -11,9 +10,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from mirlab.diff.matching import spans
-from mirlab.mir.model import MachineFunction
-from mirlab.mir.operands import Register
+from mirlab.diff import Alignment, gaps
+from mirlab.diff.exact import align_rewritten
+from mirlab.mir import MachineFunction, Register
 from mirlab.target.facts import facts_for
 
 Mention = tuple[int, int]
@@ -63,12 +62,11 @@ class Rewriting:
         self.bounds: dict[int, tuple[int, int]] = {}
         """The positions after the pass between which each instruction lies, or would have lain."""
         self._parts: dict[str, str] = {}
-        new_spans = dict(zip((block.number for block in after.blocks), spans(after), strict=True))
+        pairs, complete = align_rewritten(before, after, self.inserted)
         self._gaps = [
             gap
-            for block, span in zip(before.blocks, spans(before), strict=True)
-            if block.number in new_spans
-            for gap in self._pair_block(span, new_spans[block.number])
+            for a, b in pairs.blocks.items()
+            for gap in self._take(pairs, before.spans[a], after.spans[b], a in complete)
         ]
         self.settle()
 
@@ -123,42 +121,18 @@ class Rewriting:
             if type(was) is Register and type(now) is Register:
                 self.learn((a, index), now.name)
 
-    def _pair_block(self, old_span: range, new_span: range) -> Iterator[_Gap]:
+    def _take(self, pairs: Alignment, left: range, right: range, is_complete: bool) -> Iterator[_Gap]:
+        """Learn from one block's pairs, and give what is left between them."""
         was, now = self.before.instructions, self.after.instructions
-        old = [a for a in old_span if not was[a].is_debug]
-        new = [b for b in new_span if not now[b].is_debug and b not in self.inserted]
-        pairs = self._by_address(old, new)
-        by_address = pairs is not None
-        if pairs is None:
-            left = [a for a in old if was[a].opcode not in ("COPY", "KILL")]
-            right = [b for b in new if now[b].opcode not in ("COPY", "KILL")]
-            if [was[a].opcode for a in left] != [now[b].opcode for b in right]:
-                return
-            pairs = dict(zip(left, right, strict=True))
-        else:
-            self.inserted.update(set(new) - set(pairs.values()))
-        waiting, last = [], new_span.start - 1
-        for a in [*old, None]:
-            if a is not None and a not in pairs:
-                waiting.append(a)
-                continue
-            b = new_span.stop if a is None else pairs[a]
-            if waiting:
-                self.bounds |= dict.fromkeys(waiting, (last, b))
-                between = [p for p in range(last + 1, b) if not now[p].is_debug and p not in self.inserted]
-                yield _Gap(waiting, [] if by_address else between)
-            if a is not None:
-                self._join(a, b)
-            waiting, last = [], b
-
-    def _by_address(self, old: list[int], new: list[int]) -> dict[int, int] | None:
-        was, now = self.before.instructions, self.after.instructions
-        found = {now[b].address: b for b in new}
-        if None in found or any(was[a].address is None for a in old):
-            return None
-        pairs = {a: found[was[a].address] for a in old if was[a].address in found}
-        kept = all(now[b].opcode in (was[a].opcode, "KILL") for a, b in pairs.items())
-        return pairs if kept and all(a in pairs or was[a].is_copy for a in old) else None
+        paired = [(a, b) for a in left if (b := pairs.forward[a]) >= 0]
+        for a, b in paired:
+            self._join(a, b)
+        if is_complete:
+            self.inserted.update(b for b in right if pairs.backward[b] < 0 and not now[b].is_debug)
+        for old, new in gaps(paired, left, right):
+            if waiting := [a for a in old if not was[a].is_debug]:
+                self.bounds |= dict.fromkeys(waiting, (new.start - 1, new.stop))
+                yield _Gap(waiting, [b for b in new if not now[b].is_debug and b not in self.inserted])
 
     def _ends(self, a: int) -> list[str | None]:
         return [self.expected((a, k)) for k in range(min(2, len(self.before.instructions[a].registers)))]

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
-from mirlab.mir.model import Instruction, MachineFunction
-from mirlab.mir.operands import NO_REGISTER, Register, Verbatim
+from mirlab.mir import NO_REGISTER, Instruction, MachineFunction, Register, Verbatim
 from mirlab.target.facts import Facts
-
-_FRAME_OBJECT = re.compile(r"\s*fi#(\d+):")
 
 
 class Access(NamedTuple):
@@ -26,7 +22,7 @@ def _slots_named(function: MachineFunction) -> set[str]:
 
 def accesses(before: MachineFunction, after: MachineFunction) -> list[Access]:
     """A dump does not say which frame objects are spill slots. They are those that the allocator added."""
-    declared = {f"%stack.{found[1]}" for line in before.preamble if (found := _FRAME_OBJECT.match(line))}
+    declared = {f"%stack.{each.index}" for each in before.frame}
     slots = _slots_named(after) - _slots_named(before) - declared
     return [
         Access(position, memory.place, kind)

@@ -13,12 +13,9 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from mirlab.analysis.liveness import liveness
-from mirlab.diff.forms import form
-from mirlab.diff.matching import spans
-from mirlab.diff.result import Diff
-from mirlab.diff.sequences import in_order
+from mirlab.diff import Alignment, form, gaps
 from mirlab.explain.allocation.slots import Access, moved_register
-from mirlab.mir.model import Instruction, MachineFunction
+from mirlab.mir import Instruction, MachineFunction
 from mirlab.target.facts import facts_for
 
 Names = tuple[str, ...]
@@ -45,7 +42,7 @@ def _ends(copy: Instruction) -> Names:
 def _live_ins(function: MachineFunction) -> dict[int, set[str]]:
     found: dict[int, set[str]] = defaultdict(set)
     starts = {
-        2 * span.start: b.number for b, span in zip(function.blocks, spans(function), strict=True) if span
+        2 * span.start: b.number for b, span in zip(function.blocks, function.spans, strict=True) if span
     }
     for name, segments in liveness(function).vregs.items():
         for first, last in segments:
@@ -55,9 +52,9 @@ def _live_ins(function: MachineFunction) -> dict[int, set[str]]:
 
 
 class Splitting:
-    def __init__(self, diff: Diff, accesses: Sequence[Access]) -> None:
-        self._diff, self._old, self._new = diff, diff.before.instructions, diff.after.instructions
-        self._originals, self._facts = diff.before.vregs, facts_for(diff.before.target)
+    def __init__(self, pairs: Alignment, accesses: Sequence[Access]) -> None:
+        self._pairs, self._old, self._new = pairs, pairs.before.instructions, pairs.after.instructions
+        self._originals, self._facts = pairs.before.vregs, facts_for(pairs.before.target)
         self._slots: dict[int, list[Access]] = defaultdict(list)
         for access in accesses:
             self._slots[access.position].append(access)
@@ -98,18 +95,11 @@ class Splitting:
         return is_distinct or _vregs(was) == _vregs(now)
 
     def _align(self) -> list[tuple[int, int]]:
-        before, after, forward = self._diff.before, self._diff.after, self._diff._forward
-        old_spans = dict(zip((block.number for block in before.blocks), spans(before), strict=True))
         stayed = []
-        for block, right in zip(after.blocks, spans(after), strict=True):
-            left = old_spans.get(block.number, range(0))
-            pairs = in_order(
-                [(a, forward[a]) for a in left if forward[a] in right and self._stayed(a, forward[a])]
-            )
-            i, j = left.start, right.start
-            for a, b in [*pairs, (left.stop, right.stop)]:
-                self._gone |= dict.fromkeys(range(j, b), range(i, a))
-                i, j = a + 1, b + 1
+        for number, right in self._pairs.after.span_of.items():
+            left = self._pairs.before.span_of.get(number, range(0))
+            pairs = self._pairs.in_order(left, right, self._stayed)
+            self._gone |= {b: old for old, new in gaps(pairs, left, right) for b in new}
             stayed += pairs
         return stayed
 
@@ -137,8 +127,8 @@ class Splitting:
 
     def _live_together(self) -> Iterator[_Rule]:
         """A piece is live into a block only if its origin was."""
-        was = {number: [(name,) for name in names] for number, names in _live_ins(self._diff.before).items()}
-        for number, names in _live_ins(self._diff.after).items():
+        was = {number: [(name,) for name in names] for number, names in _live_ins(self._pairs.before).items()}
+        for number, names in _live_ins(self._pairs.after).items():
             yield from (_Rule((name,), was.get(number, ())) for name in sorted(names) if self._is_open(name))
 
     def _folded_forms(self, a: int, b: int) -> Iterator[Names]:
@@ -175,7 +165,7 @@ class Splitting:
 
     def _paired_by_diff(self) -> Iterator[_Rule]:
         for b, gone in self._gone.items():
-            a = self._diff._backward[b]
+            a = self._pairs.backward[b]
             address = self._new[b].address
             if a in gone and address and self._old[a].address == address and self._may_be(a, b):
                 yield self._kept(a, b)
@@ -219,7 +209,7 @@ class Splitting:
 
     def suspects(self, slot: str) -> set[str]:
         """The vregs that a slot may hold. One that is still there under its own name was not spilled."""
-        return self._choices.get(slot) or self._originals.keys() - self._diff.after.vregs.keys()
+        return self._choices.get(slot) or self._originals.keys() - self._pairs.after.vregs.keys()
 
     def is_folded(self, position: int) -> bool:
         """Whether the instruction that touches a slot here does more than move a register's value."""

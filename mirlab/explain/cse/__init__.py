@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from mirlab.explain.cse import builder, machine
 from mirlab.explain.cse.decision import Decision
-from mirlab.history.history import History, per_history
-
-__all__ = ["Decision", "decisions"]
+from mirlab.history import History, per_history
 
 
 @per_history
-def decisions(history: History) -> list[Decision]:
+def cse(history: History) -> list[Decision]:
+    """One row for each repeated computation that machine-cse met, or that GlobalISel's builder saved."""
     found: list[Decision] = []
     for step in history:
         if step.is_python:

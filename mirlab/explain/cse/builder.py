@@ -9,12 +9,11 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from mirlab.explain.cse.decision import OBSERVED, Decision, Reason, result, results
+from mirlab.explain.cse.decision import Decision, Reason, result, results
 from mirlab.explain.cse.expressions import expression
 from mirlab.explain.cse.rerun import rerun
-from mirlab.history.history import History, Step
-from mirlab.mir.model import Instruction, MachineFunction
-from mirlab.mir.operands import Register
+from mirlab.history import OBSERVED, History, Place, Step
+from mirlab.mir import Instruction, MachineFunction, Register
 
 PASSES = ("irtranslator", "legalizer")
 _CONSTANTS = ("G_CONSTANT", "G_FCONSTANT")
@@ -97,8 +96,8 @@ def savings(history: History, step: Step) -> list[Decision]:
                 reason = Reason("identical", f"built only with {flag}; {reused}")
             first = firsts[extra.value] if twin else None
             what = result(extra.instruction), extra.instruction.text, first, "eliminated", *reason, OBSERVED
-            link = step.index, twin.position if twin else None, "after"
-            found.append((extra.position, Decision(step.name, step.run, *what, block, *link)))
+            place = Place(step.index, twin.position if twin else -1)
+            found.append((extra.position, Decision(step.name, step.run, *what, block, place)))
     return [decision for _, decision in sorted(found, key=lambda pair: pair[0])]
 
 

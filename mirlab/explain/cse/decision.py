@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from mirlab.mir.model import Instruction
+from mirlab.history import Place
+from mirlab.mir import Instruction
 
-OBSERVED, INFERRED = "observed", "inferred"
 
-
-class Decision(NamedTuple):
+@dataclass(slots=True)
+class Decision:
     pass_name: str
     run: int
     vreg: str | None
@@ -21,9 +22,7 @@ class Decision(NamedTuple):
     detail: str
     evidence: str
     block: int
-    step: int
-    position: int | None
-    side: str
+    place: Place
 
 
 class Reason(NamedTuple):

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from mirlab.explain.cse.decision import Reason
-from mirlab.mir.model import Instruction
-from mirlab.mir.operands import BlockRef, MemoryOperand, Register, RegMask
+from mirlab.mir import BlockRef, Instruction, MemoryOperand, Register, RegMask
 from mirlab.target.facts import Facts
 
 COPY_LIKE = ("COPY", "SUBREG_TO_REG")

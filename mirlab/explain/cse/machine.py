@@ -7,13 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mirlab.explain.cse.alignment import Node, align
-from mirlab.explain.cse.decision import INFERRED, OBSERVED, Decision, Reason, result
+from mirlab.diff.matching import align
+from mirlab.explain.cse.decision import Decision, Reason, result
 from mirlab.explain.cse.expressions import Expression, expression
+from mirlab.explain.cse.nodes import Node, nodes
 from mirlab.explain.cse.reasons import Judge
 from mirlab.explain.cse.replay import Match, Replay
 from mirlab.explain.cse.rerun import rerun
-from mirlab.history.history import History, Step
+from mirlab.history import INFERRED, OBSERVED, History, Place, Step
 
 _AGGRESSIVE = "-aggressive-machine-cse"
 
@@ -28,14 +29,14 @@ class _Verdict(NamedTuple):
 
 
 def decisions(history: History, step: Step) -> list[Decision]:
-    if step is history[-1] and not step._certain and step.before is step.after:
+    if step is history[-1] and not step.is_certain and step.before is step.after:
         return []  # The log ends before the pass's result.
-    blocks = align(step.before, step.after)
+    blocks = nodes(step.alignment)
     # If the log mixes in the work of other passes, what was kept can still be read from the result alone.
     before = step.before if blocks is not None else step.after
-    replay = Replay(before, step.after, blocks or align(before, before) or {})
+    replay = Replay(before, step.after, blocks or nodes(align(before, before)) or {})
     verdicts = list(_verdicts(replay, Judge(replay, _is_optnone(history))))
-    if not step._certain:
+    if not step.is_certain:
         verdicts = [v._replace(evidence=INFERRED) for v in verdicts if v.duplicate_of]
     layout = {block.number: index for index, block in enumerate(before.blocks)}
     return [
@@ -49,9 +50,7 @@ def decisions(history: History, step: Step) -> list[Decision]:
             *v.reason,
             v.evidence,
             v.node.block,
-            step.index,
-            v.node.position,
-            "after" if v.node.is_new or blocks is None else "before",
+            Place(step.index, v.node.position, "after" if v.node.is_new or blocks is None else "before"),
         )
         for v in sorted(
             _confirmed(verdicts, history, step), key=lambda v: (layout[v.node.block], v.node.index)
@@ -79,8 +78,8 @@ def _verdicts(replay: Replay, judge: Judge) -> Iterator[_Verdict]:
             reason = judge.dominated(node, match)
             open_question = match.how == "identical" and reason.name in ("unprofitable", "unexplained")
             kept[node] = _Verdict(node, _name(match.earlier), "kept", reason, INFERRED, open_question)
-    for nodes in firsts.values():
-        first, *others = sorted(nodes, key=lambda n: (n.is_new, n.position))
+    for twins in firsts.values():
+        first, *others = sorted(twins, key=lambda n: (n.is_new, n.position))
         for node in others:
             kept[node] = _Verdict(node, _name(first), "kept", judge.not_dominated(node, first), INFERRED)
     for node in replay.nodes():

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain, islice
 
-from mirlab import triples
-from mirlab.explain.cse.alignment import Node
+from mirlab.explain.cse.nodes import Node
 from mirlab.explain.cse.replay import Replay
-from mirlab.mir.model import Instruction
-from mirlab.mir.operands import Register, RegMask
+from mirlab.mir import Instruction, Register, RegMask
+from mirlab.target.backends import backend_for
 
 _USUAL_LOOK_AHEAD = 5
 _SEARCHED_FOR_A_CULPRIT = 60
@@ -20,7 +19,7 @@ class Physregs:
     def __init__(self, replay: Replay) -> None:
         self._replay, self._facts = replay, replay.facts
         self._look_ahead = self._facts.cse_look_ahead if self._facts else _USUAL_LOOK_AHEAD
-        self._backend = triples.backend(replay.before.target)
+        self._backend = backend_for(replay.before.target)
         self._varies: dict[str, bool] = {}
 
     def obstacle(self, node: Node, earlier: Node) -> str | None:
@@ -106,18 +105,9 @@ class Physregs:
 
     def _matters(self, r: Register, user: Instruction) -> bool:
         """A register that nothing can write holds the same value everywhere."""
-        if self._is_exempt(r, user) or (self._facts and self._facts.is_constant(r.name)):
+        if self._backend.cse_ignores(r, user) or (self._facts and self._facts.is_constant(r.name)):
             return False
         if r.name not in self._varies:
             written = bool(self._among(r.name, self._written))
             self._varies[r.name] = written or r.name in self._allocatable
         return self._varies[r.name]
-
-    def _is_exempt(self, r: Register, user: Instruction) -> bool:
-        """Two backends waive the check in code, which the facts cannot show."""
-        if self._backend == "AMDGPU":
-            per_lane = user.opcode.startswith("V_") and not user.opcode.startswith(
-                ("V_CMP", "V_READFIRSTLANE")
-            )
-            return r.name == "$exec" and r.is_implicit and per_lane
-        return self._backend == "PowerPC" and r.name == "$x2"

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from mirlab.explain.cse.alignment import Node
 from mirlab.explain.cse.decision import Reason, results
 from mirlab.explain.cse.expressions import COPY_LIKE, exclusion, expression, flags_of, reads_argument
+from mirlab.explain.cse.nodes import Node
 from mirlab.explain.cse.physregs import Physregs
 from mirlab.explain.cse.replay import Match, Replay
 

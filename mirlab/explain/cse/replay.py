@@ -12,10 +12,10 @@ from itertools import combinations
 from typing import NamedTuple
 
 from mirlab.analysis.graph import graph
-from mirlab.explain.cse.alignment import Node
 from mirlab.explain.cse.decision import results
 from mirlab.explain.cse.expressions import Expression, exclusion, expression, flags_of, is_computation
-from mirlab.mir.model import MachineFunction
+from mirlab.explain.cse.nodes import Node
+from mirlab.mir import MachineFunction
 from mirlab.target.facts import facts_for
 
 _MOST_COPIES_TRIED = 4
@@ -75,7 +75,7 @@ class Replay:
     def walk(self) -> Iterator[tuple[Node, Match | None]]:
         """Each computation and its dominating twin. The state is that of the moment the pass decided."""
         edges = self.graph
-        entered = [number for number, leaving in edges._walk(edges.successors) if not leaving]
+        entered = [number for number, leaving in edges.walk(edges.successors) if not leaving]
         rank = {number: index for index, number in enumerate(entered)}
         # A block's number stands for entering it, and the list of its keys for leaving it.
         pending: list[int | list[tuple[str, Expression]]] = [*entered[:1]]

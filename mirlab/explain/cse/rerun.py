@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from mirlab.explain.equivalence import same_code
+from mirlab.diff.equivalence import same_code
 from mirlab.errors import ToolError
-from mirlab.history.history import History, Step
+from mirlab.history import History, Step
 
 
 def rerun(history: History, step: Step, flag: str) -> Step | None:
@@ -17,6 +17,4 @@ def rerun(history: History, step: Step, flag: str) -> Step | None:
     except ToolError:
         return None  # It refused the flag, or has been rebuilt since the trace.
     again = next((each for each in other if each.name == step.name), None)
-    return (
-        again if again and again._certain and same_code(step.before, again.before, masks=True) else None
-    )
+    return again if again and again.is_certain and same_code(step.before, again.before, masks=True) else None

@@ -21,12 +21,12 @@ export class Explorer {
   constructor(host) {
     const state = new State(host);
     this.state = state;
-    this.catalog = { tables: [[], []], most: Infinity };
+    this.catalog = { most: Infinity };
     /** @type {Record<string, Pane>} */
     this.panes = {
       diff: new DiffPane(state),
       cfg: new CfgPane(state, () => this.catalog.most),
-      tables: new TablesPane(state, () => this.catalog.tables),
+      tables: new TablesPane(state),
       registers: new RegistersPane(state),
       assembly: new AssemblyPane(state),
     };

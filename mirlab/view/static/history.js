@@ -1,4 +1,4 @@
-// The bits of Diff._aspects.
+// The bits of Alignment.changes.
 export const ASPECT = { code: 1, liveness: 2, memory: 4, debug: 8, moved: 16 };
 
 /** One function's snapshots, and the links between their instructions. */
@@ -96,35 +96,26 @@ export class Pipeline {
     return new Set(this.data.words.flatMap((word, n) => ("ovp".includes(word[0]) && test(word.slice(1)) ? [n] : [])));
   }
 
-  /**
-   * An instruction's position before each step and, last, after the final one; -1 where it does not exist.
-   * @param {number} step @param {Side} side @param {number} position
-   */
+  /** @param {number} step @param {Side} side @param {number} position @returns {Trail} */
   trail(step, side, position) {
-    const trail = new Int32Array(this.steps.length + 1).fill(-1);
+    const positions = new Int32Array(this.steps.length + 1).fill(-1);
     const start = side === "after" ? step + 1 : step;
-    trail[start] = position;
-    for (let s = start; s < this.steps.length && trail[s] >= 0; s++) {
-      const next = this.links(s).forward[trail[s]];
-      trail[s + 1] = next >= 0 ? next : (this.steps[s].diff?.merged[trail[s]] ?? -1);
+    positions[start] = position;
+    for (let s = start; s < this.steps.length && positions[s] >= 0; s++) {
+      positions[s + 1] = this.steps[s].diff?.onward[positions[s]]?.[0] ?? this.links(s).forward[positions[s]];
     }
-    for (let s = start - 1; s >= 0 && trail[s + 1] >= 0; s--) {
-      const previous = this.links(s).backward[trail[s + 1]];
-      trail[s] = previous >= 0 ? previous : (this.steps[s].diff?.duplicated[trail[s + 1]] ?? -1);
+    for (let s = start - 1; s >= 0 && positions[s + 1] >= 0; s--) {
+      positions[s] = this.steps[s].diff?.back[positions[s + 1]]?.[0] ?? this.links(s).backward[positions[s + 1]];
     }
-    return trail;
+    return { positions, start };
   }
 
-  /** What a step did to the instruction on a trail. @param {Int32Array} trail @param {number} step @param {number} visible */
-  event(trail, step, visible) {
-    const [from, to] = [trail[step], trail[step + 1]];
-    if (from < 0) return to < 0 ? "" : "created";
-    if (to < 0) return "erased";
-    const { forward, backward } = this.links(step);
-    const { merged = {}, duplicated = {} } = this.steps[step].diff ?? {};
-    // Erased and rebuilt elsewhere, as a phi is when it becomes a copy.
-    if (merged[from] === to && duplicated[to] === from) return "rewritten";
-    if (forward[from] !== to) return backward[to] < 0 ? "duplicated" : "merged";
+  /** What a step did to the instruction on a trail. @param {Trail} trail @param {number} step @param {number} visible */
+  event({ positions, start }, step, visible) {
+    const [from, to] = [positions[step], positions[step + 1]];
+    const told = step < start ? this.steps[step].diff?.back[to] : this.steps[step].diff?.onward[from];
+    if (told) return told[1];
+    if (from < 0 || to < 0) return to >= 0 ? "created" : from >= 0 ? "erased" : "";
     return this.change(step, "after", to, visible).replace("modified", "rewritten");
   }
 }

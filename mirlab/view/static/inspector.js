@@ -24,8 +24,8 @@ export class Inspector {
       const row = button("", pipeline.steps[n].title, () => state.go(n), "ml-event");
       row.append(el("b", "", stepLabel(pipeline.steps[n])), el("em", "", event));
       if (trail) {
-        const line =
-          trail[n + 1] < 0 ? pipeline.snapshot(n, "before").lines[trail[n]] : pipeline.snapshot(n).lines[trail[n + 1]];
+        const [from, to] = trail.positions.subarray(n);
+        const line = to < 0 ? pipeline.snapshot(n, "before").lines[from] : pipeline.snapshot(n).lines[to];
         const code = el("span", event === "erased" ? "ml-code ml-gone" : "ml-code", ...codeSpans(state, line));
         code.inert = true;
         row.append(code);

@@ -13,7 +13,7 @@ export class State {
     this.error = "";
     /** @type {string | null} */
     this.register = null;
-    /** @type {Int32Array | null} */
+    /** @type {Trail | null} */
     this.trail = null;
     /** @type {Record<string, boolean>} */
     this.shows = { liveness: false, memory: false, debug: false, unchanged: false };
@@ -86,7 +86,7 @@ export class State {
 
   /** The selected instruction's position in this step, or -1. @param {Side} side */
   selected(side = "after") {
-    return this.trail?.[this.step + (side === "after" ? 1 : 0)] ?? -1;
+    return this.trail?.positions[this.step + (side === "after" ? 1 : 0)] ?? -1;
   }
 
   /** @param {"all" | "selection"} what */

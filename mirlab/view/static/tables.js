@@ -11,10 +11,9 @@ function cellText(value) {
 
 /** @implements {Pane} */
 export class TablesPane {
-  /** @param {State} state @param {() => string[][]} names The tables of one snapshot, and those of the history. */
-  constructor(state, names) {
+  /** @param {State} state */
+  constructor(state) {
     this.state = state;
-    this.names = names;
     this.name = "vregs";
     this.filter = searchBox("Filter rows", () => this.draw());
     this.chips = el("div", "ml-chips");
@@ -34,7 +33,8 @@ export class TablesPane {
 
   async show() {
     const { state } = this;
-    const [ofSnapshot, ofHistory] = this.names();
+    /** @type {Record<string, string[]>} */
+    const { ofSnapshot, ofHistory } = await state.ask("tables");
     const { targetTables } = state.pipeline.data;
     const ofTarget = targetTables.map(([name]) => name);
     if (![...ofSnapshot, ...ofHistory, ...ofTarget].includes(this.name)) this.name = ofSnapshot[0];

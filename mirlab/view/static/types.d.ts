@@ -38,8 +38,9 @@ interface StepData {
     links: [number, number, number][];
     aspects: Record<number, number>;
     blocks: [number, number, boolean, string[]][];
-    merged: Record<number, number>;
-    duplicated: Record<number, number>;
+    /** By position, where an instruction leads and what happened to it, if the links alone do not tell. */
+    onward: Record<number, [number, string]>;
+    back: Record<number, [number, string]>;
   };
 }
 
@@ -73,6 +74,12 @@ interface Links {
   forward: Int32Array;
   backward: Int32Array;
   aspects: Record<number, number>;
+}
+
+/** An instruction's position before each step and after the last, or -1, and the step that it was picked before. */
+interface Trail {
+  positions: Int32Array;
+  start: number;
 }
 
 interface LayoutData {

@@ -6,16 +6,12 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from mirlab import triples
-from mirlab.analysis.vregs import vregs
-from mirlab.diff.forms import form
-from mirlab.explain.expansion import expansions, gaps, overlap
-from mirlab.explain.kinship import definitions, kinship
-from mirlab.explain.links import INFERRED, OBSERVED
-from mirlab.history import catalog
-from mirlab.history.history import Step
-from mirlab.mir.model import Instruction
-from mirlab.mir.operands import Register
+from mirlab.analysis.vregs import definitions, vregs
+from mirlab.diff import form
+from mirlab.diff.expansion import expansions, overlap, replacements
+from mirlab.history import INFERRED, OBSERVED, Step, catalog
+from mirlab.mir import Instruction, Register
+from mirlab.target.backends import backend_for
 from mirlab.target.facts import facts_for
 
 _FARTHEST = 64
@@ -41,7 +37,7 @@ class Endings:
     def __init__(self, step: Step) -> None:
         self._step = step
         self._old, self._new = step.before.instructions, step.after.instructions
-        self._forward, self._backward = step.diff._forward, step.diff._backward
+        self._forward, self._backward = step.alignment.forward, step.alignment.backward
 
     def of(self, a: int) -> Ending | None:
         """None if the COPY at this position lives on."""
@@ -131,19 +127,15 @@ class Endings:
         fresh = [self._new[b] for b, a in enumerate(self._backward) if a < 0 or self._old[a].is_copy]
         loaded = {form(i).result for i in fresh if _touches_slot(i)}
         loaded |= {form(i).result for i in fresh if i.is_copy and i.registers[1].name in loaded}
-        renamed = kinship(self._step).renamed
+        renamed = self._step.relatives.renamed
         return {
             x for x in vregs(self._step.before) if x in loaded or not loaded.isdisjoint(renamed.get(x, ()))
         }
 
     def _shared(self, a: int) -> Ending | None:
-        if a in kinship(self._step).merged:
+        if a in self._step.relatives.merged:
             return Ending("erased", "merged", evidence=INFERRED)
-        return Ending("erased", "duplicated", evidence=INFERRED) if a in self._originals else None
-
-    @cached_property
-    def _originals(self) -> set[int]:
-        return set(kinship(self._step).duplicated.values())
+        return Ending("erased", "duplicated", evidence=INFERRED) if a in self._step.relatives.twins else None
 
     def _lowered(self, a: int, heir: Instruction | None) -> Ending | None:
         dst, src = self._old[a].registers[:2]
@@ -164,9 +156,9 @@ class Endings:
         return Ending("lowered", "expanded", made, evidence=OBSERVED if facts and all(writes) else INFERRED)
 
     def _misfits(self, made: Sequence[Instruction]) -> Iterator[str]:
-        """SystemZ answers an impossible copy with an instruction that cannot take those registers."""
+        """Some backends answer an impossible copy with an instruction that cannot take those registers."""
         target = self._step.before.target
-        facts = facts_for(target) if triples.architecture(target) == "s390x" else None
+        facts = facts_for(target) if backend_for(target).copy_sources else None
         for instruction in made:
             if facts and (opcode := facts.opcode(instruction.opcode)):
                 for r, wanted in zip(instruction.operands, opcode.classes, strict=False):
@@ -176,7 +168,7 @@ class Endings:
 
     def _why_erased(self, a: int) -> str:
         dst, src = self._old[a].registers[:2]
-        if self._step.before.block_at(a).number not in self._step.diff._numbers:
+        if self._step.alignment.home(a) is None:
             return "block-removed"
         if dst.spelling == src.spelling:
             return "identity"
@@ -187,7 +179,7 @@ class Endings:
         return "unneeded"
 
     def _names(self, register: Register) -> set[str]:
-        return {register.name, *kinship(self._step).renamed.get(register.name, ())}
+        return {register.name, *self._step.relatives.renamed.get(register.name, ())}
 
     def _writes(self, instruction: Instruction, register: Register) -> bool:
         return not self._names(register).isdisjoint(r.name for r in instruction.defs)
@@ -202,7 +194,7 @@ class Endings:
 
     def _beside(self, a: int) -> Iterator[Instruction]:
         """The new instructions that stand where this one stood."""
-        home = self._step.diff._numbers.get(self._step.before.block_at(a).number)
+        home = self._step.alignment.home(a)
         for b in self._gaps.get(a, range(0))[: 4 * _FARTHEST]:
             if self._backward[b] < 0 and self._step.after.block_at(b).number == home:
                 yield self._new[b]
@@ -216,8 +208,8 @@ class Endings:
 
     @cached_property
     def _gaps(self) -> dict[int, range]:
-        return {a: right for left, right in gaps(self._step) for a in left}
+        return {a: right for left, right in replacements(self._step.alignment) for a in left}
 
     @cached_property
     def _expansions(self) -> dict[int, list[int]]:
-        return expansions(self._step)
+        return expansions(self._step.alignment)

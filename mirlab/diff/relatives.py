@@ -1,4 +1,4 @@
-"""The links that a diff cannot hold, because they are not one to one: merges and duplicates.
+"""The links that an alignment cannot hold, because they are not one to one: merges and duplicates.
 
 All are inferred. Looking alike is never enough: data flow or control flow must lead from one to the other.
 """
@@ -8,26 +8,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 from mirlab.analysis.graph import graph
-from mirlab.analysis.vregs import vregs
+from mirlab.analysis.vregs import definitions, vregs
+from mirlab.diff.alignment import Alignment
 from mirlab.diff.forms import form
-from mirlab.diff.matching import spans
-from mirlab.diff.result import Diff
 from mirlab.diff.sequences import Pair, grouped
-from mirlab.history.history import Step
-from mirlab.mir.model import Instruction, MachineFunction
-from mirlab.mir.operands import MemoryOperand
+from mirlab.mir import Instruction, MachineFunction, MemoryOperand
 
 _CSE_PASSES = ("machine-cse", "early-machinelicm")
 _FARTHEST = 64
 """How many blocks or copies one search may pass through, which keeps the whole linear."""
-
-
-def definitions(function: MachineFunction, vreg: str | None) -> list[int]:
-    info = vregs(function).get(vreg or "")
-    return list(dict.fromkeys(info.defs)) if info else []
 
 
 def _virtual_result(instruction: Instruction) -> str | None:
@@ -46,7 +37,6 @@ class _Side:
         self.function, self.links, self.numbers = function, links, numbers
         self.instructions = function.instructions
         self.unlinked = [p for p, q in enumerate(links) if q < 0 and not self.instructions[p].is_debug]
-        self._spans = dict(zip((b.number for b in function.blocks), spans(function), strict=True))
         self._bodies: dict[int, list[int]] = {}
 
     def block(self, position: int) -> int:
@@ -61,7 +51,9 @@ class _Side:
     def body(self, block: int) -> list[int]:
         """The block without the branches, phis and vreg copies that joining blocks adds and drops."""
         if block not in self._bodies:
-            self._bodies[block] = [p for p in self._spans[block] if self._is_payload(self.instructions[p])]
+            self._bodies[block] = [
+                p for p in self.function.span_of[block] if self._is_payload(self.instructions[p])
+            ]
         return self._bodies[block]
 
     @staticmethod
@@ -112,12 +104,42 @@ def _shared_tails(side: _Side, other: _Side, *, with_vregs: bool) -> Iterator[Pa
             yield from ((p, q) for p, q in zip(reversed(tail), run, strict=False) if side.links[p] < 0)
 
 
-class Kinship:
-    def __init__(self, diff: Diff, pass_name: str) -> None:
+class Relatives:
+    """`merged` leads from erased instructions to those that took over, and `duplicated` from new ones to their
+    originals. A pair that is in both, such as a phi and the copy that takes over its result, is a replacement.
+    """
+
+    def __init__(self, alignment: Alignment, pass_name: str) -> None:
         self._pass_name = pass_name
-        self._old = _Side(diff.before, diff._forward, diff._numbers)
-        self._new = _Side(diff.after, diff._backward, {b: a for a, b in diff._numbers.items()})
-        self._changed = list(diff._aspects)
+        self._old = _Side(alignment.before, alignment.forward, alignment.numbers)
+        self._new = _Side(alignment.after, alignment.backward, {b: a for a, b in alignment.numbers.items()})
+        self._changed = list(alignment.changes)
+
+    @cached_property
+    def absorbed(self) -> dict[Hashable, list[int]]:
+        """`merged`, the other way."""
+        return dict(grouped(self.merged, self.merged.__getitem__))
+
+    @cached_property
+    def twins(self) -> dict[Hashable, list[int]]:
+        """`duplicated`, the other way."""
+        return dict(grouped(self.duplicated, self.duplicated.__getitem__))
+
+    def copied_values(self, a: int) -> list[int]:
+        """When a copy goes and its users stay, its vreg lives on in whatever defined its source."""
+        old, forward = self._old.instructions, self._old.links
+        result = form(old[a]).result or ""
+        if not old[a].is_copy or not (result in self.renamed or definitions(self._new.function, result)):
+            return []
+        heirs, pending = [], [a]
+        for position in pending:
+            if forward[position] >= 0:
+                heirs.append(forward[position])
+            elif old[position].is_copy:
+                pending += sorted(
+                    {*definitions(self._old.function, old[position].registers[1].name)} - {*pending}
+                )
+        return heirs
 
     @cached_property
     def renamed(self) -> dict[str, set[str]]:
@@ -289,12 +311,3 @@ class Kinship:
                     yield a
                 elif len(names) < _FARTHEST and instruction.registers[1].name not in names:
                     names.append(instruction.registers[1].name)
-
-
-_known: WeakKeyDictionary[Diff, Kinship] = WeakKeyDictionary()
-
-
-def kinship(step: Step) -> Kinship:
-    if step.diff not in _known:
-        _known[step.diff] = Kinship(step.diff, step.name)
-    return _known[step.diff]

@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from textwrap import shorten
 
-from mirlab.diff.sequences import Pair, best_alignment
+from mirlab.diff.equivalence import same_code
+from mirlab.diff.sequences import Pair, best_alignment, gaps, interleaved
 from mirlab.errors import MirlabError
-from mirlab.explain.equivalence import Row, SideBySide, same_code
-from mirlab.history import catalog
-from mirlab.history.history import History, Step
-from mirlab.history.trace import Trace
-from mirlab.mir.model import MachineFunction, counted
+from mirlab.explain.compare.side_by_side import Row, SideBySide
+from mirlab.history import History, Step, Trace, catalog
+from mirlab.mir import MachineFunction, counted
 
 _PRINTED_ROWS = 40
 
@@ -31,6 +29,7 @@ class AlignedPass:
 
     @property
     def steps(self) -> tuple[Step | None, Step | None]:
+        """`a` and `b`."""
         return self.a, self.b
 
     @property
@@ -40,6 +39,7 @@ class AlignedPass:
 
     @property
     def pass_name(self) -> str:
+        """The same as `name`."""
         return self.name
 
     @cached_property
@@ -49,31 +49,30 @@ class AlignedPass:
 
     @property
     def changed(self) -> bool:
+        """Whether it changed either side."""
         return any(step.changed for step in self.steps if step)
 
     @property
-    def _label(self) -> str:
-        return " / ".join(dict.fromkeys(step._label for step in self.steps if step))
+    def label(self) -> str:
+        """Its name on each side, if they differ, with its run."""
+        return " / ".join(dict.fromkeys(step.label for step in self.steps if step))
 
     @cached_property
-    def _side_by_side(self) -> SideBySide:
+    def side_by_side(self) -> SideBySide:
+        """The two functions, line against line."""
         return SideBySide(*self.functions, masks=self._masks)
 
     def _wrote(self, row: Row) -> bool:
         """Whether the pass made or changed either instruction of the row."""
-        for step, position in zip(self.steps, row.positions, strict=True):
-            if step and position >= 0 and step.changed:
-                source = step.diff._backward[position]
-                if source < 0 or source in step.diff._aspects:
-                    return True
-        return False
+        sides = zip(self.steps, row.positions, strict=True)
+        return any(step and at >= 0 and step.changed and step.alignment.change_at(at) for step, at in sides)
 
-    def _excerpt(self, most: int, context: int) -> tuple[list[Row | None], int]:
+    def excerpt(self, most: int, context: int) -> tuple[list[Row | None], int]:
         """Differing rows under their headings, with None for a gap, and how many were left out.
 
         When not all fit, those that this pass wrote come first.
         """
-        rows = self._side_by_side.rows
+        rows = self.side_by_side.rows
         differing = [index for index, row in enumerate(rows) if row.differs]
         kept: set[int] = set()
         for index in sorted(differing, key=lambda index: not self._wrote(rows[index])):
@@ -89,9 +88,9 @@ class AlignedPass:
     def __str__(self) -> str:
         """Where the two functions differ, with `-` for the first and `+` for the second."""
         if self.same:
-            return f"After {self._label} the code is the same."
-        rows, omitted = self._excerpt(_PRINTED_ROWS, 0)
-        lines = [f"After {self._label}:"]
+            return f"After {self.label} the code is the same."
+        rows, omitted = self.excerpt(_PRINTED_ROWS, 0)
+        lines = [f"After {self.label}:"]
         for row in filter(None, rows):
             indent = "" if row.is_heading else "  "
             signed = zip("-+", row.brief, strict=True) if row.differs else ((" ", row.a),)
@@ -100,11 +99,11 @@ class AlignedPass:
 
     def __repr__(self) -> str:
         where = "" if self.a and self.b else f", only in {'a' if self.a else 'b'}"
-        return f"<AlignedPass {self._label}{where}: {'same' if self.same else 'different'} code>"
+        return f"<AlignedPass {self.label}{where}: {'same' if self.same else 'different'} code>"
 
 
 def _is_last_allocator(step: Step) -> bool:
-    later = step._history[step.index + 1 :] if step._history else []
+    later = step.history[step.index + 1 :]
     return step.name in catalog.ALLOCATORS and not any(other.name in catalog.ALLOCATORS for other in later)
 
 
@@ -132,16 +131,15 @@ def _renamed(a: Sequence[Step], b: Sequence[Step], masks: bool) -> list[Pair]:
 
 def _aligned(a: History, b: History, masks: bool) -> Iterator[tuple[Step | None, Step | None]]:
     pairs = best_alignment(range(len(a)), range(len(b)), lambda i, j: _likeness(a[i], b[j]))
-    ends = [*pairs, (len(a), len(b))]
-    for (i, j), (x, y) in pairwise([(-1, -1), *ends]):
-        ends += _renamed(a[i + 1 : x], b[j + 1 : y], masks)
-    i = j = 0
-    for x, y in sorted(ends):
-        yield from ((step, None) for step in a[i:x])
-        yield from ((None, step) for step in b[j:y])
-        if x < len(a):
-            yield a[x], b[y]
-        i, j = x + 1, y + 1
+    whole = range(len(a)), range(len(b))
+    pairs += [
+        pair
+        for xs, ys in gaps(pairs, *whole)
+        for pair in _renamed(a[xs.start : xs.stop], b[ys.start : ys.stop], masks)
+    ]
+    return (
+        (a[x] if x >= 0 else None, b[y] if y >= 0 else None) for x, y in interleaved(sorted(pairs), *whole)
+    )
 
 
 def _settings(history: History) -> dict[str, str]:
@@ -172,7 +170,7 @@ class Comparison:
         """The first pass after which the code differs. None if it never does."""
         return next((each for each in self.passes if not each.same), None)
 
-    def _verdict(self) -> list[str]:
+    def verdict(self) -> list[str]:
         """Sentences on where the two part, and on whatever weakens that claim."""
         first, said = self.first_divergence, []
         if not first:
@@ -181,44 +179,45 @@ class Comparison:
             said.append("The code differs before the first pass.")
         else:
             only = "" if first.a and first.b else f", which runs only in {self.labels[first.a is None]}"
-            said.append(f"The code first differs after {first._label}{only}.")
+            said.append(f"The code first differs after {first.label}{only}.")
             said += dict.fromkeys(
-                step.note for step in first.steps if step and not step._certain and step.note
+                step.note for step in first.steps if step and not step.is_certain and step.note
             )
         if first and self.passes[-1].same:
             said.append("It is the same again by the end.")
         for label, history in zip(self.labels, (self.a, self.b), strict=True):
-            said += [f"{label}: {history.failure._headline()}."] if history.failure else []
+            said += [f"{label}: {history.failure.headline}."] if history.failure else []
         return said
 
     @cached_property
-    def _eventful(self) -> list[AlignedPass]:
+    def eventful(self) -> list[AlignedPass]:
+        """The passes that changed either side."""
         return [each for each in self.passes if each.changed or each is self.first_divergence]
 
-    def _landmarks(self) -> list[AlignedPass]:
+    def landmarks(self) -> list[AlignedPass]:
         """Where the code first differs, and how it differs in the end."""
-        ends = (self.first_divergence, *self._eventful[-1:])
+        ends = (self.first_divergence, *self.eventful[-1:])
         return [each for each in dict.fromkeys(ends) if each and not each.same]
 
     def _table(self) -> Iterator[str]:
         cells = [["pass", "code", *self.labels]]
-        for each in self._eventful:
+        for each in self.eventful:
             work = [
-                shorten(step._summary, 44, placeholder=" ...") if step else "not run" for step in each.steps
+                shorten(step.summary, 44, placeholder=" ...") if step else "not run" for step in each.steps
             ]
-            cells.append([each._label, "same" if each.same else "differs", *work])
+            cells.append([each.label, "same" if each.same else "differs", *work])
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         for row in cells:
             yield "  ".join(map(str.ljust, row, widths)).rstrip()
 
     def __str__(self) -> str:
         heading = f"{self.a.name}: {self.labels[0]} (-) against {self.labels[1]} (+)"
-        parts = ["\n".join([heading, *self._verdict()]), "\n".join(self._table())]
-        return "\n\n".join([*parts, *map(str, self._landmarks())])
+        parts = ["\n".join([heading, *self.verdict()]), "\n".join(self._table())]
+        return "\n\n".join([*parts, *map(str, self.landmarks())])
 
     def __repr__(self) -> str:
         first = self.first_divergence
-        outcome = f"first differs after {first._label}" if first else "the same code throughout"
+        outcome = f"first differs after {first.label}" if first else "the same code throughout"
         return f"<Comparison of {self.a.name[:60]}: {outcome}>"
 
 

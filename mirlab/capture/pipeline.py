@@ -12,7 +12,7 @@ from mirlab.capture.engines import Engine
 from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.files import decode
 from mirlab.history import catalog
-from mirlab.mir.model import counted
+from mirlab.mir import counted
 
 ALWAYS_RUN = "Stack Frame Layout Analysis"
 """llc runs this pass, which only reports, wherever it is told to start and stop."""
@@ -35,7 +35,7 @@ def pipeline_names(engine: Engine, extra: tuple[str, ...]) -> frozenset[str]:
     return frozenset(re.findall(r" -(\S+)", decode(listing.stderr)) if listing.ok else ())
 
 
-class Route:
+class Pipeline:
     """The passes that some flags run are `names[begin:end]`. Cut k lies just before `names[k]`.
 
     Its own flags are for `engine`, whose settings no longer say where to start or stop.
@@ -119,7 +119,7 @@ class Route:
         )
 
     def stretch(self, start: int, stop: int | None = None) -> list[str]:
-        """Run from cut `start` to cut `stop` and write MIR, or without `stop` go as far as the route does."""
+        """Run from cut `start` to cut `stop` and write MIR, or without `stop` go as far as the pipeline does."""
         if self._listed:
             return [*self.base, *(f"-run-pass={name}" for name in self._listed[start:stop] or ["none"])]
         opening = self._start if start == self.begin else [self._cut("start", start)]

@@ -3,31 +3,27 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
+from mirlab.diff.alignment import Alignment
 from mirlab.diff.forms import form
-from mirlab.diff.sequences import in_order
-from mirlab.history.history import Step
-from mirlab.mir.model import Instruction
-from mirlab.mir.operands import Register
+from mirlab.diff.sequences import gaps
+from mirlab.mir import Instruction, Register
 from mirlab.target.facts import Facts, facts_for
 
 _LOOK_AHEAD = 16
 """How many instructions in a row may have expanded to nothing."""
 
 
-def gaps(step: Step) -> Iterator[tuple[range, range]]:
+def replacements(pairs: Alignment) -> list[tuple[range, range]]:
     """The positions on both sides between each two instructions that kept their opcode and their order.
 
-    A gap may span blocks, because some expansions branch.
+    One may span blocks, because some expansions branch.
     """
-    old, new = step.before.instructions, step.after.instructions
-    kept = [(a, b) for a, b in enumerate(step.diff._forward) if b >= 0 and old[a].opcode == new[b].opcode]
-    i = j = 0
-    for a, b in [*in_order(kept), (len(old), len(new))]:
-        if a > i and b > j:
-            yield range(i, a), range(j, b)
-        i, j = a + 1, b + 1
+    old, new = pairs.before.instructions, pairs.after.instructions
+    whole = range(len(old)), range(len(new))
+    kept = pairs.in_order(*whole, lambda a, b: old[a].opcode == new[b].opcode)
+    return [gap for gap in gaps(kept, *whole) if all(gap)]
 
 
 def overlap(facts: Facts | None, left: Sequence[Register], right: Sequence[Register]) -> bool:
@@ -39,26 +35,26 @@ def overlap(facts: Facts | None, left: Sequence[Register], right: Sequence[Regis
     )
 
 
-def expansions(step: Step) -> dict[int, list[int]]:
+def expansions(pairs: Alignment) -> dict[int, list[int]]:
     """Positions before to positions after. Neighbours expand in order, and registers tell them apart."""
-    old, new, diff = step.before.instructions, step.after.instructions, step.diff
-    facts, kept_blocks = facts_for(step.before.target), set(diff._numbers.values())
+    old, new = pairs.before.instructions, pairs.after.instructions
+    facts, kept_blocks = facts_for(pairs.before.target), set(pairs.numbers.values())
     found: dict[int, list[int]] = defaultdict(list)
 
     def affinity(a: int, b: int) -> float:
-        home = step.after.block_at(b).number
-        if home in kept_blocks and diff._numbers.get(step.before.block_at(a).number) != home:
+        home = pairs.after.block_at(b).number
+        if home in kept_blocks and pairs.home(a) != home:
             return -1
         writes = overlap(facts, old[a].defs, new[b].defs)
         same_kind = bool(old[a].defs) == bool(new[b].defs) and bool(old[a].memory) == bool(new[b].memory)
         reads = overlap(facts, old[a].uses, new[b].uses)
         done = old[a].is_copy and any(form(new[p]).result == form(old[a]).result for p in found.get(a, ()))
-        return 2 * (writes and not done) + reads + 0.6 * (diff._forward[a] == b) + same_kind / 2
+        return 2 * (writes and not done) + reads + 0.6 * (pairs.forward[a] == b) + same_kind / 2
 
-    for left, right in gaps(step):
-        sources = [a for a in left if _replaced(old[a], new, diff._forward[a])]
+    for left, right in replacements(pairs):
+        sources = [a for a in left if _replaced(old[a], new, pairs.forward[a])]
         at = 0
-        for b in (b for b in right if sources and _replaced(new[b], old, diff._backward[b])):
+        for b in (b for b in right if sources and _replaced(new[b], old, pairs.backward[b])):
             scores = [affinity(a, b) for a in sources[at : at + _LOOK_AHEAD]]
             if max(scores) >= 0:
                 at += scores.index(max(scores))

@@ -11,9 +11,8 @@ from math import ceil
 from mirlab.analysis.liveness import covers, liveness, physical_segments
 from mirlab.analysis.pressure import pressure, vregs_by_class
 from mirlab.analysis.registers import register_file
-from mirlab.history.history import History, Step
-from mirlab.mir.model import Instruction, MachineFunction
-from mirlab.mir.operands import RegMask, Verbatim
+from mirlab.history import History, Step
+from mirlab.mir import Instruction, MachineFunction, RegMask, Verbatim
 from mirlab.target.facts import facts_for
 
 Preserved = dict[int, frozenset[str] | None]
@@ -21,7 +20,7 @@ Preserved = dict[int, frozenset[str] | None]
 
 
 @dataclass(frozen=True, slots=True)
-class Squeeze:
+class Shortage:
     pressure_set: str
     point: int
     pressure: int
@@ -74,7 +73,7 @@ def preserved_registers(history: History, step: Step) -> Preserved:
     return {position: facts.preserved_by(mask) for position, mask in masks.items()}
 
 
-class Squeezes:
+class Shortages:
     """Of a function as the allocator received it. `withheld` are units that the facts call allocatable."""
 
     def __init__(self, function: MachineFunction, withheld: frozenset[int], preserved: Preserved) -> None:
@@ -87,8 +86,8 @@ class Squeezes:
         for name in self._live:
             for position in self.calls(name):
                 self._across[position].append(name)
-        self._counted: dict[Squeeze, list[str]] = {}
-        self._at_call: dict[tuple[int, str, str], Squeeze | None] = {}
+        self._counted: dict[Shortage, list[str]] = {}
+        self._at_call: dict[tuple[int, str, str], Shortage | None] = {}
 
     def calls(self, vreg: str) -> list[int]:
         """The positions of the calls that the vreg is live both into and out of."""
@@ -108,7 +107,7 @@ class Squeezes:
     def _usable(self, pressure_set: str) -> list[str]:
         return [r for r, units in self._file.sets[pressure_set].items() if units.isdisjoint(self._withheld)]
 
-    def _call_squeeze(self, position: int, reg_class: str, pressure_set: str) -> Squeeze | None:
+    def _call_shortage(self, position: int, reg_class: str, pressure_set: str) -> Shortage | None:
         facts, preserved = self._facts, self._preserved[position]
         if not facts or preserved is None:
             return None
@@ -117,25 +116,25 @@ class Squeezes:
         kept = {unit for name in preserved for unit in facts.units(name)} if fits else set()
         limit = sum(not kept.isdisjoint(facts.units(name)) for name in self._usable(pressure_set))
         needed = ceil(sum(self._weight(name, pressure_set) for name in self._across[position]))
-        return Squeeze(pressure_set, 2 * position + 1, needed, limit, True)
+        return Shortage(pressure_set, 2 * position + 1, needed, limit, True)
 
-    def _candidates(self, vreg: str, pressure_set: str) -> Iterator[Squeeze | None]:
+    def _candidates(self, vreg: str, pressure_set: str) -> Iterator[Shortage | None]:
         points = pressure(self._function)[pressure_set].points
         first, last = max(self._live[vreg], key=lambda each: max(points[each[0] : each[1] + 1]))
         point = points.index(max(points[first : last + 1]), first)
-        yield Squeeze(pressure_set, point, points[point], len(self._usable(pressure_set)), False)
+        yield Shortage(pressure_set, point, points[point], len(self._usable(pressure_set)), False)
         for position in self.calls(vreg):
             key = position, self._classes[vreg], pressure_set
             if key not in self._at_call:
-                self._at_call[key] = self._call_squeeze(*key)
+                self._at_call[key] = self._call_shortage(*key)
             yield self._at_call[key]
 
-    def tightest(self, vreg: str) -> Squeeze | None:
+    def tightest(self, vreg: str) -> Shortage | None:
         """Where the most values like this one must go without. None for a class that the facts lack."""
         sets = [name for name in pressure(self._function) if self._weight(vreg, name)]
         found = [each for name in sets for each in self._candidates(vreg, name) if each]
 
-        def tightness(each: Squeeze) -> tuple[bool, Fraction | float, int]:
+        def tightness(each: Shortage) -> tuple[bool, Fraction | float, int]:
             over, weight = each.pressure - each.limit, self._weight(vreg, each.pressure_set)
             amount = over / weight if over > 0 else each.pressure / each.limit
             # Of sets that tell the same story, the one with the plainest name.
@@ -143,23 +142,23 @@ class Squeezes:
 
         return max(dict.fromkeys(found), key=tightness, default=None)
 
-    def rivals(self, vreg: str, squeeze: Squeeze) -> list[str]:
-        """The other registers that count toward the squeeze."""
-        if squeeze not in self._counted:
-            if squeeze.across_call:
-                live, fixed = self._across[squeeze.position], []
+    def rivals(self, vreg: str, shortage: Shortage) -> list[str]:
+        """The other registers that count toward the shortage."""
+        if shortage not in self._counted:
+            if shortage.across_call:
+                live, fixed = self._across[shortage.position], []
             else:
-                live = [name for name, segments in self._live.items() if covers(segments, squeeze.point)]
-                fixed = self._fixed(squeeze)
-            self._counted[squeeze] = [
-                name for name in live if self._weight(name, squeeze.pressure_set)
+                live = [name for name, segments in self._live.items() if covers(segments, shortage.point)]
+                fixed = self._fixed(shortage)
+            self._counted[shortage] = [
+                name for name in live if self._weight(name, shortage.pressure_set)
             ] + fixed
-        return [name for name in self._counted[squeeze] if name != vreg]
+        return [name for name in self._counted[shortage] if name != vreg]
 
-    def _fixed(self, squeeze: Squeeze) -> list[str]:
-        facts, units = self._facts, self._file.units_of(squeeze.pressure_set)
+    def _fixed(self, shortage: Shortage) -> list[str]:
+        facts, units = self._facts, self._file.units_of(shortage.pressure_set)
         return [
             name
             for name, segments in physical_segments(self._function).items()
-            if facts and covers(segments, squeeze.point) and not units.isdisjoint(facts.units(name))
+            if facts and covers(segments, shortage.point) and not units.isdisjoint(facts.units(name))
         ]

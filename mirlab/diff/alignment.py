@@ -1,0 +1,147 @@
+"""The one pairing of two functions' blocks and instructions."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from mirlab.diff import sequences
+from mirlab.diff.forms import form, same_details
+from mirlab.diff.sequences import Pair, in_order
+from mirlab.mir import Block, Instruction, MachineFunction
+
+# The ways a pair of instructions can differ, as bits.
+CODE, LIVENESS, MEMORY, DEBUG, MOVED = 1, 2, 4, 8, 16
+
+
+class BlockPair(NamedTuple):
+    """Indexes into `blocks` on each side, or -1."""
+
+    before: int
+    after: int
+    moved: bool
+
+
+class Alignment:
+    """Which block became which, and which instruction. A position indexes `instructions`, and -1 is nothing.
+
+    Attributes:
+        blocks: Indexes into `before.blocks` to indexes into `after.blocks`.
+        numbers: The same, by block number.
+        forward, backward: Each position's partner on the other side.
+    """
+
+    def __init__(
+        self,
+        before: MachineFunction,
+        after: MachineFunction,
+        blocks: dict[int, int],
+        forward: Sequence[int],
+        *,
+        backward: Sequence[int] | None = None,
+        edited: Collection[int] | None = None,
+    ) -> None:
+        """Those who know them can save work by giving `backward`, and the only blocks whose code was `edited`."""
+        self.before, self.after, self.blocks = before, after, blocks
+        self.numbers = {before.blocks[a].number: after.blocks[b].number for a, b in blocks.items()}
+        if backward is None:
+            origins = {b: a for a, b in enumerate(forward)}
+            backward = [origins.get(b, -1) for b in range(len(after.instructions))]
+        self.forward, self.backward = array("i", forward), array("i", backward)
+        self._edited = range(len(before.blocks)) if edited is None else edited
+
+    @cached_property
+    def is_renumbered(self) -> bool:
+        """Whether the same block number may mean another block, or none, afterwards."""
+        return len(self.numbers) < len(self.before.blocks) or any(a != b for a, b in self.numbers.items())
+
+    @cached_property
+    def changes(self) -> dict[int, int]:
+        """For each position in `before` that moved or was modified, how."""
+        old, new, forward, renumbered = (
+            self.before.instructions,
+            self.after.instructions,
+            self.forward,
+            self.is_renumbered,
+        )
+        found = {}
+        for index in range(len(self.before.blocks)) if renumbered else self._edited:
+            left = self.before.spans[index]
+            right = self.after.spans[self.blocks[index]] if index in self.blocks else range(0)
+            stayed = dict(self.in_order(left, right))
+            for a in left:
+                if (b := forward[a]) >= 0:
+                    x, y = old[a], new[b]
+                    alike = (
+                        x.text == y.text
+                        and x.in_bundle == y.in_bundle
+                        and not (renumbered and "%bb." in x.text)
+                    )
+                    if how := (0 if alike else self._compare(x, y)) | (0 if a in stayed else MOVED):
+                        found[a] = how
+        return found
+
+    def _compare(self, old: Instruction, new: Instruction) -> int:
+        was, now = form(old), form(new)
+        retargeted = was.targets and tuple([self.numbers.get(n) for n in was.targets]) != now.targets
+        if was.core != now.core or retargeted or not same_details(old, new):
+            return DEBUG if old.is_debug else CODE
+        return (
+            LIVENESS * ([r.flags for r in old.registers] != [r.flags for r in new.registers])
+            | MEMORY * (old.memory is not new.memory and old.memory != new.memory)
+            | DEBUG * (old.attachments != new.attachments)
+        )
+
+    def change_at(self, after: int) -> str:
+        """`added`, `moved`, `modified` or nothing."""
+        how = self.changes.get(self.backward[after], 0)
+        return "added" if self.backward[after] < 0 else "moved" if how & MOVED else "modified" if how else ""
+
+    def home(self, before: int) -> int | None:
+        """The number that an instruction's block has afterwards. None if the block is gone."""
+        return self.numbers.get(self.before.block_at(before).number)
+
+    def in_order(
+        self, left: range, right: range, stays: Callable[[int, int], bool] | None = None
+    ) -> list[Pair]:
+        """The most pairs within two stretches that keep their order, of those that pass a test."""
+        return sequences.kept_in_order(self.forward, left, right, stays)
+
+    def block_pairs(self) -> list[BlockPair]:
+        """In the new layout, with each removed block after the one it used to follow."""
+        stayed = in_order(sorted(self.blocks.items()))
+        origin, sides = {b: a for a, b in self.blocks.items()}, (self.before.blocks, self.after.blocks)
+        return [
+            BlockPair(a, b, False) if a >= 0 else BlockPair(origin.get(b, -1), b, b in origin)
+            for a, b in sequences.interleaved(stayed, *(range(len(side)) for side in sides))
+            if b >= 0 or a not in self.blocks
+        ]
+
+    def rows(self, pair: BlockPair) -> list[Pair]:
+        """Two blocks side by side. A moved instruction has two rows: where it left, and where it arrived."""
+        left = self.before.spans[pair.before] if pair.before >= 0 else range(0)
+        right = self.after.spans[pair.after] if pair.after >= 0 else range(0)
+        return sequences.interleaved(self.in_order(left, right), left, right)
+
+    def header_changes(self, pair: BlockPair) -> list[str]:
+        """What differs between two paired blocks other than their instructions."""
+        if min(pair.before, pair.after) < 0:
+            return []
+        old, new = self.before.blocks[pair.before], self.after.blocks[pair.after]
+        return list(self._header_changes(old, new)) if self.is_renumbered or old is not new else []
+
+    def _header_changes(self, old: Block, new: Block) -> Iterator[str]:
+        if {self.numbers.get(n) for n in old.successors} != set(new.successors):
+            yield "successors"
+        elif old.weights != new.weights or old.successors != new.successors:
+            was = {self.numbers[n]: p or 0 for n, p in zip(old.successors, old.probabilities, strict=True)}
+            if any(
+                abs(was[n] - (p or 0)) > 1e-4 for n, p in zip(new.successors, new.probabilities, strict=True)
+            ):
+                yield "probabilities"
+        if old.live_ins != new.live_ins and set(old.live_ins) != set(new.live_ins):
+            yield "live-ins"
+        if old.attributes != new.attributes:
+            yield "attributes"

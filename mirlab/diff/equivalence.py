@@ -1,0 +1,167 @@
+"""Whether two functions from different runs of llc hold the same code, and where they do not.
+
+Numbers of vregs and blocks never count. Nor do liveness flags, live-in lists, branch probabilities, debug
+information, or what a memory operand says of the IR: all of these are printed differently by each version.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable
+from functools import lru_cache
+from math import prod
+from operator import attrgetter
+from typing import NamedTuple
+
+from mirlab.diff.alignment import Alignment
+from mirlab.diff.forms import LIVENESS_FLAGS
+from mirlab.diff.sequences import Pair, common, gaps
+from mirlab.mir import (
+    BlockRef,
+    Instruction,
+    MachineFunction,
+    MemoryOperand,
+    Register,
+    RegMask,
+    Verbatim,
+    per_function,
+)
+
+# A compile that stops early gives its temporary labels no names at all.
+_COUNTER = re.compile(r"(?<=!)\d+|[.L$_]*tmp\d+")
+_BLOCK = re.compile(r"%bb\.\d+")
+_DATA = re.compile(r"\s*(cp#\d+: .*?)(?:, align=\d+)?$|\s*(%jump-table\.\d+:.*)")
+
+
+class Line(NamedTuple):
+    opcode: str
+    template: str
+    """The code, with each vreg and block left blank."""
+    names: tuple[str, ...]
+    """What fills the blanks."""
+    mask: str = ""
+    accesses: str = ""
+    position: int = -1
+    text: str = ""
+    """Of a line that is not an instruction."""
+
+
+def _access(memory: MemoryOperand, is_generic: bool) -> str:
+    """Only what changes behaviour. A selected opcode implies its size."""
+    numbers = [int(n) for n in re.findall(r"(?<![p\d])\d+", memory.size)] if is_generic else []
+    size = prod(numbers) if memory.size.isdigit() else -(-prod(numbers) // 8) if numbers else 8
+    return f"{'volatile' * ('volatile' in memory.flags)}{memory.ordering or ''}{size if is_generic else ''}"
+
+
+def _accesses(instruction: Instruction) -> str:
+    return "".join(_access(memory, instruction.opcode.startswith("G_")) for memory in instruction.memory)
+
+
+@lru_cache(maxsize=1 << 16)
+def _line(instruction: Instruction) -> Line:
+    words, names, mask = [*sorted(instruction.flags), instruction.opcode], [], ""
+    for operand in instruction.operands:
+        if type(operand) is Register:
+            words += [flag for flag in operand.flags if flag not in LIVENESS_FLAGS]
+            name = "%" if operand.is_virtual else operand.name
+            words.append(f"{name}.{operand.subreg}{'=' * operand.is_def}{'?' * operand.is_implicit}")
+            if operand.is_virtual:
+                names.append(operand.name)
+                words += [f"{operand.constraint}({operand.type})"] * operand.is_def
+        elif type(operand) is BlockRef:
+            words.append(f"{operand.target_flags}%bb")
+            names.append(f"%bb.{operand.number}")
+        elif type(operand) is RegMask:
+            mask = operand.text
+        elif type(operand) is Verbatim and operand.kind == "stack":
+            words.append(".".join(operand.text.split(".")[:2]))  # Without the IR's name for it.
+        elif type(operand) is Verbatim and (operand.kind == "metadata" or "mcsymbol" in operand.text):
+            words.append(_COUNTER.sub("", operand.text))
+        else:
+            words.append(str(operand))
+    words += [_accesses(instruction), "{" * instruction.in_bundle]
+    return Line(instruction.opcode, " ".join(words), tuple(names), mask, _accesses(instruction))
+
+
+@per_function
+def _blocks(function: MachineFunction) -> list[list[Line]]:
+    code = function.instructions
+    return [
+        [_line(code[p])._replace(position=p) for p in span if not code[p].is_debug] for span in function.spans
+    ]
+
+
+def lines(function: MachineFunction) -> dict[int, Line]:
+    """By position, without debug instructions."""
+    return {line.position: line for block in _blocks(function) for line in block}
+
+
+@per_function
+def data(function: MachineFunction) -> list[Line]:
+    """The sizes of frame objects, jump tables and constants."""
+    texts = [f"fi#{each.index}: size={each.size}" for each in function.frame if each.size is not None]
+    texts += [found[found.lastindex or 0] for line in function.preamble if (found := _DATA.match(line))]
+    return [Line(t.partition(":")[0], _BLOCK.sub("%bb", t), tuple(_BLOCK.findall(t)), text=t) for t in texts]
+
+
+@per_function
+def _signature(function: MachineFunction) -> Hashable:
+    numbers = {f"%bb.{block.number}": index for index, block in enumerate(function.blocks)}
+
+    def numbered(lines: list[Line]) -> Hashable:
+        return tuple([(x.template, *[numbers.setdefault(n, len(numbers)) for n in x.names]) for x in lines])
+
+    edges = [frozenset(numbers.get(f"%bb.{n}") for n in block.successors) for block in function.blocks]
+    return tuple(edges), *map(numbered, (*_blocks(function), data(function)))
+
+
+def same_code(a: MachineFunction, b: MachineFunction, *, masks: bool) -> bool:
+    """With `masks`, regmasks count. A new version lists new registers in a mask that means what it did."""
+
+    def regmasks(function: MachineFunction) -> list[str]:
+        return [line.mask for block in _blocks(function) for line in block if line.mask and masks]
+
+    return _signature(a) == _signature(b) and regmasks(a) == regmasks(b)
+
+
+def paired_lines(a: list[Line], b: list[Line]) -> list[Pair]:
+    """Like code first, then like opcodes, then whatever stands opposite."""
+    pairs: list[Pair] = []
+    for key in (attrgetter("template"), attrgetter("opcode"), None):
+        for left, right in list(gaps(sorted(pairs), range(len(a)), range(len(b)))):
+            alike = key and common([key(a[i]) for i in left], [key(b[j]) for j in right])
+            pairs += (
+                zip(left, right, strict=False) if alike is None else [(left[i], right[j]) for i, j in alike]
+            )
+    return sorted(pairs)
+
+
+def align_compiles(a: MachineFunction, b: MachineFunction) -> Alignment:
+    """Names and addresses mean nothing across compiles, so only the code pairs them."""
+    blocks, forward = _pair_blocks(a, b), [-1] * len(a.instructions)
+    for i, j in blocks.items():
+        left, right = _blocks(a)[i], _blocks(b)[j]
+        for x, y in paired_lines(left, right):
+            forward[left[x].position] = right[y].position
+    return Alignment(a, b, blocks, forward)
+
+
+def _pair_blocks(a: MachineFunction, b: MachineFunction) -> dict[int, int]:
+    """By their code and IR block, then by either alone, then in the order that they come."""
+    sides = [
+        [
+            (tuple(x.template for x in lines), block.ir_block)
+            for block, lines in zip(f.blocks, _blocks(f), strict=True)
+        ]
+        for f in (a, b)
+    ]
+    paired: dict[int, int] = {}
+    for part in (slice(0, 2), slice(1, 2), slice(0, 1), slice(0, 0)):
+        offered = defaultdict(list)
+        for j in sorted(set(range(len(b.blocks))) - set(paired.values())):
+            offered[sides[1][j][part]].append(j)
+        for i, key in enumerate(sides[0]):
+            if i not in paired and (others := offered.get(key[part])):
+                paired[i] = others.pop(0)
+    return paired

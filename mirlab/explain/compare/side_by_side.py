@@ -1,0 +1,102 @@
+"""Two functions from different compiles, line against line."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+
+from mirlab.diff import Pair, equivalence, in_order, interleaved
+from mirlab.diff.equivalence import Line
+from mirlab.mir import MachineFunction
+
+_REGMASK = re.compile(r"<regmask [^>]*>")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One line. A side is empty where it has nothing to show."""
+
+    a: str
+    b: str
+    differs: bool
+    is_heading: bool = False
+    positions: Pair = (-1, -1)
+
+    @property
+    def brief(self) -> tuple[str, str]:
+        """Both sides, without the long list of a regmask unless that is what differs."""
+        a, b = self.a, self.b
+        if self.differs and len({*_REGMASK.findall(a + b)}) > 1:
+            return a, b
+        return _REGMASK.sub("<regmask>", a), _REGMASK.sub("<regmask>", b)
+
+
+class SideBySide:
+    """In the layout of `a`, with the blocks that only `b` has at the end."""
+
+    def __init__(self, a: MachineFunction, b: MachineFunction, *, masks: bool) -> None:
+        self._a, self._b, self._masks = a, b, masks
+        alignment = equivalence.align_compiles(a, b)
+        self._in_place = set(in_order(sorted(alignment.blocks.items())))
+        self.renamed = {f"%bb.{old}": f"%bb.{new}" for old, new in alignment.numbers.items()}
+        """The vregs and blocks of `a`, as `b` numbers them."""
+        pairs = sorted(alignment.block_pairs(), key=lambda pair: (pair.before < 0, pair.before, pair.after))
+        left, right = equivalence.lines(a), equivalence.lines(b)
+        blocks = {
+            pair: [
+                (x, y, left.get(x), right.get(y)) for x, y in alignment.rows(pair) if x in left or y in right
+            ]
+            for pair in pairs
+        }
+        self._learn_names([row[2:] for rows in blocks.values() for row in rows])
+        self.rows: list[Row] = []
+        for pair, rows in blocks.items():
+            self.rows += [self._heading(pair.before, pair.after), *(self._row(*row) for row in rows)]
+        old, new = equivalence.data(a), equivalence.data(b)
+        order = interleaved(equivalence.paired_lines(old, new), range(len(old)), range(len(new)))
+        sides = [(old[i] if i >= 0 else None, new[j] if j >= 0 else None) for i, j in order]
+        data = [Row(x.text if x else "", y.text if y else "", self._differ(x, y)) for x, y in sides]
+        if any(row.differs for row in data):
+            self.rows += [Row("frame and constants:", "frame and constants:", False, True), *data]
+
+    def _learn_names(self, pairs: list[tuple[Line | None, Line | None]]) -> None:
+        taken = set(self.renamed.values())
+        for exact in (True, False):
+            for x, y in pairs:
+                if x and y and (x.template == y.template if exact else x.opcode == y.opcode):
+                    for old, new in zip(x.names, y.names, strict=False):
+                        if old not in self.renamed and new not in taken:
+                            self.renamed[old] = new
+                            taken.add(new)
+
+    def _differ(self, x: Line | None, y: Line | None) -> bool:
+        if not x or not y or (self._masks and x.mask != y.mask):
+            return True
+        return x.template != y.template or tuple(map(self.renamed.get, x.names)) != y.names
+
+    def _heading(self, i: int, j: int) -> Row:
+        x, y = self._a.blocks[i] if i >= 0 else None, self._b.blocks[j] if j >= 0 else None
+        remarks = ["", ""]
+        if (
+            x
+            and y
+            and {self.renamed.get(f"%bb.{n}") for n in x.successors} != {f"%bb.{n}" for n in y.successors}
+        ):
+            remarks = [
+                f" ; successors {' '.join(f'%bb.{n}' for n in each.successors) or 'none'}" for each in (x, y)
+            ]
+        elif x and y and (i, j) not in self._in_place:
+            remarks = [f" ; {index + 1} in the layout" for index in (i, j)]
+        a, b = (
+            f"{block.label}:{remark}" if block else "" for block, remark in zip((x, y), remarks, strict=True)
+        )
+        return Row(a, b, not (x and y) or any(remarks), True)
+
+    def _row(self, i: int, j: int, x: Line | None, y: Line | None) -> Row:
+        old, new = self._a.instructions[i] if x else None, self._b.instructions[j] if y else None
+        with_memory = x and y and x.opcode == y.opcode and x.accesses != y.accesses
+        a, b = (
+            replace(each, memory=each.memory if with_memory else (), attachments=()).text if each else ""
+            for each in (old, new)
+        )
+        return Row(a, b, self._differ(x, y), False, (i, j))

@@ -1,0 +1,46 @@
+"""A target's register classes."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mirlab.diff import grouped
+from mirlab.errors import MirlabError, MirlabWarning
+from mirlab.target.facts import facts_for, no_facts_message
+from mirlab.target.hierarchy import direct_superclasses, is_synthesized
+
+
+@dataclass(slots=True)
+class ClassRow:
+    reg_class: str
+    size: int
+    members: int
+    allocatable: bool
+    synthesized: bool
+    superclasses: str
+    subclasses: str
+    pressure_sets: str
+    registers: str
+    llvm: str
+
+
+def register_classes(target: str) -> Iterator[ClassRow]:
+    """One row for each register class of a target.
+
+    Empty, with a warning, for an unknown target.
+    """
+    if not isinstance(target, str | None):
+        raise MirlabError(f"register_classes takes a target such as 's390x', not {type(target).__name__}")
+    if not (facts := facts_for(target)):
+        warnings.warn(no_facts_message(target), MirlabWarning, stacklevel=4)
+        return
+    supers = direct_superclasses(facts, facts.classes)
+    subs = grouped(((name, each) for name, above in supers.items() for each in above), lambda edge: edge[1])
+    for c in facts.classes.values():
+        above, below = " ".join(supers[c.name]), " ".join(name for name, _ in subs.get(c.name, ()))
+        lists = above, below, " ".join(c.pressure_sets), " ".join(c.members)
+        yield ClassRow(
+            c.name, c.bits, len(c.members), c.allocatable, is_synthesized(c.name), *lists, facts.llvm
+        )

@@ -1,0 +1,134 @@
+"""One run of one pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from mirlab.diff import Alignment, Diff
+from mirlab.diff.relatives import Relatives
+from mirlab.history import catalog
+from mirlab.mir import MachineFunction
+
+
+class Snapshot:
+    """A state of the function, parsed when first read."""
+
+    def __init__(self, read: Callable[[], MachineFunction]) -> None:
+        self._read = read
+
+    @classmethod
+    def of(cls, function: MachineFunction) -> Snapshot:
+        return cls(lambda: function)
+
+    @cached_property
+    def function(self) -> MachineFunction:
+        return self._read()
+
+
+class Step:
+    """One run of one pass. In a notebook it shows its diff.
+
+    Attributes:
+        name: As on LLVM's command line, such as `machine-cse`.
+        title: As in LLVM's logs.
+        index: Its number in the history.
+        run: 1 for the pass's first run, 2 for its second.
+        is_python: Whether the pass is one written in Python.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        title: str,
+        before: Snapshot,
+        after: Snapshot,
+        *,
+        note: str = "",
+        certain: bool = True,
+        is_python: bool = False,
+    ) -> None:
+        self.name, self.title, self._note, self.is_python = name, title, note, is_python
+        self.start, self.end = before, after
+        self.is_certain = certain
+        """False when the change may be the work of passes that the log leaves out."""
+        self.index, self.run = 0, 1
+        self.history: Sequence[Step] = ()
+
+    @classmethod
+    def showing(cls, function: MachineFunction, note: str = "") -> Step:
+        """A step that stands for no pass, so that a function on its own can be looked at."""
+        state = Snapshot.of(function)
+        return cls("input", "The function as given", state, state, note=note)
+
+    @property
+    def before(self) -> MachineFunction:
+        """The function as the pass found it. Empty before instruction selection."""
+        return self.start.function
+
+    @property
+    def after(self) -> MachineFunction:
+        """The function as the pass left it."""
+        return self.end.function
+
+    @cached_property
+    def diff(self) -> Diff:
+        """What the pass added, removed, modified and moved."""
+        return Diff(self.before, self.after, addresses=not self.is_python)
+
+    @property
+    def alignment(self) -> Alignment:
+        """Which instruction became which, by position."""
+        return self.diff.alignment
+
+    @cached_property
+    def relatives(self) -> Relatives:
+        """The merges, duplicates and renamings, which an alignment cannot hold."""
+        return Relatives(self.alignment, self.name)
+
+    @property
+    def changed(self) -> bool:
+        """Whether the pass changed the code."""
+        return self.start is not self.end and bool(self.diff)
+
+    @property
+    def is_observed(self) -> bool:
+        """Whether LLVM's own dumps stand directly before and after it."""
+        return self.is_certain and not self.is_python
+
+    @property
+    def explanation(self) -> str:
+        """A sentence on what the pass is for. Empty for one that mirlab does not know."""
+        return catalog.PYTHON if self.is_python else catalog.explanation(self.name, self.title)
+
+    @cached_property
+    def note(self) -> str:
+        """What to know before trusting this step, such as that another run of the pass did the work."""
+        if self._note or not (other := self._working_run()):
+            return self._note
+        return f'This run had nothing to do. The work is in history["{self.name}", {other.run}], step {other.index}.'
+
+    def _working_run(self) -> Step | None:
+        """A bare name gives the first run. An allocator's work may show only in the rewriter that follows it."""
+        runs = [step for step in self.history if step.name == self.name] if self.run == 1 else []
+        for run, following in zip(runs, [*(step.index for step in runs[1:]), None], strict=False):
+            rewriters = (
+                step for step in self.history[run.index : following] if step.name == "virtregrewriter"
+            )
+            if run.changed or (self.name in catalog.ALLOCATORS and any(step.changed for step in rewriters)):
+                return None if run is self else run
+        return None
+
+    @property
+    def label(self) -> str:
+        """The name, with the run if it is not the first."""
+        return self.name if self.run == 1 else f"{self.name} (run {self.run})"
+
+    @property
+    def summary(self) -> str:
+        """The change in one line."""
+        return self.diff.summary if self.changed else "no change"
+
+    def __repr__(self) -> str:
+        other = None if self.changed else self._working_run()
+        return f"<Step {self.label}: {self.summary[:90]}{f'; see run {other.run}' if other else ''}>"

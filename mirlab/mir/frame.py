@@ -1,0 +1,59 @@
+"""A function's stack frame."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import yaml
+
+_DUMPED = re.compile(
+    r"\s*fi#(?P<index>-?\d+): (?:id=(?P<stack>\d+) )?(?:(?P<dead>dead)|size=(?P<size>\d+)|variable sized)"
+    r"(?:, align=(?P<align>\d+))?(?:, fixed)?(?:, at location \[SP(?P<offset>[+-]\d+)?\](?P<placed>))?"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class FrameObject:
+    """A local variable, a spill slot or an argument on the stack."""
+
+    index: int
+    """`%stack.N` is N. Fixed objects, such as arguments, are negative."""
+    size: int | None
+    """In bytes. None if it is variable, or the object is dead."""
+    align: int | None = None
+    offset: int | None = None
+    """From the stack pointer on entry, once the frame is laid out."""
+    is_dead: bool = False
+    stack_id: int = 0
+
+    def __str__(self) -> str:
+        start = f"fi#{self.index}: {f'id={self.stack_id} ' * bool(self.stack_id)}"
+        if self.is_dead:
+            return f"{start}dead"
+        parts = ["variable sized" if self.size is None else f"size={self.size}", f"align={self.align}"]
+        parts += ["fixed"] * (self.index < 0)
+        parts += [] if self.offset is None else [f"at location [SP{f'{self.offset:+}' * bool(self.offset)}]"]
+        return start + ", ".join(parts)
+
+
+def _number(text: object) -> int | None:
+    return int(str(text)) if re.fullmatch(r"[+-]?\d{1,20}", str(text)) else None
+
+
+def read_frame(preamble: Sequence[str], header: Sequence[str]) -> Iterator[FrameObject]:
+    """From the first lines of a dump, or from the sections of a .mir document."""
+    for found in filter(None, map(_DUMPED.match, preamble)):
+        offset = None if found["placed"] is None else int(found["offset"] or 0)
+        sizes = _number(found["size"]), _number(found["align"])
+        yield FrameObject(int(found["index"]), *sizes, offset, bool(found["dead"]), int(found["stack"] or 0))
+    for section in (each for each in header if re.match(r"(fixedStack|stack) *:", each)):
+        try:
+            ((key, rows),) = yaml.load(section, yaml.BaseLoader).items()
+            for row in rows:
+                index = int(row["id"]) - (len(rows) if key == "fixedStack" else 0)
+                size, align, offset = (_number(row.get(name)) for name in ("size", "alignment", "offset"))
+                yield FrameObject(index, size, align, offset)
+        except (yaml.YAMLError, ValueError, TypeError, KeyError, AttributeError):
+            continue  # The section stays in `header` as written, and llc says what is wrong with it.

@@ -1,0 +1,10 @@
+from mirlab.mir import Instruction, Register
+from mirlab.target.backends.base import Backend
+
+
+def _is_lane_mask(register: Register, user: Instruction) -> bool:
+    per_lane = user.opcode.startswith("V_") and not user.opcode.startswith(("V_CMP", "V_READFIRSTLANE"))
+    return register.name == "$exec" and register.is_implicit and per_lane
+
+
+BACKEND = Backend(titles={"AMDGPU": "amdgcn"}, clang_flags=("-nogpulib",), cse_ignores=_is_lane_mask)

@@ -1,0 +1,52 @@
+"""What mirlab assumes of a backend that says nothing else."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from mirlab.mir import Instruction, MachineFunction, Register
+
+
+class Sample(NamedTuple):
+    """A register class, and the two of its registers that stand for it."""
+
+    name: str
+    reg_class: str
+    dst: str
+    src: str
+
+
+class CopyFault(NamedTuple):
+    rule: str
+    message: str
+    """With `{}` for the two registers."""
+    is_error: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backend:
+    titles: Mapping[str, str] = field(default_factory=dict)
+    """The first word of its passes' titles, and the target that this suggests."""
+    cpu_flag: str = "-mcpu"
+    clang_flags: tuple[str, ...] = ()
+    can_isolate: bool = False
+    """Whether its module passes are understood. GPUs, for one, pass register counts between functions."""
+    merges: tuple[str, ...] = ()
+    """Whether global merge groups `global` variables, and `constant` ones."""
+    outlines_for_size: bool = False
+    has_stable_classes: bool = False
+    """Whether its operands have kept their classes from release to release."""
+    samples: tuple[Sample, ...] = ()
+    """One for each kind of register, for `copy_matrix`."""
+    copy_sources: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For a backend that expands an impossible copy without a word, the classes that each can be copied from."""
+    copy_fault: Callable[[frozenset[str], frozenset[str], bool, bool, bool], CopyFault | None] | None = None
+    """Of any other copy, given its ends' classes, and whether it has a vreg, is in SSA form, and may predate LLVM 11."""
+    cse_ignores: Callable[[Register, Instruction], bool] = lambda register, user: False
+    """Whether machine-cse waives its check of this physical register."""
+    also_allocates: Callable[[MachineFunction, set[str]], frozenset[str]] = lambda function, chosen: (
+        frozenset()
+    )
+    """Registers that the facts reserve and this function's CPU has, given those seen to be allocated."""

@@ -1,0 +1,21 @@
+import re
+
+from mirlab import triples
+from mirlab.mir import MachineFunction
+from mirlab.target.backends.base import Backend
+
+_AVX512_CLASS = re.compile(r"fr\d+x|vr\d+x|vr512.*|vk\d+.*")
+_AVX512_REGISTERS = frozenset(f"${kind}mm{number}" for kind in "xyz" for number in range(16, 32))
+
+
+def _upper_vectors(function: MachineFunction, chosen: set[str]) -> frozenset[str]:
+    classes = {vreg.constraint or "" for vreg in function.vregs.values()}
+    has_avx512 = chosen & _AVX512_REGISTERS or any(map(_AVX512_CLASS.fullmatch, classes))
+    return (
+        _AVX512_REGISTERS if has_avx512 and triples.architecture(function.target) == "x86_64" else frozenset()
+    )
+
+
+BACKEND = Backend(
+    titles={"X86": "x86_64"}, cpu_flag="-march", can_isolate=True, also_allocates=_upper_vectors
+)
