@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TESTED_TOOLS := 23 22 19 14 11 10 headers
 
-.PHONY: lab test lint conformance wheel-test bench targets labs pictures fuzz test-tools
+.PHONY: lab test quick front-end-test lint conformance wheel-test bench targets labs pictures fuzz test-tools
 
 lab: .venv/installed
 	test -n "$$MIRLAB_LLVM" && $(BIN)/mirlab doctor >/dev/null || $(BIN)/mirlab install
@@ -11,6 +11,13 @@ lab: .venv/installed
 
 test: test-tools
 	$(BIN)/pytest -n auto --dist loadfile $(ARGS)
+
+quick: .venv/developing
+	$(BIN)/mirlab install >/dev/null
+	$(BIN)/pytest -n auto -m "not slow and not conformance" $(ARGS)
+
+front-end-test:
+	node --test tests/front_end/*.test.mjs
 
 lint: .venv/developing node_modules/.package-lock.json
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ from collections import Counter
 
 import mirlab
 from benchmarks.sweeping import sweep
+from mirlab.memo import memoized
 from mirlab.tables import copies
 from tests.workloads import llc
 
@@ -53,10 +54,9 @@ def objection(history, row, alone):
     return None
 
 
+@memoized
 def addresses(function):
-    if "addresses" not in function._memo:
-        function._memo["addresses"] = {i.address: p for p, i in enumerate(function.instructions)}
-    return function._memo["addresses"]
+    return {i.address: p for p, i in enumerate(function.instructions)}
 
 
 def check(histories):

@@ -15,18 +15,8 @@ from mirlab.errors import MirlabError, MirlabWarning, NotFoundError, ParseError,
 from mirlab.explain.compare import Comparison, compare
 from mirlab.history import Failure, History, Step, Trace
 from mirlab.history.saved import read_log
-from mirlab.mir import (
-    Block,
-    BlockRef,
-    Immediate,
-    Instruction,
-    MachineFunction,
-    MemoryOperand,
-    Module,
-    Register,
-    RegMask,
-    Verbatim,
-)
+from mirlab.mir import Block, Instruction, MachineFunction, Module
+from mirlab.mir.operands import BlockRef, Immediate, MemoryOperand, Register, RegMask, Verbatim
 from mirlab.mir.reader import parse_mir, read_mir
 from mirlab.surveying import survey
 from mirlab.tracing import trace

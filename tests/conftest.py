@@ -3,6 +3,20 @@ import pytest
 import mirlab
 from tests.workloads import CASES, PNG, stb
 
+SLOW_MODULES = ("browser", "commands", "docs", "failures", "isolation", "lab", "source", "splice", "survey")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        given = getattr(item, "callspec", None) and item.callspec.params
+        other_llvm = given and any(given.get(name, 22) != 22 for name in ("llvm", "version"))
+        if (
+            other_llvm
+            or "stb_run" in item.fixturenames
+            or item.path.stem.removeprefix("test_").startswith(SLOW_MODULES)
+        ):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def newest_tested_llvm():

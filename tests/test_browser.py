@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 import mirlab
 from tests.browser import chromium, jupyterlab, open_notebook, run_notebook, showing, write_notebook
 from tests.test_display import ASM, HOSTILE, NAME
+from tests.workloads import CASES
 
 HOSTILE_CELL = f"import mirlab\nmirlab.trace(code={HOSTILE!r}, target='s390x')"
 
@@ -202,3 +203,23 @@ def test_a_notebook_whose_kernel_is_gone_shows_static_output(tmp_path, trusted):
         expect(page.get_by_text(re.compile("(displaying|Loading) widget"))).to_be_hidden()
         assert ASM in page.locator(".jp-OutputArea").inner_text()
         assert page.locator(".jp-OutputArea").locator("script, img, .ml-explorer").count() == 0
+
+
+def test_the_panel_tells_what_the_lineage_table_does(tmp_path):
+    """A phi is rebuilt as a copy, and a repeated product takes over from its twin."""
+    for history, opcode in [
+        (mirlab.trace(CASES / "cse/in-block.mir", passes="machine-cse")["f"], "MADDWrrr"),
+        (mirlab.trace(CASES / "phi/narrow.ll", target="s390x")["f"], "PHI"),
+    ]:
+        first = next(i for i in history[0].after.instructions if i.opcode == opcode)
+        rows = mirlab.tables.lineage(history, first, step=0).query("pass_name != 'input'")
+        expected = [
+            f"{history[n].label} {', '.join(each.event.unique())}" for n, each in rows.groupby("step")
+        ]
+        with chromium() as page:
+            explorer = open_report(page, history, tmp_path / "r.html")
+            explorer.locator("[data-side=after]", has_text=opcode).first.locator(".to").click()
+            told = explorer.locator(".ml-event").evaluate_all(
+                "rows => rows.map(row => `${row.children[0].textContent} ${row.children[1].textContent}`)"
+            )
+        assert told == expected and told

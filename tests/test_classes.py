@@ -96,6 +96,7 @@ def boxes(figure):
 
 
 @pytest.mark.parametrize("target", ["s390x", "x86_64", "aarch64", "riscv64", "amdgcn"])
+@pytest.mark.slow
 def test_the_diagram_is_readable(target):
     figure = class_hierarchy(target)
     FigureCanvasAgg(figure).draw()

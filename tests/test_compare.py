@@ -70,6 +70,7 @@ def ear():
     return compare(*(mirlab.trace(path, target="s390x", cpu="z196", opt=0, llvm=v)["f"] for v in (10, 11)))
 
 
+@pytest.mark.slow
 def test_the_ear_bug_and_the_pass_that_prevents_it(ear):
     first = ear.first_divergence
     assert first.pass_name == first.name == first.b.name == "systemz-copy-physregs"
@@ -132,6 +133,7 @@ def test_debug_information_changes_nothing():
     assert compare(a, b).first_divergence is None
 
 
+@pytest.mark.slow
 def test_versions_that_print_differently_but_agree():
     comparison = compare(traced(target="s390x", llvm=11), traced(target="s390x", llvm=14))
     assert "load 4" in str(comparison.a[0].after)
@@ -140,6 +142,7 @@ def test_versions_that_print_differently_but_agree():
     assert "the same after every pass" in str(comparison)
 
 
+@pytest.mark.slow
 def test_repeated_and_renamed_passes_across_versions():
     comparison = compare(traced(llvm=14), traced(llvm=22))
     pairs = names(comparison)
@@ -228,6 +231,7 @@ class Page(HTMLParser):
         self.text += data
 
 
+@pytest.mark.slow
 def test_the_page_opens_on_the_first_and_last_difference(ear):
     page = Page(comparison_html(ear))
     assert ["open" in attrs for tag, attrs in page.tags if tag == "details"] == [

@@ -43,9 +43,9 @@ def test_neighbouring_copies_each_get_their_own_expansion(facts, monkeypatch):
     if not facts:
         for module in (
             "explain.copies",
-            "explain.copy_endings",
-            "explain.expansion",
-            "pipeline.diff.matching",
+            "explain.copies.endings",
+            "diff.expansion",
+            "diff.matching",
         ):
             monkeypatch.setattr(f"mirlab.{module}.facts_for", lambda target: None)
     table, expected = copies(history), list(cells.lowered_to[cells.legal])
@@ -131,6 +131,7 @@ def test_copy_matrix(cpu):
     assert list(table.legal) == list(expected.verifier == "ok")
 
 
+@pytest.mark.slow
 def test_copy_matrix_asks_the_llc_it_is_given():
     table = copy_matrix("s390x", cpu="z196", llvm=10).set_index(["dst", "src"])
     assert "FP16" not in table.index

@@ -36,8 +36,6 @@ def function(body):
 @pytest.mark.parametrize("path", FILES, ids=lambda p: p.stem)
 def test_each_case_gives_its_label(path):
     vreg, decision, reason = re.search("EXPECT: (.*)", path.read_text())[1].split()
-    if path.stem == "generic":
-        reason = "commuted"  # Its label says identical, but its operands are swapped; see G_SUB in RULES.
     history = case(path.stem)
     found = row(history, vreg)
     assert (found.decision, found.reason) == (decision, reason)
@@ -140,6 +138,7 @@ def test_an_erased_copy_has_a_row():
     assert (found.decision, found.reason, found.duplicate_of) == ("eliminated", "copy-propagated", "%a")
 
 
+@pytest.mark.slow
 def test_unprofitable_is_observed_only_where_llc_can_be_asked(tmp_path):
     path = CASES / "cse" / "cheap-far.mir"
     run = mirlab.trace(path, passes="machine-cse")

@@ -55,6 +55,7 @@ def test_a_retargeted_branch_is_a_change():
     assert len(Diff(function(text.format(1, 2)), function(text.format(2, 1))).modified) == 2
 
 
+@pytest.mark.slow
 def test_slot_indexes_and_pointers_are_no_change(tmp_path):
     history = mirlab.trace(CASES / "systemz/ear-bug.ll", target="s390x", llvm=14)["f"]
     for run in (1, 2):

@@ -20,6 +20,7 @@ def test_early_return_repeated_them(llvm):
 
 
 @pytest.mark.parametrize("llvm", [14, 22])
+@pytest.mark.slow
 def test_and_no_longer_does(llvm):
     table = early_return(llvm)
     assert table.empty

@@ -137,6 +137,7 @@ def test_rows_point_at_their_text_and_observed_links_keep_their_address(png):
     assert {"created", "rewritten", "moved", "merged", "duplicated"} <= set(events)
 
 
+@pytest.mark.slow
 def test_nothing_is_observed_without_addresses():
     table = lineage(only("named-vregs/pipeline.mir", target="x86_64", llvm=14), "%sum")
     assert len(table) > 2
@@ -156,6 +157,7 @@ def test_stack_slots_that_trade_numbers_move_nothing():
     assert (len(diff.modified), diff.moved, diff.added) == (2, (), ())
 
 
+@pytest.mark.slow
 def test_a_widened_instruction_is_not_its_truncation():
     history = only("phi/narrow.ll", target="aarch64", global_isel=True, llvm=14)
     changes = [(c.before.opcode, c.after.opcode) for c in history["legalizer"].diff.modified]

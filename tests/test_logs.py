@@ -155,6 +155,7 @@ def test_errors(tmp_path, monkeypatch):
         opened(tmp_path, gzip.compress(text.encode()), "big.gz")
 
 
+@pytest.mark.slow
 def test_damaged_logs_raise_only_our_errors(tmp_path):
     rng, text, read = random.Random(3), log_of("-print-changed", "-print-mi-addrs"), 0
     for _ in range(300):

@@ -166,10 +166,11 @@ gap = " " * 300_000
 for line in [f"A %0(s{gap}x)y", f"successors: %bb.0{gap}x", f"liveins: $a{gap}x", f"A{gap}%", f"bb.1{gap}("]:
     with pytest.raises(mirlab.ParseError):
         mirlab.parse_mir(f"bb.0:\\n {line}")
-assert read_input(None, "\\n" * 300_000 + "int x;", None)[1] == "c"
+assert read_input(None, "\\n" * 300_000 + "int x;", None).language == "c"
 """
 
 
+@pytest.mark.slow
 def test_excessive_input_is_refused_within_a_memory_and_cpu_cap():
     result = subprocess.run([sys.executable, "-c", EXCESSES], capture_output=True, text=True, check=False)
     assert (result.returncode, result.stderr) == (0, "")

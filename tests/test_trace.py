@@ -53,6 +53,7 @@ def test_steps_and_assembly_are_clangs(target, version, opt, global_isel):
     assert history.failure is None
 
 
+@pytest.mark.slow
 def test_old_llc_does_not_hide_an_unregistered_pass():
     history = mirlab.trace(CASES / "systemz/ear-bug.ll", target="s390x", cpu="z196", opt=0, llvm=14)["f"]
     assert [i.opcode for i in history["systemz-copy-physregs"].diff.added] == ["EAR", "EAR"]

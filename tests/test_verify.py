@@ -133,6 +133,7 @@ def test_an_unconstrained_copy_matters_only_after_ssa(copy, warned):
     assert found(mir(body, "isSSA: false"), "s390x") == [("unconstrained-copy", "warning")] * warned
 
 
+@pytest.mark.slow
 def test_the_ear_bug_of_llvm_10_is_found_in_its_log(tmp_path):
     flags = "-mtriple=s390x", "-mcpu=z196", "-O0", "-print-after-all", CASES / "systemz" / "ear-bug.ll"
     (tmp_path / "old.log").write_text(llc(*flags, version=10).stderr)

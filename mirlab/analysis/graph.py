@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from mirlab.mir import MachineFunction, per_function
+from mirlab.memo import memoized
+from mirlab.mir import MachineFunction
 
 
 class Graph:
@@ -102,6 +103,6 @@ class Graph:
         return depth
 
 
-@per_function
+@memoized
 def graph(function: MachineFunction) -> Graph:
     return Graph(function)

@@ -15,7 +15,8 @@ from typing import NamedTuple
 
 from mirlab.analysis.graph import graph
 from mirlab.analysis.registers import register_file
-from mirlab.mir import Block, BlockRef, Instruction, MachineFunction, Register, RegMask, per_function
+from mirlab.memo import memoized
+from mirlab.mir import Block, BlockRef, Instruction, MachineFunction, Register, RegMask
 from mirlab.target.facts import facts_for
 
 Segment = tuple[int, int]
@@ -223,7 +224,7 @@ def merged(segments: Iterable[Segment]) -> list[Segment]:
     return result
 
 
-@per_function
+@memoized
 def liveness(function: MachineFunction) -> Liveness:
     solver = _Solver(function)
     segments: dict[str | int, list[Segment]] = defaultdict(list)
@@ -248,7 +249,7 @@ def _then_nothing(points: Iterator[int]) -> Iterator[int]:
     yield 0
 
 
-@per_function
+@memoized
 def physical_segments(function: MachineFunction) -> dict[str, list[Segment]]:
     """Points by register. Aliases share one entry, under the widest name that the function uses."""
     file, units = register_file(function), liveness(function).units
@@ -261,7 +262,7 @@ def physical_segments(function: MachineFunction) -> dict[str, list[Segment]]:
     return {name: segments for name, segments in found.items() if segments}
 
 
-@per_function
+@memoized
 def live_ranges(function: MachineFunction) -> dict[str, list[Segment]]:
     """Each segment's first and last position: vregs as they begin, then allocatable physical registers."""
     points = liveness(function).vregs | physical_segments(function)

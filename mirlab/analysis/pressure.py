@@ -10,7 +10,8 @@ from math import lcm
 
 from mirlab.analysis.liveness import Segment, liveness, merged
 from mirlab.analysis.registers import register_file
-from mirlab.mir import MachineFunction, per_function
+from mirlab.memo import memoized
+from mirlab.mir import MachineFunction
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +30,7 @@ class Pressure:
         return max(self.values, default=0)
 
 
-@per_function
+@memoized
 def vregs_by_class(function: MachineFunction) -> dict[str, list[str]]:
     """The live vregs that have a class. A generic vreg takes no register yet."""
     found = defaultdict(list)
@@ -61,14 +62,14 @@ def _in_set(function: MachineFunction, name: str) -> Pressure:
     return Pressure(len(file.sets[name]), list(map(max, points[::2], points[1::2])), points)
 
 
-@per_function
+@memoized
 def pressure(function: MachineFunction) -> dict[str, Pressure]:
     """By pressure set, for the sets that the function uses. Empty for a target without facts."""
     every = {name: _in_set(function, name) for name in register_file(function).sets}
     return {name: each for name, each in every.items() if each.peak}
 
 
-@per_function
+@memoized
 def main_sets(function: MachineFunction) -> list[str]:
     """The widest set of each kind of register, and within it the one that is furthest over its limit."""
     file, every = register_file(function), pressure(function)

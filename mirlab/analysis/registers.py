@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property, lru_cache
 
-from mirlab.mir import MachineFunction, per_function
+from mirlab.memo import memoized
+from mirlab.mir import MachineFunction
 from mirlab.target.backends import backend_for
 from mirlab.target.facts import Facts, facts_for
 
@@ -115,7 +116,7 @@ def _shared(facts: Facts | None, freed: frozenset[str]) -> RegisterFile:
     return RegisterFile(facts, freed)
 
 
-@per_function
+@memoized
 def register_file(function: MachineFunction) -> RegisterFile:
     """The facts describe one CPU. What they reserve is freed where the function shows a CPU with more."""
     facts, freed = facts_for(function.target), set()

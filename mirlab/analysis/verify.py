@@ -7,7 +7,8 @@ from typing import Protocol
 
 from mirlab.analysis.checks import copies, names, operands, ssa
 from mirlab.errors import MirlabError
-from mirlab.mir import Instruction, MachineFunction, Module, per_function
+from mirlab.memo import memoized
+from mirlab.mir import Instruction, MachineFunction, Module
 
 _RULES = (
     names.incomplete_vregs,
@@ -51,7 +52,7 @@ class _Step(Protocol):
     def after(self) -> MachineFunction: ...
 
 
-@per_function
+@memoized
 def _findings(function: MachineFunction) -> tuple[Finding, ...]:
     problems = dict.fromkeys(problem for rule in _RULES for problem in rule(function))
     return tuple(

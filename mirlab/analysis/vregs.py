@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from mirlab.mir import MachineFunction, per_function
+from mirlab.memo import memoized
+from mirlab.mir import MachineFunction
 from mirlab.target.facts import facts_for
 
 
@@ -20,7 +21,7 @@ class VregInfo:
     """Likewise. Debug instructions are left out."""
 
 
-@per_function
+@memoized
 def vregs(function: MachineFunction) -> dict[str, VregInfo]:
     """The vregs that some instruction mentions, in order of first mention."""
     found: dict[str, VregInfo] = {}

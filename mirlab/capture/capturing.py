@@ -156,6 +156,10 @@ class Captured:
         return self.compile.program.ir.text
 
     @property
+    def attributes(self) -> str:
+        return self.compile.program.ir.attributes(self.function)
+
+    @property
     def source(self) -> tuple[str, bytes]:
         given = self.compile.program.given
         return given.name, given.data
@@ -167,8 +171,8 @@ class Captured:
 
     @property
     def processor(self) -> tuple[str, str]:
-        attributes, given = self.compile.program.ir.attributes(self.function), self.compile.all_flags
-        own = dict(re.findall(r'"target-(cpu|features)"="([^"]*)"', attributes))
+        given = self.compile.all_flags
+        own = dict(re.findall(r'"target-(cpu|features)"="([^"]*)"', self.attributes))
         return own.get("cpu", flags.last(given, "mcpu")), own.get(
             "features", ",".join(flags.values(given, "mattr"))
         )

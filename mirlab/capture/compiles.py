@@ -62,10 +62,9 @@ class Compile:
         place = engine.place.watching(flags.values(options.llc_args, *flags.LOADS))
         return replace(self, engine=replace(engine, place=place), options=options)
 
-    def run(
-        self, extra: Sequence[str], data: bytes, *, mir: bool = False, meanwhile: Meanwhile = None
-    ) -> process.Result:
-        return self.engine.run(extra, data, mir=mir or self.program.module is not None, meanwhile=meanwhile)
+    def run(self, extra: Sequence[str], data: bytes, meanwhile: Meanwhile = None) -> process.Result:
+        is_mir = self.program.module is not None or data.startswith(b"---")
+        return self.engine.run([*["-x=mir"] * is_mir, *extra], data, meanwhile)
 
     def in_users_terms(self, message: str) -> str:
         tool = self.engine.tool

@@ -16,7 +16,7 @@ from mirlab.capture import flags, from_clang, from_gcc, from_llc, from_rustc
 from mirlab.capture.checks import check_target
 from mirlab.capture.commands import Command
 from mirlab.capture.compiles import Compile
-from mirlab.capture.engines import Place
+from mirlab.capture.engines import Workplace
 from mirlab.capture.options import Options
 from mirlab.capture.programs import STDIN, Input, read_input
 from mirlab.errors import MirlabError, MirlabWarning, ToolError
@@ -27,7 +27,7 @@ from mirlab.toolchain.tools import NEWEST_TESTED, Tool, identify, working
 
 def of_input(given: Input, options: Options, llvm: Choice, run_line: int) -> Compile:
     """A file or some code, compiled as the options say."""
-    place = Place(options.timeout)
+    place = Workplace(options.timeout)
     if given.language == "rust":
         kind = "bin" if re.search(rb"\bfn main\b", given.data) else "lib"
         line = ["--edition=2021", f"--crate-type={kind}", "-Ccodegen-units=1", f"-Copt-level={options.level}"]
@@ -52,7 +52,7 @@ def _joined(options: Options, tool: Tool) -> Options:
     return replace(options, llc_args=tuple(flags.joined(options.llc_args, locate.llc_like(tool) or tool)))
 
 
-def _of_source(given: Input, options: Options, tool: Tool, choice: str | None, place: Place) -> Compile:
+def _of_source(given: Input, options: Options, tool: Tool, choice: str | None, place: Workplace) -> Compile:
     if choice is None and tool.name == "llc" and not locate.newest("clang", most=tool.major):
         tool = locate.newest("clang") or tool
     clang = locate.find_clang(tool)
@@ -73,7 +73,7 @@ def _of_source(given: Input, options: Options, tool: Tool, choice: str | None, p
 
 
 def _ir_by_clang(
-    given: Input, clang: Tool, options: Options, place: Place, line: list[str], described: str
+    given: Input, clang: Tool, options: Options, place: Workplace, line: list[str], described: str
 ) -> Compile:
     """Where there is no llc, clang can be the backend alone."""
     settings = options.llc_settings(line)
@@ -96,7 +96,7 @@ def _ir_by_clang(
     return from_clang.compiled(clang, words, given, options, place, described).changed(options)
 
 
-def _bitcode_triple(given: Input, clang: Tool, place: Place) -> list[str]:
+def _bitcode_triple(given: Input, clang: Tool, place: Workplace) -> list[str]:
     """clang compiles IR for its default target, whatever the IR says. Asked to link it, it objects with the triple."""
     linking = ["-cc1", "-x", "c", os.devnull, "-emit-llvm-only", "-mlink-bitcode-file", "/dev/stdin"]
     return re.findall(
@@ -106,7 +106,7 @@ def _bitcode_triple(given: Input, clang: Tool, place: Place) -> list[str]:
 
 def of_command(command: Command, given: Input | None, options: Options, llvm: Choice) -> Compile:
     """The compile that a command line performs. `given` picks among its files, or supplies the one that it lacks."""
-    place = Place(options.timeout, command.cwd, command.env)
+    place = Workplace(options.timeout, command.cwd, command.env)
     described = shlex.join([Path(command.program).name, *command.arguments])
     if command.family == "rustc":
         return _by_rustc(command, given, options, place, described)
@@ -161,7 +161,7 @@ def _installed(command: Command, name: str) -> Tool:
 
 
 def _by_llc(
-    command: Command, given: Input | None, options: Options, llvm: Choice, place: Place, described: str
+    command: Command, given: Input | None, options: Options, llvm: Choice, place: Workplace, described: str
 ) -> Compile:
     path = command.located()
     llc = (
@@ -194,7 +194,7 @@ def _by_llc(
 
 
 def _by_rustc(
-    command: Command, given: Input | None, options: Options, place: Place, described: str
+    command: Command, given: Input | None, options: Options, place: Workplace, described: str
 ) -> Compile:
     path = command.located() or shutil.which(Path.home() / ".cargo" / "bin" / command.program)
     if not path:

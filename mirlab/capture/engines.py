@@ -22,7 +22,7 @@ EMPTY_FUNCTION = b"define void @f() {\n  ret void\n}\n"
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class Workplace:
     """Where a compile's tools run, and for how long they may."""
 
     timeout: float = limits.SECONDS
@@ -30,7 +30,7 @@ class Place:
     env: tuple[tuple[str, str], ...] = ()
     plugins: tuple[tuple[Path, Stamp], ...] = ()
 
-    def watching(self, plugins: Iterable[str]) -> Place:
+    def watching(self, plugins: Iterable[str]) -> Workplace:
         """A name with no folder may be for the loader to find, and then cannot be watched."""
         paths = [self.cwd / name for name in plugins if "/" in name or (self.cwd / name).exists()]
         return replace(self, plugins=(*self.plugins, *((path, stamp(path)) for path in paths)))
@@ -55,7 +55,7 @@ class Place:
 @dataclass(frozen=True)
 class Engine(ABC):
     tool: Tool
-    place: Place
+    place: Workplace
     settings: tuple[str, ...]
     """The flags with which llc would do the same."""
 
@@ -65,17 +65,15 @@ class Engine(ABC):
         return True
 
     @abstractmethod
-    def words(self, extra: Sequence[str], mir: bool = False) -> list[str]:
+    def words(self, extra: Sequence[str]) -> list[str]:
         """The tool's arguments, with more of LLVM's flags."""
 
     def takes(self, extra: Iterable[str]) -> bool:
         return all(flags.name_of(flag) in self.tool.options for flag in extra)
 
-    def run(
-        self, extra: Sequence[str], data: bytes, *, mir: bool = False, meanwhile: Meanwhile = None
-    ) -> process.Result:
+    def run(self, extra: Sequence[str], data: bytes, meanwhile: Meanwhile = None) -> process.Result:
         """The output is assembly, or MIR if the flags stop the pipeline early."""
-        return self.place.run(self.tool, self.words(extra, mir), data, meanwhile)
+        return self.place.run(self.tool, self.words(extra), data, meanwhile)
 
     def probe(self, extra: Sequence[str]) -> process.Result:
         """Compile an empty function, to learn what the flags do."""
@@ -106,10 +104,10 @@ class Engine(ABC):
 
 @dataclass(frozen=True)
 class Llc(Engine):
-    def words(self, extra: Sequence[str], mir: bool = False) -> list[str]:
+    def words(self, extra: Sequence[str]) -> list[str]:
         # A plugin's own options and passes are unknown until it is loaded.
         ordered = sorted(self.all_flags(extra), key=lambda flag: flags.name_of(flag) not in flags.LOADS)
-        return [*(["-x=mir"] if mir else []), *ordered, "-o=-"]
+        return [*ordered, "-o=-"]
 
     def takes(self, extra: Iterable[str]) -> bool:
         return True
@@ -131,7 +129,7 @@ class Clang(Engine):
     def reads_ir(self) -> bool:
         return not self.source
 
-    def words(self, extra: Sequence[str], mir: bool = False) -> list[str]:
+    def words(self, extra: Sequence[str]) -> list[str]:
         words, given = list(self.cc1), {flags.name_of(flag) for flag in extra}
         for at in reversed(range(len(words) - 1)):
             if words[at] == "-mllvm" and flags.name_of(words[at + 1]) in given:
@@ -142,10 +140,8 @@ class Clang(Engine):
             words += [f"-Rpass{remarks[1]}"] if remarks else ["-mllvm", flag]
         return [*words, "-S", "-o", "-", *(self.source or ("-disable-llvm-passes", "-x", "ir", "-"))]
 
-    def run(
-        self, extra: Sequence[str], data: bytes, *, mir: bool = False, meanwhile: Meanwhile = None
-    ) -> process.Result:
-        return super().run(extra, self.stdin if self.source else data, meanwhile=meanwhile)
+    def run(self, extra: Sequence[str], data: bytes, meanwhile: Meanwhile = None) -> process.Result:
+        return super().run(extra, self.stdin if self.source else data, meanwhile)
 
     def probe(self, extra: Sequence[str]) -> process.Result:
         return replace(self, source=()).run(extra, EMPTY_FUNCTION)
@@ -163,12 +159,10 @@ class Rustc(Engine):
     def reads_ir(self) -> bool:
         return False
 
-    def words(self, extra: Sequence[str], mir: bool = False, emit: str = "asm") -> list[str]:
+    def words(self, extra: Sequence[str], emit: str = "asm") -> list[str]:
         return [*self.arguments, *(f"-Cllvm-args={flag}" for flag in extra), f"--emit={emit}", self.source]
 
-    def run(
-        self, extra: Sequence[str], data: bytes, *, mir: bool = False, meanwhile: Meanwhile = None
-    ) -> process.Result:
+    def run(self, extra: Sequence[str], data: bytes, meanwhile: Meanwhile = None) -> process.Result:
         return self.emit("asm", extra, meanwhile)
 
     def emit(self, kind: str, extra: Sequence[str] = (), meanwhile: Meanwhile = None) -> process.Result:
@@ -182,6 +176,4 @@ class Rustc(Engine):
     def probe(self, extra: Sequence[str]) -> process.Result:
         kept = tuple(word for word in self.arguments if not word.startswith("--crate-type"))
         empty = b"#![no_std]\n#[inline(never)] pub fn f() {}\n"
-        return replace(self, arguments=(*kept, "--crate-type=lib"), source="-", stdin=empty).emit(
-            "asm", extra
-        )
+        return replace(self, arguments=(*kept, "--crate-type=lib"), source="-", stdin=empty).run(extra, b"")

@@ -13,7 +13,7 @@ from mirlab import files, triples
 from mirlab.capture import cc1, flags
 from mirlab.capture.commands import same_file
 from mirlab.capture.compiles import Compile, Original
-from mirlab.capture.engines import Clang, Place
+from mirlab.capture.engines import Clang, Workplace
 from mirlab.capture.isolation import IrModule
 from mirlab.capture.options import Options
 from mirlab.capture.programs import STDIN, Input, Program
@@ -56,7 +56,7 @@ def for_the_driver(words: Sequence[str]) -> list[str]:
 
 
 def compiled(
-    clang: Tool, words: Sequence[str], given: Input | None, options: Options, place: Place, described: str
+    clang: Tool, words: Sequence[str], given: Input | None, options: Options, place: Workplace, described: str
 ) -> Compile:
     """`words` are for the driver. `given` is its input, if that is known already."""
     words = for_the_driver(words)
@@ -90,7 +90,7 @@ def _header_advice(said: str, triple: str, has_own: bool) -> str:
     return f'{advice} For the C and C++ libraries, {fetch}; clang_args=["--sysroot=DIR"] uses your own.'
 
 
-def _job(clang: Tool, words: Sequence[str], given: Input | None, place: Place) -> cc1.Job:
+def _job(clang: Tool, words: Sequence[str], given: Input | None, place: Workplace) -> cc1.Job:
     if words[0] == "-cc1":
         return cc1.job(words, clang)
     result = place.run(clang, ["-###", *words])
@@ -116,7 +116,7 @@ def _job(clang: Tool, words: Sequence[str], given: Input | None, place: Place) -
 
 
 def _compiled(
-    clang: Tool, job: cc1.Job, given: Input | None, options: Options, place: Place, described: str
+    clang: Tool, job: cc1.Job, given: Input | None, options: Options, place: Workplace, described: str
 ) -> Compile:
     if given is None:
         path = place.cwd / job.file

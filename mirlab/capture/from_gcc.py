@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mirlab.capture import cc1
 from mirlab.capture.commands import Command
-from mirlab.capture.engines import Place
+from mirlab.capture.engines import Workplace
 from mirlab.capture.from_clang import for_the_driver
 from mirlab.errors import MirlabWarning
 from mirlab.files import decode
@@ -23,7 +23,7 @@ _PLUGINS = re.compile(r"-fplugin.*|--?specs=.*|-fprofile-use.*|-fauto-profile.*"
 """clang has these too, but for files of another format."""
 
 
-def for_clang(command: Command, clang: Tool, place: Place) -> list[str]:
+def for_clang(command: Command, clang: Tool, place: Workplace) -> list[str]:
     """Without the flags that clang refuses or says that it ignores, and with a warning that lists them."""
     name = Path(command.program).name
     given = [word for word in for_the_driver(command.arguments) if not _PLUGINS.fullmatch(word)]

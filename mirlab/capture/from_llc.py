@@ -11,7 +11,7 @@ from mirlab import files, triples
 from mirlab.capture import flags, lit
 from mirlab.capture.checks import check_target
 from mirlab.capture.compiles import Compile
-from mirlab.capture.engines import Llc, Place
+from mirlab.capture.engines import Llc, Workplace
 from mirlab.capture.isolation import IrModule
 from mirlab.capture.options import Options
 from mirlab.capture.programs import Input, Program
@@ -83,12 +83,12 @@ def _unknown(wanted: list[str], tool: Tool, options: Options) -> list[str]:
     if tool.name != "llc":
         return flags.without(unlisted, ("mtriple", "march", "mcpu", "mattr", "O"))
     loads = flags.only(options.llc_args, flags.LOADS)
-    said = Place().run(tool, [*loads, *unlisted, "-o=-"]).complaint if unlisted else ""
+    said = Workplace().run(tool, [*loads, *unlisted, "-o=-"]).complaint if unlisted else ""
     return [flag for flag in unlisted if f"Unknown command line argument '{flag}'" in said]
 
 
 def compiled(
-    given: Input, llc: Tool, options: Options, place: Place, line: Sequence[str] | None, described: str
+    given: Input, llc: Tool, options: Options, place: Workplace, line: Sequence[str] | None, described: str
 ) -> Compile:
     """`line` holds the flags of a RUN line or a command line."""
     text = files.decode(given.data) if given.language != "bc" else ""

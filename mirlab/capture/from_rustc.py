@@ -13,7 +13,7 @@ from pathlib import Path
 from mirlab import files, triples
 from mirlab.capture import flags
 from mirlab.capture.compiles import Compile, Original
-from mirlab.capture.engines import Place, Rustc
+from mirlab.capture.engines import Rustc, Workplace
 from mirlab.capture.isolation import IrModule
 from mirlab.capture.options import Options
 from mirlab.capture.programs import Input, Program, read_input
@@ -37,7 +37,7 @@ _DROPPED = re.compile(
 _AS_RUSTC_SETS_THEM = ("-function-sections", "-data-sections", "-trap-unreachable", "-no-trap-after-noreturn")
 
 
-def find(program: Path, arguments: Sequence[str], place: Place) -> Tool:
+def find(program: Path, arguments: Sequence[str], place: Workplace) -> Tool:
     """rustup's rustc picks another by the folder and by `+toolchain`. The one that it picks is watched."""
     toolchain = [word for word in arguments[:1] if word.startswith("+")]
     result = process.run(
@@ -62,7 +62,7 @@ def _setting(words: Sequence[str], name: str) -> str | None:
 
 
 def compiled(
-    rustc: Tool, line: Sequence[str], given: Input | None, options: Options, place: Place, described: str
+    rustc: Tool, line: Sequence[str], given: Input | None, options: Options, place: Workplace, described: str
 ) -> Compile:
     words = [word for word in _joined(line) if not word.startswith("+")]
     named = [word for word in words if word == "-" or not word.startswith("-")]
@@ -108,7 +108,7 @@ def compiled(
     return Compile(program, engine, unchanged, ", ".join(filter(None, [str(rustc), described])), original)
 
 
-def _reads(place: Place, llc: Tool, ir: bytes) -> bool:
+def _reads(place: Workplace, llc: Tool, ir: bytes) -> bool:
     return place.run(llc, ["-stop-before=pre-isel-intrinsic-lowering", "-o=-"], ir).ok
 
 

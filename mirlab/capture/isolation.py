@@ -65,10 +65,12 @@ class IrModule:
         return definition.found[0] if definition else ""
 
     def attributes(self, function: str) -> str:
-        header = self.body(function).partition("\n")[0]
+        # The IR in a .mir file is as its author laid it out.
+        given = self.body(function) or self.text[max(0, self.text.find(f"@{function}(")) :]
+        header = given.partition("\n")[0]
         group = re.search(r" (#\d+)\b", header)
-        listed = group and re.search(rf"^attributes {group[1]} = .*", self._outside, re.M)
-        return header.rpartition(")")[2] + (listed[0] if listed else "")
+        listed = group and re.search(rf"^ *attributes {group[1]} = .*", self._outside, re.M)
+        return header.partition(")")[2] + (listed[0] if listed else "")
 
     @cached_property
     def _outside(self) -> str:

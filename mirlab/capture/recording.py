@@ -39,18 +39,18 @@ class Record:
     """The MIR that was written, if the engine was told to stop early."""
 
 
-def record(
-    compile_: Compile, function: str, extra: Sequence[str], data: bytes, *, mir: bool = False
-) -> Record:
+def record(compile_: Compile, function: str, extra: Sequence[str], data: bytes) -> Record:
     program, engine = compile_.program, compile_.engine
     shown = _with_dumps_around_the_outliner(engine.all_flags(extra), extra)
     everything = [*shown, *printing(compile_, function, shown)]
-    large = (len(data) > _WORTH_FILTERING and not mir and program.module is None) or not engine.reads_ir
+    large = (
+        len(data) > _WORTH_FILTERING and not data.startswith(b"---") and program.module is None
+    ) or not engine.reads_ir
     reader = DumpReader(f"<{engine.tool.name} output>", program.target)
     # Worker threads capture many functions at once, and then no core is idle.
     ahead = ReadAhead(reader) if large and threading.current_thread() is threading.main_thread() else None
     result = compile_.run(
-        [*everything, *(_sparing_analyses(compile_) if large else ())], data, mir=mir, meanwhile=ahead
+        [*everything, *(_sparing_analyses(compile_) if large else ())], data, meanwhile=ahead
     )
     printed = result.stderr
     index = log.scan(io.BytesIO(printed))
@@ -159,7 +159,7 @@ def _failure(
 def command(compile_: Compile, extra: Sequence[str], mir_file: str = "") -> str:
     """The run as a shell command, on the user's input or on a file of MIR."""
     program, engine = compile_.program, compile_.engine
-    words = engine.words(extra, program.module is not None)
+    words = engine.words([*["-x=mir"] * (program.module is not None), *extra])
     piped = program.front_end and engine.reads_ir and not mir_file
     if engine.tool.name == "llc":
         words.append(mir_file or ("-" if piped else program.given.argument))

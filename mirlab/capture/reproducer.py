@@ -16,10 +16,10 @@ from mirlab.capture.recording import Record, record
 from mirlab.capture.stopped import StoppedModule, load, unreadable
 from mirlab.diff import form
 from mirlab.errors import MirlabError
-from mirlab.history import Failure, History, Step, catalog
+from mirlab.history import Failure, History, PassKey, Step, catalog
 from mirlab.mir import BlockRef, MachineFunction
 
-Key = Step | int | str | tuple[str, int] | None
+Key = PassKey | Step | None
 _COMMENT = re.compile(rb"^#.*\n", re.M)
 """A .mir input may bring RUN lines of its own."""
 _LABEL = re.compile(r"%((?:fixed-)?stack\.|const\.|jump-table\.|)\d+")
@@ -43,7 +43,7 @@ def write_reproducer(
     data = _state_before(history.name, compile_, isolated, pipeline, start)
 
     for flags in _commands(pipeline, start, index):
-        again = record(compile_, history.name, flags, data, mir=True)
+        again = record(compile_, history.name, flags, data)
         if _fails_alike(again, failure) if failure else _ends_alike(again, finished):
             stem = re.sub(r"[^\w.-]+", "_", f"{history.name[:100]}-{name}{f'-{run}' if run > 1 else ''}")
             target = files.path_of(path or f"{stem}.mir")
@@ -78,9 +78,7 @@ def _chosen(history: History, key: Key, failed: tuple[str, int] | None) -> tuple
         key = failed
     if key is None:
         raise MirlabError("name the pass to reproduce: llc does not say that one failed")
-    step = key if isinstance(key, Step) else history[key]
-    if step not in history:
-        raise MirlabError(f"that step is not part of this history of {history.name}")
+    step = history[key]
     if step.is_python:
         raise MirlabError(f"{step.name} is a Python pass, which llc cannot run. Use mirlab.edit.run_pass.")
     return step.name, step.run, step

@@ -54,9 +54,7 @@ def check(compile_: Compile) -> None:
     if not compile_.options.splices:
         return
     # The functions of a .mir file may each start at another pass.
-    starts = {tuple(compile_.flags_for(name)) for name in compile_.program.functions} or {
-        tuple(compile_.own_flags)
-    }
+    starts = {*map(tuple, map(compile_.flags_for, compile_.program.functions))} or [compile_.own_flags]
     pipeline = min((Pipeline(compile_.engine, extra) for extra in starts), key=lambda each: each.begin)
     for splice in compile_.options.splices:
         pipeline.expect(splice.pass_name, splice.run)
@@ -93,11 +91,9 @@ def _resumes_faithfully(
     direct = compile_.run(pipeline.stretch(pipeline.begin), data)
     at = pipeline.begin
     for stop in sorted(stops - {at}):
-        data = with_named_labels(
-            compile_.run(pipeline.stretch(at, stop), data, mir=at != pipeline.begin).stdout
-        )
+        data = with_named_labels(compile_.run(pipeline.stretch(at, stop), data).stdout)
         at = stop
-    resumed = compile_.run(pipeline.stretch(at), data, mir=at != pipeline.begin)
+    resumed = compile_.run(pipeline.stretch(at), data)
     expected, found = (
         assembly.by_function(decode(result.stdout), [function]).get(assembly.symbol(function), "")
         for result in (direct, resumed)
@@ -151,8 +147,8 @@ class _SplicedRun:
     """One function's way through several runs of llc. Each step starts where the last one ended."""
 
     def __init__(self, compile_: Compile, pipeline: Pipeline, name: str, data: bytes) -> None:
-        self._compile, self._route, self._name = compile_, pipeline, name
-        self._data, self._is_mir, self._at = data, False, pipeline.begin
+        self._compile, self._pipeline, self._name = compile_, pipeline, name
+        self._data, self._at = data, pipeline.begin
         self._steps: list[Step] = []
         self._spliced: dict[Step, Edited] = {}
         """The steps that lie between two runs of llc."""
@@ -165,10 +161,10 @@ class _SplicedRun:
 
     def segment(self, stop: int | None) -> Record | None:
         """What llc does from here to a cut, or to the end. None if there is nothing to run."""
-        if self._at == stop or (stop is None and self._route.is_spent(self._at)):
+        if self._at == stop or (stop is None and self._pipeline.is_spent(self._at)):
             return None
-        compile_, flags = self._compile, self._route.stretch(self._at, stop)
-        segment = recording.record(compile_, self._name, flags, self._data, mir=self._is_mir)
+        compile_, flags = self._compile, self._pipeline.stretch(self._at, stop)
+        segment = recording.record(compile_, self._name, flags, self._data)
         if self._spliced:
             printing = recording.printing(compile_, self._name, flags)
             segment = replace(segment, command=recording.command(compile_, [*flags, *printing], "edited.mir"))
@@ -200,14 +196,14 @@ class _SplicedRun:
         self._records.append(segment)
         self._logs.append(segment.log)
         self._commands.append(segment.command)
-        self._failure, self._data, self._is_mir = segment.failure, segment.output, True
+        self._failure, self._data = segment.failure, segment.output
         return not segment.failure
 
     def splice(self, cut: _Cut) -> bool:
         compile_, splice = self._compile, cut.splice
         module = StoppedModule(self._data, self._name, compile_.program.target)
         function = module.function
-        reread = load(compile_, self._name, self._route.base, module.holding(function))
+        reread = load(compile_, self._name, self._pipeline.base, module.holding(function))
         if reread.failure:
             place = f"{'before' if splice.replaces else 'after'} {splice.pass_name}"
             raise MirlabError(f"cannot resume {self._name} {place}: {unreadable(compile_, reread.failure)}")
@@ -215,18 +211,15 @@ class _SplicedRun:
         last = self._steps[-1].end if self._steps else start
         if Diff(last.function, start.function, addresses=False):
             note = "Stopping and resuming llc made this change, not a pass."
-            self._add(
-                Step("reload-mir", "Writing and reading MIR", last, start, note=note),
-                reread,
-                Edited(function, function),
-            )
+            reload = Step("reload-mir", "Writing and reading MIR", last, start, note=note)
+            self._add(reload, reread, Edited(function, function))
             last = start
 
         edit = splice.edited(function)
         stands_in = splice.replaces and splice.transform
         edited = _as_if_run(edit.function, splice.pass_name) if stands_in else edit.function
         self._data, self._at = module.holding(edited), cut.resume
-        loaded = reread if edited == function else load(compile_, self._name, self._route.base, self._data)
+        loaded = reread if edited == function else load(compile_, self._name, self._pipeline.base, self._data)
         after = Snapshot.of(loaded.function(compile_.program.target) or edit.spelled_like(last.function))
         step = Step(splice.name, splice.title, last, after, is_python=bool(splice.transform))
         self._add(step, loaded, edit)

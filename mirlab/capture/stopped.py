@@ -80,7 +80,7 @@ class Loaded:
 def load(compile_: Compile, name: str, flags: list[str], data: bytes) -> Loaded:
     """Have llc read, verify and dump a function."""
     printing = ["-print-before=machineverifier", *([] if "," in name else [f"-filter-print-funcs={name}"])]
-    result = compile_.run([*flags, "-run-pass=machineverifier", *printing], data, mir=True)
+    result = compile_.run([*flags, "-run-pass=machineverifier", *printing], data)
     said = decode(result.stderr)
     quoted = re.escape(name)
     dump = re.search(rf"^# Machine code for function {quoted}:.*?(?=\n# End machine code)", said, re.M | re.S)

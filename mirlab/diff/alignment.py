@@ -34,23 +34,17 @@ class Alignment:
     """
 
     def __init__(
-        self,
-        before: MachineFunction,
-        after: MachineFunction,
-        blocks: dict[int, int],
-        forward: Sequence[int],
-        *,
-        backward: Sequence[int] | None = None,
-        edited: Collection[int] | None = None,
+        self, before: MachineFunction, after: MachineFunction, blocks: dict[int, int], forward: Sequence[int]
     ) -> None:
-        """Those who know them can save work by giving `backward`, and the only blocks whose code was `edited`."""
-        self.before, self.after, self.blocks = before, after, blocks
+        self.before, self.after, self.blocks, self.forward = before, after, blocks, array("i", forward)
         self.numbers = {before.blocks[a].number: after.blocks[b].number for a, b in blocks.items()}
-        if backward is None:
-            origins = {b: a for a, b in enumerate(forward)}
-            backward = [origins.get(b, -1) for b in range(len(after.instructions))]
-        self.forward, self.backward = array("i", forward), array("i", backward)
-        self._edited = range(len(before.blocks)) if edited is None else edited
+        self.edited: Collection[int] = range(len(before.blocks))
+        """The blocks whose instructions may have changed. Narrowing it saves work."""
+
+    @cached_property
+    def backward(self) -> Sequence[int]:
+        origins = {b: a for a, b in enumerate(self.forward)}
+        return array("i", [origins.get(b, -1) for b in range(len(self.after.instructions))])
 
     @cached_property
     def is_renumbered(self) -> bool:
@@ -60,25 +54,17 @@ class Alignment:
     @cached_property
     def changes(self) -> dict[int, int]:
         """For each position in `before` that moved or was modified, how."""
-        old, new, forward, renumbered = (
-            self.before.instructions,
-            self.after.instructions,
-            self.forward,
-            self.is_renumbered,
-        )
+        old, new, renumbered = self.before.instructions, self.after.instructions, self.is_renumbered
         found = {}
-        for index in range(len(self.before.blocks)) if renumbered else self._edited:
+        for index in range(len(self.before.blocks)) if renumbered else self.edited:
             left = self.before.spans[index]
             right = self.after.spans[self.blocks[index]] if index in self.blocks else range(0)
             stayed = dict(self.in_order(left, right))
             for a in left:
-                if (b := forward[a]) >= 0:
+                if (b := self.forward[a]) >= 0:
                     x, y = old[a], new[b]
-                    alike = (
-                        x.text == y.text
-                        and x.in_bundle == y.in_bundle
-                        and not (renumbered and "%bb." in x.text)
-                    )
+                    alike = x.text == y.text and x.in_bundle == y.in_bundle
+                    alike = alike and not (renumbered and "%bb." in x.text)
                     if how := (0 if alike else self._compare(x, y)) | (0 if a in stayed else MOVED):
                         found[a] = how
         return found

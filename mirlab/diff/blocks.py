@@ -50,11 +50,8 @@ def match_blocks(before: Sequence[Block], after: Sequence[Block], addresses: boo
                 evidence[a, same] += weights.SAME_NUMBER
         for a, b in evidence:
             evidence[a, b] += weights.SAME_CONTENT * (contents[0][a] == contents[1][b])
-        if not take(
-            sorted(
-                (p for p in evidence if evidence[p] > weights.ENOUGH_FOR_BLOCKS), key=lambda p: -evidence[p]
-            )
-        ):
+        likely = [pair for pair, weight in evidence.items() if weight > weights.ENOUGH_FOR_BLOCKS]
+        if not take(sorted(likely, key=lambda pair: -evidence[pair])):
             break
 
     left = grouped((a for a in range(len(before)) if a not in matched), contents[0].__getitem__)

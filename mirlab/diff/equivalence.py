@@ -17,16 +17,9 @@ from typing import NamedTuple
 from mirlab.diff.alignment import Alignment
 from mirlab.diff.forms import LIVENESS_FLAGS
 from mirlab.diff.sequences import Pair, common, gaps
-from mirlab.mir import (
-    BlockRef,
-    Instruction,
-    MachineFunction,
-    MemoryOperand,
-    Register,
-    RegMask,
-    Verbatim,
-    per_function,
-)
+from mirlab.memo import memoized
+from mirlab.mir import Instruction, MachineFunction
+from mirlab.mir.operands import BlockRef, MemoryOperand, Register, RegMask, Verbatim
 
 # A compile that stops early gives its temporary labels no names at all.
 _COUNTER = re.compile(r"(?<=!)\d+|[.L$_]*tmp\d+")
@@ -84,7 +77,7 @@ def _line(instruction: Instruction) -> Line:
     return Line(instruction.opcode, " ".join(words), tuple(names), mask, _accesses(instruction))
 
 
-@per_function
+@memoized
 def _blocks(function: MachineFunction) -> list[list[Line]]:
     code = function.instructions
     return [
@@ -97,7 +90,7 @@ def lines(function: MachineFunction) -> dict[int, Line]:
     return {line.position: line for block in _blocks(function) for line in block}
 
 
-@per_function
+@memoized
 def data(function: MachineFunction) -> list[Line]:
     """The sizes of frame objects, jump tables and constants."""
     texts = [f"fi#{each.index}: size={each.size}" for each in function.frame if each.size is not None]
@@ -105,7 +98,7 @@ def data(function: MachineFunction) -> list[Line]:
     return [Line(t.partition(":")[0], _BLOCK.sub("%bb", t), tuple(_BLOCK.findall(t)), text=t) for t in texts]
 
 
-@per_function
+@memoized
 def _signature(function: MachineFunction) -> Hashable:
     numbers = {f"%bb.{block.number}": index for index, block in enumerate(function.blocks)}
 
@@ -127,13 +120,12 @@ def same_code(a: MachineFunction, b: MachineFunction, *, masks: bool) -> bool:
 
 def paired_lines(a: list[Line], b: list[Line]) -> list[Pair]:
     """Like code first, then like opcodes, then whatever stands opposite."""
-    pairs: list[Pair] = []
-    for key in (attrgetter("template"), attrgetter("opcode"), None):
-        for left, right in list(gaps(sorted(pairs), range(len(a)), range(len(b)))):
-            alike = key and common([key(a[i]) for i in left], [key(b[j]) for j in right])
-            pairs += (
-                zip(left, right, strict=False) if alike is None else [(left[i], right[j]) for i, j in alike]
-            )
+    pairs, whole = list[Pair](), (range(len(a)), range(len(b)))
+    for key in (attrgetter("template"), attrgetter("opcode")):
+        for left, right in list(gaps(sorted(pairs), *whole)):
+            alike = common([key(a[i]) for i in left], [key(b[j]) for j in right])
+            pairs += [(left[i], right[j]) for i, j in alike]
+    pairs += [pair for gap in gaps(sorted(pairs), *whole) for pair in zip(*gap, strict=False)]
     return sorted(pairs)
 
 

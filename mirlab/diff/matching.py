@@ -35,8 +35,9 @@ def align(before: MachineFunction, after: MachineFunction, *, addresses: bool = 
     matcher = _Matcher(before, after, blocks)
     if matcher.was and matcher.now:
         matcher.match(addresses)
-    edited = [index for index, span in enumerate(before.spans) if span and span.start in matcher.was]
-    return Alignment(before, after, blocks, matcher.forward, backward=matcher.backward, edited=edited)
+    found = Alignment(before, after, blocks, matcher.forward)
+    found.edited = [index for index, span in enumerate(before.spans) if span and span.start in matcher.was]
+    return found
 
 
 def _same_code(old: Block, new: Block) -> bool:
@@ -106,7 +107,6 @@ class _Matcher:
             if all(self._left_over()):
                 stage()
         self.forward = [max(b, -1) for b in self.forward] if self._aside else self.forward
-        self.backward = [max(a, -1) for a in self.backward] if self._aside else self.backward
 
     def _left_over(self) -> tuple[list[int], list[int]]:
         (old, new), forward, backward = self._unmatched, self.forward, self.backward
@@ -321,11 +321,8 @@ class _Matcher:
         score = weights.OPERANDS * overlap + hints
         if old.opcode == new.opcode:
             possible = overlap or (not old.is_copy and (was.shape == now.shape or same_memory))
-            return (
-                weights.SAME_OPCODE + weights.SAME_SHAPE * (was.shape == now.shape) + score
-                if possible
-                else 0.0
-            )
+            kind = weights.SAME_OPCODE + weights.SAME_SHAPE * (was.shape == now.shape)
+            return kind + score if possible else 0.0
         if was.is_branch:
             # Inverting a branch changes its opcode and its target, but not what it tests.
             inverted = bool(old.registers) and was.tokens == now.tokens and len(was.tokens) > 1

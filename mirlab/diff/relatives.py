@@ -136,9 +136,8 @@ class Relatives:
             if forward[position] >= 0:
                 heirs.append(forward[position])
             elif old[position].is_copy:
-                pending += sorted(
-                    {*definitions(self._old.function, old[position].registers[1].name)} - {*pending}
-                )
+                sources = definitions(self._old.function, old[position].registers[1].name)
+                pending += [source for source in sources if source not in pending]
         return heirs
 
     @cached_property

@@ -52,16 +52,12 @@ class Diff:
     @property
     def added(self) -> tuple[Instruction, ...]:
         """The instructions that are only in `after`."""
-        return tuple(
-            [i for i, a in zip(self.after.instructions, self.alignment.backward, strict=True) if a < 0]
-        )
+        return tuple([self.after.instructions[b] for b, a in enumerate(self.alignment.backward) if a < 0])
 
     @property
     def removed(self) -> tuple[Instruction, ...]:
         """The instructions that are only in `before`."""
-        return tuple(
-            [i for i, b in zip(self.before.instructions, self.alignment.forward, strict=True) if b < 0]
-        )
+        return tuple([self.before.instructions[a] for a, b in enumerate(self.alignment.forward) if b < 0])
 
     @property
     def modified(self) -> tuple[Change, ...]:
@@ -84,27 +80,20 @@ class Diff:
         """How many instructions were added, removed, modified and moved."""
         pairs = self.alignment
         moved = sum(how >= MOVED for how in pairs.changes.values())
-        added, removed = pairs.backward.count(-1), pairs.forward.count(-1)
+        removed = pairs.forward.count(-1)
+        added = len(self.after.instructions) - len(pairs.forward) + removed
         return {"added": added, "removed": removed, "modified": len(pairs.changes) - moved, "moved": moved}
 
     @cached_property
     def _structure(self) -> list[str]:
         """What changed other than instructions, in phrases."""
         pairs = self.alignment.block_pairs()
-        blocks = Counter(
-            "added" if a < 0 else "removed" if b < 0 else "moved" * moved for a, b, moved in pairs
-        )
+        blocks = Counter("added" if a < 0 else "removed" if b < 0 else "moved" * far for a, b, far in pairs)
         paired = (BlockPair(a, b, False) for a, b in self.alignment.blocks.items())
         headers = Counter(change for pair in paired for change in self.alignment.header_changes(pair))
-        return [
-            *(
-                f"{counted(blocks[verb], 'block')} {verb}"
-                for verb in ("added", "removed", "moved")
-                if blocks[verb]
-            ),
-            *(f"{what} changed in {counted(count, 'block')}" for what, count in headers.items()),
-            *["stack frame changed"] * (self.before.frame != self.after.frame),
-        ]
+        phrases = [f"{counted(blocks[v], 'block')} {v}" for v in ("added", "removed", "moved") if blocks[v]]
+        phrases += [f"{what} changed in {counted(count, 'block')}" for what, count in headers.items()]
+        return phrases + ["stack frame changed"] * (self.before.frame != self.after.frame)
 
     @property
     def summary(self) -> str:

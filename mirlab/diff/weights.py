@@ -5,9 +5,7 @@ cost of others that cross them. Lowering a threshold shows fewer removals and ad
 """
 
 SAME_OPCODE = 1.0  # Keeps like with like, against an instruction that was converted.
-SAME_SHAPE = (
-    0.5  # Tells neighbours of one opcode apart by their immediates, against the evidence of registers.
-)
+SAME_SHAPE = 0.5  # Tells like opcodes apart by their immediates, against the evidence of registers.
 OPERANDS = 2.0  # For all operands in common. Above SAME_OPCODE, so that data flow beats spelling.
 HINT = 0.3  # For each of the same result, memory and address. Small, since llc reuses addresses.
 BRANCH = 0.5  # A branch that became another kind of branch, against a new one of the old kind.

@@ -91,9 +91,8 @@ class Editor:
         """An empty block, by default the last. Its successors follow its branches until they are assigned."""
         index = len(self._blocks) if after is None else self._blocks.index(self.block(after)) + 1
         number = max((block.number for block in self._blocks), default=-1) + 1
-        self._blocks.insert(
-            index, EditableBlock(self, Block(number, successors_inferred=True), self._mentions)
-        )
+        empty = Block(number, successors_inferred=True)
+        self._blocks.insert(index, EditableBlock(self, empty, self._mentions))
         return self._blocks[index]
 
     def definition(self, register: Value) -> EditableInstruction | None:
@@ -284,11 +283,8 @@ def checked_kind(function: Editor, kind: str) -> tuple[str, str | None]:
     constraint, type_ = parse_kind(kind)
     # The facts are from one LLVM version, so a class that the function already uses is good too.
     if function.facts and constraint != "_" and constraint not in function.facts.classes:
-        valid = [
-            *function.facts.classes,
-            *function.facts.banks,
-            *(v.constraint or "" for v in function.vregs.values()),
-        ]
+        used = [v.constraint or "" for v in function.vregs.values()]
+        valid = [*function.facts.classes, *function.facts.banks, *used]
         if constraint not in valid:
             near = suggest(constraint.lower(), valid)
             raise NotFoundError(f"{function.target} has no register class or bank {constraint!r}. {near}")

@@ -10,19 +10,9 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from mirlab.errors import MirlabError, ParseError
-from mirlab.mir import (
-    Block,
-    BlockRef,
-    Immediate,
-    Instruction,
-    Operand,
-    Register,
-    RegMask,
-    Verbatim,
-    counted,
-    syntax,
-)
+from mirlab.mir import Block, Instruction, counted, syntax
 from mirlab.mir.fallthrough import ends_flow, infer_successors
+from mirlab.mir.operands import BlockRef, Immediate, Operand, Register, RegMask, Verbatim
 
 if TYPE_CHECKING:
     from mirlab.edit.editor import Editor

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from mirlab.analysis.checks.operands import demands, fits
 from mirlab.analysis.vregs import VregInfo, vregs
-from mirlab.history import INFERRED, OBSERVED, History, Place, Step, per_history
+from mirlab.history import INFERRED, OBSERVED, History, Place, Step
+from mirlab.memo import memoized
 from mirlab.mir import MachineFunction
 from mirlab.target.facts import Facts, facts_for
 
@@ -35,7 +36,7 @@ class _Cause(NamedTuple):
     position: int | None = None
 
 
-@per_history
+@memoized
 def class_changes(history: History) -> list[ClassChange]:
     """One row for each change of a vreg's class, bank or type, with the instruction that demanded it."""
     found = []

@@ -10,6 +10,7 @@ from itertools import product
 from mirlab import triples
 from mirlab.capture import options
 from mirlab.capture.checks import check_target
+from mirlab.capture.engines import Llc, Workplace
 from mirlab.errors import MirlabError, NotFoundError, ToolError, suggest
 from mirlab.files import decode
 from mirlab.history import Words
@@ -73,15 +74,14 @@ def _kinds(target: str, classes: Sequence[str]) -> Sequence[Sample]:
 
 class _Oracle:
     def __init__(self, target: str, cpu: str | None, features: Words, llvm: Choice) -> None:
-        self._llc, self._target = find_llc(llvm), target
-        self._options = options.Options(target, cpu, options.features(features))
-        check_target(self._llc, self._options.target_flags)
+        llc, flags = find_llc(llvm), options.Options(target, cpu, options.features(features)).target_flags
+        check_target(llc, flags)
+        self._llc, self._target = Llc(llc, Workplace(), ("-x=mir", *flags)), target
 
     def _run(self, lines: Sequence[str], *flags: str) -> process.Result:
         """Each line gets a block, so that both the output and the verifier say which one they mean."""
         body = "".join(f"  bb.{n}:\n    {line}\n" for n, line in enumerate(lines))
-        command = [str(self._llc.path), "-x=mir", *self._options.target_flags, *flags, "-o=-"]
-        return process.run(command, f"---\nname: f\nbody: |\n{body}...\n".encode())
+        return self._llc.run(flags, f"---\nname: f\nbody: |\n{body}...\n".encode())
 
     def known(self, kinds: Sequence[Sample]) -> Sequence[Sample]:
         """An older LLVM lacks some registers."""
@@ -92,7 +92,7 @@ class _Oracle:
             unknown = re.search(r"unknown register name '(\w+)'", result.complaint)
             rest = [kind for kind in kinds if not unknown or f"${unknown[1]}" not in (kind.dst, kind.src)]
             if len(rest) == len(kinds):
-                raise ToolError(f"llc {self._llc.release} failed:\n{result.complaint}")
+                raise ToolError(f"{self._llc.tool} failed:\n{result.complaint}")
             kinds = rest
         return kinds
 

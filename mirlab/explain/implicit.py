@@ -45,9 +45,7 @@ def implicit_operands(history: History) -> list[Repeat]:
     for life in lifetimes(history, repeated_implicits):
         born, remover = life.born, life.end.step.name if life.end else None
         # A pass that only duplicates an instruction is not to blame for its operands.
-        earlier = (
-            blamed.get(link_to(history[born.step], born.position).start) if born.side == "after" else None
-        )
+        earlier = born.side == "after" and blamed.get(link_to(history[born.step], born.position).start)
         add(born, earlier or born.maker(history), INFERRED if earlier else born.evidence(history), remover)
         for link in life.links:
             blamed[link.start] = found[-1].introduced_by

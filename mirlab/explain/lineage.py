@@ -45,54 +45,48 @@ def lineage(
         raise MirlabError(f"lineage needs one History, such as run['f'], not {type(history).__name__}")
 
     def row(name: str, event: str, claim: str, detail: str, place: Place) -> Event:
-        instruction = place.instruction(history)
-        return Event(
-            name, event, instruction.text, claim, detail, place.block(history), instruction.location, place
-        )
+        i = place.instruction(history)
+        return Event(name, event, i.text, claim, detail, place.block(history), i.location, place)
 
     places = _locate(history, instruction_or_vreg, step)
     is_vreg = isinstance(instruction_or_vreg, str) and _VREG.fullmatch(instruction_or_vreg.strip())
     past = sorted(track(history, places, backward=True), key=lambda link: link.step.index)
-    earliest = (
-        [link.before for link in past if link.step is past[0].step] if past else [p.position for p in places]
-    )
-    given = [Place(0, position, "before") for position in sorted(set(earliest) - {-1})]
+    earliest = {link.before for link in past if link.step is past[0].step} or {p.position for p in places}
+    given = [Place(0, position, "before") for position in sorted(earliest - {-1})]
     rows = [row(INPUT, "created", place.evidence(history), "in the first snapshot", place) for place in given]
     for link in [*past, *track(history, places, follow="value" if is_vreg else "relatives")]:
         doubt = "" if link.step.is_certain else link.step.note
         for event, claim, detail in events(link):
-            rows.append(
-                row(link.step.name, event, claim, "; ".join(filter(None, (detail, doubt))), link.place)
-            )
+            remark = "; ".join(filter(None, (detail, doubt)))
+            rows.append(row(link.step.name, event, claim, remark, link.place))
     return list(dict.fromkeys(rows))
 
 
 def events(link: Link) -> Iterator[tuple[str, str, str]]:
     """What a link amounts to, each with its evidence and detail. The explorer tells the same."""
     step, a, b, kind = link
-    old, pairs = step.before.instructions, step.alignment
-    source, home = (
-        (step.before.block_at(a).number, step.after.block_at(b).number) if min(a, b) >= 0 else (-1, -1)
-    )
-    if kind in ("created", "erased"):
-        yield kind, link.evidence, ""
-    elif kind in ("merged", "duplicated"):
-        yield (
-            kind,
-            INFERRED,
-            f"takes over from {old[a]}" if kind == "merged" else f"from bb.{source} into bb.{home}",
-        )
-    # Several passes recompute every kill flag, which would bury what really happened.
-    elif kind == "replaced" or pairs.changes.get(a, 0) & ~LIVENESS:
-        moved = pairs.home(a) != home or bool(pairs.changes.get(a, 0) & MOVED)
-        details = [f"within bb.{home}" if pairs.home(a) == home else f"from bb.{source} to bb.{home}"] * moved
-        details += [f"was {old[a]}"] * (old[a].text != step.after.instructions[b].text)
-        yield "moved" if moved else "rewritten", link.evidence, "; ".join(details)
-    if kind in ("created", "kept", "replaced") and (
-        others := [p for p in step.relatives.absorbed.get(b, ()) if p != a]
-    ):
+    yield from [(kind, link.evidence, "")] if kind in ("created", "erased") else _change(link)
+    others = [step.before.instructions[p] for p in step.relatives.absorbed.get(b, ()) if p != a]
+    if others and kind not in ("merged", "duplicated"):
         more = f" and {len(others) - 1} more" if len(others) > 1 else ""
-        yield "merged", INFERRED, f"takes over from {old[others[0]]}{more}"
+        yield "merged", INFERRED, f"takes over from {others[0]}{more}"
+
+
+def _change(link: Link) -> Iterator[tuple[str, str, str]]:
+    step, a, b, kind = link
+    old, new, how = step.before.instructions[a], step.after.instructions[b], step.alignment.changes.get(a, 0)
+    source, home = step.before.block_at(a).number, step.after.block_at(b).number
+    if kind == "merged":
+        yield kind, INFERRED, f"takes over from {old}"
+    elif kind == "duplicated":
+        yield kind, INFERRED, f"from bb.{source} into bb.{home}"
+    # Several passes recompute every kill flag, which would bury what really happened.
+    elif kind == "replaced" or how & ~LIVENESS:
+        stayed = step.alignment.home(a) == home
+        moved = not stayed or bool(how & MOVED)
+        details = [f"within bb.{home}" if stayed else f"from bb.{source} to bb.{home}"] * moved
+        details += [f"was {old}"] * (old.text != new.text)
+        yield "moved" if moved else "rewritten", link.evidence, "; ".join(details)
 
 
 def _snapshots(history: History, choice: StepChoice) -> Iterator[tuple[int, str, MachineFunction]]:

@@ -91,9 +91,8 @@ def _end(history: History, phi: Phi, link: Link) -> None:
     step, a, b, _ = link
     # The copies reuse the memory of the phis before them, but no phi is left that this one could be.
     all_gone = b < 0 and "NoPHIs" in step.after.properties and step.after.instructions
-    phi.evidence = weakest(
-        phi.evidence, Place(step.index, 0).evidence(history) if all_gone else link.evidence
-    )
+    claim = Place(step.index, 0).evidence(history) if all_gone else link.evidence
+    phi.evidence = weakest(phi.evidence, claim)
     phi.pass_name, heir = step.name, step.relatives.merged.get(a, b)
     if heir < 0:
         phi.outcome = "erased"
@@ -101,16 +100,11 @@ def _end(history: History, phi: Phi, link: Link) -> None:
         phi.outcome, phi.evidence = "merged", INFERRED
     else:
         phi.outcome = "replaced" if "IsSSA" in step.after.properties else "eliminated"
-        feeds = (
-            definitions(step.after, joined.registers[1].name)
-            if phi.outcome == "eliminated" and joined.is_copy
-            else []
-        )
+        is_fed = phi.outcome == "eliminated" and joined.is_copy
+        feeds = definitions(step.after, joined.registers[1].name) if is_fed else []
         places = [place for p in (*feeds, heir) if (place := Place(step.index, p)) in by_birth(history)]
         made = [by_birth(history)[place] for place in places]
-        phi.copies, phi.copies_left = (
-            len(made),
-            sum(copy.outcome not in ("coalesced", "erased") for copy in made),
-        )
+        phi.copies = len(made)
+        phi.copies_left = sum(copy.outcome not in ("coalesced", "erased") for copy in made)
         phi.became = texts([place.instruction(history) for place in places])
         phi.evidence = weakest(phi.evidence, *(copy.evidence for copy in made))

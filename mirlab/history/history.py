@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, wraps
+from functools import cached_property
 from numbers import Integral
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar, overload
+from typing import Any, NamedTuple, Protocol, overload
 
 from mirlab.analysis.verify import Finding, verify
 from mirlab.errors import MirlabError, NotFoundError, OutOfRangeError, suggest
@@ -17,7 +17,6 @@ from mirlab.history import catalog
 from mirlab.history.step import Step
 from mirlab.mir import counted
 
-T = TypeVar("T")
 PassKey = int | str | tuple[str, int]
 Words = str | Iterable[str] | None
 
@@ -87,6 +86,10 @@ class Origin(Protocol):
     def module_ir(self) -> str: ...
 
     @property
+    def attributes(self) -> str:
+        """Those of the function in the IR."""
+
+    @property
     def source(self) -> tuple[str, bytes]:
         """The input's name, and what it held when it was traced."""
 
@@ -133,7 +136,6 @@ class History(Sequence[Step]):
         self.name, self.target, self.ir, self.command = name, target, ir, command
         self.failure, self.fallback, self.origin = failure, fallback, origin
         self._steps = list(steps)
-        self.derived: dict[object, Any] = {}
         runs: Counter[str] = Counter()
         for index, step in enumerate(steps):
             runs[step.name] += 1
@@ -231,17 +233,3 @@ class History(Sequence[Step]):
     def __repr__(self) -> str:
         ending = f", then {self.failure.kind}" if self.failure else ""
         return f"<History of {self.name[:80]}: {counted(len(self), 'pass', 'passes')}{ending}>"
-
-
-def per_history(analysis: Callable[[History], T]) -> Callable[[History], T]:
-    """Compute something once for each history."""
-
-    @wraps(analysis)
-    def cached(history: History) -> T:
-        derived = history.derived
-        if cached not in derived:
-            derived[cached] = analysis(history)
-        result: T = derived[cached]
-        return result
-
-    return cached

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import dropwhile
 
 from mirlab.errors import ParseError
 from mirlab.files import decode
@@ -29,8 +30,9 @@ def _lines_before(read: Read, offset: int) -> int:
 
 def _from_the_selector(steps: list[Step]) -> list[Step]:
     """LLVM 23 runs GlobalISel's passes on AArch64 for `optnone` functions, and they pass over the others."""
-    later = next((n for n, step in enumerate(steps) if n and catalog.selects(step.title)), 0)
-    return steps[later:] if later and not any(step.after.blocks for step in steps[:later]) else steps
+    if not steps or steps[0].name != "irtranslator":
+        return steps
+    return list(dropwhile(lambda step: not step.after.blocks, steps)) or steps
 
 
 class StepBuilder:

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from mirlab.diff import form
-from mirlab.history.history import History, per_history
+from mirlab.history.history import History
 from mirlab.history.step import Step
-from mirlab.mir import Instruction, MachineFunction, per_function
+from mirlab.memo import memoized
+from mirlab.mir import Instruction, MachineFunction
 
 OBSERVED, INFERRED = "observed", "inferred"
 INPUT = "input"
@@ -43,7 +44,7 @@ class Place(NamedTuple):
         return OBSERVED if is_known and self.instruction(history).address is not None else INFERRED
 
 
-@per_function
+@memoized
 def _addresses(function: MachineFunction) -> frozenset[int | None]:
     return frozenset([instruction.address for instruction in function.instructions])
 
@@ -88,7 +89,7 @@ def weakest(*claims: str) -> str:
     return INFERRED if INFERRED in claims else OBSERVED
 
 
-@per_history
+@memoized
 def _changes(history: History) -> list[Step]:
     """Across all other steps, every position stays as it is."""
     return [step for step in history if step.changed]
@@ -172,11 +173,8 @@ def lifetimes(
             born, end = Place(step.index, position, side), None
             links: list[Link] = []
             for link in track(history, [born], follow="itself"):
-                if (
-                    link.after < 0
-                    or not wanted(link.step.after.instructions[link.after])
-                    or (ends and ends(link))
-                ):
+                lasts = link.after >= 0 and wanted(link.step.after.instructions[link.after])
+                if not lasts or (ends and ends(link)):
                     end = link
                     break
                 links.append(link)

@@ -1,15 +1,6 @@
 """The model of MIR, one reader for files and dumps, and the printer."""
 
-from mirlab.mir.model import (
-    Block,
-    Instruction,
-    MachineFunction,
-    Module,
-    VirtualRegister,
-    counted,
-    listed,
-    per_function,
-)
+from mirlab.mir.model import Block, Instruction, MachineFunction, Module, VirtualRegister, counted, listed
 from mirlab.mir.operands import (
     NO_REGISTER,
     BlockRef,
@@ -37,5 +28,5 @@ __all__ = [
     "VirtualRegister",
     "counted",
     "listed",
-    "per_function",
+
 ]  # fmt: skip

@@ -24,7 +24,7 @@ class FrameObject:
     """In bytes. None if it is variable, or the object is dead."""
     align: int | None = None
     offset: int | None = None
-    """From the stack pointer on entry, once the frame is laid out."""
+    """Once the frame is laid out. A dump gives it from the stack pointer on entry; .mir, as LLVM stores it."""
     is_dead: bool = False
     stack_id: int = 0
 

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, wraps
+from functools import cached_property
 from itertools import accumulate
 from types import MappingProxyType
-from typing import Any, TypeVar
+from typing import Any
 
 from mirlab.errors import NotFoundError, suggest
 from mirlab.mir import printer
 from mirlab.mir.frame import FrameObject, read_frame
 from mirlab.mir.operands import MemoryOperand, Operand, Register
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -143,7 +141,6 @@ class MachineFunction:
     """The other sections of a .mir document, as written."""
     preamble: tuple[str, ...] = ()
     """The lines of a dump before its first block: frame objects, jump tables, constants, live-ins."""
-    _memo: dict[object, Any] = field(default_factory=dict, init=False, compare=False)
 
     @cached_property
     def instructions(self) -> tuple[Instruction, ...]:
@@ -234,20 +231,6 @@ class Module(Mapping[str, MachineFunction]):
 
     def __repr__(self) -> str:
         return f"<Module: {listed(self)}>"
-
-
-def per_function(analysis: Callable[[MachineFunction], T]) -> Callable[[MachineFunction], T]:
-    """Compute an analysis once for each function, and keep it for as long as the function lives."""
-
-    @wraps(analysis)
-    def cached(function: MachineFunction) -> T:
-        memo = function._memo  # noqa: SLF001
-        if cached not in memo:
-            memo[cached] = analysis(function)
-        result: T = memo[cached]
-        return result
-
-    return cached
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -25,15 +25,19 @@ from mirlab.mir import MachineFunction, Module
 # Notebooks would typeset the text between two registers' dollar signs as a formula.
 pd.set_option("display.html.use_mathjax", False)
 
-_DTYPES = {
+_DTYPES: dict[object, str] = {
     str: "string",
     str | None: "string",
     int: "int64",
     int | None: "Int64",
     bool: "bool",
-    float: "float64",
 }
+_DTYPES |= {float: "float64", float | None: "Float64", bool | None: "boolean"}
 _ACCEPTED = {History: "History | Trace", MachineFunction: "MachineFunction | Step | Module | History | Trace"}
+_NEEDED = {
+    History: "a History, such as run['f'], or a Trace",
+    MachineFunction: "a function, such as step.after",
+}
 
 
 @dataclass(frozen=True)
@@ -61,11 +65,7 @@ class Table:
             if kind is Place:
                 # Where a row points: `getattr(history[step], side).instructions[position]`. The explorer follows it.
                 yield "step", [place.step for place in values], "Int64"
-                yield (
-                    "position",
-                    [place.position if place.position >= 0 else None for place in values],
-                    "Int64",
-                )
+                yield "position", [None if p.position < 0 else p.position for p in values], "Int64"
                 yield "side", [place.side for place in values], "string"
             elif get_origin(kind) is tuple:
                 yield name, list(map(list, values)), "object"
@@ -73,9 +73,8 @@ class Table:
                 yield name, values, _DTYPES[kind]
 
     def _frame(self, rows: Iterable[Any]) -> pd.DataFrame:
-        return pd.DataFrame(
-            {name: pd.Series(values, dtype=dtype) for name, values, dtype in self._columns(list(rows))}
-        )
+        columns = self._columns(list(rows))
+        return pd.DataFrame({name: pd.Series(values, dtype=dtype) for name, values, dtype in columns})
 
     def _rows_of(self, subject: Any) -> Iterable[Any]:
         if isinstance(subject, History) and self.subject is MachineFunction:
@@ -84,11 +83,10 @@ class Table:
         return self.rows(subject)
 
     def _of_each(self, names: Iterable[str], subjects: Iterable[History | MachineFunction]) -> pd.DataFrame:
-        named = [
-            (name, row) for name, each in zip(names, subjects, strict=True) for row in self._rows_of(each)
-        ]
-        frame = self._frame(row for _, row in named)
-        frame.insert(0, "function", pd.Series([name for name, _ in named], dtype="string"))
+        tables = [list(self._rows_of(each)) for each in subjects]
+        owners = [name for name, rows in zip(names, tables, strict=True) for _ in rows]
+        frame = self._frame(row for rows in tables for row in rows)
+        frame.insert(0, "function", pd.Series(owners, dtype="string"))
         return frame
 
     @collector.paused()
@@ -103,12 +101,7 @@ class Table:
             return self._of_each(given, given.values())
         subject = given.after if self.subject is MachineFunction and isinstance(given, Step) else given
         if not isinstance(subject, History | self.subject):
-            needs = (
-                "a History, such as run['f'], or a Trace"
-                if self.subject is History
-                else "a function, such as step.after"
-            )
-            raise MirlabError(f"this table needs {needs}, not {type(given).__name__}")
+            raise MirlabError(f"this table needs {_NEEDED[self.subject]}, not {type(given).__name__}")
         return self._frame(self._rows_of(subject))
 
 

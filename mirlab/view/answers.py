@@ -31,8 +31,8 @@ def _tables(subject: type) -> list[str]:
     return [name for name, table in DECLARED.items() if table.subject is subject]
 
 
-def _as_history(function: MachineFunction) -> History:
-    return History(function.name, [Step.showing(function)], target=function.target)
+def _as_history(step: Step) -> History:
+    return History(step.after.name, [step], target=step.after.target)
 
 
 class Answers:
@@ -43,18 +43,14 @@ class Answers:
         self._llcs: dict[str, Path] = {}
         self._payloads: dict[str, Payload] = {}
         if isinstance(subject, Step):
-            step, history = subject, subject.history
-            subject = (
-                history
-                if isinstance(history, History)
-                else History(step.after.name, [step], target=step.after.target)
-            )
+            step, whole = subject, subject.history
+            subject = whole if isinstance(whole, History) else _as_history(step)
             self.first_step = step.index
         if isinstance(subject, History):
             self._histories = {subject.name: subject}
         elif isinstance(subject, Module | MachineFunction):
             functions = subject.values() if isinstance(subject, Module) else [subject]
-            self._histories = {function.name: _as_history(function) for function in functions}
+            self._histories = {each.name: _as_history(Step.showing(each)) for each in functions}
         elif self._trace is None:
             raise MirlabError(
                 f"expected a trace, history, step, module or function, not {type(subject).__name__}"
@@ -110,10 +106,8 @@ class Answers:
     def _answer(self, request: Request) -> Json:
         match request:
             case ["functions"]:
-                return {
-                    "functions": [[name, demangled(name)] for name in self.names],
-                    "most": layout.MOST_BLOCKS,
-                }
+                names = [[name, demangled(name)] for name in self.names]
+                return {"functions": names, "most": layout.MOST_BLOCKS}
             case ["tables"]:
                 return {"ofSnapshot": _tables(MachineFunction), "ofHistory": _tables(History)}
             case ["history", str(name)]:
@@ -121,13 +115,7 @@ class Answers:
             case ["register_classes", str(target)]:
                 return _table("register_classes", target)
             case ["copy_matrix", str(target), str(cpu), str(features), str(llc)]:
-                return _table(
-                    "copy_matrix",
-                    target,
-                    cpu=cpu or None,
-                    features=features,
-                    llvm=self._llcs[llc],
-                )
+                return _table("copy_matrix", target, cpu=cpu or None, features=features, llvm=self._llcs[llc])
             case ["layout", str(name), int(shape), int(centre), int(roomy)]:
                 return self._payload(name).shapes.layout(shape, centre, bool(roomy))
             case ["assembly", str(name)]:
@@ -150,8 +138,7 @@ class Answers:
         return requests
 
     def every_request(self, name: str) -> Iterator[Request]:
-        yield from (["tables"], ["assembly", name])
-        yield ["history", name]
+        yield from (["tables"], ["assembly", name], ["history", name])
         payload = self._payload(name)
         for shape, run in enumerate(payload.shapes.runs):
             count = len(run[0][0].blocks)

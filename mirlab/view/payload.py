@@ -38,14 +38,9 @@ class Shapes:
         pairs = step.alignment
         if last is not step.before or not len(last.blocks) == len(function.blocks) == len(pairs.blocks):
             return None
-        carried = [0] * len(slots)
-        for a, b in pairs.blocks.items():
-            if {pairs.numbers.get(n) for n in last.blocks[a].successors} != set(
-                function.blocks[b].successors
-            ):
-                return None
-            carried[b] = slots[a]
-        return carried
+        if any("successors" in pairs.header_changes(pair) for pair in pairs.block_pairs()):
+            return None
+        return [slots[a] for a in sorted(pairs.blocks, key=pairs.blocks.__getitem__)]
 
     def layout(self, run: int, centre: int, roomy: bool) -> Json:
         """`roomy` leaves space for flags, memory operands and debug information."""
@@ -184,10 +179,8 @@ def _diff(step: Step) -> Json:
     # Wherever `track` does more than follow the alignment, the page is told where it leads and what `lineage` says.
     hosts = set(relatives.merged.values())
     leaving = {*relatives.merged, *relatives.duplicated.values(), *(pairs.backward[b] for b in hosts)} - {-1}
-    onward, back = (
-        {a: links_from(step, a) for a in leaving},
-        [link_to(step, b) for b in {*relatives.duplicated, *hosts}],
-    )
+    onward = {a: links_from(step, a) for a in leaving}
+    back = [link_to(step, b) for b in {*relatives.duplicated, *hosts}]
     return {
         "links": runs,
         "aspects": pairs.changes,

@@ -14,9 +14,8 @@ from mirlab.target.facts import Facts, facts_for
 @lru_cache(maxsize=1 << 10)
 def _kinds(facts: Facts, kinds: tuple[str, ...], held: str, subreg: str | None) -> frozenset[str]:
     possible = facts.candidates(held, subreg)
-    return frozenset(
-        k for k in kinds if k in facts.classes and not possible.isdisjoint(facts.classes[k].members)
-    )
+    known = [kind for kind in kinds if kind in facts.classes]
+    return frozenset(kind for kind in known if not possible.isdisjoint(facts.classes[kind].members))
 
 
 def _held(function: MachineFunction, r: Register) -> str:
@@ -29,27 +28,19 @@ def _described(function: MachineFunction, r: Register) -> str:
 
 def impossible_copies(function: MachineFunction) -> Problems:
     backend = backend_for(function.target)
+    sources = backend.copy_sources
     if not backend.copy_fault or not (facts := facts_for(function.target)):
         return
     for position, copy in enumerate(function.instructions):
         if not copy.is_copy:
             continue
         dst, src = copy.registers[:2]
-        into, out_of = (
-            _kinds(facts, tuple(backend.copy_sources), _held(function, r), r.subreg) for r in (dst, src)
-        )
-        if (
-            not (into and out_of)
-            or "undef" in src.flags
-            or any(out_of.intersection(backend.copy_sources[a]) for a in into)
-        ):
+        into, out_of = (_kinds(facts, tuple(sources), _held(function, r), r.subreg) for r in (dst, src))
+        if not (into and out_of) or "undef" in src.flags or any(out_of & {*sources[a]} for a in into):
             continue
         # TiedOpsRewritten came after LLVM 11.
         is_old = may_be_older(function) and "TiedOpsRewritten" not in function.properties
-        if fault := backend.copy_fault(
-            into, out_of, dst.is_virtual or src.is_virtual, is_ssa(function), is_old
-        ):
-            what = f"{_described(function, src)} to {_described(function, dst)}"
-            yield Problem(
-                fault.rule, position, fault.message.format(what), ERROR if fault.is_error else WARNING
-            )
+        has_vreg = dst.is_virtual or src.is_virtual
+        if fault := backend.copy_fault(into, out_of, has_vreg, is_ssa(function), is_old):
+            message = fault.message.format(f"{_described(function, src)} to {_described(function, dst)}")
+            yield Problem(fault.rule, position, message, ERROR if fault.is_error else WARNING)

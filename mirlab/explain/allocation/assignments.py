@@ -11,7 +11,8 @@ from mirlab.explain.allocation.fast import FastRewriting
 from mirlab.explain.allocation.rewriting import Rewriting
 from mirlab.explain.allocation.slots import Access, accesses
 from mirlab.explain.allocation.splitting import Splitting
-from mirlab.history import INFERRED, History, Place, Step, catalog, per_history
+from mirlab.history import INFERRED, History, Place, Step, catalog
+from mirlab.memo import memoized
 from mirlab.mir import MachineFunction
 
 FAST, REWRITER = "regallocfast", "virtregrewriter"
@@ -68,7 +69,7 @@ def _round(step: Step) -> Round:
     return Round(step, touched, new, folded, {}, frozenset().union(*map(splitting.suspects, slots)))
 
 
-@per_history
+@memoized
 def rounds(history: History) -> list[Round]:
     return [_round(step) for step in history if step.name in catalog.ALLOCATORS]
 
@@ -98,15 +99,12 @@ def _arrivals(history: History) -> dict[str, Place]:
     found: dict[str, Place] = {}
     for step in [step for step in every if step.changed or step is every[-1]]:
         for side, function in (("before", step.before), ("after", step.after)):
-            found |= {
-                name: Place(step.index, at, side)
-                for name, at in _in_use(function).items()
-                if name not in found
-            }
+            for name, at in _in_use(function).items():
+                found.setdefault(name, Place(step.index, at, side))
     return found
 
 
-@per_history
+@memoized
 def assignments(history: History) -> list[Assignment]:
     """One row for each vreg that reached allocation, and for each piece that the allocator cut from one."""
     if not rounds(history):

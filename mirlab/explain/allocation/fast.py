@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from mirlab.analysis.liveness import covers, liveness
 from mirlab.explain.allocation.rewriting import ERASED, Mention, Rewriting, pairings
 from mirlab.explain.allocation.slots import Access
-from mirlab.mir import MachineFunction, Register, per_function
+from mirlab.memo import memoized
+from mirlab.mir import MachineFunction, Register
 
 
 def _mentions(function: MachineFunction, span: range) -> Iterator[tuple[Mention, Register]]:
@@ -23,7 +24,7 @@ def _mentions(function: MachineFunction, span: range) -> Iterator[tuple[Mention,
             yield (position, index), operand
 
 
-@per_function
+@memoized
 def leaving_their_block(function: MachineFunction) -> set[str]:
     """The vregs that are read in a block before that block writes them."""
     found = set()

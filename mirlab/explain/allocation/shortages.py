@@ -74,10 +74,11 @@ def preserved_registers(history: History, step: Step) -> Preserved:
 
 
 class Shortages:
-    """Of a function as the allocator received it. `withheld` are units that the facts call allocatable."""
+    """Of a function as the allocator received it."""
 
-    def __init__(self, function: MachineFunction, withheld: frozenset[int], preserved: Preserved) -> None:
-        self._function, self._withheld, self._preserved = function, withheld, preserved
+    def __init__(self, history: History, step: Step) -> None:
+        function, preserved = step.before, preserved_registers(history, step)
+        self._function, self._withheld, self._preserved = function, frame_registers(history), preserved
         self._facts, self._file = facts_for(function.target), register_file(function)
         self._live = liveness(function).vregs
         self._classes = {name: c for c, names in vregs_by_class(function).items() for name in names}

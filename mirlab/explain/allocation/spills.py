@@ -10,14 +10,9 @@ from typing import Any
 from mirlab.analysis.graph import graph
 from mirlab.explain.allocation.assignments import FAST, Round, rounds
 from mirlab.explain.allocation.fast import leaving_their_block
-from mirlab.explain.allocation.shortages import (
-    Shortage,
-    Shortages,
-    callee,
-    frame_registers,
-    preserved_registers,
-)
-from mirlab.history import INFERRED, OBSERVED, History, Place, Step, per_history
+from mirlab.explain.allocation.shortages import Shortage, Shortages, callee
+from mirlab.history import INFERRED, OBSERVED, History, Place, Step
+from mirlab.memo import memoized
 from mirlab.mir import counted
 
 
@@ -80,7 +75,7 @@ def _cause(step: Step, shortages: Shortages, vreg: str) -> dict[str, Any]:
 
 def _of_round(history: History, each: Round) -> Iterator[Spill]:
     step, depth = each.step, graph(each.step.after).loop_depth
-    shortages = Shortages(step.before, frame_registers(history), preserved_registers(history, step))
+    shortages = Shortages(history, step)
     cause = cache(lambda vreg: _cause(step, shortages, vreg) if vreg else {})
     for position, slot, kind in each.accesses:
         vreg, block = each.origins.get(slot), step.after.block_at(position).number
@@ -97,7 +92,7 @@ def _of_round(history: History, each: Round) -> Iterator[Spill]:
         )
 
 
-@per_history
+@memoized
 def spills(history: History) -> list[Spill]:
     """One row for each spill and each reload, with the place where its vreg is most short of registers."""
     return [spill for each in rounds(history) if each.accesses for spill in _of_round(history, each)]

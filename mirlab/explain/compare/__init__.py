@@ -132,14 +132,10 @@ def _renamed(a: Sequence[Step], b: Sequence[Step], masks: bool) -> list[Pair]:
 def _aligned(a: History, b: History, masks: bool) -> Iterator[tuple[Step | None, Step | None]]:
     pairs = best_alignment(range(len(a)), range(len(b)), lambda i, j: _likeness(a[i], b[j]))
     whole = range(len(a)), range(len(b))
-    pairs += [
-        pair
-        for xs, ys in gaps(pairs, *whole)
-        for pair in _renamed(a[xs.start : xs.stop], b[ys.start : ys.stop], masks)
-    ]
-    return (
-        (a[x] if x >= 0 else None, b[y] if y >= 0 else None) for x, y in interleaved(sorted(pairs), *whole)
-    )
+    for xs, ys in list(gaps(pairs, *whole)):
+        pairs += _renamed(a[xs.start : xs.stop], b[ys.start : ys.stop], masks)
+    rows = interleaved(sorted(pairs), *whole)
+    return ((a[x] if x >= 0 else None, b[y] if y >= 0 else None) for x, y in rows)
 
 
 def _settings(history: History) -> dict[str, str]:

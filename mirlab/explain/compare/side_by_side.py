@@ -42,16 +42,11 @@ class SideBySide:
         """The vregs and blocks of `a`, as `b` numbers them."""
         pairs = sorted(alignment.block_pairs(), key=lambda pair: (pair.before < 0, pair.before, pair.after))
         left, right = equivalence.lines(a), equivalence.lines(b)
-        blocks = {
-            pair: [
-                (x, y, left.get(x), right.get(y)) for x, y in alignment.rows(pair) if x in left or y in right
-            ]
-            for pair in pairs
-        }
-        self._learn_names([row[2:] for rows in blocks.values() for row in rows])
+        blocks = {pair: [(left.get(x), right.get(y)) for x, y in alignment.rows(pair)] for pair in pairs}
+        self._learn_names([row for rows in blocks.values() for row in rows])
         self.rows: list[Row] = []
-        for pair, rows in blocks.items():
-            self.rows += [self._heading(pair.before, pair.after), *(self._row(*row) for row in rows)]
+        for (i, j, _), rows in blocks.items():
+            self.rows += [self._heading(i, j), *(self._row(x, y) for x, y in rows if x or y)]
         old, new = equivalence.data(a), equivalence.data(b)
         order = interleaved(equivalence.paired_lines(old, new), range(len(old)), range(len(new)))
         sides = [(old[i] if i >= 0 else None, new[j] if j >= 0 else None) for i, j in order]
@@ -75,28 +70,22 @@ class SideBySide:
         return x.template != y.template or tuple(map(self.renamed.get, x.names)) != y.names
 
     def _heading(self, i: int, j: int) -> Row:
-        x, y = self._a.blocks[i] if i >= 0 else None, self._b.blocks[j] if j >= 0 else None
-        remarks = ["", ""]
-        if (
-            x
-            and y
-            and {self.renamed.get(f"%bb.{n}") for n in x.successors} != {f"%bb.{n}" for n in y.successors}
-        ):
-            remarks = [
-                f" ; successors {' '.join(f'%bb.{n}' for n in each.successors) or 'none'}" for each in (x, y)
-            ]
-        elif x and y and (i, j) not in self._in_place:
-            remarks = [f" ; {index + 1} in the layout" for index in (i, j)]
-        a, b = (
-            f"{block.label}:{remark}" if block else "" for block, remark in zip((x, y), remarks, strict=True)
-        )
-        return Row(a, b, not (x and y) or any(remarks), True)
+        if min(i, j) < 0:
+            label = f"{(self._a.blocks[i] if j < 0 else self._b.blocks[j]).label}:"
+            return Row(label * (j < 0), label * (i < 0), True, True)
+        x, y = self._a.blocks[i], self._b.blocks[j]
+        edges = [[f"%bb.{n}" for n in block.successors] for block in (x, y)]
+        remarks = ["" if (i, j) in self._in_place else f" ; {index + 1} in the layout" for index in (i, j)]
+        if set(map(self.renamed.get, edges[0])) != set(edges[1]):
+            remarks = [f" ; successors {' '.join(each) or 'none'}" for each in edges]
+        return Row(f"{x.label}:{remarks[0]}", f"{y.label}:{remarks[1]}", any(remarks), True)
 
-    def _row(self, i: int, j: int, x: Line | None, y: Line | None) -> Row:
-        old, new = self._a.instructions[i] if x else None, self._b.instructions[j] if y else None
+    def _row(self, x: Line | None, y: Line | None) -> Row:
         with_memory = x and y and x.opcode == y.opcode and x.accesses != y.accesses
-        a, b = (
-            replace(each, memory=each.memory if with_memory else (), attachments=()).text if each else ""
-            for each in (old, new)
-        )
-        return Row(a, b, self._differ(x, y), False, (i, j))
+
+        def shown(function: MachineFunction, line: Line | None) -> str:
+            each = line and function.instructions[line.position]
+            return replace(each, memory=each.memory * bool(with_memory), attachments=()).text if each else ""
+
+        positions = x.position if x else -1, y.position if y else -1
+        return Row(shown(self._a, x), shown(self._b, y), self._differ(x, y), False, positions)

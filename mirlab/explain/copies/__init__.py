@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from mirlab.explain.copies.endings import Ending, Endings
-from mirlab.history import INFERRED, OBSERVED, History, Link, Place, Step, lifetimes, per_history, weakest
+from mirlab.history import INFERRED, OBSERVED, History, Link, Place, Step, lifetimes, weakest
+from mirlab.memo import memoized
 from mirlab.mir import MachineFunction, Register
 from mirlab.mir.printer import opcodes, texts
 from mirlab.target.facts import facts_for
@@ -38,7 +39,7 @@ def copies(history: History) -> list[Copy]:
     return list(by_birth(history).values())
 
 
-@per_history
+@memoized
 def by_birth(history: History) -> dict[Place, Copy]:
     endings = cache(Endings)
 
@@ -48,25 +49,18 @@ def by_birth(history: History) -> dict[Place, Copy]:
 
     def ending(link: Link) -> Ending | None:
         step, a, b, _ = link
-        return (
-            None
-            if b >= 0 and step.before.instructions[a] is step.after.instructions[b]
-            else endings(step).of(a)
-        )
+        untouched = b >= 0 and step.before.instructions[a] is step.after.instructions[b]
+        return None if untouched else endings(step).of(a)
 
     found = {}
     for life in lifetimes(history, lambda instruction: instruction.is_copy, ending):
-        function, first, last = (
-            life.born.function(history),
-            life.born.instruction(history),
-            life.last.instruction(history),
-        )
+        first, last = life.born.instruction(history), life.last.instruction(history)
         end, claim = (life.end and ending(life.end)) or Ending("pending"), life.evidence
         if life.end:
             # A COPY at the same address may be this one, missed by the diff, or a new one in its memory.
             seen = life.end.step.is_observed and (end.via or last.address not in standing(life.end.step))
             claim = weakest(claim, end.evidence, OBSERVED if seen else INFERRED)
-        dst, src = first.registers[:2]
+        function, (dst, src) = life.born.function(history), first.registers[:2]
         found[life.born] = Copy(
             copy=first.text, src=src.spelling, dst=dst.spelling, created_by=life.born.maker(history),
             src_class=_class_of(function, src), dst_class=_class_of(function, dst),

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from mirlab.explain.cse import builder, machine
 from mirlab.explain.cse.decision import Decision
-from mirlab.history import History, per_history
+from mirlab.history import History
+from mirlab.memo import memoized
 
 
-@per_history
+@memoized
 def cse(history: History) -> list[Decision]:
     """One row for each repeated computation that machine-cse met, or that GlobalISel's builder saved."""
     found: list[Decision] = []

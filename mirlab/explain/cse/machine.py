@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -141,16 +140,6 @@ def _confirmed(verdicts: list[_Verdict], history: History, step: Step) -> list[_
 
 
 def _is_optnone(history: History) -> bool:
-    """The word is on the `define` line, in its attribute group, or in llc's comment above it."""
-    module = history.origin.module_ir if history.origin else history.ir or ""
-    if "optnone" not in module:
-        return False
-    name = re.escape(history.name)
-    found = re.search(rf'^(; Function Attrs:.*\n)?[ \t]*define [^@\n]*@"?{name}"?(\(.*)', module, re.M)
-    if not found:
-        return False
-    groups = [
-        re.search(rf"^\s*attributes {g} = .*", module, re.M) for g in re.findall(r" (#\d+)\b", found[2])
-    ]
-    attributes = [found[1] or "", found[2], *(group[0] for group in groups if group)]
-    return bool(re.search(r"[\s{]optnone\b", " ".join(attributes)))
+    """A log has only the `define` line, without the group of attributes that it refers to."""
+    given = history.origin.attributes if history.origin else (history.ir or "").partition("\n")[0]
+    return "optnone" in given.split()

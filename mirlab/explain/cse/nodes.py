@@ -38,9 +38,8 @@ def nodes(pairs: Alignment) -> dict[int, list[Node]] | None:
     old, new, had = before.instructions, after.instructions, {None, *map(result, before.instructions)}
     blocks: dict[int, list[Node]] = {}
     for block, left, right in zip(before.blocks, before.spans, after.spans, strict=True):
-        rows = interleaved(
-            pairs.in_order(left, right, lambda a, b: result(old[a]) == result(new[b])), left, right
-        )
+        kept = pairs.in_order(left, right, lambda a, b: result(old[a]) == result(new[b]))
+        rows = interleaved(kept, left, right)
         if any(a < 0 and result(new[b]) in had for a, b in rows):
             return None
         blocks[block.number] = [

@@ -46,7 +46,5 @@ class Backend:
     """Of any other copy, given its ends' classes, and whether it has a vreg, is in SSA form, and may predate LLVM 11."""
     cse_ignores: Callable[[Register, Instruction], bool] = lambda register, user: False
     """Whether machine-cse waives its check of this physical register."""
-    also_allocates: Callable[[MachineFunction, set[str]], frozenset[str]] = lambda function, chosen: (
-        frozenset()
-    )
+    also_allocates: Callable[[MachineFunction, set[str]], frozenset[str]] = lambda *_: frozenset()
     """Registers that the facts reserve and this function's CPU has, given those seen to be allocated."""

@@ -51,9 +51,8 @@ def _copy_fault(
             CopyFault("unconstrained-copy", message, False) if _HIGH in into | out_of and not is_ssa else None
         )
     if _THROUGH_LOW_WORD.intersection(product(into, out_of)):
-        return CopyFault(
-            "impossible-copy", "since LLVM 11 a copy from {} must be rewritten before allocation", not is_old
-        )
+        message = "since LLVM 11 a copy from {} must be rewritten before allocation"
+        return CopyFault("impossible-copy", message, not is_old)
     return CopyFault("impossible-copy", "SystemZ has no instruction that copies {}", True)
 
 
