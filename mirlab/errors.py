@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import difflib
+import inspect
+import re
+import warnings
 from collections.abc import Iterable
 
 
@@ -16,6 +19,14 @@ class MirlabError(Exception):
 
 class MirlabWarning(UserWarning):
     """A result is usable, but there is something to know about it."""
+
+
+def warn(message: str) -> None:
+    """As from the user's own line, however deep in mirlab the cause was found."""
+    level, frame = 1, inspect.currentframe()
+    while frame and re.match(r"mirlab\b|functools$|contextlib$", frame.f_globals.get("__name__", "")):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, MirlabWarning, stacklevel=level)
 
 
 class ParseError(MirlabError):

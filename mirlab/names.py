@@ -48,6 +48,16 @@ def short_names(text: str) -> list[str]:
     return [text[start:end], bare.rstrip(":"), bare.rstrip(":").rpartition("::")[2]]
 
 
+def brief(name: str) -> str:
+    """For a narrow label: the function and its innermost scope, as in `serializer::dump`."""
+    text = demangled(name)
+    return (
+        text
+        if len(text) < 24 or text == name
+        else "::".join(short_names(text)[1].strip(":").split("::")[-2:])
+    )
+
+
 def matching(name: str, symbols: Iterable[str]) -> list[str]:
     """The symbols that a name stands for: in full, else without parameters, template arguments or namespaces."""
     readable = {symbol: demangled(symbol) for symbol in symbols}

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-import warnings
 from difflib import get_close_matches
 
-from mirlab.errors import MirlabError, MirlabWarning
+from mirlab.errors import MirlabError, warn
 
 # Architecture spellings, the name of their facts under targets/, and LLVM's name for the backend.
 _ARCHITECTURES = (
@@ -55,7 +54,7 @@ def stated(target: str) -> str:
     name, known = architecture(target), [name for _, name, _ in _ARCHITECTURES]
     if name not in known and (near := get_close_matches(name, known, cutoff=0.75)):
         message = f"mirlab knows nothing of the target {target!r}. Nearest: {', '.join(near)}."
-        warnings.warn(message, MirlabWarning, stacklevel=4)
+        warn(message)
     return normalize(target)
 
 

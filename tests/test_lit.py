@@ -91,8 +91,9 @@ def test_other_programs_are_not_run(feeder, tmp_path, monkeypatch):
 
 
 def test_what_is_wrong_with_a_run_line_is_said():
-    with pytest.warns(MirlabWarning, match="has -long-gone, which llc 22.* cannot take"):
+    with pytest.warns(MirlabWarning, match="has -long-gone, which llc 22.* cannot take") as said:
         assert traced("RUN: llc -mtriple=s390x -long-gone").assembly
+    assert said[0].filename == __file__
     with pytest.raises(MirlabError, match="no run_line=3: the input has 2 llc RUN lines"):
         mirlab.trace(TEST, run_line=3)
     with pytest.raises(MirlabError, match=r"(?s)unable to get target.*came from RUN line 1"):

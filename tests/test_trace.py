@@ -9,7 +9,7 @@ import pytest
 import mirlab
 from mirlab import MirlabError
 from mirlab.history import catalog
-from mirlab.names import demangled
+from mirlab.names import brief, demangled
 from mirlab.toolchain.locate import find_clang, find_llc
 from tests import workloads
 from tests.workloads import CASES, llc
@@ -94,6 +94,7 @@ def test_cpp_ir_text_and_bitcode(tmp_path):
     run = mirlab.trace(code="namespace a { int f(int x) { return x + 1; } }")
     assert run["a::f"] is run["a::f(int)"] is run["_ZN1a1fEi"]
     assert [demangled(name) for name in ("f", "i", "_Z1fv")] == ["f", "i", "f()"]
+    assert brief("_ZNK8nlohmann6detail10serializerIiE4dumpERKib") == "serializer::dump"
     ir = "define i32 @f(i32 %x) {\n  %y = mul i32 %x, 7\n  ret i32 %y\n}"
     subprocess.run(
         [find_llc().path.parent / "llvm-as", "-o", tmp_path / "f.bc"], input=ir.encode(), check=True

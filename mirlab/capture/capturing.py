@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import warnings
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from mirlab.capture.engines import Engine
 from mirlab.capture.options import Options
 from mirlab.capture.recording import Record
 from mirlab.capture.reproducer import write_reproducer
-from mirlab.errors import MirlabWarning, ToolError
+from mirlab.errors import ToolError, warn
 from mirlab.history import Failure, History, PassKey, Step, Words, catalog
 from mirlab.names import demangled
 from mirlab.toolchain.locate import llc_like
@@ -131,7 +130,7 @@ class Captured:
     def history(self) -> History:
         record = self.record
         if self.doubt:
-            warnings.warn(self.caution, MirlabWarning, stacklevel=4)
+            warn(self.caution)
         return History(
             self.function,
             record.steps,
@@ -217,7 +216,7 @@ class Captured:
         )
 
     def _warn(self, message: str) -> None:
-        warnings.warn(f"{demangled(self.function)} {message}", MirlabWarning, stacklevel=5)
+        warn(f"{demangled(self.function)} {message}")
 
     def rerun(self, llc_args: Words, disable: Words, stop_after: str | None) -> History:
         compile_, old = self.compile, self.compile.options

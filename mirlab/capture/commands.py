@@ -6,14 +6,13 @@ import json
 import os
 import re
 import shutil
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mirlab import files, limits
 from mirlab.capture import options, shell
-from mirlab.errors import MirlabError, MirlabWarning, NotFoundError, suggest
+from mirlab.errors import MirlabError, NotFoundError, suggest, warn
 
 _COMPILER = re.compile(
     r"(?:[\w.+-]+-)?(llc|rustc|clang(?:\+\+|-cl)?|gcc|g\+\+|cc|c\+\+)(?:-[\w.]+)*(?:\.exe)?"
@@ -179,5 +178,5 @@ def from_build(path: files.PathLike, build: files.PathLike) -> tuple[Command, Pa
         message = (
             f"the build compiles {path} {len(hits)} times, and this is the first. Pass another as command=."
         )
-        warnings.warn(message, MirlabWarning, stacklevel=4)
+        warn(message)
     return from_line(line, folder, sources[hits[0]]), sources[hits[0]]

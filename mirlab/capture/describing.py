@@ -6,7 +6,6 @@ import os
 import re
 import shlex
 import shutil
-import warnings
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -19,7 +18,7 @@ from mirlab.capture.compiles import Compile
 from mirlab.capture.engines import Workplace
 from mirlab.capture.options import Options
 from mirlab.capture.programs import STDIN, Input, read_input
-from mirlab.errors import MirlabError, MirlabWarning, ToolError
+from mirlab.errors import MirlabError, ToolError, warn
 from mirlab.toolchain import locate
 from mirlab.toolchain.locate import Choice
 from mirlab.toolchain.tools import NEWEST_TESTED, Tool, identify, working
@@ -185,9 +184,7 @@ def _by_llc(
         )
     wanted = [word for word in words if re.match("-.", word) and flags.changes_code(word)]
     if writing := [f for f in flags.without(wanted, flags.LOADS) if flags.reaches_outside(f, llc)]:
-        warnings.warn(
-            f"mirlab left out {' '.join(writing)}, which could write a file", MirlabWarning, stacklevel=4
-        )
+        warn(f"mirlab left out {' '.join(writing)}, which could write a file")
     options = _joined(options, llc)
     kept = [flag for flag in wanted if flag not in writing]
     return from_llc.compiled(given, llc, options, place, kept, described).changed(options)
@@ -211,4 +208,4 @@ def warn_if_untested(major: int) -> None:
     """Once for each version."""
     if major > NEWEST_TESTED:
         message = f"mirlab is tested with LLVM up to {NEWEST_TESTED}, and this is {major}. Its dumps may have changed."
-        warnings.warn(message, MirlabWarning, stacklevel=3)
+        warn(message)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -17,7 +16,7 @@ from mirlab.capture.engines import Clang, Workplace
 from mirlab.capture.isolation import IrModule
 from mirlab.capture.options import Options
 from mirlab.capture.programs import STDIN, Input, Program
-from mirlab.errors import MirlabError, MirlabWarning, ToolError
+from mirlab.errors import MirlabError, ToolError, warn
 from mirlab.history.log import unquote
 from mirlab.names import demangled, short_names
 from mirlab.target.backends import backend_for
@@ -65,7 +64,7 @@ def compiled(
         message = (
             "this compile asks for LTO, which makes the code while linking. mirlab shows it without -flto."
         )
-        warnings.warn(message, MirlabWarning, stacklevel=4)
+        warn(message)
     triple, has_own = job.values("-triple")[-1], any(map(_OWN_HEADERS.fullmatch, words)) or words[0] == "-cc1"
     more = iter(()) if has_own else headers.alternatives(triple, clang.path, "++" in job.language)
     while True:

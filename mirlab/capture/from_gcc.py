@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-import warnings
 from pathlib import Path
 
 from mirlab.capture import cc1
 from mirlab.capture.commands import Command
 from mirlab.capture.engines import Workplace
 from mirlab.capture.from_clang import for_the_driver
-from mirlab.errors import MirlabWarning
+from mirlab.errors import warn
 from mirlab.files import decode
 from mirlab.toolchain import process
 from mirlab.toolchain.tools import Tool
@@ -48,7 +47,7 @@ def for_clang(command: Command, clang: Tool, place: Workplace) -> list[str]:
         else "No flag was dropped."
     )
     message = f"{name} is not clang, and only LLVM can be traced. This is {clang}'s code, not your build's."
-    warnings.warn(f"{message} {flags}", MirlabWarning, stacklevel=4)
+    warn(f"{message} {flags}")
     return [*start, *given]
 
 

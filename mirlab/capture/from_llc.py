@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,7 +14,7 @@ from mirlab.capture.engines import Llc, Workplace
 from mirlab.capture.isolation import IrModule
 from mirlab.capture.options import Options
 from mirlab.capture.programs import Input, Program
-from mirlab.errors import MirlabError, MirlabWarning, ToolError
+from mirlab.errors import MirlabError, ToolError, warn
 from mirlab.mir import counted
 from mirlab.mir.reader import is_bare_body, read_text
 from mirlab.toolchain.tools import Tool
@@ -52,12 +51,12 @@ def by_run_line(
     if options.target and triples.architecture(options.target) != triples.architecture(theirs):
         return given, None, ""
 
-    def warn(message: str) -> None:
-        warnings.warn(f"RUN line {number} {message}", MirlabWarning, stacklevel=5)
+    def say(message: str) -> None:
+        warn(f"RUN line {number} {message}")
 
     wanted = [w for w in options.overriding(words) if re.match("-.|@", w) and flags.changes_code(w)]
     if unsafe := [flag for flag in wanted if flags.reaches_outside(flag, tool)]:
-        warn(
+        say(
             f"could load code or write a file with {' '.join(unsafe)}, which mirlab left out. llc_args= can add it."
         )
     # %S and %p are the test's folder. %t, a temporary file, would have been written by an earlier line.
@@ -67,10 +66,10 @@ def by_run_line(
         if f not in unsafe
     ]
     if unknown := [f for f in kept if re.search("%[a-zA-Z{]", f)] + _unknown(kept, tool, options):
-        warn(f"has {' '.join(unknown)}, which {tool} cannot take, so mirlab left it out.")
+        say(f"has {' '.join(unknown)}, which {tool} cannot take, so mirlab left it out.")
     data = lit.fed(line, given)
     if data is None:
-        warn(
+        say(
             "gives llc the output of another command, which mirlab does not run. This is the file as it stands."
         )
     described = f"RUN line {number} of {len(lines)}: {line}"
@@ -115,7 +114,7 @@ def compiled(
         check_target(llc, [f"-mtriple={program.target}", *options.target_flags])
     if own := options.cpu and set(re.findall(r'"target-cpu"="([^"]*)"', program.ir.text)) - {options.cpu}:
         message = f"cpu={options.cpu!r} has no effect on functions whose IR says target-cpu={min(own)!r}"
-        warnings.warn(message, MirlabWarning, stacklevel=4)
+        warn(message)
     return Compile(
         program, engine, options, ", ".join(filter(None, [str(llc), described])), is_placed=line is not None
     )

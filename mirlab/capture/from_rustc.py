@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import tempfile
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,7 +16,7 @@ from mirlab.capture.engines import Rustc, Workplace
 from mirlab.capture.isolation import IrModule
 from mirlab.capture.options import Options
 from mirlab.capture.programs import Input, Program, read_input
-from mirlab.errors import MirlabError, MirlabWarning, ToolError
+from mirlab.errors import MirlabError, ToolError, warn
 from mirlab.names import matching
 from mirlab.toolchain import locate, process
 from mirlab.toolchain.tools import Tool, identify
@@ -156,9 +155,7 @@ def _warn_of_units(engine: Rustc, words: Sequence[str]) -> None:
         engine.place.run(engine.tool, [*engine.arguments, *splitting, *quick, engine.source], engine.stdin)
         count = len(list(Path(folder).glob("*.rcgu.no-opt.bc")))
     if count > 1:
-        warnings.warn(
+        warn(
             f"this build splits the crate into {count} codegen units, and mirlab shows it as one, as --emit=asm does. "
-            "Inlining may differ in any function. With -C codegen-units=1 the build has the code shown.",
-            MirlabWarning,
-            stacklevel=5,
+            "Inlining may differ in any function. With -C codegen-units=1 the build has the code shown."
         )

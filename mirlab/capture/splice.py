@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -17,7 +16,7 @@ from mirlab.capture.recording import Record
 from mirlab.capture.stopped import Loaded, StoppedModule, load, unreadable, with_named_labels
 from mirlab.diff import Diff
 from mirlab.diff.edited import Edited
-from mirlab.errors import MirlabError, MirlabWarning
+from mirlab.errors import MirlabError, warn
 from mirlab.files import decode
 from mirlab.history import Failure, Snapshot, Step
 from mirlab.mir import MachineFunction
@@ -227,7 +226,7 @@ class _SplicedRun:
             self._commands.append(f"# {splice.name} turns llc's MIR into edited.mir")
         if loaded.failure:
             self._failure = replace(_pinned(loaded.failure, step), function=self._name, pass_name=splice.name)
-            warnings.warn(str(self._failure), MirlabWarning, stacklevel=2)
+            warn(str(self._failure))
         return not loaded.failure
 
     def _add(self, step: Step, loaded: Loaded, edit: Edited) -> None:
@@ -245,7 +244,7 @@ class _SplicedRun:
         )
         for step in self._spliced:
             step.note = step.note or note
-        warnings.warn(note, MirlabWarning, stacklevel=2)
+        warn(note)
 
     def record(self) -> Record:
         for previous, step in pairwise(self._steps):

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mirlab.diff import grouped
-from mirlab.errors import MirlabError, MirlabWarning
+from mirlab.errors import MirlabError, warn
 from mirlab.target.facts import facts_for, no_facts_message
 from mirlab.target.hierarchy import direct_superclasses, is_synthesized
 
@@ -34,7 +33,7 @@ def register_classes(target: str) -> Iterator[ClassRow]:
     if not isinstance(target, str | None):
         raise MirlabError(f"register_classes takes a target such as 's390x', not {type(target).__name__}")
     if not (facts := facts_for(target)):
-        warnings.warn(no_facts_message(target), MirlabWarning, stacklevel=4)
+        warn(no_facts_message(target))
         return
     supers = direct_superclasses(facts, facts.classes)
     subs = grouped(((name, each) for name, above in supers.items() for each in above), lambda edge: edge[1])

@@ -14,7 +14,7 @@ from mirlab.analysis.pressure import main_sets, pressure
 from mirlab.errors import MirlabError, suggest
 from mirlab.history import History, Step, Trace
 from mirlab.mir import MachineFunction, Module
-from mirlab.names import demangled
+from mirlab.names import brief, demangled
 from mirlab.target.backends import backend_for
 from mirlab.target.facts import facts_for
 from mirlab.view import layout
@@ -106,7 +106,7 @@ class Answers:
     def _answer(self, request: Request) -> Json:
         match request:
             case ["functions"]:
-                names = [[name, demangled(name)] for name in self.names]
+                names = [[name, demangled(name), brief(name)] for name in self.names]
                 return {"functions": names, "most": layout.MOST_BLOCKS}
             case ["tables"]:
                 return {"ofSnapshot": _tables(MachineFunction), "ofHistory": _tables(History)}

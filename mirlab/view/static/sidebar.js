@@ -13,7 +13,7 @@ export class Sidebar {
   constructor(state, done) {
     this.state = state;
     this.done = done;
-    /** @type {[string, string][]} Each function's symbol and its demangled name. */
+    /** @type {string[][]} Each function's symbol, its demangled name, and that name in brief. */
     this.functions = [];
     this.choices = el("div", "ml-choices");
     this.choices.hidden = true;
@@ -80,13 +80,13 @@ export class Sidebar {
   /** @param {string} text */
   offer(text) {
     const fitting = this.functions.filter((names) => names.join(" ").toLowerCase().includes(text.toLowerCase()));
-    const choice = (/** @type {[string, string]} */ [symbol, name], /** @type {number} */ n) => {
+    const choice = (/** @type {string[]} */ [symbol, name, brief], /** @type {number} */ n) => {
       const choose = () => {
         this.state.open(symbol);
         this.state.host.publish({ function: symbol });
         this.done();
       };
-      return button(name, symbol, choose, n ? "" : "ml-current");
+      return button(name.length > 40 ? brief : name, `${name}\n${symbol}`, choose, n ? "" : "ml-current");
     };
     this.choices.replaceChildren(
       ...(fitting.length ? fitting.slice(0, 300).map(choice) : [notice("No function matches.")]),
@@ -96,8 +96,10 @@ export class Sidebar {
 
   showName() {
     if (this.picker.matches(":focus")) return;
-    this.picker.value = this.picker.title =
-      this.functions.find(([symbol]) => symbol === this.state.function)?.[1] ?? this.state.function;
+    const [symbol, name, brief] = this.functions.find(([each]) => each === this.state.function) ?? [
+      this.state.function,
+    ];
+    Object.assign(this.picker, { value: brief ?? symbol, title: name ?? symbol });
   }
 
   draw() {
