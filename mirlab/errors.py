@@ -60,7 +60,7 @@ class OutOfRangeError(MirlabError, IndexError):
 
 def suggest(name: object, valid: Iterable[str]) -> str:
     """A sentence that offers the valid names nearest to a wrong one."""
-    names = list(dict.fromkeys(valid))
+    names = [each for each in dict.fromkeys(valid) if each != name]
     wrong = str(name)[:200]
     near = difflib.get_close_matches(wrong, names, n=4)
     near += [n for n in names if wrong.lower() in n.lower() and n not in near][:4]

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 import mirlab
 from mirlab import MirlabError, MirlabWarning, cli
+from mirlab.capture import shell
 from mirlab.toolchain.locate import find_llc
 from tests.test_source import assert_ends_in, emitted, spare_vreg
 from tests.workloads import (
@@ -17,6 +18,7 @@ from tests.workloads import (
     INVENTORY,
     WORDS,
     clang,
+    cmake,
     code_of,
     inventory_build,
     llc,
@@ -128,6 +130,46 @@ def test_a_gcc_line_is_compiled_by_clang_and_says_so(tree):
         assert mirlab.trace(command=f"s390x-linux-gnu-gcc-12 {FLAGS} -c a.c", cwd=tree)[
             "f"
         ].target.startswith("s390x")
+
+
+def test_gccs_werror_is_not_about_clangs_complaints(tree):
+    with pytest.warns(MirlabWarning, match="Flags dropped.*: --param=max-inline-insns-auto=3$"):
+        run = mirlab.trace(
+            command=f"gcc {FLAGS} --param max-inline-insns-auto=3 -Werror -L. -c a.c", cwd=tree
+        )
+    assert_ends_in(run["f"], expected(tree, 22))
+
+
+@pytest.mark.parametrize(
+    "word",
+    [
+        r'"\"hi \$ there\""',
+        r'"a\\b\n\`"',
+        r"a\ b'$c\'",
+        r'"$HOME"/\$x$HOME',
+        "''",
+        '~/a"b c"',
+        r"""'a'"'"\\""",
+    ],
+)
+def test_words_are_what_a_shell_makes_of_them(word):
+    printed = subprocess.run(["sh", "-c", f"printf %s {word}"], capture_output=True, text=True, check=True)
+    assert next(shell.pipelines(f"cc {word}", expand=True))[0].words == ["cc", printed.stdout]
+
+
+def test_a_dollar_in_a_cmake_definition(tmp_path):
+    (tmp_path / "d.c").write_text("unsigned long f(void) { return sizeof(PLACE); }")
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.20)\nproject(p C)\nadd_library(p d.c)\n"
+        'target_compile_definitions(p PRIVATE "PLACE=\\"$ORIGIN\\"")'
+    )
+    cmake(
+        tmp_path,
+        tmp_path / "build",
+        f"-DCMAKE_C_COMPILER={clang()}",
+        "-DCMAKE_C_FLAGS=--target=x86_64-linux-gnu",
+    )
+    assert "$8," in mirlab.trace(tmp_path / "d.c", build=tmp_path / "build")["f"].assembly
 
 
 def test_lto(tree, tmp_path):

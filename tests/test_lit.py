@@ -158,3 +158,12 @@ def test_a_plugin_is_loaded_and_watched(name, tmp_path):
     build("the second build")
     with pytest.raises(MirlabError, match=r"plugin\.so has changed"):
         history.rerun()
+
+
+def test_a_run_line_may_call_a_pass_by_its_old_name():
+    body = "---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    RET 0\n...\n"
+    line = "# RUN: llc -mtriple=x86_64 -run-pass=simple-register-coalescing %s -o -\n"
+    history = mirlab.trace(code=line + body)["f"]
+    assert "register-coalescer" in history
+    with pytest.raises(mirlab.NotFoundError, match="nosuch"):
+        history.rerun(stop_after="nosuch")

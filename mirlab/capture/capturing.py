@@ -12,6 +12,7 @@ from mirlab.capture.checks import check
 from mirlab.capture.compiles import Compile, Original
 from mirlab.capture.engines import Engine
 from mirlab.capture.options import Options
+from mirlab.capture.pipeline import Pipeline
 from mirlab.capture.recording import Record
 from mirlab.capture.reproducer import write_reproducer
 from mirlab.errors import ToolError, warn
@@ -221,7 +222,9 @@ class Captured:
     def rerun(self, llc_args: Words, disable: Words, stop_after: str | None) -> History:
         compile_, old = self.compile, self.compile.options
         more = flags.joined(options.arguments(llc_args), compile_.engine.tool)
-        if stop_after and not flags.only(compile_.all_flags, (*flags.STOPS, *flags.LISTS_PASSES)):
+        if stop_after and flags.only(compile_.all_flags, (*flags.STOPS, *flags.LISTS_PASSES)):
+            Pipeline(compile_.engine, [*compile_.own_flags, *more]).expect(stop_after, None)
+        elif stop_after:
             more.append(f"-stop-after={stop_after}")
         kept = flags.without(old.llc_args, {flags.name_of(flag) for flag in more} - {"mattr", *flags.LOADS})
         skipped = dict.fromkeys([*old.disable, *map(catalog.canonical, options.names(disable))])

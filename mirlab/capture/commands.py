@@ -179,4 +179,6 @@ def from_build(path: files.PathLike, build: files.PathLike) -> tuple[Command, Pa
             f"the build compiles {path} {len(hits)} times, and this is the first. Pass another as command=."
         )
         warn(message)
+    if isinstance(line, str):
+        line = line.replace("\\$$", "\\$")  # CMake leaves in the escape that is meant for make and ninja.
     return from_line(line, folder, sources[hits[0]]), sources[hits[0]]

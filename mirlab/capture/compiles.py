@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from mirlab.capture import assembly, flags
 from mirlab.capture.engines import Engine, Meanwhile
 from mirlab.capture.options import Options
-from mirlab.capture.pipeline import pipeline_names
+from mirlab.capture.pipeline import respelled
 from mirlab.capture.programs import Program
 from mirlab.files import decode
-from mirlab.history import Failure, catalog, failures
+from mirlab.history import Failure, failures
 from mirlab.mir import Block, MachineFunction, Module
 from mirlab.toolchain import process
 
@@ -73,7 +72,7 @@ class Compile:
     @cached_property
     def own_flags(self) -> list[str]:
         """What the options add to the engine's settings."""
-        return self._respelled(self.options.flags(self.engine.tool))
+        return respelled(self.engine, self.options.flags(self.engine.tool))
 
     @property
     def all_flags(self) -> list[str]:
@@ -84,19 +83,7 @@ class Compile:
         if module is None or self.is_placed or flags.only(given, (*flags.STARTS, *flags.LISTS_PASSES)):
             return self.own_flags
         start = _starting_point(module[function], optimizes="-O0" not in given)
-        return [*self.own_flags, *self._respelled(flag for flag in start if flag not in given)]
-
-    def _respelled(self, given: Iterable[str]) -> list[str]:
-        """With each renamed pass called as this LLVM calls it."""
-
-        def here(name: re.Match[str]) -> str:
-            spellings = catalog.spellings(catalog.canonical(name[0]))
-            if len(spellings) == 1:
-                return name[0]
-            known = pipeline_names(self.engine, ()) | pipeline_names(self.engine, ("-global-isel",))
-            return next((each for each in spellings if each in known), name[0])
-
-        return [re.sub(r"(?<=[=,])[\w-]+", here, f) if flags.name_of(f) in flags.BOUNDS else f for f in given]
+        return [*self.own_flags, *respelled(self.engine, [flag for flag in start if flag not in given])]
 
     def can_isolate(self, function: str) -> bool:
         program = self.program

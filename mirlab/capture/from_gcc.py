@@ -16,7 +16,7 @@ from mirlab.toolchain import process
 from mirlab.toolchain.tools import Tool
 
 _REFUSED = re.compile(
-    r"^(?:\S+: )?(?:error|warning): (?!argument unused|no such file|.*'linker' input).*", re.M
+    r"^(?:\S+: )?(?:error|warning): (?!argument unused(?!.*'--param)|no such file|.*'linker' input).*", re.M
 )
 _PLUGINS = re.compile(r"-fplugin.*|--?specs=.*|-fprofile-use.*|-fauto-profile.*")
 """clang has these too, but for files of another format."""
@@ -25,7 +25,8 @@ _PLUGINS = re.compile(r"-fplugin.*|--?specs=.*|-fprofile-use.*|-fauto-profile.*"
 def for_clang(command: Command, clang: Tool, place: Workplace) -> list[str]:
     """Without the flags that clang refuses or says that it ignores, and with a warning that lists them."""
     name = Path(command.program).name
-    given = [word for word in for_the_driver(command.arguments) if not _PLUGINS.fullmatch(word)]
+    words = "\0".join(for_the_driver(command.arguments)).replace("--param\0", "--param=").split("\0")
+    given = [word for word in words if not _PLUGINS.fullmatch(word)]
     start = [*["--driver-mode=g++"] * ("++" in name), *(f"--target={t}" for t in [_target(command)] if t)]
     while True:
         said = decode(place.run(clang, ["-###", *start, "-Wno-error", *given]).stderr)
@@ -33,14 +34,13 @@ def for_clang(command: Command, clang: Tool, place: Workplace) -> list[str]:
             :1
         ]:  # The driver leaves some values, such as a CPU's name, unchecked.
             said += decode(place.run(clang, [*job.words, "-w", "-E", "-x", job.language, os.devnull]).stderr)
-        quoted = [
-            re.findall(r"'([^']*)'", line.partition("; did you mean")[0]) for line in _REFUSED.findall(said)
-        ]
+        lines = _REFUSED.findall(said.replace("--param ", "--param="))
+        quoted = [re.findall(r"'([^']*)'", line.partition("; did you mean")[0]) for line in lines]
         refused = [word for word in given if any(_is_named(word, parts) for parts in quoted)]
         if not refused:
             break
         given = [word for word in given if word not in refused]
-    dropped = [word for word in for_the_driver(command.arguments) if word not in given]
+    dropped = [word for word in words if word not in given]
     flags = (
         f"Flags dropped, since clang does not take them: {' '.join(dropped)}"
         if dropped
@@ -48,7 +48,7 @@ def for_clang(command: Command, clang: Tool, place: Workplace) -> list[str]:
     )
     message = f"{name} is not clang, and only LLVM can be traced. This is {clang}'s code, not your build's."
     warn(f"{message} {flags}")
-    return [*start, *given]
+    return [*start, *given, "-w"]  # -Werror is about gcc's warnings.
 
 
 def _is_named(word: str, parts: list[str]) -> bool:

@@ -13,6 +13,7 @@ from mirlab.capture.compiles import Compile
 from mirlab.capture.engines import Llc, Workplace
 from mirlab.capture.isolation import IrModule
 from mirlab.capture.options import Options
+from mirlab.capture.pipeline import respelled
 from mirlab.capture.programs import Input, Program
 from mirlab.errors import MirlabError, ToolError, warn
 from mirlab.mir import counted
@@ -99,6 +100,7 @@ def compiled(
         target = triples.declared_in(text)
     loads = flags.values([*settings, *options.llc_args], *flags.LOADS)
     engine = Llc(llc, place.watching(loads), settings)
+    engine = replace(engine, settings=tuple(respelled(engine, settings)))
     try:
         program = (
             _read_mir(given, target, llc)
@@ -109,7 +111,7 @@ def compiled(
         raise ToolError(f"{error}\nThe flags came from {described}" if described else str(error)) from None
     if not flags.only([*settings, *options.llc_args], ("mtriple", "march")):
         # An empty function, with which mirlab asks about the pipeline, has no triple of its own.
-        engine = replace(engine, settings=(f"-mtriple={program.target}", *settings))
+        engine = replace(engine, settings=(f"-mtriple={program.target}", *engine.settings))
     if not options.target and options.target_flags:
         check_target(llc, [f"-mtriple={program.target}", *options.target_flags])
     if own := options.cpu and set(re.findall(r'"target-cpu"="([^"]*)"', program.ir.text)) - {options.cpu}:

@@ -81,7 +81,9 @@ def compiled(
     with own:
         result = located.emit("llvm-ir", ordered)
         if not result.ok:
-            raise ToolError(f"rustc failed:\n{result.complaint}")
+            lacks_variables = "not defined at compile time" in result.complaint
+            hint = "\n`cargo build -vv` prints the line with the variables that cargo sets." * lacks_variables
+            raise ToolError(f"rustc failed:\n{result.complaint}{hint}")
         _warn_of_units(plain, words)
     own.result()
     ir = IrModule(result.stdout.decode(errors="surrogateescape"))

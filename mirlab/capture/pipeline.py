@@ -35,6 +35,19 @@ def pipeline_names(engine: Engine, extra: tuple[str, ...]) -> frozenset[str]:
     return frozenset(re.findall(r" -(\S+)", decode(listing.stderr)) if listing.ok else ())
 
 
+def respelled(engine: Engine, given: Sequence[str]) -> list[str]:
+    """With each renamed pass called as this LLVM calls it."""
+
+    def here(name: re.Match[str]) -> str:
+        spellings, whole = catalog.spellings(catalog.canonical(name[0])), engine.unbounded()
+        if len(spellings) == 1:
+            return name[0]
+        known = pipeline_names(whole, ()) | pipeline_names(whole, ("-global-isel",))
+        return next((each for each in spellings if each in known), name[0])
+
+    return [re.sub(r"(?<=[=,])[\w-]+", here, f) if flags.name_of(f) in flags.BOUNDS else f for f in given]
+
+
 class Pipeline:
     """The passes that some flags run are `names[begin:end]`. Cut k lies just before `names[k]`.
 

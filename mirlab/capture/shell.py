@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -16,6 +15,7 @@ _TOKEN = re.compile(
     r"|(?P<redirect>\d*>&(?:\d+|-)|\d*>>?&?|&>>?|<)|(?P<operator>&&|\|\||\|&?|[;&()\n])"
     rf"""|(?P<word>(?:{_SUBSTITUTION}|[^\s|&;<>()'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+)"""
 )
+_PART = re.compile(r"""\\(.)|'([^']*)'|"((?:[^"\\]|\\.)*)"|([^\\'"]+)""")
 
 
 @dataclass(slots=True)
@@ -56,7 +56,14 @@ def pipelines(line: str, *, expand: bool = False) -> Iterator[list[Call]]:
 
 
 def _unquoted(word: str, expand: bool) -> str:
-    text = "".join(shlex.split(word))
-    if expand and not re.search(r"['\\]", word):
-        text = os.path.expandvars(os.path.expanduser(text) if word[0] == "~" else text)  # noqa: PTH111
-    return text
+    """shlex would keep the backslash of `"\\$"`, and forget which parts were quoted."""
+    filled = os.path.expandvars if expand else str
+
+    def part(found: re.Match[str]) -> str:
+        if found[3] is None:
+            return found[1] or found[2] or filled(found[4] or "")
+        pieces = re.split(r'\\([$`"\\])', found[3])
+        return "".join(piece if at % 2 else filled(piece) for at, piece in enumerate(pieces))
+
+    text = _PART.sub(part, word)
+    return os.path.expanduser(text) if expand and word[0] == "~" else text  # noqa: PTH111
