@@ -8,7 +8,7 @@ import time
 from collections import Counter
 
 from benchmarks.sweeping import sweep
-from mirlab.diff.result import Diff
+from mirlab.diffing.result import Diff
 
 TARGET = 0.98
 MEASURES = {

@@ -10,7 +10,7 @@ from importlib import import_module as _import_module
 
 from mirlab.analysis.verify import Finding, verify
 from mirlab.collector import paused as _paused
-from mirlab.diff import Diff
+from mirlab.diffing import Diff
 from mirlab.errors import MirlabError, MirlabWarning, NotFoundError, ParseError, ToolError
 from mirlab.explain.compare import Comparison, compare
 from mirlab.history import Failure, History, Step, Trace

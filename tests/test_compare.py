@@ -4,7 +4,7 @@ import pytest
 
 import mirlab
 from mirlab import MirlabError
-from mirlab.diff.equivalence import same_code
+from mirlab.diffing.equivalence import same_code
 from mirlab.explain.compare import compare
 from mirlab.explain.compare.side_by_side import SideBySide
 from mirlab.history.history import History

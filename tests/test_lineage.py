@@ -4,7 +4,7 @@ import pytest
 
 import mirlab
 from benchmarks.lineage import score
-from mirlab.diff.result import Diff
+from mirlab.diffing.result import Diff
 from mirlab.tables import lineage
 from tests.workloads import CASES
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from mirlab import limits
 from mirlab.capture import flags
-from mirlab.diff.edited import Edited
+from mirlab.diffing.edited import Edited
 from mirlab.errors import MirlabError
 from mirlab.history import Words, catalog
 from mirlab.mir import MachineFunction

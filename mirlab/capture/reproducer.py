@@ -14,7 +14,7 @@ from mirlab.capture.compiles import Compile
 from mirlab.capture.pipeline import Pipeline
 from mirlab.capture.recording import Record, record
 from mirlab.capture.stopped import StoppedModule, load, unreadable
-from mirlab.diff import form
+from mirlab.diffing import form
 from mirlab.errors import MirlabError
 from mirlab.history import Failure, History, PassKey, Step, catalog
 from mirlab.mir import BlockRef, MachineFunction

@@ -14,8 +14,8 @@ from mirlab.capture.options import Splice
 from mirlab.capture.pipeline import Pipeline
 from mirlab.capture.recording import Record
 from mirlab.capture.stopped import Loaded, StoppedModule, load, unreadable, with_named_labels
-from mirlab.diff import Diff
-from mirlab.diff.edited import Edited
+from mirlab.diffing import Diff
+from mirlab.diffing.edited import Edited
 from mirlab.errors import MirlabError, warn
 from mirlab.files import decode
 from mirlab.history import Failure, Snapshot, Step

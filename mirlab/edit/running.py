@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from mirlab.capture.options import Splice
-from mirlab.diff.edited import Edited
+from mirlab.diffing.edited import Edited
 from mirlab.edit.editor import Editor
 from mirlab.errors import MirlabError
 from mirlab.history import Snapshot, Step, catalog

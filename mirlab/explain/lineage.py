@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from mirlab.analysis.vregs import definitions
-from mirlab.diff import form
-from mirlab.diff.alignment import LIVENESS, MOVED
+from mirlab.diffing import form
+from mirlab.diffing.alignment import LIVENESS, MOVED
 from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.history import INFERRED, INPUT, History, Link, Place, Step, track
 from mirlab.mir import Instruction, MachineFunction, syntax

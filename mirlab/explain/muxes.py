@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from mirlab.diff.expansion import expansions
+from mirlab.diffing.expansion import expansions
 from mirlab.history import INFERRED, History, Place, lifetimes, weakest
 from mirlab.mir import Instruction
 from mirlab.mir.printer import opcodes, texts

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mirlab.analysis.vregs import VregInfo, definitions, vregs
-from mirlab.diff import form
+from mirlab.diffing import form
 from mirlab.explain.copies import by_birth
 from mirlab.history import INFERRED, History, Link, Place, lifetimes, weakest
 from mirlab.mir.printer import texts

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mirlab.diff import grouped
+from mirlab.diffing import grouped
 from mirlab.errors import MirlabError, warn
 from mirlab.target.facts import facts_for, no_facts_message
 from mirlab.target.hierarchy import direct_superclasses, is_synthesized

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from mirlab.diff import Alignment, Diff
-from mirlab.diff.relatives import Relatives
+from mirlab.diffing import Alignment, Diff
+from mirlab.diffing.relatives import Relatives
 from mirlab.history import catalog
 from mirlab.mir import MachineFunction
 

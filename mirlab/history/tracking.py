@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mirlab.diff import form
+from mirlab.diffing import form
 from mirlab.history.history import History
 from mirlab.history.step import Step
 from mirlab.memo import memoized

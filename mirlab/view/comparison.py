@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from html import escape
 
-from mirlab.diff import LIVENESS_FLAGS, common
+from mirlab.diffing import LIVENESS_FLAGS, common
 from mirlab.explain.compare import AlignedPass, Comparison
 from mirlab.explain.compare.side_by_side import Row
 from mirlab.mir import counted

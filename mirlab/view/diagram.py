@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mirlab import files
 from mirlab.analysis.graph import graph
-from mirlab.diff import Diff
+from mirlab.diffing import Diff
 from mirlab.errors import MirlabError, ToolError
 from mirlab.history import Step
 from mirlab.mir import MachineFunction, Module, counted

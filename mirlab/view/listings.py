@@ -8,7 +8,7 @@ from itertools import groupby, islice
 from typing import Any
 
 from mirlab.analysis.verify import Finding
-from mirlab.diff import Alignment, Diff, common
+from mirlab.diffing import Alignment, Diff, common
 from mirlab.history import Failure, History, Step
 from mirlab.mir import Block, Instruction, MachineFunction, Module, counted
 from mirlab.view import bundle, marks, tokens

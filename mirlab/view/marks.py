@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from mirlab.analysis.verify import verify
-from mirlab.diff import form
+from mirlab.diffing import form
 from mirlab.history import Failure
 from mirlab.mir import MachineFunction, syntax
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from mirlab.diff import LIVENESS_FLAGS
+from mirlab.diffing import LIVENESS_FLAGS
 from mirlab.mir import BlockRef, Immediate, Instruction, Operand, Register, RegMask
 from mirlab.mir.printer import result_count
 

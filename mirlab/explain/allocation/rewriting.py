@@ -10,8 +10,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from mirlab.diff import Alignment, gaps
-from mirlab.diff.exact import align_rewritten
+from mirlab.diffing import Alignment, gaps
+from mirlab.diffing.exact import align_rewritten
 from mirlab.mir import MachineFunction, Register
 from mirlab.target.facts import facts_for
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from mirlab.analysis.liveness import liveness
-from mirlab.diff import Alignment, form, gaps
+from mirlab.diffing import Alignment, form, gaps
 from mirlab.explain.allocation.slots import Access, moved_register
 from mirlab.mir import Instruction, MachineFunction
 from mirlab.target.facts import facts_for

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from textwrap import shorten
 
-from mirlab.diff.equivalence import same_code
-from mirlab.diff.sequences import Pair, best_alignment, gaps, interleaved
+from mirlab.diffing.equivalence import same_code
+from mirlab.diffing.sequences import Pair, best_alignment, gaps, interleaved
 from mirlab.errors import MirlabError
 from mirlab.explain.compare.side_by_side import Row, SideBySide
 from mirlab.history import History, Step, Trace, catalog

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
-from mirlab.diff import Pair, equivalence, in_order, interleaved
-from mirlab.diff.equivalence import Line
+from mirlab.diffing import Pair, equivalence, in_order, interleaved
+from mirlab.diffing.equivalence import Line
 from mirlab.mir import MachineFunction
 
 _REGMASK = re.compile(r"<regmask [^>]*>")

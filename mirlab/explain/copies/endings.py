@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mirlab.analysis.vregs import definitions, vregs
-from mirlab.diff import form
-from mirlab.diff.expansion import expansions, overlap, replacements
+from mirlab.diffing import form
+from mirlab.diffing.expansion import expansions, overlap, replacements
 from mirlab.history import INFERRED, OBSERVED, Step, catalog
 from mirlab.mir import Instruction, Register
 from mirlab.target.backends import backend_for

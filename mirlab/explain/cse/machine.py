@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mirlab.diff.matching import align
+from mirlab.diffing.matching import align
 from mirlab.explain.cse.decision import Decision, Reason, result
 from mirlab.explain.cse.expressions import Expression, expression
 from mirlab.explain.cse.nodes import Node, nodes

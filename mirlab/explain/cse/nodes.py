@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from mirlab.diff import Alignment, interleaved
+from mirlab.diffing import Alignment, interleaved
 from mirlab.explain.cse.decision import result
 from mirlab.mir import Instruction
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mirlab.diff.equivalence import same_code
+from mirlab.diffing.equivalence import same_code
 from mirlab.errors import ToolError
 from mirlab.history import History, Step
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
-from mirlab.diff import weights
-from mirlab.diff.forms import form
-from mirlab.diff.sequences import grouped
+from mirlab.diffing import weights
+from mirlab.diffing.forms import form
+from mirlab.diffing.sequences import grouped
 from mirlab.mir import Block
 
 

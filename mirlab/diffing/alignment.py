@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from mirlab.diff import sequences
-from mirlab.diff.forms import form, same_details
-from mirlab.diff.sequences import Pair, in_order
+from mirlab.diffing import sequences
+from mirlab.diffing.forms import form, same_details
+from mirlab.diffing.sequences import Pair, in_order
 from mirlab.mir import Block, Instruction, MachineFunction
 
 # The ways a pair of instructions can differ, as bits.

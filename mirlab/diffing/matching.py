@@ -11,11 +11,11 @@ from functools import cached_property
 from itertools import takewhile
 from operator import attrgetter, eq
 
-from mirlab.diff import weights
-from mirlab.diff.alignment import Alignment
-from mirlab.diff.blocks import match_blocks
-from mirlab.diff.forms import Form, form
-from mirlab.diff.sequences import Pair, best_alignment, common, gaps, grouped, kept_in_order
+from mirlab.diffing import weights
+from mirlab.diffing.alignment import Alignment
+from mirlab.diffing.blocks import match_blocks
+from mirlab.diffing.forms import Form, form
+from mirlab.diffing.sequences import Pair, best_alignment, common, gaps, grouped, kept_in_order
 from mirlab.mir import Block, Instruction, MachineFunction, Register
 from mirlab.target.facts import Facts, facts_for
 

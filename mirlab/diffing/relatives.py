@@ -11,9 +11,9 @@ from functools import cached_property
 
 from mirlab.analysis.graph import graph
 from mirlab.analysis.vregs import definitions, vregs
-from mirlab.diff.alignment import Alignment
-from mirlab.diff.forms import form
-from mirlab.diff.sequences import Pair, grouped
+from mirlab.diffing.alignment import Alignment
+from mirlab.diffing.forms import form
+from mirlab.diffing.sequences import Pair, grouped
 from mirlab.mir import Instruction, MachineFunction, MemoryOperand
 
 _CSE_PASSES = ("machine-cse", "early-machinelicm")

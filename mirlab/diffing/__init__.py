@@ -1,9 +1,9 @@
 """Two functions. `Alignment` is the one pairing of their blocks and instructions, and `Diff` a view of it."""
 
-from mirlab.diff.alignment import Alignment
-from mirlab.diff.forms import LIVENESS_FLAGS, form
-from mirlab.diff.result import Diff
-from mirlab.diff.sequences import Pair, common, gaps, grouped, in_order, interleaved
+from mirlab.diffing.alignment import Alignment
+from mirlab.diffing.forms import LIVENESS_FLAGS, form
+from mirlab.diffing.result import Diff
+from mirlab.diffing.sequences import Pair, common, gaps, grouped, in_order, interleaved
 
 __all__ = [
     "LIVENESS_FLAGS",

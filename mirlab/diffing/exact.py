@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Sequence
 
-from mirlab.diff.alignment import Alignment
+from mirlab.diffing.alignment import Alignment
 from mirlab.mir import Instruction, MachineFunction
 
 

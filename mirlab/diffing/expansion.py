@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from mirlab.diff.alignment import Alignment
-from mirlab.diff.forms import form
-from mirlab.diff.sequences import gaps
+from mirlab.diffing.alignment import Alignment
+from mirlab.diffing.forms import form
+from mirlab.diffing.sequences import gaps
 from mirlab.mir import Instruction, Register
 from mirlab.target.facts import Facts, facts_for
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from mirlab.diff.alignment import Alignment
-from mirlab.diff.result import Diff
+from mirlab.diffing.alignment import Alignment
+from mirlab.diffing.result import Diff
 from mirlab.mir import MachineFunction
 
 

@@ -14,9 +14,9 @@ from math import prod
 from operator import attrgetter
 from typing import NamedTuple
 
-from mirlab.diff.alignment import Alignment
-from mirlab.diff.forms import LIVENESS_FLAGS
-from mirlab.diff.sequences import Pair, common, gaps
+from mirlab.diffing.alignment import Alignment
+from mirlab.diffing.forms import LIVENESS_FLAGS
+from mirlab.diffing.sequences import Pair, common, gaps
 from mirlab.memo import memoized
 from mirlab.mir import Instruction, MachineFunction
 from mirlab.mir.operands import BlockRef, MemoryOperand, Register, RegMask, Verbatim

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from mirlab.diff.alignment import MOVED, Alignment, BlockPair
-from mirlab.diff.matching import align
+from mirlab.diffing.alignment import MOVED, Alignment, BlockPair
+from mirlab.diffing.matching import align
 from mirlab.mir import Instruction, MachineFunction, counted
 
 
