@@ -11,10 +11,11 @@ from importlib import import_module as _import_module
 from mirlab.analysis.verify import Finding, verify
 from mirlab.collector import paused as _paused
 from mirlab.diffing import Diff
+from mirlab.diffing.texts import diff
 from mirlab.errors import MirlabError, MirlabWarning, NotFoundError, ParseError, ToolError
 from mirlab.explain.compare import Comparison, compare
 from mirlab.history import Failure, History, Step, Trace
-from mirlab.history.saved import read_log
+from mirlab.history.saved import parse_log, read_log
 from mirlab.mir import Block, Instruction, MachineFunction, Module
 from mirlab.mir.operands import BlockRef, Immediate, MemoryOperand, Register, RegMask, Verbatim
 from mirlab.mir.reader import parse_mir, read_mir
@@ -31,8 +32,8 @@ __all__ = [
     "Block", "BlockRef", "Comparison", "Diagram", "Diff", "Explorer", "Failure", "Finding", "History", "Immediate",
     "Instruction", "MachineFunction", "MemoryOperand", "MirlabError", "MirlabWarning", "Module",
     "NotFoundError", "ParseError", "RegMask", "Register", "Step", "ToolError", "Trace", "Verbatim",
-    "cfg", "compare", "edit", "explore", "parse_mir", "plots", "read_log", "read_mir", "report", "survey",
-    "tables", "trace", "verify",
+    "cfg", "compare", "diff", "edit", "explore", "parse_log", "parse_mir", "plots", "read_log", "read_mir",
+    "report", "survey", "tables", "trace", "verify",
 ]  # fmt: skip
 
 

@@ -14,10 +14,12 @@ from typing import Any
 import click
 
 from mirlab import files
-from mirlab.capture.commands import same_file
+from mirlab.diffing import Diff
+from mirlab.diffing.texts import diff as diff_of
 from mirlab.errors import MirlabError
 from mirlab.flags import Tracing, given, trace_options
 from mirlab.history import History, Trace
+from mirlab.mir.reader import read_mir
 from mirlab.surveying import open_input
 from mirlab.toolchain import locate
 from mirlab.toolchain.tools import DEFAULT_VERSION
@@ -142,17 +144,46 @@ def passes(input_path: str | None, function: str | None, changed: bool, **option
     sys.exit(failed)
 
 
+def _print_diff(heading: str, change: Diff | None) -> None:
+    click.secho(heading, bold=True)
+    for line in str(change).split("\n") if change else ():
+        click.secho(line, fg=_COLOURS.get(line[0]))
+
+
+def _diff_files(paths: tuple[str, str], function: str | None, target: str | None) -> None:
+    modules = [read_mir(path, target=target) for path in paths]
+    shared = [name for name in modules[0] if name in modules[1]]
+    for name in [function] if function else shared or [""]:
+        change = diff_of(*(module[name] if name else module for module in modules))
+        _print_diff(f"{change.after.name}: {change.summary}", change)
+    if shared and not function and (alone := [n for module in modules for n in module if n not in shared]):
+        click.echo(f"In one file only: {', '.join(alone)}")
+
+
 @main.command(cls=Tracing)
 @_input
+@click.argument("other", metavar="[OTHER]", required=False)
 @_function
-@click.option("--pass", "name", required=True, help="The pass's name.")
+@click.option("--pass", "name", help="The pass's name.")
 @click.option("--run", type=click.IntRange(min=1), help="Only this run of the pass, counting from 1.")
 @trace_options
-def diff(input_path: str | None, function: str | None, name: str, run: int | None, **options: Any) -> None:
-    """Show what one pass changed.
+def diff(
+    input_path: str | None,
+    other: str | None,
+    function: str | None,
+    name: str | None,
+    run: int | None,
+    **options: Any,
+) -> None:
+    """Show what one pass changed, or how the MIR in two files differs.
 
-    INPUT is source, IR, MIR or a log. Or give a compiler's command line after --. Exits with 1 if it failed.
+    With --pass, INPUT is source, IR, MIR or a log. Or give a compiler's command line after --. Exits with 1 if it
+    failed. With two files, each is a .mir file or a paste.
     """
+    if input_path and other and not (name or run or given(options).keys() - {"target"}):
+        return _diff_files((input_path, other), function, options["target"])
+    if other or not name:
+        raise click.UsageError("give one input and --pass, or two files of MIR and no options for a compile")
     failed = False
     for history in _histories(open_input(input_path, **given(options)), function):
         if _warn_of_failure(history):
@@ -161,9 +192,7 @@ def diff(input_path: str | None, function: str | None, name: str, run: int | Non
                 continue
         first = history[name, run or 1]
         for step in [first] if run else [s for s in history if s.name == first.name]:
-            click.secho(f"{history.name}, {step.label}: {step.summary}", bold=True)
-            for line in str(step.diff).split("\n") if step.changed else ():
-                click.secho(line, fg=_COLOURS.get(line[0]))
+            _print_diff(f"{history.name}, {step.label}: {step.summary}", step.diff if step.changed else None)
     sys.exit(failed)
 
 
@@ -179,7 +208,7 @@ def report(input_path: str | None, function: str | None, output: str, **options:
     """
     from mirlab.view.offline import report
 
-    if input_path and same_file(files.path_of(input_path), files.path_of(output)):
-        raise MirlabError(f"the report would overwrite its own input, {output}")
     run = open_input(input_path, **given(options))
     click.echo(f"Wrote {report(run[function] if function else run, output)}")
+    for history in _histories(run, function):
+        _warn_of_failure(history)

@@ -6,7 +6,8 @@ import gzip
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
@@ -40,10 +41,27 @@ def decode(data: bytes) -> str:
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is completely written."""
+def in_temporary_folder() -> Iterator[None]:
+    """Around work on a temporary file, so that its failure is not taken for that of the user's own file."""
+    try:
+        yield
+    except OSError as error:
+        folder = f" {tempfile.tempdir}" if tempfile.tempdir else ""
+        raise MirlabError(
+            f"cannot use the temporary folder{folder}: {error.strerror}. Set TMPDIR to another."
+        ) from None
+
+
+@contextmanager
+def replacing(path: PathLike, inputs: Iterable[Path] = ()) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is completely written, and never that of an input."""
     target = path_of(path)
     try:
+        if target.is_file() and any(each.exists() and target.samefile(each) for each in inputs):
+            raise MirlabError(f"writing {path} would overwrite its own input")
+        # Renaming over a file needs no permission from the file itself.
+        if target.is_file() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+            raise MirlabError(f"cannot write {path}: it is read-only")
         if target.exists() and not target.is_file():
             with target.open("wb") as file:  # A pipe or a device has no contents to protect.
                 yield file
@@ -60,6 +78,14 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise MirlabError(f"cannot write {path}: {error.strerror}") from None
+
+
+@contextmanager
+def temporary_folder() -> Iterator[str]:
+    with in_temporary_folder():
+        folder = tempfile.TemporaryDirectory(prefix="mirlab-")
+    with folder as name:
+        yield name
 
 
 def compressed(file: BinaryIO, path: PathLike) -> AbstractContextManager[BinaryIO | gzip.GzipFile]:

@@ -9,12 +9,11 @@ from contextlib import ExitStack
 from contextvars import copy_context
 from inspect import signature
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import TYPE_CHECKING, Any
 
 from mirlab.capture.programs import LANGUAGES
 from mirlab.errors import MirlabError, suggest
-from mirlab.files import PathLike, path_of
+from mirlab.files import PathLike, path_of, temporary_folder
 from mirlab.history import History, Trace
 from mirlab.history.saved import SavedTrace, read_log
 from mirlab.toolchain import process
@@ -83,7 +82,7 @@ def _one_module(path: str, table: Table, options: dict[str, Any]) -> list[_Part]
 
 
 def _task(path: str, table: Table, options: dict[str, Any], wanted: str | None) -> list[_Part]:
-    """`wanted` is a file that exists until the survey ends, which is a signal that other processes can see too."""
+    """`wanted` is a folder that exists until the survey ends, which is a signal that other processes can see too."""
     context = copy_context()
     if wanted:
         context.run(process.stop_when, lambda: not Path(wanted).exists())
@@ -141,7 +140,7 @@ def survey(
     with ExitStack() as cleanup:
         executor = executor or cleanup.enter_context(ThreadPoolExecutor(os.cpu_count()))
         local = isinstance(executor, ThreadPoolExecutor | ProcessPoolExecutor)
-        wanted = cleanup.enter_context(NamedTemporaryFile(prefix="mirlab-survey-")).name if local else None
+        wanted = cleanup.enter_context(temporary_folder()) if local else None
         futures = [_submitted(executor, place, make, options, wanted) for place in places]
         cleanup.callback(lambda: [future.cancel() for future in futures if not future.done()])
         progress = tqdm(futures, unit="module", delay=1, leave=False)

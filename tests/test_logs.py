@@ -84,6 +84,7 @@ WARNING = "a.c:3:9: warning: unused variable 'x' [-Wunused-variable]\n    3 |   
     "change",
     [
         lambda t: t.replace("\n", "\r\n"),
+        lambda t: t.replace("\n", "\r"),
         lambda t: "\ufeff" + t,
         lambda t: t.replace("\n", " \n"),
         lambda t: t.rstrip(),
@@ -156,6 +157,7 @@ def test_errors(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::mirlab.MirlabWarning")
 def test_damaged_logs_raise_only_our_errors(tmp_path):
     rng, text, read = random.Random(3), log_of("-print-changed", "-print-mi-addrs"), 0
     for _ in range(300):
@@ -265,8 +267,3 @@ def test_a_newer_format_is_refused_and_a_misspelt_target_pointed_out(tmp_path):
         mirlab.read_log(CASES / "saved/format-1.log", target="aarch46")
     with pytest.warns(mirlab.MirlabWarning, match="Nearest: s390x"):
         mirlab.parse_mir("bb.0:", target="s390")
-
-
-def test_bare_carriage_returns_are_named(tmp_path):
-    with pytest.raises(MirlabError, match="carriage return"):
-        opened(tmp_path, log_of("-print-changed").replace("\n", "\r"))

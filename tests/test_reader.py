@@ -136,6 +136,7 @@ def mutated(text, rng):
     return text
 
 
+@pytest.mark.filterwarnings("ignore::mirlab.MirlabWarning")
 def test_damaged_files_raise_only_our_errors():
     rng = random.Random(1)
     texts = [path.read_text() for path in sorted(CASES.glob("*/*.mir"))]
@@ -160,10 +161,10 @@ for refused in [
     lambda: mirlab.read_log("/dev/zero"),
     lambda: mirlab.trace("/dev/zero", lang="c"),
 ]:
-    with pytest.raises(mirlab.MirlabError, match="limit|nesting|over 256 MB"):
+    with pytest.raises(mirlab.MirlabError, match="limit|nesting|no newline"):
         refused()
 gap = " " * 300_000
-for line in [f"A %0(s{gap}x)y", f"successors: %bb.0{gap}x", f"liveins: $a{gap}x", f"A{gap}%", f"bb.1{gap}("]:
+for line in [f"A %0(s{gap}x)y", f"successors: %bb.0{gap}%", f"liveins: $a{gap}%", f"A{gap}%", f"bb.1{gap}("]:
     with pytest.raises(mirlab.ParseError):
         mirlab.parse_mir(f"bb.0:\\n {line}")
 assert read_input(None, "\\n" * 300_000 + "int x;", None).language == "c"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from mirlab.analysis.checks import copies, names, operands, ssa
+from mirlab.analysis.checks.problems import Problem
 from mirlab.errors import MirlabError
 from mirlab.memo import memoized
 from mirlab.mir import Instruction, MachineFunction, Module
@@ -22,6 +23,8 @@ _RULES = (
     operands.duplicate_implicits,
     copies.impossible_copies,
 )
+_OF_THE_WHOLE = (names.incomplete_vregs, ssa.phi_predecessors, ssa.reaching_definitions)
+"""These complain of what is absent, which in a fragment may only be out of sight."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -54,7 +57,9 @@ class _Step(Protocol):
 
 @memoized
 def _findings(function: MachineFunction) -> tuple[Finding, ...]:
-    problems = dict.fromkeys(problem for rule in _RULES for problem in rule(function))
+    rules = [rule for rule in _RULES if not (function.is_fragment and rule in _OF_THE_WHOLE)]
+    quoted = (Problem("llvm-verifier", position, message) for position, message in function.objections)
+    problems = dict.fromkeys([*quoted, *(problem for rule in rules for problem in rule(function))])
     return tuple(
         Finding(rule, severity, message, None if at is None else function.instructions[at], at, function.name)
         for rule, at, message, severity in sorted(problems, key=lambda p: p.position or 0)

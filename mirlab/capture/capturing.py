@@ -141,6 +141,7 @@ class Captured:
             fallback=record.fallback,
             command=record.command,
             origin=self,
+            inputs=self.compile.program.inputs,
         )
 
     @property
@@ -215,6 +216,12 @@ class Captured:
             if compile_.program.has_added_lines
             else whole or traced
         )
+
+    @property
+    def why_no_assembly(self) -> str:
+        if stops := flags.only(self.compile.all_flags, (*flags.STOPS, *flags.LISTS_PASSES)):
+            return f"{stops[-1]} ends the compile before it is printed."
+        return f"{self.compile.engine.tool.name} finished, but its output has no label for this function."
 
     def _warn(self, message: str) -> None:
         warn(f"{demangled(self.function)} {message}")

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import re
 import shlex
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from mirlab import limits
+from mirlab import files, limits
 from mirlab.capture import flags
 from mirlab.errors import ToolError
 from mirlab.toolchain import locate, process
@@ -167,7 +166,7 @@ class Rustc(Engine):
 
     def emit(self, kind: str, extra: Sequence[str] = (), meanwhile: Meanwhile = None) -> process.Result:
         """rustc writes beside its output even when that is standard output, so it gets a folder of its own."""
-        with tempfile.TemporaryDirectory(prefix="mirlab-") as folder:
+        with files.temporary_folder() as folder:
             words = [*self.words(extra, emit=kind), "--out-dir", folder]
             result = self.place.run(self.tool, words, self.stdin, meanwhile)
             made = sorted(Path(folder).glob("*.s" if kind == "asm" else "*.ll"))

@@ -17,7 +17,7 @@ from mirlab.capture.pipeline import respelled
 from mirlab.capture.programs import Input, Program
 from mirlab.errors import MirlabError, ToolError, warn
 from mirlab.mir import counted
-from mirlab.mir.reader import is_bare_body, read_text
+from mirlab.mir.reader import is_document, read_text
 from mirlab.toolchain.tools import Tool
 
 _KEEPS_USE_ORDER = "preserve-ll-uselistorder"
@@ -126,7 +126,7 @@ def _read_mir(given: Input, target: str | None, llc: Tool) -> Program:
     text = files.decode(given.data)
     module = read_text(text, given.name, target)
     # llc needs the YAML around a body, and refuses tabs in its indentation.
-    data = module.to_mir().encode() if is_bare_body(text) or "\n\t" in text else given.data
+    data = module.to_mir().encode() if not is_document(text) or "\n\t" in text else given.data
     return Program(given, data, IrModule(module.ir or ""), target or llc.default_triple, module)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -150,7 +149,7 @@ def _warn_of_units(engine: Rustc, words: Sequence[str]) -> None:
     units = _setting(words, "codegen-units")
     if units == "1" or (units is None and any(re.match(r"--emit=.*(asm|llvm|obj)", word) for word in words)):
         return
-    with tempfile.TemporaryDirectory(prefix="mirlab-") as folder:
+    with files.temporary_folder() as folder:
         splitting = [f"-Ccodegen-units={units}"] if units else []
         splitting += [f"-Cincremental={folder}/incremental"] if _setting(words, "incremental") else []
         quick = ["-Csave-temps", "-Cno-prepopulate-passes", "-Clinker=true", "--out-dir", folder]

@@ -40,6 +40,7 @@ class LiveTrace(Trace):
         super().__init__(
             "code" if name == STDIN else name.rpartition("/")[2],
             [*compile_.program.functions, *self._outlined()],
+            compile_.program.inputs,
         )
 
     def _outlined(self) -> list[str]:
@@ -99,7 +100,7 @@ class LiveTrace(Trace):
         """Write LLVM's log of every function, which `read_log` opens. A name that ends in `.gz` compresses it."""
         compile_ = self.compile
         with (
-            files.replacing(path) as file,
+            files.replacing(path, self.inputs) as file,
             files.compressed(file, path) as stream,
             closing(self.each()) as histories,
         ):

@@ -11,7 +11,6 @@ from mirlab import files, limits
 from mirlab.capture.isolation import IrModule
 from mirlab.errors import MirlabError, suggest
 from mirlab.mir import Module
-from mirlab.mir.reader import is_bare_body
 
 STDIN = "<stdin>"
 LANGUAGES = {
@@ -56,6 +55,10 @@ class Program:
     """The functions that the source defines and the front end left out."""
 
     @property
+    def inputs(self) -> tuple[Path, ...]:
+        return () if self.given.name == STDIN else (Path(self.given.name).absolute(),)
+
+    @property
     def functions(self) -> list[str]:
         return self.ir.functions if self.module is None else list(self.module)
 
@@ -73,7 +76,8 @@ def _guess_language(code: str) -> str:
         "c++": r'\btemplate *<|\bnamespace +\w* *\{|\bclass +\w+ *[:{]|extern "C"|\w::\w|^ *# *include *<\w+>',
     }
     found = (language for language, sign in signs.items() if re.search(sign, code, re.M))
-    return "mir" if is_bare_body(code) else next(found, "c")
+    is_bare_body = re.match(r"(?:[ \t]*(?:[;#][^\n]*)?\r?\n)*+[ \t]*bb\.", code)
+    return "mir" if is_bare_body else next(found, "c")
 
 
 def read_input(path: files.PathLike | None, code: str | None, lang: str | None) -> Input:

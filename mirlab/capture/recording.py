@@ -16,6 +16,7 @@ from mirlab.capture.compiles import Compile
 from mirlab.capture.pipeline import ALWAYS_RUN, pipeline_names, pipeline_titles
 from mirlab.files import decode
 from mirlab.history import Failure, Step, catalog, failures, log
+from mirlab.history.index import FunctionLog, Index, Span
 from mirlab.history.steps import StepBuilder, text_at
 from mirlab.mir.dump import DumpReader
 from mirlab.toolchain import process
@@ -54,9 +55,9 @@ def record(compile_: Compile, function: str, extra: Sequence[str], data: bytes) 
     )
     printed = result.stderr
     index = log.scan(io.BytesIO(printed))
-    found = index.functions.get(function) or log.FunctionLog(function)
+    found = index.functions.get(function) or FunctionLog(function)
 
-    def read(span: log.Span) -> bytes:
+    def read(span: Span) -> bytes:
         return printed[span.start : span.start + span.length]
 
     steps = StepBuilder(found, read, reader).build()
@@ -126,12 +127,13 @@ def _failure(
     compile_: Compile,
     extra: Sequence[str],
     result: process.Result,
-    index: log.Index,
-    found: log.FunctionLog,
+    index: Index,
+    found: FunctionLog,
     steps: list[Step],
 ) -> Failure:
     engine = compile_.engine
-    failure = failures.find_failure(map(compile_.in_users_terms, index.messages))
+    located = [failures.located(each, follows_every_pass=True) for each in index.complaints]
+    failure = located[0] if located else None
     if result.stopped:
         kind = "timeout" if "timed out" in result.stopped else "error"
         failure = Failure(None, None, f"{engine.tool.name} {result.stopped}", kind)
@@ -140,7 +142,7 @@ def _failure(
             [*list(index.messages)[-5:], f"{engine.tool.name} exited with status {result.status}"]
         )
         failure = Failure(None, None, said, "crash" if result.status < 0 else "error")
-    failure = replace(failure, tool=engine.tool.name)
+    failure = replace(failure, message=compile_.in_users_terms(failure.message), tool=engine.tool.name)
     if failure.function not in (None, found.name):
         return failure
     running = None
@@ -151,7 +153,9 @@ def _failure(
         running = next(iter(",".join(chosen).split(",")[len(steps) :]), None) if started else None
     elif not failure.pass_name:
         remaining = iter(pipeline_titles(engine, tuple(extra)))
-        if steps and all(step.title in remaining for step in steps):
+        if "Cannot select" in failure.message:
+            running = next((catalog.pass_name(t) for t in remaining if "Instruction Selection" in t), None)
+        elif steps and all(step.title in remaining for step in steps):
             running = next(map(catalog.pass_name, remaining), None)
     return failures.placed(failure, found.name, steps, running)
 

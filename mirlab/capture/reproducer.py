@@ -47,7 +47,7 @@ def write_reproducer(
         if _fails_alike(again, failure) if failure else _ends_alike(again, finished):
             stem = re.sub(r"[^\w.-]+", "_", f"{history.name[:100]}-{name}{f'-{run}' if run > 1 else ''}")
             target = files.path_of(path or f"{stem}.mir")
-            with files.replacing(target) as file:
+            with files.replacing(target, history.inputs) as file:
                 file.write(_heading(compile_, flags, name, failure).encode() + _COMMENT.sub(b"", data))
             return target
     outcome = f"fails: {again.failure.message}" if again.failure else "gives other code"

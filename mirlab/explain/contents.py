@@ -27,6 +27,7 @@ class Pass:
     moved: int
     phase: str
     title: str
+    shown: bool
 
 
 def _vregs_in(block: Block) -> set[str]:
@@ -45,7 +46,7 @@ def passes(history: History) -> Iterator[Pass]:
             sizes = len(last.instructions), len(last.blocks), len(set[str]().union(*names.values()))
         added, removed, modified, moved = step.diff.counts.values() if step.changed else (0, 0, 0, 0)
         counts = *sizes, added, removed, modified, moved
-        yield Pass(step.index, step.name, step.run, step.changed, *counts, phase, step.title)
+        yield Pass(step.index, step.name, step.run, step.changed, *counts, phase, step.title, step.is_shown)
 
 
 @dataclass(slots=True)

@@ -127,6 +127,10 @@ def pass_name(title: str, printed: str | None = None) -> str:
     return canonical(name or re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-"))
 
 
+def is_title(text: str) -> bool:
+    return text in _names_by_title() or selects(text)
+
+
 def canonical(name: str) -> str:
     return _RENAMED.get(name, name)
 

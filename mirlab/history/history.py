@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -102,6 +103,9 @@ class Origin(Protocol):
 
     def assembly(self) -> str | None: ...
 
+    @property
+    def why_no_assembly(self) -> str: ...
+
     def rerun(self, llc_args: Words, disable: Words, stop_after: str | None) -> History: ...
 
     def reproducer(self, history: History, key: PassKey | Step | None, path: PathLike | None) -> Path: ...
@@ -117,6 +121,7 @@ class History(Sequence[Step]):
         target: Its triple, or as much of it as is known.
         ir: The IR that instruction selection was given.
         command: A shell command that prints these dumps. None for a log.
+        inputs: The files that it was made from, which mirlab never writes over.
         failure: Why the compiler stopped on this function, if it did.
         fallback: Why GlobalISel gave this function to SelectionDAG, if it did.
     """
@@ -132,10 +137,11 @@ class History(Sequence[Step]):
         failure: Failure | None = None,
         fallback: str | None = None,
         origin: Origin | None = None,
+        inputs: tuple[Path, ...] = (),
     ) -> None:
         self.name, self.target, self.ir, self.command = name, target, ir, command
         self.failure, self.fallback, self.origin = failure, fallback, origin
-        self._steps = list(steps)
+        self._steps, self.inputs = list(steps), inputs
         runs: Counter[str] = Counter()
         for index, step in enumerate(steps):
             runs[step.name] += 1
@@ -162,6 +168,17 @@ class History(Sequence[Step]):
                 "only a history from mirlab.trace can be run again: a log does not hold the program"
             )
         return self.origin.rerun(llc_args, disable, stop_after)
+
+    @property
+    def failed_at(self) -> int:
+        """The step that shows the failure. It is the last, unless LLVM reported an error and went on."""
+        named = self.failure and self.failure.kind == "error" and self.failure.pass_name
+        went_on = (
+            [step.index for step in self if step.name == named]
+            if not re.search("LLVM ERROR|error in backend", str(self.failure))
+            else []
+        )
+        return went_on[-1] if went_on else max(0, len(self) - 1)
 
     def first_finding(self) -> FirstFinding | None:
         """The first pass after which `verify` reports an error, with that error."""

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections import deque
+import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from mirlab import limits
-from mirlab.errors import MirlabError
+from mirlab.errors import MirlabError, ParseError
 from mirlab.files import decode
 from mirlab.history import catalog
+from mirlab.history.index import Complaint, Entry, FunctionLog, Index, Span
+from mirlab.mir.pastes import UNNAMED, PasteReader
 
 _WORDS = r"[^ ]*+(?: [^ ]*+)*?"
 """As `.*?` before a space, in fewer steps."""
@@ -25,75 +26,27 @@ DUMP_START, DUMP_END = b"# Machine code for function ", b"\n# End machine code f
 _FUNCTION = re.compile(r"# Machine code for function (.*?):(?: \w+,?)*\s*$")
 _DEFINE = re.compile(rb'^define [^@\n]*@("[^"\n]*"|[\w$.-]+)\(', re.M)
 _EXECUTION = re.compile(r"(Executing Pass|Made Modification) '(.*)' on Function '(.*)'\.\.\.")
+FAILURE_START = re.compile(
+    r"\*\*\* Bad machine code|LLVM ERROR|^((<inline )?\S+: )?(fatal )?error: |Assertion .* failed|^UNREACHABLE|^Stack dump",
+    re.M,
+)
+_WHERE = re.compile(r"Running pass .* on function '@(.*)'|^In function: (.*)", re.M)
+_MOST_COMPLAINTS, _COMPLAINT_LINES = 1000, 100
+_NOT_IR = re.compile(
+    rb'\n(?![\s;}!@%$]|\S+:(?: +;|\r?\n)|"[^\n]*":|(?:define|declare|attributes|target|source_filename|module) )'
+    rb"|\n; mirlab"
+)
+_BANNER = re.compile(rb"^# After (.*)", re.M)
+_LOOSE = re.compile(
+    rb"^# Machine code for function (.*?):(?: \w+,?)*[ \t\r]*$"
+    rb"(?:\n(?!# (?:End m|M)achine code |\*\*\* Bad).*)*+(?:\n# End machine code .*)?",
+    re.M,
+)
 FORMAT = 2
 FORMAT_MARK, FAILURE_MARK, END_MARK = "; mirlab log, format ", "; mirlab failure: ", "; mirlab log ends"
 TOOL_MARK = "; mirlab tool: "
-# Signs that a log is from -print-after-all or -print-before-all, and not from a list of chosen passes.
-_MANY_IR_PASSES, _EARLY_PASSES = 8, ("Finalize ISel", "Local Stack Slot Allocation")
-_CLOSING_PASS = re.compile(
-    "Live DEBUG_VALUE|Assembly Printer|Printing Pass|NVPTX.*Insert fentry|WebAssembly Lower br_unless"
-)
 _NO_MACHINE_CODE = re.compile(rb"; ModuleID|define available_externally")
 _TRIPLE = re.compile(rb'\ntarget triple = "([^"\n]+)"')
-
-
-class Span(NamedTuple):
-    start: int
-    length: int
-
-
-class Entry(NamedTuple):
-    """`kind` is `before` or `after` (a dump), `changed` or `same` (-print-changed), `filtered`, `module` (a
-    module pass ran), or `ran` and `modified` (-debug-pass=Executions)."""
-
-    kind: str
-    title: str
-    name: str | None = None
-    dump: Span | None = None
-
-
-@dataclass(slots=True)
-class FunctionLog:
-    name: str
-    entries: list[Entry] = field(default_factory=list)
-    ir: Span | None = None
-    selector: str | None = None
-    """The latest pass of instruction selection."""
-    selected: bool = False
-    """Whether other passes have followed it."""
-    dumped: bool = False
-    emitted: bool = False
-
-
-@dataclass(slots=True)
-class Index:
-    functions: dict[str, FunctionLog] = field(default_factory=dict)
-    triple: str | None = None
-    messages: deque[str] = field(default_factory=lambda: deque(maxlen=4000))
-    """What else was printed, such as warnings and errors."""
-    cut: tuple[str | None, str] | None = None
-    """The function and pass whose dump the log ends in."""
-    recorded_failures: list[str] = field(default_factory=list)
-    format: int = 0
-    """The version of a log that mirlab saved."""
-    has_end_mark: bool = False
-    tool: str = "llc"
-    ir_passes: set[str] = field(default_factory=set)
-    """The titles of the IR passes that llc dumped after."""
-
-    def unfinished(self) -> list[str]:
-        """The functions that stop before the closing passes, if the log follows every pass."""
-        titles = {name: " ".join(e.title for e in log.entries) for name, log in self.functions.items()}
-        kinds = {entry.kind for log in self.functions.values() for entry in log.entries}
-        follows_all = (
-            kinds & {"same", "ran"}
-            or len(self.ir_passes) >= _MANY_IR_PASSES
-            or (
-                "changed" not in kinds
-                and any(all(t in ran for t in _EARLY_PASSES) for ran in titles.values())
-            )
-        )
-        return [name for name, ran in titles.items() if follows_all and not _CLOSING_PASS.search(ran)]
 
 
 def unquote(name: str) -> str:
@@ -110,28 +63,38 @@ def unquote(name: str) -> str:
 
 def _records(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
     """The log cut before each `*** ` header, with offsets."""
-    base, held = 0, b""
-    while chunk := stream.read(max(1 << 22, len(held))):
+    base, held, unbroken = 0, bytearray(), 0
+    while chunk := stream.read(1 << 22):
+        start, search = 0, max(1, len(held) - 16)
         held += chunk
-        start, search = 0, 1
-        while (found := held.find(b"*** ", search)) >= 0:
-            search = found + 4
-            if held.startswith((b"IR Dump ", b"Final LLVM"), search):
-                yield base + start, held[start:found]
-                start = found
-        base, held = base + start, held[start:]
+        unbroken = len(chunk) - chunk.rfind(b"\n") if b"\n" in chunk else unbroken + len(chunk)
+        with memoryview(held) as view:
+            while (found := held.find(b"*** ", search)) >= 0:
+                search = found + 4
+                if held.startswith((b"IR Dump ", b"Final LLVM"), search):
+                    yield base + start, bytes(view[start:found])
+                    start = found
+        base += start
+        del held[:start]
+        if unbroken > limits.LOG_LINE_BYTES:
+            raise MirlabError(f"this log runs for over {limits.LOG_LINE_BYTES >> 20} MB with no newline")
         if len(held) > limits.INPUT_BYTES:
             raise MirlabError(
                 f"this log runs for over {limits.INPUT_BYTES >> 20} MB with no '*** IR Dump' line"
             )
-    yield base, held + b"\n" if held.rstrip().endswith(b"no change ***") else held
+    yield base, bytes(held) + b"\n" * held[-40:].rstrip().endswith(b"no change ***")
 
 
 class _Scanner:
-    def __init__(self) -> None:
-        self.index = Index()
+    def __init__(self, is_pasted: bool) -> None:
+        self.index, self._is_pasted = Index(), is_pasted
         self._current: dict[str, FunctionLog] = {}
         self._ir: dict[str, Span] = {}
+        self._latest: FunctionLog | None = None
+        self._complaint: Complaint | None = None
+        """One that no dump has followed yet."""
+        self._unended: tuple[str, Entry, bytes] | None = None
+        self._has_end_lines = False
 
     def record(self, offset: int, data: bytes) -> None:
         line_end = data.find(b"\n", 0, limits.LINE_LENGTH)
@@ -140,13 +103,12 @@ class _Scanner:
         header = (("***:" in line and _PLAIN_HEADER.match(line)) or _HEADER.match(line)) if closed else None
         body = line_end + 1
         if not header and not line.startswith("*** Final LLVM"):
-            if re.match(rb"\*\*\* IR Dump [^\r\n]*\*\*\*:?\r[^\r\n]", data):
-                raise MirlabError("this log's lines end in a bare carriage return; convert them to newlines")
             if line_end < 0 and data.startswith(b"*** IR Dump"):
                 self.index.cut = (None, "")
             if offset == 0 and (triple := _TRIPLE.search(data, 0, 4000)):
                 self.index.triple = decode(triple[1])
-            return self._chatter(data)
+            return self._loose(offset, data)
+        self._take_unended()
         self.index.cut = None
         parts = header.groupdict() if header else {}
         title, name, function = parts.get("title", ""), parts.get("name") or None, parts.get("function")
@@ -177,12 +139,51 @@ class _Scanner:
             # The name comes from the last line, so that a damaged first line is reported and not passed over.
             name = decode(closing).rstrip().removesuffix(".")
             self._add(name, entry._replace(dump=Span(offset + start, end - start)))
-            self._chatter(rest)
+            self._has_end_lines = True
+            self._loose(offset + len(data) - len(rest), rest)
         else:
             named = _FUNCTION.match(decode(data[start : data.find(b"\n", start)]))
             self.index.cut = (named[1] if named else None, entry.name or entry.title)
-            if named and named[1] in self._current:
-                self._current[named[1]].entries.append(entry._replace(kind="filtered"))
+            name = named[1] if named else self._latest.name if self._latest else UNNAMED
+            dump = Span(offset + start, len(data) - start)
+            self._unended = name, entry._replace(dump=dump), data[start:]
+
+    def _take_unended(self, is_last: bool = False) -> None:
+        """A dump with no end line was trimmed by its author, unless a log that has such lines stops inside it."""
+        if not self._unended:
+            return
+        (name, entry, data), self._unended = self._unended, None
+        is_cut = is_last and (self._has_end_lines or bool(self.index.ir_passes))
+        if self._is_pasted and not self.index.format and _holds(data, whole=is_cut):
+            self.index.cut = None
+            self._add(name, entry)
+        elif name in self._current:
+            self._current[name].entries.append(entry._replace(kind="filtered", dump=None))
+        self._chatter(data if FAILURE_START.search(decode(data)) else b"")
+
+    def _loose(self, offset: int, data: bytes) -> None:
+        """Messages, and among them the dumps with no header that the verifier and debuggers print."""
+        told = 0
+        for found in _LOOSE.finditer(data) if self._is_pasted and DUMP_START in data else ():
+            name, banners = decode(found[1]), _BANNER.findall(data, told, found.start())
+            title = decode(banners[-1]).strip() if banners else ""
+            self._chatter(data[told : found.start()])
+            told = found.start()
+            entries = self._current[name].entries if name in self._current else []
+            is_refused = b"*** Bad machine code" in data[found.end() : found.end() + 400]
+            is_news = is_refused and entries and entries[-1].title != title
+            if is_news or all(entry.kind == "shown" for entry in entries):
+                kind = "after" if is_refused and catalog.is_title(title) else "shown"
+                self._add(name, Entry(kind, title, None, Span(offset + found.start(), len(found[0]))))
+        self._chatter(data[told:])
+
+    def finish(self) -> Index:
+        self._take_unended(is_last=True)
+        for complaint in self.index.complaints if self._is_pasted else ():
+            # A function that failed before its first machine dump still has its IR to show.
+            for name in _WHERE.findall("\n".join(complaint.lines))[:1]:
+                self._listed(self._current.setdefault(key := unquote("".join(name)), FunctionLog(key)))
+        return self.index
 
     def _ir_dump(self, offset: int, data: bytes, title: str, when: str | None, in_backend: bool) -> None:
         if title == "Machine Outliner" and when == "After":
@@ -191,19 +192,23 @@ class _Scanner:
                     log.entries.append(Entry("module", title, "machine-outliner"))
         if not self.index.triple and (triple := _TRIPLE.search(data, 0, 4000)):
             self.index.triple = decode(triple[1])
-        end = data.rfind(b"\n}")
         define = _DEFINE.search(data, 0, 4000)
         if in_backend and "CGSCC" not in title and not _NO_MACHINE_CODE.search(data, 0, 4000):
             # Machine passes always follow, and their first dump withdraws this.
             self.index.cut = (unquote(decode(define[1])) if define else None, title)
             self.index.ir_passes.add(title)
+        self._complaint = None
         if define:
+            self._latest = FunctionLog(unquote(decode(define[1])))
             first_end = data.find(b"\n}", define.start())
             if first_end >= 0:
                 self._ir[unquote(decode(define[1]))] = Span(
                     offset + define.start(), first_end + 2 - define.start()
                 )
-        self._chatter(data[end + 2 :] if end >= 0 else data[-4000:])
+        # A loop's dump has no closing brace.
+        beyond = _NOT_IR.search(data, max(0, data.find(b"\n}", define.start())) if define else 0)
+        start = beyond.start() if beyond else len(data)
+        self._loose(offset + start, data[start:])
 
     def _chatter(self, data: bytes) -> None:
         if len(data) < 8:
@@ -220,7 +225,18 @@ class _Scanner:
             elif version := line.startswith(FORMAT_MARK) and re.search(r"\d{1,9}", line):
                 self.index.format = int(version[0])
             elif line.strip("#; \t") and "] 0x" not in line[:60]:
-                self.index.messages.append(line[:2000])
+                self._message(line[:2000])
+
+    def _message(self, line: str) -> None:
+        self.index.messages.append(line)
+        if self._complaint:
+            if len(self._complaint.lines) < _COMPLAINT_LINES or _WHERE.search(line):
+                self._complaint.lines.append(line)
+        elif FAILURE_START.search(line) and len(self.index.complaints) < _MOST_COMPLAINTS:
+            last = self._latest.entries[-1] if self._latest and self._latest.entries else None
+            running = last.title if last and last.kind in ("ran", "before") else None
+            self._complaint = Complaint([line], self._latest, running)
+            self.index.complaints.append(self._complaint)
 
     def _add(self, function: str, entry: Entry) -> None:
         log = self._current.get(function)
@@ -229,6 +245,11 @@ class _Scanner:
         if log is None or (selects and log.selected and not falls_back):
             # A build's log can hold the same name twice, from two source files.
             log = self._current[function] = FunctionLog(function)
+        if selects and all(earlier.kind == "shown" for earlier in log.entries):
+            log.entries.clear()  # The selector's own work, which -debug prints ahead of the dump.
+        if self._complaint:
+            self._complaint.before, self._complaint = (log, entry), None
+        self._latest = log
         log.entries.append(entry)
         log.emitted |= entry.kind in ("same", "changed", "filtered") and entry.title.endswith(
             "Assembly Printer"
@@ -237,17 +258,31 @@ class _Scanner:
             log.selector, log.selected = entry.title, not selects
         elif log.selector and catalog.transforms(entry.title):
             log.selected = True
-        if not log.dumped and entry.kind not in ("ran", "modified", "filtered"):
-            log.dumped, log.ir = True, self._ir.pop(function, None)
-            key, copy = function, 1
-            while key in self.index.functions:
+        if entry.kind not in ("ran", "modified", "filtered"):
+            self._listed(log)
+
+    def _listed(self, log: FunctionLog) -> None:
+        if not log.dumped:
+            log.dumped, log.ir, log.key, copy = True, self._ir.pop(log.name, None), log.name, 1
+            while log.key in self.index.functions:
                 copy += 1
-                key = f"{function}#{copy}"
-            self.index.functions[key] = log
+                log.key = f"{log.name}#{copy}"
+            self.index.functions[log.key] = log
 
 
-def scan(stream: BinaryIO) -> Index:
-    scanner = _Scanner()
+def _holds(data: bytes, whole: bool) -> bool:
+    """Whether there is machine code in it, or even all of a function."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            function = PasteReader("", None).read(decode(data))
+    except ParseError:
+        return not whole
+    return bool(function.blocks) and not (whole and (function.is_fragment or not data.endswith(b"\n")))
+
+
+def scan(stream: BinaryIO, *, is_pasted: bool = False) -> Index:
+    """`is_pasted` admits dumps that lack their header or their end."""
+    scanner = _Scanner(is_pasted)
     for offset, data in _records(stream):
         scanner.record(offset, data)
-    return scanner.index
+    return scanner.finish()

@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import gzip
+import io
 import json
 import os
+import re
 import tempfile
+import threading
+import warnings
 import weakref
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,10 +24,17 @@ from mirlab import files, limits, triples
 from mirlab.errors import MirlabError
 from mirlab.history import catalog, failures, log
 from mirlab.history.history import Failure, History
+from mirlab.history.index import Entry, FunctionLog, Span
 from mirlab.history.steps import UNKNOWN, StepBuilder, text_at
 from mirlab.history.trace import Trace
 from mirlab.mir.dump import DumpReader
+from mirlab.mir.pastes import PasteReader
+from mirlab.mir.wrapping import Wrapping
 from mirlab.target.backends import target_in_titles
+
+_SAMPLE, _LONGEST_PASTE = 1 << 16, 1 << 24
+_MACHINE_CODE = re.compile(rb"achine.{1,8}code.{1,8}for")
+_OF_CLANG = re.compile(r"(?!<)\S+:\d+:\d+: (fatal )?error: |fatal error: error in backend|clang\S*: error")
 
 
 def read_log(path: files.PathLike, *, target: str | None = None) -> Trace:
@@ -29,10 +42,18 @@ def read_log(path: files.PathLike, *, target: str | None = None) -> Trace:
 
     `target` defaults to what the log shows. No LLVM is needed.
     """
+    location = files.path_of(path)
     try:
-        return SavedTrace(files.path_of(path), target)
+        return SavedTrace(location, *_open(location), target)
     except (OSError, zlib.error) as error:
         raise MirlabError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def parse_log(text: str, *, target: str | None = None) -> Trace:
+    """`read_log` for a string, such as a paste of a few dumps or of the verifier's message."""
+    if not isinstance(text, str):
+        raise MirlabError(f"parse_log takes text, not {type(text).__name__}; read_log takes a path")
+    return SavedTrace(Path("<log>"), io.BytesIO(f"{text}\n".encode(errors="replace")), True, target)
 
 
 def _open(path: Path) -> tuple[BinaryIO, bool]:
@@ -42,24 +63,64 @@ def _open(path: Path) -> tuple[BinaryIO, bool]:
         if path.stat().st_size > limits.LOG_BYTES:
             raise MirlabError(f"{path} is larger than the limit of {limits.LOG_BYTES >> 30} GB")
         return path.open("rb"), True
-    plain, whole = tempfile.TemporaryFile(), False  # noqa: SIM115 (the trace closes it)
-    with gzip.open(path) if packed else path.open("rb") as source, suppress(EOFError):
+    whole = False
+    with gzip.open(path) if packed else path.open("rb") as source, _copy() as plain, suppress(EOFError):
         while chunk := source.read1(1 << 20):
-            if plain.write(chunk) and plain.tell() > limits.LOG_BYTES:
-                plain.close()
+            _append(plain, chunk)
+            if plain.tell() > limits.LOG_BYTES:
                 raise MirlabError(f"{path} runs to more than the limit of {limits.LOG_BYTES >> 30} GB")
         whole = True
-    plain.seek(0)
     return plain, whole
 
 
+@contextmanager
+def _copy() -> Iterator[BinaryIO]:
+    """A temporary file, which stays open for the trace unless filling it fails."""
+    with ExitStack() as on_error:
+        with files.in_temporary_folder():
+            file = on_error.enter_context(tempfile.TemporaryFile(buffering=0))
+        yield file
+        file.seek(0)
+        on_error.pop_all()
+
+
+def _append(file: BinaryIO, data: bytes) -> None:
+    with files.in_temporary_folder():
+        while data:
+            data = data[file.write(data) :]
+
+
+def _unwrapped(stream: BinaryIO) -> BinaryIO:
+    """The stream itself, unless the lines around its first machine code show that something was done to them."""
+    sample, chunks = b"", iter(lambda: stream.read(_SAMPLE), b"")
+    for chunk in islice(chunks, limits.INPUT_BYTES // _SAMPLE):
+        sample = sample[-_SAMPLE:] + chunk
+        if b"achine" in chunk and _MACHINE_CODE.search(sample):
+            sample += next(chunks, b"")
+            break
+    stream.seek(0)
+    text = files.decode(sample).replace("\r\n", "\n")
+    wrapping = Wrapping(text.replace("\r", "\n"))
+    if text.startswith(log.FORMAT_MARK) or wrapping.removed(text.replace("\r", "\n")) == text:
+        return stream
+    with io.TextIOWrapper(stream, "utf-8-sig", "replace") as source, _copy() as plain:
+        while part := source.read(1 << 20):
+            _append(plain, wrapping.removed(part + source.readline(limits.LINE_LENGTH)).encode())
+    return plain
+
+
 class SavedTrace(Trace):
-    def __init__(self, path: Path, target: str | None) -> None:
-        self._path = path
-        self._stream, whole = _open(path)
+    def __init__(self, path: Path, stream: BinaryIO, whole: bool, target: str | None) -> None:
+        self._path, self._reading = path, threading.Lock()
+        self._inputs = () if isinstance(stream, io.BytesIO) else (path.absolute(),)
+        weakref.finalize(self, stream.close)
+        self._stream = _unwrapped(stream)
         weakref.finalize(self, self._stream.close)
         self._stamp = self._current_stamp()
-        self._index = index = log.scan(self._stream)
+        self._index = index = log.scan(self._stream, is_pasted=True)
+        self._target = triples.stated(target) if target else None
+        if not index.functions and not index.ir_passes:
+            self._list_bare_code()
         if index.format > log.FORMAT:
             raise MirlabError(f"{path} was saved by a newer mirlab, in format {index.format}")
         if index.has_end_mark:
@@ -68,21 +129,34 @@ class SavedTrace(Trace):
             index.cut = (None, "")
         if not index.functions:
             cut = " It is cut off before the first one ends." if index.cut else ""
+            said = f"\nIt ends in an error:\n{self._failures[0].message}" if index.complaints else ""
             raise MirlabError(
                 f"{path} has no dump of a machine function.{cut} "
-                "llc prints them on standard error, as UTF-8: llc -print-after-all in.ll 2> out.log"
+                f"llc prints them on standard error, as UTF-8: llc -print-after-all in.ll 2> out.log{said}"
             )
-        self._target = triples.stated(target) if target else None
-        super().__init__(path.name, list(index.functions))
+        super().__init__(path.name, list(index.functions), self._inputs)
+
+    def _list_bare_code(self) -> None:
+        """Blocks or instructions with nothing around them are one state of one function."""
+        whole = Span(0, self._stamp[0])
+        if 0 < whole.length <= _LONGEST_PASTE:
+            with warnings.catch_warnings(action="ignore"):
+                function = PasteReader(str(self._path), None).read(text_at(self._read, whole))
+            if name := function.blocks and function.name:
+                self._index.functions[name] = FunctionLog(name, [Entry("shown", "", None, whole)], key=name)
 
     def _current_stamp(self) -> tuple[int, int]:
+        if isinstance(self._stream, io.BytesIO):
+            return len(self._stream.getvalue()), 0
         stat = os.fstat(self._stream.fileno())
         return stat.st_size, stat.st_mtime_ns
 
-    def _read(self, span: log.Span) -> bytes:
+    def _read(self, span: Span) -> bytes:
         if self._current_stamp() != self._stamp:
             raise MirlabError(f"{self._path} has changed since it was opened. Call read_log again.")
-        return os.pread(self._stream.fileno(), span.length, span.start)
+        with self._reading:
+            self._stream.seek(span.start)
+            return self._stream.read(span.length)
 
     @cached_property
     def _failures(self) -> list[Failure]:
@@ -91,8 +165,9 @@ class SavedTrace(Trace):
             recorded = [Failure(**json.loads(text)) for text in index.recorded_failures]
         except (ValueError, TypeError, RecursionError):
             raise MirlabError(f"{self._path} has a damaged '{log.FAILURE_MARK.strip()}' line") from None
-        if not recorded and (failure := failures.find_failure(index.messages)):
-            recorded.append(failure)
+        if not recorded and index.complaints:
+            follows_every_pass = index.follows_every_pass()
+            recorded = [failures.located(each, follows_every_pass) for each in index.complaints]
         stopped = [] if recorded or index.has_end_mark else index.unfinished()
         cuts: dict[str | None, str] = dict.fromkeys(stopped, "")
         # llc's own error also ends a log early.
@@ -104,7 +179,7 @@ class SavedTrace(Trace):
             Failure(f, catalog.pass_name(title) or None, message, "cut") for f, title in cuts.items()
         ]
 
-    def _target_of(self, found: log.FunctionLog) -> str | None:
+    def _target_of(self, found: FunctionLog) -> str | None:
         """A build's log may hold compiles for several targets."""
         own, triple = target_in_titles([entry.title for entry in found.entries]), self._index.triple
         return triple if triple and (not own or triples.backend(own) == triples.backend(triple)) else own
@@ -112,8 +187,10 @@ class SavedTrace(Trace):
     def load(self, name: str) -> History:
         found = self._index.functions[name]
         target = self._target or self._target_of(found)
-        steps = StepBuilder(found, self._read, DumpReader(str(self._path), target)).build()
-        failure = next((f for f in self._failures if self._blamed(f) == name), None)
+        file = str(self._path)
+        reader = DumpReader(file, target) if self._index.format else PasteReader(file, target, found.name)
+        steps = StepBuilder(found, self._read, reader).build()
+        failure = next((f for f in self._failures if f.function == name), None)
         if failure and failure.kind == "cut" and steps and steps[-1].note == UNKNOWN:
             steps.pop()
         return History(
@@ -121,13 +198,22 @@ class SavedTrace(Trace):
             steps,
             target=target,
             ir=text_at(self._read, found.ir) if found.ir else None,
-            failure=failure and replace(failures.placed(failure, name, steps, None), tool=self._index.tool),
+            failure=failure
+            and replace(failures.placed(failure, name, steps, self._selector(failure)), tool=self._tool),
             fallback=failures.find_fallback(self._index.messages, found.name),
+            inputs=self.inputs,
         )
 
-    def _blamed(self, failure: Failure) -> str | None:
-        """llc's errors come right after the function they are about. A cut may come after a complete one."""
-        return failure.function or (None if failure.kind == "cut" else list(self)[-1])
+    def _selector(self, failure: Failure) -> str | None:
+        """The pass that says "Cannot select", if the log shows it at work on another function."""
+        entries = (entry for each in self._index.functions.values() for entry in each.entries)
+        names = (catalog.pass_name(e.title, e.name) for e in entries if "Instruction Selection" in e.title)
+        return next(names, None) if "Cannot select" in failure.message else None
+
+    @property
+    def _tool(self) -> str:
+        said = (line for each in self._index.complaints for line in each.lines)
+        return "clang" if not self._index.format and any(map(_OF_CLANG.match, said)) else self._index.tool
 
     @property
     def failure(self) -> Failure | None:
@@ -135,11 +221,11 @@ class SavedTrace(Trace):
         if not self._failures:
             return None
         first = self._failures[0]
-        name = self._blamed(first)
-        return self[name].failure if name is not None and name in self else first
+        name = first.function
+        return self[name].failure if name in self._index.functions else replace(first, tool=self._tool)
 
     def save(self, path: files.PathLike) -> None:
         """Write a copy of the log. A name that ends in `.gz` compresses it."""
-        with files.replacing(path) as file, files.compressed(file, path) as stream:
+        with files.replacing(path, self.inputs) as file, files.compressed(file, path) as stream:
             for start in range(0, self._stamp[0], 1 << 22):
-                stream.write(self._read(log.Span(start, 1 << 22)))
+                stream.write(self._read(Span(start, 1 << 22)))

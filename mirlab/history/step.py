@@ -10,6 +10,8 @@ from mirlab.diffing.relatives import Relatives
 from mirlab.history import catalog
 from mirlab.mir import MachineFunction
 
+_PARTIAL = "A dump here is a fragment, so what it leaves out may look added or removed."
+
 
 class Snapshot:
     """A state of the function, parsed when first read."""
@@ -34,6 +36,7 @@ class Step:
         title: As in LLVM's logs.
         index: Its number in the history.
         run: 1 for the pass's first run, 2 for its second.
+        is_shown: False if the log lacks the dump before it or the one after it.
         is_python: Whether the pass is one written in Python.
     """
 
@@ -52,6 +55,7 @@ class Step:
         self.start, self.end = before, after
         self.is_certain = certain
         """False when the change may be the work of passes that the log leaves out."""
+        self.is_shown = True
         self.index, self.run = 0, 1
         self.history: Sequence[Step] = ()
 
@@ -104,6 +108,8 @@ class Step:
     @cached_property
     def note(self) -> str:
         """What to know before trusting this step, such as that another run of the pass did the work."""
+        if self.start is not self.end and (self.before.is_fragment or self.after.is_fragment):
+            return _PARTIAL
         if self._note or not (other := self._working_run()):
             return self._note
         return f'This run had nothing to do. The work is in history["{self.name}", {other.run}], step {other.index}.'
@@ -127,7 +133,7 @@ class Step:
     @property
     def summary(self) -> str:
         """The change in one line."""
-        return self.diff.summary if self.changed else "no change"
+        return self.diff.summary if self.changed else "no change" if self.is_shown else "not shown"
 
     def __repr__(self) -> str:
         other = None if self.changed else self._working_run()

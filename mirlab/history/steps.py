@@ -8,13 +8,15 @@ from itertools import dropwhile
 from mirlab.errors import ParseError
 from mirlab.files import decode
 from mirlab.history import catalog
-from mirlab.history.log import Entry, FunctionLog, Span
+from mirlab.history.index import Entry, FunctionLog, Span
 from mirlab.history.step import Snapshot, Step
 from mirlab.mir import MachineFunction
 from mirlab.mir.dump import DumpReader
 
 Read = Callable[[Span], bytes]
 UNKNOWN = "The log has no dump after this pass, so what it did is unknown."
+_NO_START = "The log has no dump before this pass, so what it did is unknown."
+_UNLISTED = "Passes that the log does not name"
 _GAP = "The log does not show every pass, so this change may include the work of earlier ones."
 
 
@@ -60,6 +62,8 @@ class StepBuilder:
                 self._modified.add(entry.title)
             elif entry.kind == "filtered":
                 self._gap |= catalog.transforms(entry.title)
+            elif entry.kind == "shown":
+                self._shown(entry.dump)
             elif entry.kind == "before":
                 if opened and "ran" not in kinds:
                     # With only -print-before, a pass's result is the next pass's start.
@@ -82,6 +86,15 @@ class StepBuilder:
             self._step(opened, None, UNKNOWN, False)
         return _from_the_selector(self._steps)
 
+    def _shown(self, dump: Span | None) -> None:
+        """No header says which pass led to this state."""
+        before, self._state = self._state, self._snapshot(dump)
+        if not self._span:
+            self._steps.append(Step("input", "The function as given", self._state, self._state))
+        elif before is not self._state:
+            self._steps.append(Step("unlisted", _UNLISTED, before, self._state, certain=False))
+        self._span = dump
+
     def _outlined(self, entry: Entry) -> bool:
         """The outliner prints no MIR, so its work first shows in the next pass's dump."""
         waiting = any(e.kind == "module" for e in self._silent)
@@ -101,7 +114,7 @@ class StepBuilder:
         suspects = [e for e in silent if e.title in self._modified or e.kind == "module"] or silent
         if differs and not silent:
             before, self._state, self._span = self._state, self._snapshot(dump), dump
-            step = Step("unlisted", "Passes that the log does not name", before, self._state, certain=False)
+            step = Step("unlisted", _UNLISTED, before, self._state, certain=False)
             if step.changed:
                 self._steps.append(step)
             else:
@@ -135,9 +148,11 @@ class StepBuilder:
     def _step(self, entry: Entry, dump: Span | None, note: str = "", certain: bool = True) -> None:
         after = self._snapshot(dump)
         if self._gap and not catalog.selects(entry.title):
-            note, certain = note or _GAP, False
+            note, certain = note or (_GAP if self._span else _NO_START), False
+            self._state = self._state if self._span else after
         name = catalog.pass_name(entry.title, entry.name)
         step = Step(name, entry.title, self._state, after, note=note, certain=certain)
+        step.is_shown = note not in (UNKNOWN, _NO_START)
         if catalog.transforms(entry.title) or step.changed:
             self._steps.append(step)
         elif self._steps:

@@ -7,6 +7,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
+from pathlib import Path
 
 from mirlab import files
 from mirlab.errors import NotFoundError, suggest
@@ -18,8 +19,8 @@ from mirlab.names import demangled, matching, short_names
 class Trace(Mapping[str, History]):
     """Function names to histories. A function is captured when it is first asked for."""
 
-    def __init__(self, origin: str, functions: list[str]) -> None:
-        self._origin = origin
+    def __init__(self, origin: str, functions: list[str], inputs: tuple[Path, ...]) -> None:
+        self._origin, self.inputs = origin, inputs
         self._loading = {name: threading.Lock() for name in functions}
         self._histories: dict[str, History] = {}
 

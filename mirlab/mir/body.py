@@ -26,7 +26,7 @@ def _statements(line: str) -> Iterator[tuple[int, str]]:
     if line.lstrip().startswith("bb."):
         start = syntax.parse_label(line).end
         yield 0, line[:start]
-    for brace in _BRACE.finditer(line, start):
+    for brace in _BRACE.finditer(syntax.with_plain_names(line), start):
         if len(brace[0]) == 1:
             yield start, line[start : brace.start()]
             yield brace.start(), brace[0]
@@ -49,8 +49,15 @@ class _Draft:
 
 
 class BodyReader:
-    def __init__(self, source: Source, target: str | None, declared: tuple[VirtualRegister, ...]) -> None:
-        self._source, self._target = source, target
+    def __init__(
+        self,
+        source: Source,
+        target: str | None,
+        declared: tuple[VirtualRegister, ...],
+        *,
+        is_whole: bool = True,
+    ) -> None:
+        self._source, self._target, self._is_whole = source, target, is_whole
         self._drafts: dict[int, _Draft] = {}
         self._constraints = {v.name: v.constraint for v in declared}
         self._references: dict[int, int] = {}
@@ -69,7 +76,7 @@ class BodyReader:
                 raise self._source.error(mistake.message, row, offset + mistake.offset) from None
         self._expect_no_bundle()
         for number, row in self._references.items():
-            if number not in self._drafts:
+            if number not in self._drafts and self._is_whole:
                 offset = max(0, self._source.lines[row].find(f"%bb.{number}"))
                 raise self._source.error(f"there is no block bb.{number}", row, offset)
         following = [*list(self._drafts)[1:], None]

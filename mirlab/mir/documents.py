@@ -106,3 +106,32 @@ def outline(source: Source) -> tuple[str | None, list[dict[str, Section]]]:
         else:
             raise source.error("expected a key like 'name:', or an indented line under one", row, indent)
     return None if ir is None else textwrap.dedent("\n".join(ir)), [d for d in documents if d]
+
+
+def without_prose(text: str) -> str:
+    """Pasted documents without the words and fences around them, and with any margin that they lost."""
+    lines = text.split("\n")
+    start = next(row for row, line in enumerate(lines) if re.match(r"\s*(---(\s|$)|(name|body)\s*:)", line))
+    margin = len(lines[start]) - len(lines[start].lstrip())
+    in_scalar = is_flat = is_over = False
+    for row, line in enumerate(lines):
+        line = line[min(margin, len(line) - len(line.lstrip())) :]
+        is_key = _KEY.match(line) and not (is_flat and re.match("liveins|successors|define|; ", line))
+        if row < start or line.lstrip().startswith(("```", "~~~")):
+            line, is_over = "", row > start
+        elif re.match(r"---(\s|$)|name:", line) or (is_key and not (in_scalar or is_over)):
+            in_scalar, is_over = bool(_BLOCK_SCALAR.search(line)), False
+            is_flat = (
+                in_scalar and not next((n for n in lines[row + 1 :] if n.strip()), " ")[margin:][:1].isspace()
+            )
+        elif is_over or line.rstrip() == "...":
+            is_over = is_over or not any(
+                re.match(r"\s*(bb\.|[%$]\S+ = )", n) for n in lines[row + 1 : row + 3]
+            )
+            line = "" if is_over else "  ..."
+        elif in_scalar and (
+            is_flat or (line[:1].strip() and re.match(r"\w+[,:!]?( \w|$)", line) and not line.isupper())
+        ):
+            line = f"  {line}" if is_flat else ""
+        lines[row] = line
+    return "\n".join(lines)

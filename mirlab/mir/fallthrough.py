@@ -13,19 +13,18 @@ from mirlab.mir.operands import BlockRef
 
 
 @cache
-def _barriers(backend: str) -> frozenset[str]:
+def barriers(target: str | None) -> frozenset[str]:
     """Opcodes that control never runs past. For an unknown target, those of any target."""
     table: dict[str, list[str]] = json.loads((shipped("targets") / "barriers.json").read_bytes())
     return frozenset(
-        table.get(backend.lower().replace("powerpc", "ppc"))
+        table.get(triples.backend(target).lower().replace("powerpc", "ppc"))
         or (opcode for each in table.values() for opcode in each)
     )
 
 
 def ends_flow(instructions: Sequence[Instruction], target: str | None) -> bool:
-    barriers = _barriers(triples.backend(target))
     for instruction in reversed(instructions):
-        if instruction.opcode in barriers:
+        if instruction.opcode in barriers(target):
             return True
         if not instruction.is_debug and not instruction.in_bundle:
             break

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 from types import MappingProxyType
@@ -141,6 +141,17 @@ class MachineFunction:
     """The other sections of a .mir document, as written."""
     preamble: tuple[str, ...] = ()
     """The lines of a dump before its first block: frame objects, jump tables, constants, live-ins."""
+    is_fragment: bool = False
+    """Whether it was read from text that leaves out some of the function."""
+    missing: tuple[Block, ...] = ()
+    """An empty stub for each block that a fragment names and does not show."""
+    objections: tuple[tuple[int | None, str], ...] = field(default=(), compare=False)
+    """What LLVM's verifier said in the same text, each with the position of its instruction."""
+
+    @cached_property
+    def with_stubs(self) -> MachineFunction:
+        """The function as it is drawn: with its missing blocks after the others."""
+        return replace(self, blocks=self.blocks + self.missing) if self.missing else self
 
     @cached_property
     def instructions(self) -> tuple[Instruction, ...]:
@@ -198,7 +209,7 @@ class MachineFunction:
 
     def __repr__(self) -> str:
         size = f"{counted(len(self.blocks), 'block')}, {counted(len(self.instructions), 'instruction')}"
-        return f"<MachineFunction {self.name[:80]}: {size}>"
+        return f"<MachineFunction {self.name[:80]}: {'a fragment of ' * self.is_fragment}{size}>"
 
 
 class Module(Mapping[str, MachineFunction]):

@@ -59,7 +59,7 @@ def _regular(text: str) -> Any:
     operation, has_memory, accesses = code.partition(" :: ")
     results, has_results, rest = operation.rpartition(" = ")
     head = syntax.OPCODE.match(rest.partition(",")[0])
-    if not head or len(text) > limits.LINE_LENGTH:
+    if not head or len(text) > limits.LINE_LENGTH or syntax.with_plain_names(text) != text:
         raise _Irregular
     rest = rest[head.end() :]
     if rest and rest[0] != " ":

@@ -5,18 +5,23 @@ from __future__ import annotations
 import json
 import re
 import textwrap
+from contextlib import suppress
 from typing import Any
 
 from mirlab import files, triples
-from mirlab.errors import MirlabError
+from mirlab.errors import MirlabError, ParseError
 from mirlab.mir import old_dialect
 from mirlab.mir.body import BodyReader
-from mirlab.mir.documents import Section, Source, outline
-from mirlab.mir.dump import DumpReader
-from mirlab.mir.model import Block, MachineFunction, Module, VirtualRegister
+from mirlab.mir.documents import Section, Source, outline, without_prose
+from mirlab.mir.model import MachineFunction, Module, VirtualRegister
+from mirlab.mir.pastes import PasteReader, read_paste
 from mirlab.mir.printer import PROPERTY_KEYS, quoted
+from mirlab.mir.sifting import is_annotated
+from mirlab.mir.wrapping import unwrapped
 
-_DUMP = re.compile(r"^# Machine code for function .*?(?:^# End machine code for function |\Z)", re.M | re.S)
+_BODY = re.compile(r"^body[ \t]*:|^[ \t]*body[ \t]*:[ \t]*\|", re.M)
+_HEAD = re.compile(r"^[ \t]*(?:name[ \t]*:[ \t]|--- *\|)", re.M)
+_BLOCKS = re.compile(r"^[ \t]*(?:\d+B\s+)?(?:bb\.\d|BB#\d|# Machine code)", re.M)
 
 
 def read_mir(path: files.PathLike, *, target: str | None = None) -> Module:
@@ -25,28 +30,43 @@ def read_mir(path: files.PathLike, *, target: str | None = None) -> Module:
 
 
 def parse_mir(text: str, *, target: str | None = None) -> Module:
-    """Read a .mir file's text, a pasted dump, or just the blocks of one function, which is then named `f`."""
+    """Read MIR as it was pasted: a .mir file's text, a dump, or a piece of either. A nameless function is called `f`."""
     if not isinstance(text, str):
         raise MirlabError(f"parse_mir takes text, not {type(text).__name__}; read_mir takes a path")
     return read_text(text, "<mir>", target)
 
 
-def is_bare_body(text: str) -> bool:
-    return bool(re.match(r"(?:[ \t]*(?:[;#][^\n]*)?\r?\n)*+[ \t]*bb\.", text))
+def is_document(text: str) -> bool:
+    """Whether it has the YAML of a .mir file, which llc needs."""
+    return bool(_BODY.search(text) or (_HEAD.search(text) and not _BLOCKS.search(text)))
 
 
 def read_text(text: str, file: str, target: str | None) -> Module:
     text = re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))
     target = triples.stated(target) if target else triples.declared_in(text)
-    if _DUMP.search(text) and not re.search(r"^body *:", text, re.M):
-        return _read_dumps(text, file, target)
-    source = Source(file, text.split("\n"))
-    if is_bare_body(text):
-        body = re.sub(r"(?m)^#.*", "", text)
-        blocks = BodyReader(source, target, ()).read(body, 0)
-        return Module({"f": MachineFunction("f", blocks, frozenset({"TracksLiveness"}), target)})
-    if text.startswith((" ", "\n ")):
-        source = Source(file, textwrap.dedent(text).split("\n"))
+    if is_document(text):
+        # What llc would read is left as it is.
+        with suppress(ParseError):
+            return _read_documents(text, file, target)
+    plain = unwrapped(text)
+    if is_document(plain):
+        return _read_documents(without_prose(plain), file, target)
+    functions: dict[str, MachineFunction] = {}
+    for function in read_paste(plain, file, target):
+        if functions.setdefault(function.name, function) != function:
+            raise MirlabError(
+                f"{file} holds several dumps of {function.name}; open it with mirlab.read_log or mirlab.parse_log"
+            )
+    if not functions and (first := re.search(r"(?m)^[ \t]*(?!---|\.\.\.)[^\s#]", plain)):
+        message = (
+            "there is no MIR here: expected a .mir document, a dump, a block like 'bb.0:' or an instruction"
+        )
+        raise Source(file, plain.split("\n")).error(message, plain.count("\n", 0, first.start()))
+    return Module(functions)
+
+
+def _read_documents(text: str, file: str, target: str | None) -> Module:
+    source = Source(file, (textwrap.dedent(text) if text.startswith((" ", "\n ")) else text).split("\n"))
     ir, documents = outline(source)
     old = old_dialect.is_old("\n".join(d["body"].text for d in documents if "body" in d))
     functions: dict[str, MachineFunction] = {}
@@ -58,39 +78,34 @@ def read_text(text: str, file: str, target: str | None) -> Module:
     return Module(functions, ir)
 
 
-def _read_dumps(text: str, file: str, target: str | None) -> Module:
-    functions: dict[str, MachineFunction] = {}
-    for dump in _DUMP.finditer(text):
-        function = DumpReader(file, target).read(dump[0], text.count("\n", 0, dump.start()) + 1)
-        if function.name in functions:
-            raise MirlabError(f"{file} holds several dumps of {function.name}; open it with mirlab.read_log")
-        functions[function.name] = function
-    return Module(functions)
-
-
 def _function(sections: dict[str, Section], source: Source, target: str | None, old: bool) -> MachineFunction:
     start = next(iter(sections.values())).start
     name = sections["name"].value() if "name" in sections else None
     if not isinstance(name, str):
         raise source.error("this function has no 'name:'", start)
     declared = _declared(sections["registers"]) if "registers" in sections else ()
-    blocks: tuple[Block, ...] = ()
+    pasted = MachineFunction(name)
     if body := sections.get("body"):
         if not body.is_block_scalar and body.value():
             raise source.error("expected '|' after 'body:'", body.start, len("body:"))
         text = "\n".join(body.lines[1:])
-        reader = BodyReader(source, target, declared)
-        blocks = reader.read(old_dialect.modernize(text) if old else text, body.start + 1)
+        text = old_dialect.modernize(text) if old else text
+        if is_annotated(text):
+            pasted = PasteReader(source.file, target).read(text, body.start + 2)
+        else:
+            pasted = MachineFunction(name, BodyReader(source, target, declared).read(text, body.start + 1))
     modelled = {"name", "registers", "body", *PROPERTY_KEYS}
     header = [section.text for key, section in sections.items() if key not in modelled]
     properties = [word for key, word in PROPERTY_KEYS.items() if key in sections and _is_true(sections[key])]
     return MachineFunction(
         name,
-        blocks,
+        pasted.blocks,
         frozenset(properties),
         target,
         declared,
         tuple(map(old_dialect.modernize_header, header) if old else header),
+        is_fragment=pasted.is_fragment,
+        missing=pasted.missing,
     )
 
 

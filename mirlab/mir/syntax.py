@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from mirlab import limits
@@ -33,15 +34,15 @@ RESERVED_NAMES = ("bb", "stack", "fixed-stack", "const", "jump-table", "subreg",
 """`%stack.0` is not subregister `0` of a vreg named `stack`."""
 
 _FLAG_ORDER = ("internal", "dead", "killed", "undef", "early-clobber", "renamable", "debug-use")
-_FLAG = rf"(?:implicit-def|implicit|def|{'|'.join(_FLAG_ORDER)})"
+FLAG = rf"(?:implicit-def|implicit|def|{'|'.join(_FLAG_ORDER)})"
 _REGISTER = re.compile(
-    rf"((?:{_FLAG}\s+)*)(?!%(?:{'|'.join(RESERVED_NAMES)})\.)({VREG_NAME}|\$[\w$-]+|_)"
+    rf"((?:{FLAG}\s+)*)(?!%(?:{'|'.join(RESERVED_NAMES)})\.)({VREG_NAME}|\$[\w$-]+|_)"
     r"(?:\s*+\.\s*+([\w$-]+))?(?:\s*+:\s*+([A-Za-z_][\w$.-]*))?"
     r"(?:\s*+\(\s*+tied-def\s+(\d{1,9})\s*+\))?(?:\s*+\(\s*+([a-z<][^()]*)\))?",
     re.ASCII,
 )
 _NOT_A_REGISTER = re.compile(rf"%(?:{'|'.join(RESERVED_NAMES)})\.|\$\d+:\[")
-_LOOKS_LIKE_REGISTER = re.compile(rf"[%$]|{_FLAG}(?:\s|$)")
+_LOOKS_LIKE_REGISTER = re.compile(rf"[%$]|{FLAG}(?:\s|$)")
 _INTEGER = re.compile(r"-?[0-9]{1,40}")
 _BLOCK_REF = re.compile(r"(target-flags\([^()]*\))?\s*+%bb\.([0-9]{1,9})(?:\.[\w$.-]*)?")
 _MASK = re.compile(r"<regmask|CustomRegMask\(|(?i:\w*csr\w*|\w*regmask\w*|noregs|\w+_allregs|fpcregs)$")
@@ -51,7 +52,7 @@ _KINDS = re.compile(
     r"|(?P<subreg>%subreg\.)|(?P<predicate>(?:int|float)pred\()|(?P<intrinsic>intrinsic\()|(?P<metadata>!|<0x)"
     r"|(?P<constant>(?:[isp]\d+|half|bfloat|float|double|x86_fp80|fp128|ppc_fp128)\s))"
 )
-_MISSING_COMMA = re.compile(r"(?:-?\d+|[@%][\w$.-]+)\s+[%$@\d]")
+_MISSING_COMMA = re.compile(r"(?!%stack\.\d+\.)[@%][\w$.-]+\s+[%$@\d]|-?\d+\s+\S")
 ATTACHMENT = re.compile(
     r"(?:debug-location|debug-instr-number|(?:pre|post)-instr-symbol|heap-alloc-marker|pcsections|mmra"
     r"|cfi-type|deactivation-symbol)\s"
@@ -60,11 +61,39 @@ OPCODE = re.compile(
     r"\s*+((?:(?:frame-setup|frame-destroy|nnan|ninf|nsz|arcp|contract|afn|reassoc|nuw|nsw|nusw|exact|nofpexcept"
     r"|nomerge|unpredictable|noconvergent|nneg|disjoint|samesign|inbounds|nonnull)\s+"
     r"|[a-z][a-z-]*\s+(?=[A-Z]\w*(?:\s|$)))*)"  # A flag that a newer LLVM added, before an opcode.
-    rf"(?!{_FLAG}(?:\s|$))([A-Za-z_][\w.]*)(?![\w.-])",
+    rf"(?!{FLAG}(?:\s|$))([A-Za-z_][\w.]*)(?![\w.-])",
     re.ASCII,
 )
 _PUNCTUATION = re.compile(rf'{OPAQUE}|\([^()"`<\[{{]*\)|::|[()<>\[\]{{}},=;"`]')
 _CLOSER = {"(": ")", "<": ">", "[": "]", "{": "}"}
+
+
+_NAMED_SLOT = re.compile(rf"{OPAQUE}|(?P<accessed>(?:from|into|on) )?%stack\.\d+\.")
+_AFTER_OPERAND = re.compile(
+    rf"\s*(?:,\s*(?:[%$@&!_]|-?\d+\s*(?:,|::|$|;| [{{/])|{FLAG}\s|{ATTACHMENT.pattern}"
+    r"|<[mr0]|(?i:csr_)|[\w-]+\(|i\d+ |$)|::\s*\(|$)"
+    r"|\s+(?:[;{]|<[-=]|//|#)|;\s"
+)
+_AFTER_ADDRESS = re.compile(
+    r"(?: [+-] \d+)?(?:, (?:align|basealign|addrspace) |, !|\)(?:\s*$|, \(|\s*;| +\S))"
+)
+
+
+def with_plain_names(text: str) -> str:
+    """llc prints a stack object's name unquoted. This is as long as the text, with `_` for that name's punctuation.
+
+    A name ends where the next operand could start, and with its brackets closed if it ever closes them.
+    """
+    at = 0 if "%stack." in text else len(text)
+    while found := _NAMED_SLOT.search(text, at):
+        at = found.end()
+        if found[0][-1] == ".":
+            following = _AFTER_ADDRESS if found["accessed"] else _AFTER_OPERAND
+            names = [text[at : end.start()] for end in islice(following.finditer(text, at), 16)]
+            closed = (n for n in names if all(n.count(a) == n.count(b) for a, b in _CLOSER.items()))
+            name = next(closed, names[0] if names else "")
+            text = text[:at] + re.sub(r"[^\w$.-]", "_", name) + text[at + len(name) :]
+    return text
 
 
 class Piece(NamedTuple):
@@ -77,7 +106,7 @@ def split(text: str) -> list[Piece]:
     """Cut at each `,`, `=` and `::` outside brackets and strings. The last piece is ended by `;` or nothing."""
     pieces, start = [], 0
     opened: list[tuple[str, int]] = []
-    for found in _PUNCTUATION.finditer(text):
+    for found in _PUNCTUATION.finditer(with_plain_names(text)):
         mark = found[0]
         if mark in (",", "=", "::", ";"):
             if not opened:

@@ -79,7 +79,7 @@ def register(shell: Any) -> None:
     def mir(line: str, cell: str) -> Module:
         """%%mir [NAME] [--target T]
 
-        Read the cell as a .mir file, or as the blocks of one function, and keep the module in NAME.
+        Read the cell as `parse_mir` reads a paste, and keep the module in NAME.
         """
         name, options = _parse(_mir_line, line)
         result = parse_mir(cell, **options)

@@ -55,6 +55,7 @@ class Answers:
             raise MirlabError(
                 f"expected a trace, history, step, module or function, not {type(subject).__name__}"
             )
+        self.inputs: tuple[Path, ...] = getattr(subject, "inputs", ())
         self.names = list(self._histories if self._trace is None else self._trace)
         if not self.names:
             raise MirlabError("the input defines no function to show")
@@ -80,7 +81,7 @@ class Answers:
 
     def opening_step(self, name: str) -> int:
         history = self.history(name)
-        return self.first_step or (max(0, len(history) - 1) if history.failure else 0)
+        return self.first_step or (history.failed_at if history.failure else 0)
 
     def _payload(self, name: str) -> Payload:
         if name not in self._payloads:
@@ -119,7 +120,7 @@ class Answers:
             case ["layout", str(name), int(shape), int(centre), int(roomy)]:
                 return self._payload(name).shapes.layout(shape, centre, bool(roomy))
             case ["assembly", str(name)]:
-                return {"text": self.history(name).assembly}
+                return _assembly(self.history(name))
             case ["registers", str(name), int(snapshot)]:
                 return _registers(self._payload(name).functions[snapshot])
             case ["table", str(name), str(table), int(snapshot)] if table in _tables(MachineFunction):
@@ -157,6 +158,16 @@ def _table(name: str, subject: History | MachineFunction | str, **options: objec
 
     split = json.loads(DECLARED[name].of(subject, **options).to_json(orient="split", index=False))
     return {"columns": split["columns"], "rows": split["data"], "about": DECLARED[name].description}
+
+
+def _assembly(history: History) -> Json:
+    if history.assembly:
+        return {"text": history.assembly}
+    if not history.origin:
+        return {"why": "a log or a piece of MIR holds none. mirlab.trace compiles a program."}
+    if history.failure:
+        return {"why": f"{history.failure.headline}."}
+    return {"why": history.origin.why_no_assembly}
 
 
 def _registers(function: MachineFunction) -> Json:

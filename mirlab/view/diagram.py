@@ -55,15 +55,16 @@ class Diagram:
     """Has `.svg`, `.dot` and `.save(path)`, and shows itself in a notebook."""
 
     def __init__(self, function: MachineFunction, diff: Diff | None, around: int | None) -> None:
-        self._function, self._pairs = function, None if diff is None else diff.alignment
+        self._function, self._pairs = function.with_stubs, None if diff is None else diff.alignment
         self._origins = {b: a for a, b in self._pairs.blocks.items()} if self._pairs else {}
         self._problems = marks.problems(function)
-        numbers = [block.number for block in function.blocks]
+        self._present = len(function.blocks)
+        numbers = [block.number for block in self._function.blocks]
         if around is not None and around not in numbers:
             raise MirlabError(f"{function.name} has no block bb.{around}")
         changed = (i for i, span in enumerate(self._function.spans) if any(map(self._change, span)))
         centre = next(changed, 0) if around is None else numbers.index(around)
-        self._shown = layout.neighbourhood(function, centre)
+        self._shown = layout.neighbourhood(self._function, centre)
 
     def _change(self, position: int) -> str:
         return self._pairs.change_at(position) if self._pairs else ""
@@ -82,6 +83,8 @@ class Diagram:
                     sign = " "
 
     def _remark(self, index: int) -> str:
+        if index >= self._present:
+            return "not shown"
         block = self._function.blocks[index]
         depth = graph(self._function).loop_depth[block.number]
         remarks = [f"loop {depth}"] if depth else []
@@ -169,9 +172,8 @@ class Diagram:
             parts.append(
                 f'<text x="{PADDING}" y="{top + 13}" xml:space="preserve">{hint}{sign} {text}</text>'
             )
-        return "".join(
-            [*parts, f'<rect width="{width}" height="{height}" fill="none" stroke="#9aa4b2"/></g>']
-        )
+        stroke = 'stroke="#9aa4b2"' + ' stroke-dasharray="4 3"' * (index >= self._present)
+        return "".join([*parts, f'<rect width="{width}" height="{height}" fill="none" {stroke}/></g>'])
 
     def save(self, path: files.PathLike) -> None:
         """Write .svg, .dot, .png or .pdf, by the extension."""
@@ -194,7 +196,7 @@ class Diagram:
         return f'<div class="mathjax_ignore" style="overflow:auto;max-height:80vh">{drawing}</div>'
 
     def __repr__(self) -> str:
-        return f"<Diagram of {self._function.name[:80]}: {counted(len(self._function.blocks), 'block')}>"
+        return f"<Diagram of {self._function.name[:80]}: {counted(self._present, 'block')}>"
 
 
 def cfg(function_or_step: MachineFunction | Step, *, around: int | None = None) -> Diagram:

@@ -66,7 +66,7 @@ def _caption(name: str, detail: str) -> str:
 
 def function(item: MachineFunction) -> str:
     size = f"{counted(len(item.blocks), 'block')}, {counted(len(item.instructions), 'instruction')}"
-    return _caption(item.name, size) + _bounded(_function_rows(item))
+    return _caption(item.name, "a fragment of " * item.is_fragment + size) + _bounded(_function_rows(item))
 
 
 def _diff_row(pairs: Alignment, a: int, b: int, problems: dict[int, tuple[str, str]]) -> str:
@@ -108,7 +108,11 @@ def _diff(item: Diff) -> str:
 
 def step(item: Step) -> str:
     about = f"<p>{escape(f'{item.title}. {item.explanation} {item.note}')}</p>"
-    return _caption(item.label, item.summary) + about + _diff(item.diff)
+    return (
+        _caption(item.label, item.summary)
+        + about
+        + (_diff(item.diff) if item.is_shown else _bounded(_function_rows(item.after)))
+    )
 
 
 def failure(item: Failure) -> str:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 
 from mirlab.analysis.verify import verify
-from mirlab.diffing import form
 from mirlab.history import Failure
-from mirlab.mir import MachineFunction, syntax
+from mirlab.mir import MachineFunction
+from mirlab.mir.objections import position_of
 
 SIGNS = {"added": "+", "removed": "−", "modified": "~", "moved": "↕", "": " "}
 
@@ -28,11 +28,5 @@ def problems(function: MachineFunction) -> dict[int, tuple[str, str]]:
 
 def blamed(failure: Failure, function: MachineFunction) -> int | None:
     """The position of the instruction that llc's message names, if only one fits."""
-    try:
-        wanted = form(syntax.parse_instruction(failure.instruction or "")).core
-    except syntax.Mistake:
-        return None
-    fits = [p for p, instruction in enumerate(function.instructions) if form(instruction).core == wanted]
-    if len(fits) > 1 and (block := re.search(r"- basic block: %bb\.(\d+)", failure.message)):
-        fits = [p for p in fits if function.block_at(p).number == int(block[1])]
-    return fits[0] if len(fits) == 1 else None
+    block = re.search(r"- basic block:\s+(?:%bb\.|BB#)(\d{1,9})", failure.message)
+    return position_of(failure.instruction or "", function, int(block[1]) if block else None)

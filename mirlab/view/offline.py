@@ -8,6 +8,8 @@ from html import escape
 from pathlib import Path
 
 from mirlab import files
+from mirlab.errors import ToolError, warn
+from mirlab.toolchain.locate import find_dot
 from mirlab.view import bundle
 from mirlab.view.answers import Answers, Subject
 
@@ -17,7 +19,7 @@ _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inl
 def report(subject: Subject, path: files.PathLike) -> Path:
     """Write the explorer for a trace, history, step, module or function to one self-contained HTML file."""
     answers = Answers(subject)
-    with files.replacing(path) as file:
+    with files.replacing(path, answers.inputs) as file:
         held = answers.hold([["functions"]], {})
         with closing(answers.each()) as histories:
             for name, _ in zip(answers.names, histories, strict=True):
@@ -34,4 +36,8 @@ def report(subject: Subject, path: files.PathLike) -> Path:
             f'<script type="module">{bundle.script("report.js")}</script></body></html>\n'
         )
         file.write(page.encode())
+    try:
+        find_dot()
+    except ToolError as error:
+        warn(f"the report has no graphs: {error}")
     return files.path_of(path)

@@ -94,6 +94,7 @@ class Payload:
         if id(function) not in self._numbers:
             self._numbers[id(function)] = len(self._snapshots)
             self.functions.append(function)
+            problems, count, function = marks.problems(function), len(function.blocks), function.with_stubs
             shape, slots = self.shapes.add(function, step)
             edges = graph(function)
             self._snapshots.append(
@@ -102,7 +103,8 @@ class Payload:
                     "depths": [edges.loop_depth[block.number] for block in function.blocks],
                     "shape": shape,
                     "slots": slots,
-                    "problems": marks.problems(function),
+                    "problems": problems,
+                    "present": count,
                     "frame": list(map(str, function.frame)),
                 }
             )
@@ -118,6 +120,7 @@ class Payload:
             "note": step.note,
             "python": step.is_python,
             "changed": step.changed,
+            "shown": step.is_shown,
             "summary": step.summary,
             "before": self._snapshot(step.before, None),
             "after": self._snapshot(step.after, step),
@@ -150,7 +153,8 @@ class Payload:
             and {
                 "headline": failure.headline,
                 "message": failure.message,
-                "position": marks.blamed(failure, history[-1].after) if history else None,
+                "position": marks.blamed(failure, history[history.failed_at].after) if history else None,
+                "step": history.failed_at,
             },
             "words": list(words),
             "lines": lines,

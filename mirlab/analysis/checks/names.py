@@ -42,7 +42,7 @@ def unknown_names(function: MachineFunction) -> Problems:
         if v.constraint not in facts.banks:
             near = suggest(v.constraint, [*facts.classes, *facts.banks])
             yield Problem("unknown-class", at, f"{where} has no class or bank {v.constraint}. {near}")
-        elif not v.type and at is not None:
+        elif not v.type and at is not None and not function.is_fragment:
             yield Problem("missing-type", at, f"{name} is in the bank {v.constraint}, so it needs a type")
     for position, instruction in enumerate(function.instructions):
         for operand in instruction.operands:

@@ -20,6 +20,8 @@ def phi_types(function: MachineFunction) -> Problems:
             continue
         types = {r.name: function.vregs[r.name].type if r.is_virtual else None for r in phi.registers}
         result = phi.registers[0].name
+        if function.is_fragment:
+            types = {name: type_ for name, type_ in types.items() if type_ or name == result}
         if untyped := [name for name, type_ in types.items() if not type_]:
             message = f"every operand of a G_PHI needs a type, and there is none for {', '.join(untyped)}"
             yield Problem("phi-type", position, message)

@@ -1,6 +1,6 @@
 import { AssemblyPane } from "./assembly.js";
 import { CfgPane } from "./cfg.js";
-import { paintSelection } from "./code.js";
+import { paintSelection, textLine } from "./code.js";
 import { DiffPane } from "./diff.js";
 import { button, el, notice } from "./dom.js";
 import { Inspector } from "./inspector.js";
@@ -188,7 +188,7 @@ export class Explorer {
         step?.phase === "Instruction selection" &&
         el("div", "ml-banner ml-warning", `GlobalISel fell back to SelectionDAG: ${fallback}`),
       failure &&
-        state.step >= count - 1 &&
+        state.step >= failure.step &&
         el("div", "ml-banner ml-error", el("b", "", `✕ ${failure.headline}`), el("pre", "", failure.message)),
     ];
     this.header.replaceChildren(...parts.flatMap((part) => (part ? [part] : [])));
@@ -208,6 +208,17 @@ export class Explorer {
     TOGGLES.forEach(([name], n) => {
       this.toggles[n].ariaPressed = String(state.shows[name]);
     });
+    const ir = !state.ready && state.loaded?.data.ir;
+    if (ir) {
+      const lines = ir.split("\n").map((line) => textLine(line, false));
+      const code = el(
+        "div",
+        "ml-scroll ml-code",
+        notice("No pass finished. This is the IR that the backend was given."),
+      );
+      for (const line of lines) code.append(line);
+      return stage.replaceChildren(code);
+    }
     try {
       if (!state.ready)
         throw new Error(state.error || (state.loaded ? "No pass finished." : `Waiting for ${state.function}…`));

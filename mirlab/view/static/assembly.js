@@ -16,11 +16,11 @@ export class AssemblyPane {
     const name = this.state.function;
     if (name === this.shown) return;
     this.element.replaceChildren(notice("Compiling…"));
-    const { text } = await this.state.ask("assembly", name);
+    const { text, why } = await this.state.ask("assembly", name);
     if (name !== this.state.function) return;
     this.shown = name;
     const lines = text?.split("\n") ?? [];
-    const none = notice("There is no assembly: it comes only from a compile that reaches the end of its pipeline.");
+    const none = notice(`There is no assembly: ${why}`);
     this.element.replaceChildren(...(text ? this.list.fill(lines.length, (n) => textLine(lines[n], true)) : [none]));
   }
 }

@@ -187,7 +187,8 @@ export class CfgPane {
     const block = snapshot.blocks[index];
     const [x, y, width, height] = layout.boxes[slot];
     const [depth, erased] = [snapshot.depths[index], this.erased[index]];
-    const remarks = [erased < 0 ? "new" : erased ? `−${erased}` : "", depth ? `↻ ${depth}` : ""]
+    const isStub = index >= snapshot.present;
+    const remarks = [isStub ? "not shown" : erased < 0 ? "new" : erased ? `−${erased}` : "", depth ? `↻ ${depth}` : ""]
       .filter(Boolean)
       .join("  ");
     const head = el("div", "ml-box-head", el("b", "", block.label), el("span", "", remarks));
@@ -200,6 +201,7 @@ export class CfgPane {
       .filter(Boolean)
       .join("\n");
     const box = el("div", `ml-box${depth ? " ml-in-loop" : ""}${changed ? " ml-changed" : ""}`, head);
+    box.classList.toggle("ml-stub", isStub);
     box.dataset.slot = String(slot);
     box.style.cssText = `left:${x}px;top:${y}px;width:${width}px;height:${height}px`;
     if (!detailed) return box;

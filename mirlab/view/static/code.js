@@ -68,8 +68,8 @@ function counterpart(state, side, position) {
 export function problemAt(state, position) {
   const { pipeline, step } = state;
   const { failure } = pipeline.data;
-  if (failure?.position === position && step === pipeline.steps.length - 1)
-    return ["error", "llc's error names this instruction."];
+  if (failure?.position === position && step === failure.step)
+    return ["error", "The compiler's error is about this instruction."];
   return pipeline.snapshot(step).problems[position];
 }
 

@@ -41,9 +41,10 @@ export class DiffPane {
     this.shownStep = key;
     const fresh = pipeline.snapshot(step, "before").blocks.length === 0;
     const ir = fresh && pipeline.data.ir ? tidied(pipeline.data.ir, state.shows.debug) : [];
-    const single = fresh || !pipeline.steps[step].changed;
+    const { changed, shown, name } = pipeline.steps[step];
+    const single = fresh || !changed;
     const titles = single
-      ? [...(ir.length ? ["LLVM IR"] : []), fresh ? "Machine IR" : "Unchanged"]
+      ? [...(ir.length ? ["LLVM IR"] : []), fresh || !shown || name === "input" ? "Machine IR" : "Unchanged"]
       : ["Before", "After"];
     this.titles.replaceChildren(...titles.map((title) => el("div", "", title)));
     this.irScroller.hidden = !ir.length;
@@ -65,7 +66,7 @@ export class DiffPane {
   listing() {
     const { state } = this;
     const snapshot = state.pipeline.snapshot(state.step);
-    return snapshot.blocks.flatMap((block, index) => {
+    return snapshot.blocks.slice(0, snapshot.present).flatMap((block, index) => {
       /** @type {DiffRow[]} */
       const rows = [{ build: () => blockHead(block) }];
       for (let b = snapshot.starts[index]; b < snapshot.starts[index + 1]; b++) {

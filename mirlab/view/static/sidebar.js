@@ -150,7 +150,7 @@ export class Sidebar {
     });
     if (pipeline.data.failure)
       this.passes.append(el("div", "ml-stopped ml-error", `✕ ${pipeline.data.failure.headline}`));
-    const idle = pipeline.steps.filter((step) => !step.changed).length;
+    const idle = pipeline.steps.filter((step) => step.shown && !step.changed).length;
     this.unchanged.textContent = `${state.shows.unchanged ? "Hide" : "Show"} ${idle} unchanged`;
   }
 }

@@ -69,7 +69,7 @@ export class State {
       if (this.function !== name) return;
       this.loaded = new Pipeline(data);
       const last = data.steps.length - 1;
-      const { step = data.failure ? last : 0, selection = null } = wanted();
+      const { step = data.failure?.step ?? 0, selection = null } = wanted();
       this.step = Math.max(0, Math.min(step, last));
       if (this.ready) this.adopt(selection);
     } catch (error) {
@@ -122,11 +122,11 @@ export class State {
       ? pipeline.words((w) => (/^[%$]/.test(text) ? w === this.search : w.toLowerCase().includes(text)))
       : null;
     return pipeline.steps.flatMap((step, n) => {
-      const stopped = pipeline.data.failure && n === pipeline.steps.length - 1;
+      const stopped = n === pipeline.data.failure?.step;
       const fits = words
         ? `${step.name} ${step.title}`.toLowerCase().includes(text) ||
           (words.size && pipeline.touches(n, words, this.visible))
-        : step.changed || step.python || stopped || this.shows.unchanged;
+        : step.changed || step.python || !step.shown || stopped || this.shows.unchanged;
       return fits ? [n] : [];
     });
   }

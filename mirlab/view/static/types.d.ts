@@ -15,6 +15,8 @@ interface BlockData {
 
 interface SnapshotData {
   blocks: number[];
+  /** How many of the blocks are there. The rest are stubs, in a fragment. */
+  present: number;
   depths: number[];
   shape: number;
   slots: number[];
@@ -31,6 +33,7 @@ interface StepData {
   note: string;
   python: boolean;
   changed: boolean;
+  shown: boolean;
   summary: string;
   before: number;
   after: number;
@@ -50,7 +53,7 @@ interface HistoryData {
   fallback: string | null;
   compile: string | null;
   caution: string | null;
-  failure: null | { headline: string; message: string; position: number | null };
+  failure: null | { headline: string; message: string; position: number | null; step: number };
   words: string[];
   lines: number[][];
   places: ([string, number] | null)[];

@@ -1,0 +1,163 @@
+"""Functions from MIR as people paste it. The text is put in order here, and the readers of dumps and bodies read it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count
+
+from mirlab.errors import ParseError, warn
+from mirlab.mir.body import BodyReader
+from mirlab.mir.documents import Source
+from mirlab.mir.dump import DumpReader
+from mirlab.mir.fallthrough import ends_flow, infer_successors
+from mirlab.mir.model import Block, MachineFunction
+from mirlab.mir.objections import cited, objections
+from mirlab.mir.old_dumps import BUNDLED
+from mirlab.mir.operands import BlockRef
+from mirlab.mir.sifting import CODE, SLOT_INDEX, Kind, Line, sifted
+
+_BOUNDARY = re.compile(
+    r"^(?:# Machine code for function |(?:# )?\*\*\* IR Dump |(# End machine code.*))", re.M
+)
+_END = re.compile(r"^# End machine code for function (.*?)\.?\s*$", re.M)
+_OF_A_DUMP = re.compile(r"; *predecessors:|%bb\.\d+\([\d.]+%\)|<regmask|according to CFG|BB#\d|%vreg\d+<")
+UNNAMED, _UNLABELLED = "f", "unlabelled"
+
+
+class PasteReader(DumpReader):
+    """Reads one function, which may lack its first and last lines, and much else."""
+
+    def __init__(self, file: str, target: str | None, name: str = UNNAMED) -> None:
+        super().__init__(file, target)
+        self._name = name
+
+    def read(self, text: str, first_line: int = 1) -> MachineFunction:
+        raw = text.split("\n")
+        lines = sifted(text)
+        if not any(line.kind in CODE for line in lines):
+            lines = sifted(cited(text)) or lines
+        for line in lines:
+            if line.kind is Kind.STRAY:
+                where = f"{self._file}:{first_line + line.row}"
+                warn(
+                    f"{where}: this line looks like an instruction, but was not read as one: {line.text[:120]}"
+                )
+        title = raw[0] if raw[0].startswith("# Machine") else None
+        ordered = _in_order(lines, title)
+        try:
+            is_dump = title or _OF_A_DUMP.search(text) or any(map(SLOT_INDEX.match, raw))
+            function = self._dump(ordered, title) if is_dump else self._body(ordered)
+        except ParseError as error:
+            row, read = ordered[error.line - 1]
+            # The column is counted again in the line as it was given.
+            start = max(0, raw[row].find("".join(read.split()[:1]))) - (len(read) - len(read.lstrip()))
+            column = max(1, min(error.column + start, len(raw[row]) + 1))
+            raise ParseError(error.message, self._file, first_line + row, column, raw[row]) from None
+        end = _END.search(text)
+        if not title:
+            named = end or re.search(r"^- function: +(.*\S)", text, re.M)
+            function = replace(
+                function, name=named[1] if named else self._name, properties=frozenset({"TracksLiveness"})
+            )
+        return _placed(
+            function, lines, has_start=bool(title) or not is_dump, has_end=bool(end) or not is_dump
+        )
+
+    def _dump(self, ordered: list[tuple[int, str]], title: str | None) -> MachineFunction:
+        texts = [text for _, text in ordered]
+        function = super().read("\n".join([title or "# Machine code for function f:", *texts[1:]]))
+        labels, seen = (at for at, text in enumerate(texts) if text.startswith("bb.")), set()
+        for at, block in zip(labels, function.blocks, strict=True):
+            if block.number in seen and block.number >= 0:
+                raise ParseError(f"bb.{block.number} is defined twice", self._file, at + 1, 1, "")
+            seen.add(block.number)
+        return function
+
+    def _body(self, ordered: list[tuple[int, str]]) -> MachineFunction:
+        texts = ["" if text.lstrip().startswith(("#", ";")) else text for _, text in ordered]
+        start = next((at for at, text in enumerate(texts) if text.startswith("bb.")), len(texts))
+        reader = BodyReader(Source(self._file, texts), self.target, (), is_whole=False)
+        return MachineFunction(UNNAMED, reader.read("\n".join(texts[start:]), start), target=self.target)
+
+
+def _in_order(lines: list[Line], title: str | None) -> list[tuple[int, str]]:
+    """Each line as llc would print it, with the row that it came from. The first stands for the title."""
+    ordered, in_block, in_old_bundle = [(0, title or "#")], False, False
+    for line in lines:
+        is_bundled = line.text.startswith(BUNDLED)
+        if line.kind in CODE and is_bundled != in_old_bundle:
+            row, text = ordered.pop() if is_bundled else (line.row, "")
+            ordered.append((row, f"{text.partition(';')[0].rstrip()} {{" if is_bundled else "  }"))
+            in_old_bundle = is_bundled
+        if line.kind in (Kind.LIST, Kind.INSTRUCTION) and not in_block:
+            taken = {int(n) for each in lines for n in re.findall(r"bb\.(\d{1,9})", each.text)}
+            ordered.append((line.row, f"bb.{next(n for n in count() if n not in taken)}.{_UNLABELLED}:"))
+        if line.kind in CODE:
+            ordered.append((line.row, "  " * (line.kind is not Kind.LABEL) + line.text.removeprefix(BUNDLED)))
+            in_block = True
+        elif line.kind is Kind.PREAMBLE and not in_block:
+            ordered.append((line.row, "  " * line.text.startswith(("fi#", "cp#")) + line.text))
+    return ordered
+
+
+def _placed(function: MachineFunction, lines: list[Line], has_start: bool, has_end: bool) -> MachineFunction:
+    """With what the text shows of the rest of the function."""
+    blocks = list(function.blocks)
+    if not blocks:
+        return function
+    if is_cut := blocks[0].name == _UNLABELLED:
+        successors = blocks[0].successors or infer_successors(blocks[0].instructions, None, function.target)
+        blocks[0] = replace(blocks[0], successors=successors, successors_inferred=not blocks[0].successors)
+    absent: dict[int, list[int]] = {n: [] for block in blocks for n in block.successors}
+    for successor, number in _predecessors(blocks, lines):
+        absent.setdefault(number, []).append(successor)
+    for block in blocks:
+        absent.pop(block.number, None)
+    last = blocks[-1]
+    is_fragment = (
+        is_cut
+        or bool(absent)
+        or any(line.kind is Kind.GAP for line in lines)
+        or (not has_start and blocks[0].number > 1)
+        or not (has_end or ends_flow(last.instructions, function.target))
+    )
+    stubs = tuple(Block(n, successors=tuple(dict.fromkeys(into))) for n, into in sorted(absent.items()))
+    return replace(function, blocks=tuple(blocks), is_fragment=is_fragment, missing=stubs)
+
+
+def _predecessors(blocks: list[Block], lines: list[Line]) -> Iterator[tuple[int, int]]:
+    """Each block with a predecessor that its comment or one of its phis names."""
+    here = blocks[0].number
+    for line in lines:
+        if line.kind is Kind.LABEL:
+            here = int(re.findall(r"-?\d+", line.text)[0])
+        elif line.kind is Kind.LIST and line.text.startswith(";"):
+            yield from ((here, int(n)) for n in re.findall(r"%bb\.(\d{1,9})", line.text))
+    for block in blocks:
+        for phi in (i for i in block.instructions if i.is_phi):
+            yield from ((block.number, o.number) for o in phi.operands if type(o) is BlockRef)
+
+
+def _stretches(text: str) -> Iterator[tuple[int, str]]:
+    """The text cut at each first and last line of a dump, with the number of the line that each part starts on."""
+    start, line = 0, 1
+    for cut in [
+        *(found.end() if found[1] else found.start() for found in _BOUNDARY.finditer(text)),
+        len(text),
+    ]:
+        yield line, text[start:cut]
+        start, line = cut, line + text.count("\n", start, cut)
+
+
+def read_paste(text: str, file: str, target: str | None) -> Iterator[MachineFunction]:
+    """Each function in turn. The same one may come several times."""
+    has_dumps = "# Machine code for function " in text or "# End machine code" in text
+    for line, part in _stretches(text):
+        is_dump = part.startswith("# Machine code") or _END.search(part)
+        if has_dumps and not is_dump:
+            if stray := next((each for each in sifted(part) if each.kind is Kind.INSTRUCTION), None):
+                warn(f"{file}:{line + stray.row}: this instruction is in no function, so it was left out")
+        elif (function := PasteReader(file, target).read(part, line)).blocks or is_dump:
+            yield replace(function, objections=objections(text, function))
