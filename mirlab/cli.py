@@ -138,7 +138,7 @@ def passes(input_path: str | None, function: str | None, changed: bool, **option
         click.secho(f"{history.name}:", bold=True)
         for step in history:
             if step.changed or not changed:
-                size = len(step.after.instructions)
+                size = step.after.size
                 click.secho(f"{step.index:4}  {step.label:40} {size:6}  {step.summary}", dim=not step.changed)
         failed |= _warn_of_failure(history)
     sys.exit(failed)

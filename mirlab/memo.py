@@ -2,19 +2,20 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
+P = ParamSpec("P")
 S = TypeVar("S")
 T = TypeVar("T")
 
 
-def memoized(analysis: Callable[[S], T]) -> Callable[[S], T]:
-    """The result is kept on its subject, and so lives just as long."""
-    key = f"_{analysis.__module__}.{analysis.__name__}"
+def memoized(analysis: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[S, P], T]:
+    """The result is kept on its subject, and so lives just as long. Other arguments are positional and hashable."""
+    name = f"_{analysis.__module__}.{analysis.__name__}"
 
     @wraps(analysis)
-    def cached(subject: S) -> T:
-        memo: dict[str, T] = vars(subject)
-        return memo[key] if key in memo else memo.setdefault(key, analysis(subject))
+    def cached(subject: S, /, *more: P.args, **named: P.kwargs) -> T:
+        memo: dict[object, T] = vars(subject).setdefault(name, {})
+        return memo[more] if more in memo else memo.setdefault(more, analysis(subject, *more, **named))
 
     return cached

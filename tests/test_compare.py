@@ -92,8 +92,8 @@ def test_the_ear_bug_and_the_pass_that_prevents_it(ear):
 )
 def test_what_is_not_a_difference(changes):
     a, b = function(), function(*changes)
-    assert same_code(a, b, masks=True)
-    assert not any(row.differs for row in SideBySide(a, b, masks=True).rows)
+    assert same_code(a, b)
+    assert not any(row.differs for row in SideBySide(a, b).rows)
 
 
 @pytest.mark.parametrize(
@@ -110,8 +110,8 @@ def test_what_is_not_a_difference(changes):
 )
 def test_what_is_a_difference_and_is_shown_alone(change, shown):
     a, b = function(), function(change)
-    assert not same_code(a, b, masks=True)
-    [row] = [row for row in SideBySide(a, b, masks=True).rows if row.differs]
+    assert not same_code(a, b)
+    [row] = [row for row in SideBySide(a, b).rows if row.differs]
     assert shown in row.b
 
 

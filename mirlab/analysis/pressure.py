@@ -9,7 +9,7 @@ from itertools import accumulate
 from math import lcm
 
 from mirlab.analysis.liveness import Segment, liveness, merged
-from mirlab.analysis.registers import register_file
+from mirlab.analysis.registers import RegisterFile
 from mirlab.memo import memoized
 from mirlab.mir import MachineFunction
 
@@ -19,7 +19,6 @@ class Pressure:
     """Counted in registers of the class that the set is named after."""
 
     limit: int
-    """The allocatable ones, in a function with no frame pointer."""
     values: list[int] = field(repr=False)
     """For each position, the larger of what is live into the instruction and what is live out of it."""
     points: list[int] = field(repr=False)
@@ -50,8 +49,8 @@ def _count(size: int, weighted: Iterable[tuple[Iterable[Segment], int]]) -> Iter
     return accumulate(steps[:size])
 
 
-def _in_set(function: MachineFunction, name: str) -> Pressure:
-    file, live, by_class = register_file(function), liveness(function), vregs_by_class(function)
+def _in_set(function: MachineFunction, file: RegisterFile, name: str) -> Pressure:
+    live, by_class = liveness(function), vregs_by_class(function)
     weights = {c: weight for c in by_class if (weight := file.weight(c, name))}
     scale = lcm(*(weight.denominator for weight in weights.values()))
     scaled = {c: int(weight * scale) for c, weight in weights.items()}
@@ -63,16 +62,16 @@ def _in_set(function: MachineFunction, name: str) -> Pressure:
 
 
 @memoized
-def pressure(function: MachineFunction) -> dict[str, Pressure]:
+def pressure(function: MachineFunction, file: RegisterFile) -> dict[str, Pressure]:
     """By pressure set, for the sets that the function uses. Empty for a target without facts."""
-    every = {name: _in_set(function, name) for name in register_file(function).sets}
+    every = {name: _in_set(function, file, name) for name in file.sets}
     return {name: each for name, each in every.items() if each.peak}
 
 
 @memoized
-def main_sets(function: MachineFunction) -> list[str]:
+def main_sets(function: MachineFunction, file: RegisterFile) -> list[str]:
     """The widest set of each kind of register, and within it the one that is furthest over its limit."""
-    file, every = register_file(function), pressure(function)
+    every = pressure(function, file)
     units = {name: file.units_of(name) for name in every}
     chosen: list[str] = []
     for name in sorted(every, key=lambda name: (-file.reach(name), -len(units[name]), len(name))):

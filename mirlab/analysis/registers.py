@@ -22,22 +22,23 @@ _ARTIFICIAL_SET = re.compile(r"_with_|_and_|^SPILLTO")
 class RegisterFile:
     """Empty for a target without facts."""
 
-    def __init__(self, facts: Facts | None, freed: frozenset[str]) -> None:
-        self._facts, self._freed = facts, freed
+    def __init__(self, facts: Facts | None, reserved: frozenset[tuple[str, bool]]) -> None:
+        """`reserved` overrides what the facts say of some registers."""
+        self.facts, self.reserved = facts, dict(reserved)
         self._classes = {n: c for n, c in facts.classes.items() if c.allocatable} if facts else {}
         self._members: dict[str, dict[str, Units]] = {}
         self._weights: dict[tuple[str, str], Fraction] = {}
 
     def members(self, reg_class: str) -> dict[str, Units]:
         """The registers of a class that are not reserved."""
-        facts = self._facts
+        facts = self.facts
         if not facts or reg_class not in self._classes:
             return {}
         if reg_class not in self._members:
             self._members[reg_class] = {
                 name: frozenset(facts.units(name))
                 for name in self._classes[reg_class].members
-                if name in self._freed or not facts.is_reserved(name)
+                if not self.reserved.get(name, facts.is_reserved(name))
             }
         return self._members[reg_class]
 
@@ -45,7 +46,7 @@ class RegisterFile:
     def sets(self) -> dict[str, dict[str, Units]]:
         """The registers of each pressure set that is named after a class. LLVM's other sets are unions."""
         found: dict[str, dict[str, Units]] = {}
-        for name in self._facts.pressure_limits if self._facts else ():
+        for name in self.facts.pressure_limits if self.facts else ():
             members = self.members(name.lower())
             is_disjoint = sum(map(len, members.values())) == len(frozenset().union(*members.values()))
             if members and is_disjoint and not _ARTIFICIAL_SET.search(name):
@@ -61,7 +62,7 @@ class RegisterFile:
 
     def reach(self, pressure_set: str) -> int:
         """How many allocatable registers, of any width, the set touches."""
-        facts, units = self._facts, self.units_of(pressure_set)
+        facts, units = self.facts, self.units_of(pressure_set)
         return sum(not units.isdisjoint(facts.units(name)) for name in self._bits) if facts else 0
 
     @cached_property
@@ -72,7 +73,7 @@ class RegisterFile:
 
     @cached_property
     def units(self) -> Units:
-        facts = self._facts
+        facts = self.facts
         return frozenset(unit for name in self._bits for unit in facts.units(name)) if facts else frozenset()
 
     def weight(self, reg_class: str, pressure_set: str) -> Fraction:
@@ -87,9 +88,38 @@ class RegisterFile:
             self._weights[key] = Fraction(fewest, min(sharing.values(), default=1))
         return self._weights[key]
 
+    def takes_alike(self, reg_class: str, pressure_set: str) -> bool:
+        """Whether a value takes as many of the set's registers wherever it is put. `$rbx` has two bytes, `$r12` one."""
+        holder = self._holders[pressure_set]
+        return (
+            len(
+                {len({holder[u] for u in units if u in holder}) for units in self.members(reg_class).values()}
+            )
+            == 1
+        )
+
+    def described(self, pressure_set: str, target: str | None) -> str:
+        """As a person would call one of the set's registers, such as `general register`."""
+        names = [name[1:] for name in self.sets[pressure_set]]
+        kinds = backend_for(target).register_kinds.items()
+        kind = next((kind for pattern, kind in kinds if re.match(pattern, pressure_set)), None)
+        return f"{kind} register" if kind else f"{names[0]}-like register"
+
+    def is_restricted(self, pressure_set: str) -> bool:
+        """Whether the set is only some of the registers of its kind."""
+        units, count = self.units_of(pressure_set), len(self.sets[pressure_set])
+        return any(
+            all(
+                sum(not own.isdisjoint(r) for own in self.sets[pressure_set].values()) <= 1
+                for r in other.values()
+            )
+            and sum(not units.isdisjoint(r) for r in other.values()) == count < len(other)
+            for other in self.sets.values()
+        )
+
     def widest(self, names: Iterable[str]) -> dict[str, Units]:
         """Those that lie within no other, in the target's order. A pair or a tuple stands for its parts."""
-        facts = self._facts
+        facts = self.facts
         if not facts:
             return {}
         parts = {p for name in names if name in self._bits for p in self._parts(facts, name)}
@@ -112,8 +142,13 @@ class RegisterFile:
 
 
 @lru_cache(maxsize=32)
-def _shared(facts: Facts | None, freed: frozenset[str]) -> RegisterFile:
-    return RegisterFile(facts, freed)
+def _shared(facts: Facts | None, reserved: frozenset[tuple[str, bool]]) -> RegisterFile:
+    return RegisterFile(facts, reserved)
+
+
+@lru_cache(maxsize=32)
+def adjusted_file(file: RegisterFile, reserved: frozenset[tuple[str, bool]]) -> RegisterFile:
+    return _shared(file.facts, frozenset((file.reserved | dict(reserved)).items()))
 
 
 @memoized
@@ -126,4 +161,4 @@ def register_file(function: MachineFunction) -> RegisterFile:
         freed = set(filter(facts.is_reserved, chosen))
         freed.update(*(facts.subregisters(name).values() for name in list(freed)))
         freed |= backend_for(function.target).also_allocates(function, freed)
-    return _shared(facts, frozenset(freed))
+    return _shared(facts, frozenset((name, False) for name in freed))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from mirlab.capture.options import Options
 from mirlab.capture.pipeline import Pipeline
 from mirlab.capture.recording import Record
 from mirlab.capture.reproducer import write_reproducer
+from mirlab.capture.reserved import reserved_among
 from mirlab.errors import ToolError, warn
 from mirlab.history import Failure, History, PassKey, Step, Words, catalog
 from mirlab.names import demangled
@@ -222,6 +224,9 @@ class Captured:
         if stops := flags.only(self.compile.all_flags, (*flags.STOPS, *flags.LISTS_PASSES)):
             return f"{stops[-1]} ends the compile before it is printed."
         return f"{self.compile.engine.tool.name} finished, but its output has no label for this function."
+
+    def reserved_among(self, registers: Collection[str]) -> dict[str, bool]:
+        return reserved_among(registers, self.compile, self.function, self.isolated)
 
     def _warn(self, message: str) -> None:
         warn(f"{demangled(self.function)} {message}")

@@ -90,7 +90,8 @@ def printing(compile_: Compile, function: str, extra: Sequence[str]) -> list[str
     tool, program, given = compile_.engine.tool, compile_.program, compile_.engine.all_flags(extra)
     # Some passes print nothing of their own. The dumps around them, and LLVM's list of what it ran, reveal them.
     revealing = ["-print-before-all", "-debug-pass=Executions"]
-    wanted = ["-print-changed", "-print-isel-input", "-print-after=machine-outliner"]
+    # Only -print-after gives the slot indexes, which show what the scheduler moved.
+    wanted = ["-print-changed", "-print-isel-input", "-print-after=machine-outliner,machine-scheduler"]
     first = [*flags.values(given, "run-pass", "start-before"), ""][0]
     if tool.major < _PRINTS_MACHINE_CHANGES:
         wanted = ["-print-after-all", *revealing]

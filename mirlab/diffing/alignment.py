@@ -8,12 +8,29 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mirlab.diffing import sequences
-from mirlab.diffing.forms import form, same_details
+from mirlab.diffing.forms import LIVENESS_FLAGS, form, is_aside, same_details
 from mirlab.diffing.sequences import Pair, in_order
 from mirlab.mir import Block, Instruction, MachineFunction
 
 # The ways a pair of instructions can differ, as bits.
 CODE, LIVENESS, MEMORY, DEBUG, MOVED = 1, 2, 4, 8, 16
+_SLOT_SPACING = 16
+
+
+def _liveness(instruction: Instruction) -> list[frozenset[str]]:
+    return [LIVENESS_FLAGS.intersection(r.flags) for r in instruction.registers]
+
+
+def _bundles(function: MachineFunction, span: range) -> set[tuple[int, ...]]:
+    """The positions of the real instructions in each."""
+    code = function.instructions
+    groups: list[list[int]] = []
+    for at in span:
+        if code[at].in_bundle and groups:
+            groups[-1].append(at)
+        else:
+            groups.append([at])
+    return {tuple(at for at in group if not is_aside(code[at])) for group in groups if len(group) > 1}
 
 
 class BlockPair(NamedTuple):
@@ -63,8 +80,7 @@ class Alignment:
             for a in left:
                 if (b := self.forward[a]) >= 0:
                     x, y = old[a], new[b]
-                    alike = x.text == y.text and x.in_bundle == y.in_bundle
-                    alike = alike and not (renumbered and "%bb." in x.text)
+                    alike = x.text == y.text and not (renumbered and "%bb." in x.text)
                     if how := (0 if alike else self._compare(x, y)) | (0 if a in stayed else MOVED):
                         found[a] = how
         return found
@@ -75,7 +91,7 @@ class Alignment:
         if was.core != now.core or retargeted or not same_details(old, new):
             return DEBUG if old.is_debug else CODE
         return (
-            LIVENESS * ([r.flags for r in old.registers] != [r.flags for r in new.registers])
+            LIVENESS * (_liveness(old) != _liveness(new))
             | MEMORY * (old.memory is not new.memory and old.memory != new.memory)
             | DEBUG * (old.attachments != new.attachments)
         )
@@ -93,7 +109,27 @@ class Alignment:
         self, left: range, right: range, stays: Callable[[int, int], bool] | None = None
     ) -> list[Pair]:
         """The most pairs within two stretches that keep their order, of those that pass a test."""
-        return sequences.kept_in_order(self.forward, left, right, stays)
+        pairs = [p for p in sequences.links(self.forward, left, right) if not stays or stays(*p)]
+        if len(in_order(pairs)) == len(pairs):
+            return pairs
+        # Where either of two could be the one that moved, it is the one that LLVM gave a slot between the others.
+        old, slots = self.before.instructions, self.after.slots
+        real = [p for p in pairs if not is_aside(old[p[0]])]
+        kept = set(in_order(real, lambda p: len(real) + 1 + bool(slots and not slots[p[1]] % _SLOT_SPACING)))
+        rest = [p for p in pairs if p in kept or is_aside(old[p[0]])]
+        return in_order(rest, lambda p: len(rest) if p in kept else 1)
+
+    def regrouped(self, pair: BlockPair) -> tuple[int, int]:
+        """How many bundles two paired blocks gained and lost. One whose members were only edited is neither."""
+        blocks = self.before.blocks[pair.before], self.after.blocks[pair.after]
+        if not any(i.in_bundle for block in blocks for i in block.instructions):
+            return 0, 0
+        old = {
+            tuple(self.forward[a] for a in each)
+            for each in _bundles(self.before, self.before.spans[pair.before])
+        }
+        new = _bundles(self.after, self.after.spans[pair.after])
+        return len(new - old), len(old - new)
 
     def block_pairs(self) -> list[BlockPair]:
         """In the new layout, with each removed block after the one it used to follow."""
@@ -116,7 +152,9 @@ class Alignment:
         if min(pair.before, pair.after) < 0:
             return []
         old, new = self.before.blocks[pair.before], self.after.blocks[pair.after]
-        return list(self._header_changes(old, new)) if self.is_renumbered or old is not new else []
+        if old is new and not self.is_renumbered:
+            return []
+        return [*self._header_changes(old, new), *["bundles"] * any(self.regrouped(pair))]
 
     def _header_changes(self, old: Block, new: Block) -> Iterator[str]:
         if {self.numbers.get(n) for n in old.successors} != set(new.successors):

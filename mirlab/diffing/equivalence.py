@@ -18,13 +18,17 @@ from mirlab.diffing.alignment import Alignment
 from mirlab.diffing.forms import LIVENESS_FLAGS
 from mirlab.diffing.sequences import Pair, common, gaps
 from mirlab.memo import memoized
-from mirlab.mir import Instruction, MachineFunction
+from mirlab.mir import Block, Instruction, MachineFunction
 from mirlab.mir.operands import BlockRef, MemoryOperand, Register, RegMask, Verbatim
 
+Ignored = frozenset[str]
+IGNORABLE = ("flags", "registers", "alignment")
+MASKS = "masks"
+"""Ignored across versions, since a new one lists new registers in a regmask that means what it did."""
 # A compile that stops early gives its temporary labels no names at all.
 _COUNTER = re.compile(r"(?<=!)\d+|[.L$_]*tmp\d+")
 _BLOCK = re.compile(r"%bb\.\d+")
-_DATA = re.compile(r"\s*(cp#\d+: .*?)(?:, align=\d+)?$|\s*(%jump-table\.\d+:.*)")
+_DATA = re.compile(r"\s*(cp#\d+: .*)|\s*(%jump-table\.\d+:.*)")
 
 
 class Line(NamedTuple):
@@ -52,12 +56,13 @@ def _accesses(instruction: Instruction) -> str:
 
 
 @lru_cache(maxsize=1 << 16)
-def _line(instruction: Instruction) -> Line:
-    words, names, mask = [*sorted(instruction.flags), instruction.opcode], [], ""
+def _line(instruction: Instruction, ignore: Ignored) -> Line:
+    words, names, mask = [*sorted(instruction.flags) * ("flags" not in ignore), instruction.opcode], [], ""
     for operand in instruction.operands:
         if type(operand) is Register:
             words += [flag for flag in operand.flags if flag not in LIVENESS_FLAGS]
-            name = "%" if operand.is_virtual else operand.name
+            is_blank = operand.is_virtual or (operand.is_physical and "registers" in ignore)
+            name = operand.name[0] if is_blank else operand.name
             words.append(f"{name}.{operand.subreg}{'=' * operand.is_def}{'?' * operand.is_implicit}")
             if operand.is_virtual:
                 names.append(operand.name)
@@ -66,7 +71,7 @@ def _line(instruction: Instruction) -> Line:
             words.append(f"{operand.target_flags}%bb")
             names.append(f"%bb.{operand.number}")
         elif type(operand) is RegMask:
-            mask = operand.text
+            mask = "" if MASKS in ignore else operand.text
         elif type(operand) is Verbatim and operand.kind == "stack":
             words.append(".".join(operand.text.split(".")[:2]))  # Without the IR's name for it.
         elif type(operand) is Verbatim and (operand.kind == "metadata" or "mcsymbol" in operand.text):
@@ -78,44 +83,52 @@ def _line(instruction: Instruction) -> Line:
 
 
 @memoized
-def _blocks(function: MachineFunction) -> list[list[Line]]:
+def _blocks(function: MachineFunction, ignore: Ignored) -> list[list[Line]]:
     code = function.instructions
     return [
-        [_line(code[p])._replace(position=p) for p in span if not code[p].is_debug] for span in function.spans
+        [_line(code[p], ignore)._replace(position=p) for p in span if not code[p].is_debug]
+        for span in function.spans
     ]
 
 
-def lines(function: MachineFunction) -> dict[int, Line]:
+def lines(function: MachineFunction, ignore: Ignored) -> dict[int, Line]:
     """By position, without debug instructions."""
-    return {line.position: line for block in _blocks(function) for line in block}
+    return {line.position: line for block in _blocks(function, ignore) for line in block}
 
 
 @memoized
-def data(function: MachineFunction) -> list[Line]:
+def data(function: MachineFunction, ignore: Ignored) -> list[Line]:
     """The sizes of frame objects, jump tables and constants."""
-    texts = [f"fi#{each.index}: size={each.size}" for each in function.frame if each.size is not None]
+    texts = [
+        f"fi#{each.index}: size={each.size}, align={each.align}"
+        for each in function.frame
+        if each.size is not None
+    ]
     texts += [found[found.lastindex or 0] for line in function.preamble if (found := _DATA.match(line))]
+    texts = [re.sub(r", align=\w+$", "", text) for text in texts] if "alignment" in ignore else texts
     return [Line(t.partition(":")[0], _BLOCK.sub("%bb", t), tuple(_BLOCK.findall(t)), text=t) for t in texts]
 
 
 @memoized
-def _signature(function: MachineFunction) -> Hashable:
+def _signature(function: MachineFunction, ignore: Ignored) -> Hashable:
     numbers = {f"%bb.{block.number}": index for index, block in enumerate(function.blocks)}
 
     def numbered(lines: list[Line]) -> Hashable:
-        return tuple([(x.template, *[numbers.setdefault(n, len(numbers)) for n in x.names]) for x in lines])
+        return tuple(
+            [(x.template, x.mask, *[numbers.setdefault(n, len(numbers)) for n in x.names]) for x in lines]
+        )
 
     edges = [frozenset(numbers.get(f"%bb.{n}") for n in block.successors) for block in function.blocks]
-    return tuple(edges), *map(numbered, (*_blocks(function), data(function)))
+    aligned = tuple(alignment(block, ignore) for block in function.blocks)
+    return tuple(edges), aligned, *map(numbered, (*_blocks(function, ignore), data(function, ignore)))
 
 
-def same_code(a: MachineFunction, b: MachineFunction, *, masks: bool) -> bool:
-    """With `masks`, regmasks count. A new version lists new registers in a mask that means what it did."""
+def alignment(block: Block, ignore: Ignored) -> str:
+    return "".join(a for a in block.attributes if a.startswith("align ") and "alignment" not in ignore)
 
-    def regmasks(function: MachineFunction) -> list[str]:
-        return [line.mask for block in _blocks(function) for line in block if line.mask and masks]
 
-    return _signature(a) == _signature(b) and regmasks(a) == regmasks(b)
+def same_code(a: MachineFunction, b: MachineFunction, ignore: Ignored = frozenset()) -> bool:
+    return _signature(a, ignore) == _signature(b, ignore)
 
 
 def paired_lines(a: list[Line], b: list[Line]) -> list[Pair]:
@@ -129,22 +142,22 @@ def paired_lines(a: list[Line], b: list[Line]) -> list[Pair]:
     return sorted(pairs)
 
 
-def align_compiles(a: MachineFunction, b: MachineFunction) -> Alignment:
+def align_compiles(a: MachineFunction, b: MachineFunction, ignore: Ignored) -> Alignment:
     """Names and addresses mean nothing across compiles, so only the code pairs them."""
-    blocks, forward = _pair_blocks(a, b), [-1] * len(a.instructions)
+    blocks, forward = _pair_blocks(a, b, ignore), [-1] * len(a.instructions)
     for i, j in blocks.items():
-        left, right = _blocks(a)[i], _blocks(b)[j]
+        left, right = _blocks(a, ignore)[i], _blocks(b, ignore)[j]
         for x, y in paired_lines(left, right):
             forward[left[x].position] = right[y].position
     return Alignment(a, b, blocks, forward)
 
 
-def _pair_blocks(a: MachineFunction, b: MachineFunction) -> dict[int, int]:
+def _pair_blocks(a: MachineFunction, b: MachineFunction, ignore: Ignored) -> dict[int, int]:
     """By their code and IR block, then by either alone, then in the order that they come."""
     sides = [
         [
             (tuple(x.template for x in lines), block.ir_block)
-            for block, lines in zip(f.blocks, _blocks(f), strict=True)
+            for block, lines in zip(f.blocks, _blocks(f, ignore), strict=True)
         ]
         for f in (a, b)
     ]

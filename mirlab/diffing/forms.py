@@ -7,6 +7,8 @@ from typing import NamedTuple
 from mirlab.mir import BlockRef, Instruction, Register
 
 LIVENESS_FLAGS = frozenset({"killed", "dead", "renamable"})
+_PASSING_FLAGS = LIVENESS_FLAGS | {"internal"}
+"""`internal` comes and goes with the bundle around an instruction."""
 
 
 class Form(NamedTuple):
@@ -19,6 +21,11 @@ class Form(NamedTuple):
     result: str | None
     targets: tuple[int, ...]
     is_branch: bool
+
+
+def is_aside(instruction: Instruction) -> bool:
+    """Whether it only speaks of other instructions."""
+    return instruction.is_debug or instruction.is_bundle
 
 
 def form(instruction: Instruction) -> Form:
@@ -59,14 +66,14 @@ def _reduced(instruction: Instruction) -> Form:
 
 def same_details(old: Instruction, new: Instruction) -> bool:
     """Given the same core and targets, whether the rest of what counts as code is the same too."""
-    if old.flags != new.flags or old.in_bundle != new.in_bundle:
+    if old.flags != new.flags:
         return False
     for x, y in zip(old.registers, new.registers, strict=False):
         if x is not y:
             # A class printed on a use only repeats the one on its definition.
             if x.is_def and (x.constraint != y.constraint or x.type != y.type):
                 return False
-            if x.flags != y.flags and not LIVENESS_FLAGS.issuperset(set(x.flags) ^ set(y.flags)):
+            if x.flags != y.flags and not _PASSING_FLAGS.issuperset(set(x.flags) ^ set(y.flags)):
                 return False
     return old.attachments == new.attachments or _lasting(old) == _lasting(new)
 

@@ -6,7 +6,8 @@ llc recycles an erased instruction's address within the same pass, so an address
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import takewhile
 from operator import attrgetter, eq
@@ -14,13 +15,15 @@ from operator import attrgetter, eq
 from mirlab.diffing import weights
 from mirlab.diffing.alignment import Alignment
 from mirlab.diffing.blocks import match_blocks
-from mirlab.diffing.forms import Form, form
-from mirlab.diffing.sequences import Pair, best_alignment, common, gaps, grouped, kept_in_order
+from mirlab.diffing.forms import Form, form, is_aside
+from mirlab.diffing.sequences import Pair, best_alignment, common, gaps, grouped, in_order, links
+from mirlab.memo import memoized
 from mirlab.mir import Block, Instruction, MachineFunction, Register
 from mirlab.target.facts import Facts, facts_for
 
 Key = Callable[[Instruction, Form], Hashable]
 _SPELLING, _IDENTITY = attrgetter("text", "in_bundle"), attrgetter("opcode", "address")
+_NOTHING = MachineFunction("")
 _ASIDE = -2
 """While matching, marks an instruction that is known to have no partner."""
 _NARROWINGS = frozenset({"G_TRUNC", "G_FPTRUNC", "G_BITCAST", "G_MERGE_VALUES"})
@@ -31,13 +34,46 @@ _FILLERS = frozenset({"$noreg", "0", "1"})
 
 def align(before: MachineFunction, after: MachineFunction, *, addresses: bool = True) -> Alignment:
     """Two states of one function. `addresses` says that both come from the same run of the compiler."""
-    blocks = match_blocks(before.blocks, after.blocks, addresses)
-    matcher = _Matcher(before, after, blocks)
-    if matcher.was and matcher.now:
-        matcher.match(addresses)
-    found = Alignment(before, after, blocks, matcher.forward)
-    found.edited = [index for index, span in enumerate(before.spans) if span and span.start in matcher.was]
+    layers = [(_layer(before, aside), _layer(after, aside)) for aside in (False, True)]
+    (old, _), (new, _) = layers[0]
+    blocks, forward, edited = (
+        match_blocks(old.blocks, new.blocks, addresses),
+        [-1] * len(before.instructions),
+        set[int](),
+    )
+    for (old, sources), (new, targets) in layers:
+        if sources and targets:
+            matcher = _Matcher(old, new, blocks)
+            if matcher.was and matcher.now:
+                matcher.match(addresses)
+            edited.update(index for index, span in enumerate(old.spans) if span and span.start in matcher.was)
+            if old is before and new is after:
+                forward = matcher.forward
+            else:
+                for a, b in zip(sources, matcher.forward, strict=True):
+                    forward[a] = targets[b] if b >= 0 else -1
+    found = Alignment(before, after, blocks, forward)
+    found.edited = sorted(edited) if layers[0][0][0] is before else range(len(before.blocks))
     return found
+
+
+@memoized
+def _asides(function: MachineFunction) -> list[int]:
+    return [at for at, i in enumerate(function.instructions) if i.opcode[0] in "DB" and is_aside(i)]
+
+
+def _layer(function: MachineFunction, aside: bool) -> tuple[MachineFunction, Sequence[int]]:
+    """The real instructions or the others, with their positions. Matched apart, the others cannot sway the real."""
+    if not _asides(function) and not aside:
+        return function, range(len(function.instructions))
+    if not _asides(function):
+        return _NOTHING, ()
+    blocks = (
+        replace(b, instructions=tuple(i for i in b.instructions if is_aside(i) == aside))
+        for b in function.blocks
+    )
+    positions = [at for at, i in enumerate(function.instructions) if is_aside(i) == aside]
+    return replace(function, blocks=tuple(blocks)), positions
 
 
 def _same_code(old: Block, new: Block) -> bool:
@@ -233,7 +269,7 @@ class _Matcher:
     def _gaps(self) -> Iterator[tuple[list[int], list[int]]]:
         """The unmatched instructions on both sides between each two that stayed in place."""
         for left, right in self._still_open():
-            for before, after in gaps(kept_in_order(self.forward, left, right), left, right):
+            for before, after in gaps(in_order(links(self.forward, left, right)), left, right):
                 old = [p for p in before if self.forward[p] == -1]
                 if new := old and [p for p in after if self.backward[p] == -1]:
                     yield old, new

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from mirlab.diffing import preambles
 from mirlab.diffing.alignment import MOVED, Alignment, BlockPair
 from mirlab.diffing.matching import align
 from mirlab.mir import Instruction, MachineFunction, counted
@@ -19,11 +20,17 @@ class Change(NamedTuple):
     after: Instruction
 
 
+def _unpaired(function: MachineFunction, partners: Sequence[int]) -> tuple[Instruction, ...]:
+    code = function.instructions
+    return tuple([code[at] for at, partner in enumerate(partners) if partner < 0 and not code[at].is_bundle])
+
+
 class Diff:
     """What changed from one function to another. False when nothing did; `print` shows it.
 
     Each instruction is in exactly one of `unchanged`, `modified`, `moved`, and `added` or `removed`. One that moved
-    counts as moved even if its operands changed too.
+    counts as moved even if its operands changed too. The BUNDLE that heads a group is in none: it is no instruction
+    of the machine's, and the summary counts bundles instead.
 
     Args:
         before, after: The two functions.
@@ -47,17 +54,17 @@ class Diff:
 
     def _pairs(self, positions: Iterable[int]) -> tuple[Change, ...]:
         old, new, forward = self.before.instructions, self.after.instructions, self.alignment.forward
-        return tuple(Change(old[a], new[forward[a]]) for a in positions)
+        return tuple(Change(old[a], new[forward[a]]) for a in positions if not old[a].is_bundle)
 
     @property
     def added(self) -> tuple[Instruction, ...]:
         """The instructions that are only in `after`."""
-        return tuple([self.after.instructions[b] for b, a in enumerate(self.alignment.backward) if a < 0])
+        return _unpaired(self.after, self.alignment.backward)
 
     @property
     def removed(self) -> tuple[Instruction, ...]:
         """The instructions that are only in `before`."""
-        return tuple([self.before.instructions[a] for a, b in enumerate(self.alignment.forward) if b < 0])
+        return _unpaired(self.before, self.alignment.forward)
 
     @property
     def modified(self) -> tuple[Change, ...]:
@@ -78,22 +85,34 @@ class Diff:
     @cached_property
     def counts(self) -> dict[str, int]:
         """How many instructions were added, removed, modified and moved."""
-        pairs = self.alignment
-        moved = sum(how >= MOVED for how in pairs.changes.values())
-        removed = pairs.forward.count(-1)
-        added = len(self.after.instructions) - len(pairs.forward) + removed
-        return {"added": added, "removed": removed, "modified": len(pairs.changes) - moved, "moved": moved}
+        old = self.before.instructions
+        changes = [how for a, how in self.alignment.changes.items() if not old[a].is_bundle]
+        moved, removed = sum(how >= MOVED for how in changes), len(self.removed)
+        added = self.after.size - self.before.size + removed
+        return {"added": added, "removed": removed, "modified": len(changes) - moved, "moved": moved}
 
     @cached_property
     def _structure(self) -> list[str]:
         """What changed other than instructions, in phrases."""
         pairs = self.alignment.block_pairs()
         blocks = Counter("added" if a < 0 else "removed" if b < 0 else "moved" * far for a, b, far in pairs)
-        paired = (BlockPair(a, b, False) for a, b in self.alignment.blocks.items())
+        paired = [BlockPair(a, b, False) for a, b in self.alignment.blocks.items()]
         headers = Counter(change for pair in paired for change in self.alignment.header_changes(pair))
         phrases = [f"{counted(blocks[v], 'block')} {v}" for v in ("added", "removed", "moved") if blocks[v]]
+        if headers.pop("bundles", 0):
+            totals = map(sum, zip(*map(self.alignment.regrouped, paired), strict=True))
+            phrases += [
+                f"{counted(n, 'bundle')} {v}" for n, v in zip(totals, ("formed", "undone"), strict=True) if n
+            ]
         phrases += [f"{what} changed in {counted(count, 'block')}" for what, count in headers.items()]
-        return phrases + ["stack frame changed"] * (self.before.frame != self.after.frame)
+        phrases += ["stack frame changed"] * (self.before.frame != self.after.frame)
+        phrases += preambles.prologue_moves(self.alignment)
+        if phrases or any(self.counts.values()):
+            return phrases
+        is_relabelled = self.alignment.changes or len(self.before.instructions) != len(
+            self.after.instructions
+        )
+        return preambles.data_changes(self.alignment) + ["bundle headers changed"] * bool(is_relabelled)
 
     @property
     def summary(self) -> str:

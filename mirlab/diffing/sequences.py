@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 Pair = tuple[int, int]
@@ -19,32 +19,31 @@ def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable, 
     return groups
 
 
-def in_order(pairs: Sequence[Pair]) -> list[Pair]:
-    """The longest run of pairs, given sorted by their first half, whose second halves rise too."""
-    values = [value for _, value in pairs]
-    if values == sorted(set(values)):
+def in_order(pairs: Sequence[Pair], weight: Callable[[Pair], int] | None = None) -> list[Pair]:
+    """The longest or heaviest run of pairs, given sorted by their first half, whose second halves rise too."""
+    if (given := [value for _, value in pairs]) == sorted(set(given)):
         return list(pairs)
-    tails: list[int] = []
-    ends: list[int] = []
-    previous = []
-    for index, value in enumerate(values):
-        length = bisect_left(tails, value)
-        previous.append(ends[length - 1] if length else -1)
-        tails[length : length + 1], ends[length : length + 1] = [value], [index]
-    run, index = [], ends[-1] if ends else -1
-    while index >= 0:
-        run.append(pairs[index])
-        index = previous[index]
-    return run[::-1]
+    # The best runs so far, which rise both in their last value and in their weight.
+    values: list[int] = []
+    runs: list[tuple[int, Any]] = []
+    for pair in pairs:
+        at = end = bisect_left(values, pair[1])
+        total, previous = runs[at - 1] if at else (0, None)
+        total += weight(pair) if weight else 1
+        while end < len(runs) and runs[end][0] <= total:
+            end += 1
+        values[at:end], runs[at:end] = [pair[1]], [(total, (pair, previous))]
+    found, link = [], runs[-1][1]
+    while link:
+        found.append(link[0])
+        link = link[1]
+    return found[::-1]
 
 
-def kept_in_order(
-    forward: Sequence[int], left: range, right: range, stays: Callable[[int, int], bool] | None = None
-) -> list[Pair]:
-    """`in_order` of the links that lead from one stretch into another, and pass a test."""
+def links(forward: Sequence[int], left: range, right: range) -> list[Pair]:
+    """The links that lead from one stretch into another."""
     low, high = right.start, right.stop
-    pairs = [p for p in enumerate(forward[left.start : left.stop], left.start) if low <= p[1] < high]
-    return in_order([p for p in pairs if stays(*p)] if stays else pairs)
+    return [p for p in enumerate(forward[left.start : left.stop], left.start) if low <= p[1] < high]
 
 
 def gaps(pairs: Iterable[Pair], left: range, right: range) -> Iterator[tuple[range, range]]:

@@ -43,7 +43,7 @@ def passes(history: History) -> Iterator[Pass]:
             # Most blocks outlast many steps.
             last = step.after
             names = {id(b): names[id(b)] if id(b) in names else _vregs_in(b) for b in last.blocks}
-            sizes = len(last.instructions), len(last.blocks), len(set[str]().union(*names.values()))
+            sizes = last.size, len(last.blocks), len(set[str]().union(*names.values()))
         added, removed, modified, moved = step.diff.counts.values() if step.changed else (0, 0, 0, 0)
         counts = *sizes, added, removed, modified, moved
         yield Pass(step.index, step.name, step.run, step.changed, *counts, phase, step.title, step.is_shown)

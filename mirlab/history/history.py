@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
@@ -100,6 +100,9 @@ class Origin(Protocol):
 
     @property
     def llc(self) -> Path | None: ...
+
+    def reserved_among(self, registers: Collection[str]) -> dict[str, bool]:
+        """Whether the function may not use each. Empty if that cannot be found out."""
 
     def assembly(self) -> str | None: ...
 

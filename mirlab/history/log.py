@@ -240,6 +240,8 @@ class _Scanner:
 
     def _add(self, function: str, entry: Entry) -> None:
         log = self._current.get(function)
+        if log and entry.kind == "after" and _repeats(log, entry):
+            return
         selects = catalog.selects(entry.title)
         falls_back = log is not None and log.selector == "IRTranslator" != entry.title
         if log is None or (selects and log.selected and not falls_back):
@@ -268,6 +270,16 @@ class _Scanner:
                 copy += 1
                 log.key = f"{log.name}#{copy}"
             self.index.functions[log.key] = log
+
+
+def _repeats(log: FunctionLog, entry: Entry) -> bool:
+    """Whether -print-changed has told of this pass already. If so, this fuller dump takes the place of that one."""
+    for at in reversed(range(max(0, len(log.entries) - 3), len(log.entries))):
+        earlier = log.entries[at]
+        if earlier.title == entry.title and earlier.kind in ("changed", "same"):
+            log.entries[at] = earlier._replace(dump=earlier.dump and entry.dump)
+            return True
+    return False
 
 
 def _holds(data: bytes, whole: bool) -> bool:

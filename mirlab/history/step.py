@@ -10,6 +10,9 @@ from mirlab.diffing.relatives import Relatives
 from mirlab.history import catalog
 from mirlab.mir import MachineFunction
 
+_HIDDEN_POINTS = (
+    "This dump does not say where the prologue will go, so the pass may have moved it. prologepilog shows."
+)
 _PARTIAL = "A dump here is a fragment, so what it leaves out may look added or removed."
 
 
@@ -110,6 +113,8 @@ class Step:
         """What to know before trusting this step, such as that another run of the pass did the work."""
         if self.start is not self.end and (self.before.is_fragment or self.after.is_fragment):
             return _PARTIAL
+        if self.name == "shrink-wrap" and not self._note and "point" not in "".join(self.after.preamble):
+            return _HIDDEN_POINTS
         if self._note or not (other := self._working_run()):
             return self._note
         return f'This run had nothing to do. The work is in history["{self.name}", {other.run}], step {other.index}.'

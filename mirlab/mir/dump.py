@@ -12,6 +12,7 @@ from mirlab.mir.model import Block, Instruction, MachineFunction
 
 _TITLE = re.compile(r"# Machine code for function (.*?):((?: \w+,?)*)\s*$")
 _SLOT_INDEX = re.compile(r"\n(?:\d+B\t|\t(?=  ))")
+_SLOTS = re.compile(r"\n(?:(\d+)B)?\t  (?!successors:|liveins:|})")
 _QUOTED_SOURCE = re.compile(r"\d* *\||[~^ ]+$|\x1b")
 _QUOTE_STARTS = frozenset("0123456789|~^\x1b")
 _TRAILING_SPACE = re.compile(r"(?<![ \t])[ \t]++\n")
@@ -54,12 +55,14 @@ class DumpReader:
                     column = len(line.rstrip()) - len(body.split("\n")[row].rstrip()) + mistake.offset + 1
                     raise ParseError(mistake.message, self._file, first_line + row, column, line) from None
             blocks.append(block)
+        slots = [int(slot or -1) for slot in _SLOTS.findall(text)] if len(body) < len(text) else []
         return MachineFunction(
             title[1],
             tuple(blocks),
             frozenset(title[2].replace(",", " ").split()),
             self.target,
             preamble=tuple(_without_pointer(line.rstrip()) for line in preamble if line.strip()),
+            slots=tuple(slots) if len(slots) == sum(len(block.instructions) for block in blocks) else (),
         )
 
     def _block(self, lines: Iterator[tuple[int, str]]) -> Block:

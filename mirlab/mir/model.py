@@ -57,6 +57,11 @@ class Instruction:
         return self.opcode.startswith("DBG_")
 
     @property
+    def is_bundle(self) -> bool:
+        """Whether it is the BUNDLE that heads a group of instructions, and only sums them up."""
+        return self.opcode == "BUNDLE"
+
+    @property
     def is_phi(self) -> bool:
         """Whether it is a PHI or a G_PHI."""
         return self.opcode in ("PHI", "G_PHI")
@@ -141,6 +146,8 @@ class MachineFunction:
     """The other sections of a .mir document, as written."""
     preamble: tuple[str, ...] = ()
     """The lines of a dump before its first block: frame objects, jump tables, constants, live-ins."""
+    slots: tuple[int, ...] = field(default=(), compare=False)
+    """The slot index of each instruction, or -1. Empty if the dump has none."""
     is_fragment: bool = False
     """Whether it was read from text that leaves out some of the function."""
     missing: tuple[Block, ...] = ()
@@ -157,6 +164,11 @@ class MachineFunction:
     def instructions(self) -> tuple[Instruction, ...]:
         """All of them, in layout order. An index into this is an instruction's position."""
         return tuple([i for block in self.blocks for i in block.instructions])
+
+    @cached_property
+    def size(self) -> int:
+        """How many instructions it has, not counting the BUNDLE that heads a group."""
+        return sum([i.opcode != "BUNDLE" for i in self.instructions])
 
     @cached_property
     def spans(self) -> tuple[range, ...]:

@@ -55,6 +55,13 @@ class PasteReader(DumpReader):
             start = max(0, raw[row].find("".join(read.split()[:1]))) - (len(read) - len(read.lstrip()))
             column = max(1, min(error.column + start, len(raw[row]) + 1))
             raise ParseError(error.message, self._file, first_line + row, column, raw[row]) from None
+        slots = [
+            SLOT_INDEX.match(raw[line.row])
+            for line in lines
+            if line.kind is Kind.INSTRUCTION and line.text != "}"
+        ]
+        if any(slots) and len(slots) == len(function.instructions):
+            function = replace(function, slots=tuple(int(slot[1]) if slot else -1 for slot in slots))
         end = _END.search(text)
         if not title:
             named = end or re.search(r"^- function: +(.*\S)", text, re.M)

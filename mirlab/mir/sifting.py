@@ -38,7 +38,7 @@ class Line(NamedTuple):
 
 
 CODE = (Kind.LABEL, Kind.LIST, Kind.INSTRUCTION)
-SLOT_INDEX = re.compile(r"\s*\d+B\s+(?=\S)")
+SLOT_INDEX = re.compile(r"\s*(\d{1,12})B\s+(?=\S)")
 _POINTING = re.compile(r"(?:[-=]+>+|>{2,}|[→👉])\s*")
 _EMPHASIS = re.compile(r"(\*\*|`+)(\S.*?)\1(?=\s|$)")
 _GAP = re.compile(r"(?:[;#/]+\s*)?[\[(<]?\s*(?:\.\s?\.\s?\.|[…⋮]|(?:\w+ )*(?:snip|omitted|elided)\b)")

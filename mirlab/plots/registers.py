@@ -16,6 +16,7 @@ from mirlab.analysis.liveness import Segment, liveness, physical_segments
 from mirlab.analysis.vregs import vregs
 from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.explain.allocation.assignments import Assignment, assignments, rounds
+from mirlab.explain.allocation.budget import budget
 from mirlab.history import History, Step
 from mirlab.mir import MachineFunction, RegMask
 from mirlab.plots.figures import BLUE, GREEN, GREY, ORANGE, RED, figure, literal
@@ -180,8 +181,12 @@ def pressure(subject: Subject, sets: str | Iterable[str] | None = None) -> Figur
         raise MirlabError(
             f"pressure needs target facts, and there are none for {function.target or 'an unknown target'}"
         )
-    every = analysis.pressure(function)
-    names = analysis.main_sets(function) if sets is None else _picked(sets, every, "a pressure set in use")
+    history = subject.history if isinstance(subject, Step) else subject
+    file = budget(history if isinstance(history, History) else None, function)
+    every = analysis.pressure(function, file)
+    names = (
+        analysis.main_sets(function, file) if sets is None else _picked(sets, every, "a pressure set in use")
+    )
     result = figure(_width(function), 1.7 + 1.7 * max(1, len(names)))
     panels = result.subplots(max(1, len(names)), sharex=True, squeeze=False)[:, 0]
     key = [handle for axes in panels for handle in _backdrop(axes, function)]
@@ -193,7 +198,7 @@ def pressure(subject: Subject, sets: str | Iterable[str] | None = None) -> Figur
             over = [max(v, limit) for v in values]
             key.append(axes.stairs(over, edges, baseline=limit, fill=True, color=RED, label="over the limit"))
         key.append(axes.axhline(limit, color="black", ls="--", lw=1, label="limit"))
-        axes.set_ylabel(literal(f"{name}\npeak {peak} of {limit}"))
+        axes.set_ylabel(literal(f"{file.described(name, function.target)}s\n{name}: peak {peak} of {limit}"))
         axes.set_ylim(0, 1.12 * max(peak, limit))
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     if not names:

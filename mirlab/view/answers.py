@@ -12,6 +12,7 @@ from mirlab import collector
 from mirlab.analysis.liveness import live_ranges
 from mirlab.analysis.pressure import main_sets, pressure
 from mirlab.errors import MirlabError, suggest
+from mirlab.explain.allocation.budget import budget, is_exact
 from mirlab.history import History, Step, Trace
 from mirlab.mir import MachineFunction, Module
 from mirlab.names import brief, demangled
@@ -122,7 +123,7 @@ class Answers:
             case ["assembly", str(name)]:
                 return _assembly(self.history(name))
             case ["registers", str(name), int(snapshot)]:
-                return _registers(self._payload(name).functions[snapshot])
+                return _registers(self.history(name), self._payload(name).functions[snapshot])
             case ["table", str(name), str(table), int(snapshot)] if table in _tables(MachineFunction):
                 return _table(table, self._payload(name).functions[snapshot])
             case ["table", str(name), str(table)] if table in _tables(History):
@@ -170,9 +171,15 @@ def _assembly(history: History) -> Json:
     return {"why": history.origin.why_no_assembly}
 
 
-def _registers(function: MachineFunction) -> Json:
-    sets = pressure(function)
+def _registers(history: History, function: MachineFunction) -> Json:
+    file = budget(history, function)
+    sets = pressure(function, file)
     shown = [
-        {"name": name, "limit": sets[name].limit, "values": sets[name].values} for name in main_sets(function)
+        {
+            "name": f"{file.described(name, function.target)}s",
+            "limit": sets[name].limit,
+            "values": sets[name].values,
+        }
+        for name in main_sets(function, file)
     ]
-    return {"ranges": live_ranges(function), "pressure": shown}
+    return {"ranges": live_ranges(function), "pressure": shown, "exact": is_exact(history)}

@@ -6,13 +6,14 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 from math import ceil
 
 from mirlab.analysis.liveness import covers, liveness, physical_segments
 from mirlab.analysis.pressure import pressure, vregs_by_class
-from mirlab.analysis.registers import register_file
+from mirlab.explain.allocation.budget import budget
 from mirlab.history import History, Step
-from mirlab.mir import Instruction, MachineFunction, RegMask, Verbatim
+from mirlab.mir import Instruction, MachineFunction, RegMask, Verbatim, counted
 from mirlab.target.facts import facts_for
 
 Preserved = dict[int, frozenset[str] | None]
@@ -38,25 +39,6 @@ def callee(call: Instruction) -> str:
     return named[0].rpartition(") ")[2] if named else "(indirect)"
 
 
-def frame_registers(history: History) -> frozenset[int]:
-    """The units of a frame or base pointer: what only the prologue sets, from the stack pointer."""
-    facts = facts_for(history.target)
-    step = next((step for step in history if step.name == "prologepilog"), None)
-    if not facts or not step:
-        return frozenset()
-    used = {r.name for instruction in step.before.instructions for r in instruction.defs}
-    taken = {unit for name in used for unit in facts.units(name)}
-    return frozenset(
-        unit
-        for instruction in step.after.instructions
-        if not instruction.memory and any(facts.is_reserved(r.name) for r in instruction.uses)
-        if (opcode := facts.opcode(instruction.opcode)) and "load" not in opcode.flags
-        for r in instruction.defs
-        if not r.is_implicit and taken.isdisjoint(facts.units(r.name))
-        for unit in facts.units(r.name)
-    )
-
-
 def _masks(function: MachineFunction) -> dict[int, RegMask]:
     return {p: o for p, i in enumerate(function.instructions) for o in i.operands if type(o) is RegMask}
 
@@ -78,11 +60,12 @@ class Shortages:
 
     def __init__(self, history: History, step: Step) -> None:
         function, preserved = step.before, preserved_registers(history, step)
-        self._function, self._withheld, self._preserved = function, frame_registers(history), preserved
-        self._facts, self._file = facts_for(function.target), register_file(function)
+        self._function, self._preserved = function, preserved
+        self._facts, self._file = facts_for(function.target), budget(history, function)
+        self._pressure = pressure(function, self._file)
         self._live = liveness(function).vregs
         self._classes = {name: c for c, names in vregs_by_class(function).items() for name in names}
-        self._calls = list(preserved)
+        self._calls, self._takes_alike = list(preserved), cache(self._file.takes_alike)
         self._across: dict[int, list[str]] = {position: [] for position in self._calls}
         for name in self._live:
             for position in self.calls(name):
@@ -105,8 +88,12 @@ class Shortages:
     def _weight(self, vreg: str, pressure_set: str) -> Fraction:
         return self._file.weight(self._classes.get(vreg, ""), pressure_set)
 
-    def _usable(self, pressure_set: str) -> list[str]:
-        return [r for r, units in self._file.sets[pressure_set].items() if units.isdisjoint(self._withheld)]
+    def needed(self, shortage: Shortage) -> str:
+        """Such as `16 general registers`."""
+        name = shortage.pressure_set
+        needed = counted(shortage.pressure, self._file.described(name, self._function.target))
+        allowed = ", ".join(self._file.sets[name])
+        return f"{needed} (only {allowed} will do)" if self._file.is_restricted(name) else needed
 
     def _call_shortage(self, position: int, reg_class: str, pressure_set: str) -> Shortage | None:
         facts, preserved = self._facts, self._preserved[position]
@@ -115,15 +102,18 @@ class Shortages:
         # AArch64 preserves only the low half of a vector register, which is no help to a whole vector.
         fits = not preserved.isdisjoint(self._file.members(reg_class))
         kept = {unit for name in preserved for unit in facts.units(name)} if fits else set()
-        limit = sum(not kept.isdisjoint(facts.units(name)) for name in self._usable(pressure_set))
+        # The mask keeps the link register, which the call itself overwrites.
+        written = [r.name for r in self._function.instructions[position].defs]
+        kept -= {unit for name in written for unit in facts.units(name)}
+        limit = sum(not kept.isdisjoint(units) for units in self._file.sets[pressure_set].values())
         needed = ceil(sum(self._weight(name, pressure_set) for name in self._across[position]))
         return Shortage(pressure_set, 2 * position + 1, needed, limit, True)
 
     def _candidates(self, vreg: str, pressure_set: str) -> Iterator[Shortage | None]:
-        points = pressure(self._function)[pressure_set].points
+        points = self._pressure[pressure_set].points
         first, last = max(self._live[vreg], key=lambda each: max(points[each[0] : each[1] + 1]))
         point = points.index(max(points[first : last + 1]), first)
-        yield Shortage(pressure_set, point, points[point], len(self._usable(pressure_set)), False)
+        yield Shortage(pressure_set, point, points[point], self._pressure[pressure_set].limit, False)
         for position in self.calls(vreg):
             key = position, self._classes[vreg], pressure_set
             if key not in self._at_call:
@@ -132,7 +122,8 @@ class Shortages:
 
     def tightest(self, vreg: str) -> Shortage | None:
         """Where the most values like this one must go without. None for a class that the facts lack."""
-        sets = [name for name in pressure(self._function) if self._weight(vreg, name)]
+        sets = [name for name in self._pressure if self._weight(vreg, name)]
+        sets = [name for name in sets if self._takes_alike(self._classes[vreg], name)] or sets
         found = [each for name in sets for each in self._candidates(vreg, name) if each]
 
         def tightness(each: Shortage) -> tuple[bool, Fraction | float, int]:

@@ -13,7 +13,6 @@ from mirlab.explain.allocation.fast import leaving_their_block
 from mirlab.explain.allocation.shortages import Shortage, Shortages, callee
 from mirlab.history import INFERRED, OBSERVED, History, Place, Step
 from mirlab.memo import memoized
-from mirlab.mir import counted
 
 
 @dataclass(slots=True, kw_only=True)
@@ -38,7 +37,7 @@ class Spill:
     """The access is always read from the dump. Its vreg and its reason, if it has them, are inferred."""
 
 
-def _reason(step: Step, vreg: str, shortage: Shortage | None) -> tuple[str, str]:
+def _reason(step: Step, shortages: Shortages, vreg: str, shortage: Shortage | None) -> tuple[str, str]:
     function = step.before
     if step.name == FAST and vreg in leaving_their_block(function):
         return (
@@ -48,7 +47,7 @@ def _reason(step: Step, vreg: str, shortage: Shortage | None) -> tuple[str, str]
     if not shortage:
         return "unexplained", f"There are no target facts for the class of {vreg}, so pressure is unknown."
     block = f"bb.{function.block_at(shortage.position).number}"
-    needed = counted(shortage.pressure, f"{shortage.pressure_set} register")
+    needed = shortages.needed(shortage)
     if shortage.across_call:
         call = callee(function.instructions[shortage.position])
         where = f"across the call to {call} in {block}, where live values need {needed} and it preserves"
@@ -63,7 +62,7 @@ def _cause(step: Step, shortages: Shortages, vreg: str) -> dict[str, Any]:
     """The fields that all of one vreg's rows share, from the function as the allocator received it."""
     worst = shortages.tightest(vreg)
     calls = dict.fromkeys(callee(step.before.instructions[position]) for position in shortages.calls(vreg))
-    reason, detail = _reason(step, vreg, worst)
+    reason, detail = _reason(step, shortages, vreg, worst)
     if worst and shortages.crosses_unknown_call(vreg):
         detail += " It also crosses a call whose regmask the dump does not give in full."
     found: dict[str, Any] = {"reason": reason, "detail": detail, "calls": tuple(calls), "evidence": INFERRED}

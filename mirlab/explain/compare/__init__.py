@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from textwrap import shorten
 
-from mirlab.diffing.equivalence import same_code
+from mirlab.diffing.equivalence import IGNORABLE, MASKS, Ignored, same_code
 from mirlab.diffing.sequences import Pair, best_alignment, gaps, interleaved
-from mirlab.errors import MirlabError
+from mirlab.errors import MirlabError, suggest
+from mirlab.explain.compare.ir import essence
 from mirlab.explain.compare.side_by_side import Row, SideBySide
 from mirlab.history import History, Step, Trace, catalog
 from mirlab.mir import MachineFunction, counted
@@ -25,7 +26,7 @@ class AlignedPass:
     b: Step | None
     functions: tuple[MachineFunction, MachineFunction]
     """Each side's function at this point."""
-    _masks: bool
+    _ignore: Ignored
 
     @property
     def steps(self) -> tuple[Step | None, Step | None]:
@@ -45,7 +46,7 @@ class AlignedPass:
     @cached_property
     def same(self) -> bool:
         """Whether both sides hold the same code after it."""
-        return same_code(*self.functions, masks=self._masks)
+        return same_code(*self.functions, self._ignore)
 
     @property
     def changed(self) -> bool:
@@ -60,7 +61,7 @@ class AlignedPass:
     @cached_property
     def side_by_side(self) -> SideBySide:
         """The two functions, line against line."""
-        return SideBySide(*self.functions, masks=self._masks)
+        return SideBySide(*self.functions, self._ignore)
 
     def _wrote(self, row: Row) -> bool:
         """Whether the pass made or changed either instruction of the row."""
@@ -119,21 +120,21 @@ def _likeness(a: Step, b: Step) -> float:
     return 0
 
 
-def _renamed(a: Sequence[Step], b: Sequence[Step], masks: bool) -> list[Pair]:
+def _renamed(a: Sequence[Step], b: Sequence[Step], ignore: Ignored) -> list[Pair]:
     """Among passes that answer to none, two that turn the same code into the same code are one pass."""
     left, right = ([step for step in side if step.changed] for side in (a, b))
     if len(left) != 1 or len(right) != 1:
         return []
     x, y = left[0], right[0]
-    is_same_work = same_code(x.before, y.before, masks=masks) and same_code(x.after, y.after, masks=masks)
+    is_same_work = same_code(x.before, y.before, ignore) and same_code(x.after, y.after, ignore)
     return [(x.index, y.index)] if is_same_work else []
 
 
-def _aligned(a: History, b: History, masks: bool) -> Iterator[tuple[Step | None, Step | None]]:
+def _aligned(a: History, b: History, ignore: Ignored) -> Iterator[tuple[Step | None, Step | None]]:
     pairs = best_alignment(range(len(a)), range(len(b)), lambda i, j: _likeness(a[i], b[j]))
     whole = range(len(a)), range(len(b))
     for xs, ys in list(gaps(pairs, *whole)):
-        pairs += _renamed(a[xs.start : xs.stop], b[ys.start : ys.stop], masks)
+        pairs += _renamed(a[xs.start : xs.stop], b[ys.start : ys.stop], ignore)
     rows = interleaved(sorted(pairs), *whole)
     return ((a[x] if x >= 0 else None, b[y] if y >= 0 else None) for x, y in rows)
 
@@ -146,20 +147,23 @@ def _settings(history: History) -> dict[str, str]:
 class Comparison:
     """`passes` holds every pass of both histories, in order."""
 
-    def __init__(self, a: History, b: History) -> None:
+    def __init__(self, a: History, b: History, ignore: Ignored = frozenset()) -> None:
         self.a, self.b = a, b
         settings = _settings(a), _settings(b)
         differing = [key for key, value in settings[0].items() if settings[1].get(key, value) != value]
         labels = [", ".join(filter(None, map(each.get, differing))) for each in settings]
         self.labels = (labels[0] or "default", labels[1] or "default") if differing else ("a", "b")
         """What sets each side apart, such as its version of LLVM."""
-        masks = all("llvm" in each for each in settings) and "llvm" not in differing
+        is_one_llvm = all("llvm" in each for each in settings) and "llvm" not in differing
+        ignore |= set() if is_one_llvm else {MASKS}
+        self.ir_differs = bool(a.ir and b.ir and essence(a.ir, ignore) != essence(b.ir, ignore))
+        """Whether instruction selection was given other IR. False if either side does not have its IR."""
         self.passes: list[AlignedPass] = []
         functions = a[0].before, b[0].before
-        self._starts_alike = same_code(*functions, masks=masks)
-        for x, y in _aligned(a, b, masks):
+        self._starts_alike = same_code(*functions, ignore)
+        for x, y in _aligned(a, b, ignore):
             functions = x.after if x else functions[0], y.after if y else functions[1]
-            self.passes.append(AlignedPass(x, y, functions, masks))
+            self.passes.append(AlignedPass(x, y, functions, ignore))
 
     @cached_property
     def first_divergence(self) -> AlignedPass | None:
@@ -168,7 +172,10 @@ class Comparison:
 
     def verdict(self) -> list[str]:
         """Sentences on where the two part, and on whatever weakens that claim."""
-        first, said = self.first_divergence, []
+        first, said = (
+            self.first_divergence,
+            ["The IR already differs before instruction selection."] * self.ir_differs,
+        )
         if not first:
             said.append("The code is the same after every pass.")
         elif not self._starts_alike:
@@ -214,7 +221,7 @@ class Comparison:
     def __repr__(self) -> str:
         first = self.first_divergence
         outcome = f"first differs after {first.label}" if first else "the same code throughout"
-        return f"<Comparison of {self.a.name[:60]}: {outcome}>"
+        return f"<Comparison of {self.a.name[:60]}: {'the IR differs; ' * self.ir_differs}{outcome}>"
 
 
 def _history(subject: History | Trace) -> History:
@@ -234,10 +241,21 @@ def _history(subject: History | Trace) -> History:
     return subject
 
 
-def compare(history_a: History | Trace, history_b: History | Trace) -> Comparison:
+def compare(
+    history_a: History | Trace, history_b: History | Trace, *, ignore: str | Iterable[str] = ()
+) -> Comparison:
     """Align two pipelines and find the first pass after which their code differs.
 
     The two may come from different versions of LLVM, CPUs, flags, selectors or targets. A trace of a single
     function stands for that function's history.
+
+    Args:
+        ignore: What does not count as a difference: `"flags"` such as nsw, the choice of physical `"registers"`,
+            or `"alignment"`.
     """
-    return Comparison(_history(history_a), _history(history_b))
+    ignored = frozenset(
+        map(str, ignore if isinstance(ignore, Iterable) and not isinstance(ignore, str) else [ignore])
+    )
+    if unknown := ignored.difference(IGNORABLE):
+        raise MirlabError(f"compare cannot ignore {min(unknown)!r}. {suggest(min(unknown), IGNORABLE)}")
+    return Comparison(_history(history_a), _history(history_b), ignored)

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, replace
 
 from mirlab.diffing import Pair, equivalence, in_order, interleaved
-from mirlab.diffing.equivalence import Line
+from mirlab.diffing.equivalence import Ignored, Line
 from mirlab.mir import MachineFunction
 
 _REGMASK = re.compile(r"<regmask [^>]*>")
@@ -34,20 +34,20 @@ class Row:
 class SideBySide:
     """In the layout of `a`, with the blocks that only `b` has at the end."""
 
-    def __init__(self, a: MachineFunction, b: MachineFunction, *, masks: bool) -> None:
-        self._a, self._b, self._masks = a, b, masks
-        alignment = equivalence.align_compiles(a, b)
+    def __init__(self, a: MachineFunction, b: MachineFunction, ignore: Ignored = frozenset()) -> None:
+        self._a, self._b, self._ignore = a, b, ignore
+        alignment = equivalence.align_compiles(a, b, ignore)
         self._in_place = set(in_order(sorted(alignment.blocks.items())))
         self.renamed = {f"%bb.{old}": f"%bb.{new}" for old, new in alignment.numbers.items()}
         """The vregs and blocks of `a`, as `b` numbers them."""
         pairs = sorted(alignment.block_pairs(), key=lambda pair: (pair.before < 0, pair.before, pair.after))
-        left, right = equivalence.lines(a), equivalence.lines(b)
+        left, right = equivalence.lines(a, ignore), equivalence.lines(b, ignore)
         blocks = {pair: [(left.get(x), right.get(y)) for x, y in alignment.rows(pair)] for pair in pairs}
         self._learn_names([row for rows in blocks.values() for row in rows])
         self.rows: list[Row] = []
         for (i, j, _), rows in blocks.items():
             self.rows += [self._heading(i, j), *(self._row(x, y) for x, y in rows if x or y)]
-        old, new = equivalence.data(a), equivalence.data(b)
+        old, new = equivalence.data(a, ignore), equivalence.data(b, ignore)
         order = interleaved(equivalence.paired_lines(old, new), range(len(old)), range(len(new)))
         sides = [(old[i] if i >= 0 else None, new[j] if j >= 0 else None) for i, j in order]
         data = [Row(x.text if x else "", y.text if y else "", self._differ(x, y)) for x, y in sides]
@@ -65,7 +65,7 @@ class SideBySide:
                             taken.add(new)
 
     def _differ(self, x: Line | None, y: Line | None) -> bool:
-        if not x or not y or (self._masks and x.mask != y.mask):
+        if not x or not y or x.mask != y.mask:
             return True
         return x.template != y.template or tuple(map(self.renamed.get, x.names)) != y.names
 
@@ -78,7 +78,13 @@ class SideBySide:
         remarks = ["" if (i, j) in self._in_place else f" ; {index + 1} in the layout" for index in (i, j)]
         if set(map(self.renamed.get, edges[0])) != set(edges[1]):
             remarks = [f" ; successors {' '.join(each) or 'none'}" for each in edges]
-        return Row(f"{x.label}:{remarks[0]}", f"{y.label}:{remarks[1]}", any(remarks), True)
+        aligned = [equivalence.alignment(block, self._ignore) for block in (x, y)]
+        labels = [
+            f"{block.label} ({own})" if own else block.label
+            for block, own in zip((x, y), aligned, strict=True)
+        ]
+        differs = any(remarks) or aligned[0] != aligned[1]
+        return Row(f"{labels[0]}:{remarks[0]}", f"{labels[1]}:{remarks[1]}", differs, True)
 
     def _row(self, x: Line | None, y: Line | None) -> Row:
         with_memory = x and y and x.opcode == y.opcode and x.accesses != y.accesses

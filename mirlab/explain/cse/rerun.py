@@ -17,4 +17,4 @@ def rerun(history: History, step: Step, flag: str) -> Step | None:
     except ToolError:
         return None  # It refused the flag, or has been rebuilt since the trace.
     again = next((each for each in other if each.name == step.name), None)
-    return again if again and again.is_certain and same_code(step.before, again.before, masks=True) else None
+    return again if again and again.is_certain and same_code(step.before, again.before) else None

@@ -7,4 +7,9 @@ def _is_lane_mask(register: Register, user: Instruction) -> bool:
     return register.name == "$exec" and register.is_implicit and per_lane
 
 
-BACKEND = Backend(titles={"AMDGPU": "amdgcn"}, clang_flags=("-nogpulib",), cse_ignores=_is_lane_mask)
+BACKEND = Backend(
+    register_kinds={"SReg": "scalar", "VGPR": "vector", "AGPR": "accumulator"},
+    titles={"AMDGPU": "amdgcn"},
+    clang_flags=("-nogpulib",),
+    cse_ignores=_is_lane_mask,
+)

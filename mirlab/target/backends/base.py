@@ -29,6 +29,8 @@ class CopyFault(NamedTuple):
 class Backend:
     titles: Mapping[str, str] = field(default_factory=dict)
     """The first word of its passes' titles, and the target that this suggests."""
+    register_kinds: Mapping[str, str] = field(default_factory=lambda: {".*GPR|GR|IntRegs": "general"})
+    """What people call the registers of the pressure sets whose names start with each pattern."""
     cpu_flag: str = "-mcpu"
     clang_flags: tuple[str, ...] = ()
     can_isolate: bool = False

@@ -57,6 +57,13 @@ def _copy_fault(
 
 
 BACKEND = Backend(
+    register_kinds={
+        "GR32": "general",
+        "GRH": "high-word",
+        "GRX": "32-bit general",
+        "FP": "floating-point",
+        "VR": "vector",
+    },
     titles={"SystemZ": "s390x"},
     cpu_flag="-march",
     can_isolate=True,

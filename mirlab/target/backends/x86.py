@@ -17,5 +17,9 @@ def _upper_vectors(function: MachineFunction, chosen: set[str]) -> frozenset[str
 
 
 BACKEND = Backend(
-    titles={"X86": "x86_64"}, cpu_flag="-march", can_isolate=True, also_allocates=_upper_vectors
+    register_kinds={"GR": "general", "FR": "xmm", "VK": "mask", "RFP": "x87", "VR64": "MMX", "TILE": "tile"},
+    titles={"X86": "x86_64"},
+    cpu_flag="-march",
+    can_isolate=True,
+    also_allocates=_upper_vectors,
 )

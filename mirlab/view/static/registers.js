@@ -43,14 +43,18 @@ export class RegistersPane {
   async show() {
     const { state } = this;
     const snapshot = state.pipeline.snapshot(state.step);
-    /** @type {{ranges: Record<string, [number, number][]>, pressure: {name: string, limit: number, values: number[]}[]}} */
-    const { ranges, pressure } = await state.ask("registers", state.function, state.pipeline.steps[state.step].after);
+    /** @type {{ranges: Record<string, [number, number][]>, pressure: {name: string, limit: number, values: number[]}[], exact: boolean}} */
+    const { ranges, pressure, exact } = await state.ask(
+      "registers",
+      state.function,
+      state.pipeline.steps[state.step].after,
+    );
     if (!state.ready || snapshot !== state.pipeline.snapshot(state.step)) return;
     const { rows, lanes, kind } = inLanes(ranges, snapshot.lines.length);
     const peaks = pressure.map(
-      (set) => `${set.name} peaks at ${set.values.reduce((a, b) => Math.max(a, b), 0)} of ${set.limit}`,
+      (set) => `${set.name} peak at ${set.values.reduce((a, b) => Math.max(a, b), 0)} of ${set.limit}`,
     );
-    this.legend.textContent = `Bars are live ${kind}; click one to select it. ${peaks.length ? `Pressure: ${peaks.join(", ")}. A frame pointer takes one more.` : "Pressure is not known here."}`;
+    this.legend.textContent = `Bars are live ${kind}; click one to select it. ${peaks.length ? `Pressure: ${peaks.join(", ")}.${exact ? "" : " The limits are the target's usual ones."}` : "Pressure is not known here."}`;
     const laneWidth = Math.max(3, Math.min(9, Math.floor(280 / Math.max(1, lanes))));
     this.rows = snapshot.blocks.flatMap((block, index) => [
       -1 - index,

@@ -1,0 +1,61 @@
+"""Which registers one function may not use. That depends on its OS, attributes, frame and flags, so llc is asked.
+
+No flag prints them, but LLVM's verifier objects to each reserved register that is marked `renamable`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+from mirlab.capture.compiles import Compile
+from mirlab.capture.pipeline import Pipeline
+from mirlab.capture.stopped import StoppedModule
+from mirlab.errors import MirlabError
+from mirlab.files import decode
+from mirlab.history import catalog
+from mirlab.mir import Block, syntax
+
+_RESERVED = re.compile(
+    r"isRenamable set on reserved register \*\*\*(?:\n- .*)*?\n- operand 0: +renamable (\$\w+)"
+)
+_UNKNOWN = re.compile(r"unknown register name '(\w+)'")
+_OF_THE_BODY = re.compile(
+    r"(liveins|jumpTable|constants|callSites|calledGlobals|debugValueSubstitutions|entry_values) *:"
+)
+_MOST_UNKNOWN = 8
+
+
+def reserved_among(
+    registers: Collection[str], compile_: Compile, function: str, isolated: bool
+) -> dict[str, bool]:
+    """For each that this LLVM has, whether it is reserved when the last allocator starts. Empty if llc cannot say."""
+    try:
+        pipeline = Pipeline(compile_.engine.as_llc("the register limits"), compile_.flags_for(function))
+        compile_ = replace(compile_, engine=pipeline.engine)
+        allocators = [
+            at for at in range(pipeline.begin, pipeline.end) if pipeline.names[at] in catalog.ALLOCATORS
+        ]
+        cut, data = [pipeline.end, *allocators][-1], compile_.input_for(function, isolated)
+        if cut > pipeline.begin:
+            data = compile_.run(pipeline.stretch(pipeline.begin, cut), data).stdout
+        module = StoppedModule(data, function, compile_.program.target)
+        header = tuple(section for section in module.function.header if not _OF_THE_BODY.match(section))
+        emptied = replace(module.function, declared=(), header=header)
+    except MirlabError:
+        return {}
+    asked = sorted(registers)
+    for _ in range(_MOST_UNKNOWN):
+        body = Block(0, tuple(syntax.parse_instruction(f"renamable {name} = IMPLICIT_DEF") for name in asked))
+        result = compile_.run(
+            [*pipeline.base, "-run-pass=none"], module.holding(replace(emptied, blocks=(body,)))
+        )
+        said = decode(result.stderr)
+        if not (unknown := _UNKNOWN.search(said)):
+            found = set(_RESERVED.findall(said))
+            return {name: name in found for name in asked} if found or result.ok else {}
+        # A register that came in a later LLVM came with its numbered kin.
+        kin = re.sub(r"\d+", r"\\d+", re.escape(f"${unknown[1]}"))
+        asked = [name for name in asked if not re.fullmatch(kin, name)]
+    return {}
