@@ -3,7 +3,18 @@ import pytest
 import mirlab
 from tests.workloads import CASES, PNG, stb
 
-SLOW_MODULES = ("browser", "commands", "docs", "failures", "isolation", "lab", "source", "splice", "survey")
+SLOW_MODULES = (
+    "answers",
+    "browser",
+    "commands",
+    "docs",
+    "failures",
+    "isolation",
+    "lab",
+    "source",
+    "splice",
+    "survey",
+)
 
 
 def pytest_collection_modifyitems(items):

@@ -1,9 +1,18 @@
 import pytest
 
 import mirlab
+from mirlab.analysis import pressure as analysis
 from mirlab.analysis.liveness import live_ranges
-from mirlab.analysis.pressure import main_sets, pressure
+from mirlab.analysis.registers import register_file
 from tests import allocation_oracles as oracles
+
+
+def pressure(function):
+    return analysis.pressure(function, register_file(function))
+
+
+def main_sets(function):
+    return analysis.main_sets(function, register_file(function))
 
 
 def function(body, target="x86_64"):

@@ -163,3 +163,10 @@ def test_a_dump_from_another_llvm_is_not_blamed_for_its_classes():
 def test_anything_else_is_refused():
     with pytest.raises(mirlab.MirlabError, match="a function, a step or a module, not str"):
         verify("f.mir")
+
+
+def test_a_second_definition_is_an_error_only_where_llc_tracks_liveness():
+    body = "body: |\n bb.0:\n  %0:gr32 = IMPLICIT_DEF\n  %0:gr32 = IMPLICIT_DEF\n"
+    for tracks, severity in (("true", "error"), ("false", "warning")):
+        module = mirlab.parse_mir(f"name: f\nisSSA: true\ntracksRegLiveness: {tracks}\n{body}")
+        assert [finding.severity for finding in mirlab.verify(module)] == [severity]

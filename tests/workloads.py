@@ -57,6 +57,10 @@ def llc(*arguments, version=22, stdin=None):
     return subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)
 
 
+def output_of(command, stdin=None):
+    return subprocess.run(command, input=stdin, capture_output=True, text=True, check=True)
+
+
 def clang(version=22):
     return find_clang(find_llvm(version)).path
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from mirlab.mir import syntax
 
 _SIGNS = re.compile(
-    r"BB#\d|%vreg\d+[<,;:]|%\w+<(?:def|imp-|kill)|according to CFG:|^\s*%bb\.\d+:( derived|$)", re.M
+    r"BB#\d|%vreg\d+[<,;:]|%\w+<(?:def|imp-|kill)|according to CFG:|derived from LLVM BB", re.M
 )
 BUNDLED = "{bundled} "
 """Starts an instruction that is bundled with the one above, since a single line cannot say so today."""
@@ -76,7 +76,7 @@ def modernized(line: str) -> str:
     try:
         return (
             _instruction(line)
-            if re.match(r"(\* )?[%A-Za-z]", line) and not re.match(r"[\w ]+:|\w+#", line)
+            if re.match(r"(\* )?[%A-Za-z]", line) and not re.match(r"[\w ]+:(\s|$)|\w+#", line)
             else line
         )
     except syntax.Mistake:

@@ -56,24 +56,35 @@ _NOT_CODE = re.compile(r"```|~~~|\d* *\||[~^]|<[-=<]|[←↑⬅]|[-=*+_]{2}|(?:-
 _WORD = rf"(?!{_KEYWORD})[A-Za-z][A-Za-z']*"
 _REMARK = re.compile(
     r"(?P<mark>(?:<[-=<]|[←⬅👈]|//|(?<=\s)(?:#|--|[-=]+>|\^|\*\*|!!|\?\?)))"
-    rf"|(?<=[\w)>])(?:(?P<apart>\s{{2,}}|\t)\(?{_WORD}(?:[\s?!.,)]|$)| \(?{_WORD},? +[\w%$])"
+    rf"|(?<=[\w)>])(?:(?P<apart>\s{{2,}}|\t)\(?{_WORD}(?:[\s?!.,)]|$)| \(?(?!\w+[A-Z]){_WORD},? +[\w%$])"
 )
 _WHOLE_OPERAND = re.compile(r"(?:^|\s)(?:[%$@&]\S+|-?\d+|\S*[)>])$")
+_BARE_OPCODE = re.compile(r"(?:^|= )(?!CFI_)[A-Z][A-Z\d_]+$")
 _BRACKETED = re.compile(rf"{syntax.OPAQUE}|(?<=\()[^()]*(?:\([^()]*\)[^()]*)*(?=\))|(?<=<)[a-zM][^<>]*(?=>)")
+_OPEN_ACCESS = re.compile(r"(?<=:: )\((?:[^()]|\(_*\))*+$|(?<=\), )\((?:[^()]|\(_*\))*+$")
 _SPACES = re.compile(rf"({syntax.OPAQUE})|\s+")
 _BLOCK_COMMENT = re.compile(rf"{syntax.OPAQUE}|;.*|(/\*(?s:.{{0,2000}}?)\*/)")
 _UNFINISHED = re.compile(rf"(?:,|=|::|\s{_KEYWORD})$")
+_ANNOTATION = re.compile(
+    rf"^ *[\[(]?(?:\.\.\.|…)|\S[ \t]++(?:<[-=]|←|// |# )|(?:^ *|[\w)>]  )[ \t]*+"
+    rf"(?!\w+[A-Z]){_WORD},? (?![a-z]*[A-Z]){_WORD} [a-z]",
+    re.M,
+)
 _TERMINAL_WIDTHS = (80, 100, 120, 132)
 
 
 def _without_remark(text: str) -> tuple[str, bool]:
     """With regular spacing, and whether plain words ran on from the code, as they do in a sentence."""
     hidden = _BRACKETED.sub(lambda m: "_" * len(m[0]), syntax.with_plain_names(text))
+    hidden = _OPEN_ACCESS.sub(lambda m: "_" * len(m[0]), hidden)
     end = hidden.find(";") % (len(text) + 1)
     comment, runs_on = text[end:], False
     for found in _REMARK.finditer(hidden, 0, end):
         before = hidden[max(0, found.start() - 200) : found.start()]
-        if found["mark"] or _WHOLE_OPERAND.search(before) or (found["apart"] and before.isupper()):
+        has_no_operands = _BARE_OPCODE.search(before) and re.match(
+            r"\s+\(?[A-Za-z]+ [a-z]", text[found.start() :]
+        )
+        if found["mark"] or _WHOLE_OPERAND.search(before) or has_no_operands:
             end, comment, runs_on = found.start(), "", not (found["mark"] or found["apart"])
             break
     return (_SPACES.sub(lambda m: m[1] or " ", text[:end]) + comment).rstrip(), runs_on
@@ -98,10 +109,13 @@ def _read(text: str, has_slot: bool) -> tuple[Kind, str]:
     if _LABEL.match(text) and (has_slot or ":" in text or not _without_remark(f"%{text}")[1]):
         return Kind.LABEL, _label(text)
     code, runs_on = _without_remark(text)
-    if has_slot or text.startswith(old_dumps.BUNDLED) or re.match(ASSIGNMENT, code):
+    is_sentence = runs_on or bool(re.search(r"[?.!]$|[^:]:$", code[-2:]))
+    if has_slot or text.startswith(old_dumps.BUNDLED) or (re.match(ASSIGNMENT, code) and not is_sentence):
         return Kind.INSTRUCTION, code
-    if _NOT_CODE.match(text) or runs_on or code.endswith(("?", ":", ".", "!")):
-        is_cited = text.startswith("- instruction:") or runs_on
+    if is_sentence and _looks_like_opcode(code) and " " in code:
+        return Kind.DOUBTFUL, code
+    if _NOT_CODE.match(text) or is_sentence:
+        is_cited = text.startswith("- instruction:") or is_sentence
         return (Kind.STRAY if not is_cited and re.search(ASSIGNMENT, text[:400]) else Kind.PROSE), text
     head = _OPCODE.match(code)
     if head and re.match(rf" {_OPERAND}", rest := code[head.end() :]) and re.search(r"[%$@&]\w|&\"", rest):
@@ -109,8 +123,10 @@ def _read(text: str, has_slot: bool) -> tuple[Kind, str]:
         return Kind.DOUBTFUL if is_word else Kind.INSTRUCTION, code
     if re.match(rf"(?:{_KEYWORD} )*[%$]\S+ =", code) and not _IR.match(code):
         return Kind.INSTRUCTION, code
-    is_sentence = re.match(rf"{_WORD}[,:]? {_WORD}(?: |$)", code) and not _looks_like_opcode(code)
-    return (Kind.PROSE if is_sentence else Kind.DOUBTFUL), code
+    is_sentence = bool(re.match(rf"{_WORD}[,:]? {_WORD}(?: |$)", code)) and not _looks_like_opcode(code)
+    if is_sentence:
+        return Kind.STRAY if re.match(rf"\S+ {ASSIGNMENT}", code) else Kind.PROSE, code
+    return Kind.DOUBTFUL, code
 
 
 def _label(text: str) -> str:
@@ -123,6 +139,8 @@ def _label(text: str) -> str:
 
 
 def _looks_like_opcode(code: str) -> bool:
+    if re.match(ASSIGNMENT, code):
+        return True
     head = syntax.OPCODE.match(code)
     if not head or re.match(rf":| {_WORD} {_WORD}", code[head.end() :]):
         return False
@@ -139,14 +157,17 @@ def _parses(text: str) -> bool:
 
 def _rejoined(last: Line, line: Line, raw: Sequence[str], width: int) -> str | None:
     """The two as one line, if a terminal broke it at its edge or a mail program at a space."""
-    if last.kind not in (Kind.INSTRUCTION, Kind.LIST) or line.kind in (Kind.LABEL, Kind.LIST, Kind.GAP):
+    is_code = last.kind in (Kind.INSTRUCTION, Kind.LIST) or (
+        last.kind is Kind.DOUBTFUL and _looks_like_opcode(last.text)
+    )
+    if not is_code or line.kind in (Kind.LABEL, Kind.LIST, Kind.GAP):
         return None
     above, rest = raw[line.row - 1], raw[line.row]
     if not rest.strip() or not above.strip() or SLOT_INDEX.match(rest) or re.match(ASSIGNMENT, rest.strip()):
         return None
     if width in (len(above), len(above.expandtabs())) and not rest.startswith(("  ", "\t", "#")):
         return last.text + " " * above.endswith(" ") + rest.rstrip()
-    joined = f"{last.text} {rest.strip()}"
+    joined = _without_remark(f"{last.text} {rest.strip()}")[0]
     if last.kind is Kind.LIST:
         return joined if re.match(r"%bb\.|\$\w+(?:[,:]|$)", rest.strip()) else None
     follows = re.match(rf"::|[,=]|{_OPERAND}", rest.strip()) and line.kind is not Kind.PROSE
@@ -211,7 +232,13 @@ def _decided(lines: list[Line], raw: Sequence[str]) -> list[Line]:
                 is_apart = above is Kind.INSTRUCTION and not raw[line.row - 1].strip()
                 touches = above in (*CODE, Kind.GAP) and not is_apart
                 fits = bool(is_opcode or has_register or line.text == "}") and (touches or leads)
-            kind = Kind.INSTRUCTION if fits else Kind.STRAY if in_block and is_opcode else Kind.PROSE
+            kind = (
+                Kind.INSTRUCTION
+                if fits
+                else Kind.STRAY
+                if in_block and (is_opcode or re.search(ASSIGNMENT, line.text))
+                else Kind.PROSE
+            )
             lines[at] = line._replace(kind=kind)
         above = lines[at].kind
         in_block = above in CODE or (in_block and not line.text.startswith(("```", "~~~")))
@@ -220,7 +247,4 @@ def _decided(lines: list[Line], raw: Sequence[str]) -> list[Line]:
 
 def is_annotated(body: str) -> bool:
     """Whether the body of a .mir document has gaps or remarks, which llc would refuse."""
-    code = _BLOCK_COMMENT.sub("", body)
-    return bool(
-        re.search(r"(?m)^\s*[\[(]?(?:\.\.\.|…)|\s(?:<[-=]|←|// )|^\s*[A-Z][a-z]*,? [a-z]+ [a-z]+\b", code)
-    )
+    return bool(_ANNOTATION.search(_BLOCK_COMMENT.sub("", body)))

@@ -68,11 +68,14 @@ def _common_prefix(text: str) -> re.Pattern[str] | None:
         gaps[shape].append((not anchor["margin"], len(before) - len(before.rstrip())))
     shape = max(gaps, key=lambda each: len(gaps[each]), default="")
     # A test's CHECK lines are comments, and the removed lines of a patch are no prefix of the rest.
-    if not shape or ("" in gaps and re.match(r";|\\#(?!\\d)|//|\[:-\]$|\\\+$", shape)):
+    if (not shape and min(gaps[shape], default=(True, 0))[0]) or (
+        "" in gaps and re.match(r";|\\#(?!\\d)|//|\[:-\]$|\\\+$", shape)
+    ):
         return None
     width = min(gaps[shape])[1]
     gap = rf"(?:[ \t]{{1,{width}}}|$)" if width else ""
-    return re.compile(rf"^[ \t]*{shape}{gap}", re.M)
+    start = rf"[ \t]*{shape}" if shape else ""
+    return re.compile(f"^{start}{gap}", re.M) if start or gap else None
 
 
 def unwrapped(text: str) -> str:

@@ -188,6 +188,9 @@ def _diff(step: Step) -> Json:
     return {
         "links": runs,
         "aspects": pairs.changes,
+        "added": step.diff.counts["added"],
+        "removed": step.diff.counts["removed"],
+        "headers": [a for a in pairs.changes if step.before.instructions[a].is_bundle],
         "blocks": [[*pair, pairs.header_changes(pair)] for pair in pairs.block_pairs()],
         "onward": {a: [min(heirs(links), default=-1), _told(links)] for a, links in onward.items()},
         "back": {link.after: [link.before, _told([link])] for link in back},

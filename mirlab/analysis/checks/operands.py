@@ -34,11 +34,11 @@ def operand_classes(function: MachineFunction) -> Problems:
     facts = facts_for(function.target)
     if not facts:
         return
-    known = function.vregs
+    known, placeholders = function.vregs, backend_for(function.target).placeholders
     for position, instruction in enumerate(function.instructions):
         for index, r, wanted in demands(facts, instruction):
             held = known[r.name].constraint if r.is_virtual else r.name
-            if not held or fits(facts, held, r.subreg, wanted) is not False:
+            if not held or held in placeholders or fits(facts, held, r.subreg, wanted) is not False:
                 continue
             opcode = facts.opcode(instruction.opcode)
             if (opcode and index in opcode.by_mode) or (held in facts.banks and known[r.name].type):

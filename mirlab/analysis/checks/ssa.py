@@ -59,11 +59,12 @@ def single_definitions(function: MachineFunction) -> Problems:
     repeated = [v for v in vregs(function).values() if len(v.defs) > 1]
     if not repeated or said is False:
         return
+    is_checked = said and "TracksLiveness" in function.properties  # llc looks no further otherwise.
     if said or any(i.is_phi or i.opcode.startswith("G_") for i in function.instructions):
         for v in repeated:
             first = f"{function.instructions[v.defs[0]].opcode} in bb.{function.block_at(v.defs[0]).number}"
             message = f"{v.name} is already defined by {first}, and SSA allows one definition"
-            yield Problem("ssa", v.defs[1], message, ERROR if said else WARNING)
+            yield Problem("ssa", v.defs[1], message, ERROR if is_checked else WARNING)
 
 
 def reaching_definitions(function: MachineFunction) -> Problems:

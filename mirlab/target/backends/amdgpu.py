@@ -8,6 +8,7 @@ def _is_lane_mask(register: Register, user: Instruction) -> bool:
 
 
 BACKEND = Backend(
+    placeholders=frozenset({"$private_rsrc_reg", "$sp_reg", "$fp_reg"}),
     register_kinds={"SReg": "scalar", "VGPR": "vector", "AGPR": "accumulator"},
     titles={"AMDGPU": "amdgcn"},
     clang_flags=("-nogpulib",),

@@ -40,6 +40,8 @@ class Backend:
     outlines_for_size: bool = False
     has_stable_classes: bool = False
     """Whether its operands have kept their classes from release to release."""
+    placeholders: frozenset[str] = frozenset()
+    """Registers in no class, which stand for real ones until instruction selection is finalized."""
     samples: tuple[Sample, ...] = ()
     """One for each kind of register, for `copy_matrix`."""
     copy_sources: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

@@ -71,11 +71,11 @@ export class Pipeline {
   counts(step, visible) {
     const diff = this.steps[step].diff;
     if (!diff) return { added: 0, removed: 0, modified: 0, moved: 0 };
-    const kept = diff.links.reduce((sum, link) => sum + link[2], 0);
-    const hows = Object.values(diff.aspects).filter((how) => how & visible);
+    const hows = Object.entries(diff.aspects).flatMap(([at, how]) =>
+      how & visible && !diff.headers.includes(+at) ? [how] : [],
+    );
     const moved = hows.filter((how) => how & ASPECT.moved).length;
-    const added = this.snapshot(step).lines.length - kept;
-    return { added, removed: this.snapshot(step, "before").lines.length - kept, modified: hows.length - moved, moved };
+    return { added: diff.added, removed: diff.removed, modified: hows.length - moved, moved };
   }
 
   /** Whether a step changed an instruction with one of these tokens. @param {number} step @param {Set<number>} words @param {number} visible */

@@ -40,6 +40,10 @@ interface StepData {
   diff: null | {
     links: [number, number, number][];
     aspects: Record<number, number>;
+    added: number;
+    removed: number;
+    /** The positions in `aspects` that head a bundle, and so do not count. */
+    headers: number[];
     blocks: [number, number, boolean, string[]][];
     /** By position, where an instruction leads and what happened to it, if the links alone do not tell. */
     onward: Record<number, [number, string]>;
