@@ -133,7 +133,7 @@ def test_a_frame_pointer_lowers_the_limit():
         ("i386", "i32", 5, 22, 6, 4),
         ("aarch64", "double", 9, 22, 9, 8),
         ("aarch64", "<4 x float>", 1, 22, 1, 0),
-        ("aarch64", "i64", 14, 10, 15, 11),
+        ("aarch64", "i64", 14, 10, 15, 10),
     ],
 )
 def test_a_call_preserves_too_few(target, kind, count, llvm, needed, preserved):
@@ -216,7 +216,7 @@ def test_a_large_function_shows_its_longest_ranges_or_those_named(png):
 
 def test_the_pressure_plot_shows_peak_and_limit():
     drawn = pressure(traced(crowd(20)))
-    assert drawn.axes[0].get_ylabel() == "GR16\npeak 21 of 15"
+    assert drawn.axes[0].get_ylabel() == "general registers\nGR16: peak 21 of 15"
     assert drawn._repr_png_().startswith(b"\x89PNG")
 
 

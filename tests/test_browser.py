@@ -107,7 +107,7 @@ def test_pngs_report(png, tmp_path):
         showing(explorer, "cfg", png["machine-cse"].index)
         assert explorer.locator(".ml-box").evaluate_all(places) == before != []
 
-        for key, pane, words in [("4", "registers", "peaks at"), ("5", "assembly", "pushq")]:
+        for key, pane, words in [("4", "registers", "general registers peak at"), ("5", "assembly", "pushq")]:
             page.keyboard.press(key)
             showing(explorer, pane)
             expect(explorer.locator(".ml-stage")).to_contain_text(words)
@@ -158,7 +158,7 @@ def test_a_failure_opens_on_its_instruction(tmp_path):
         )
         expect(explorer.locator("h3")).to_have_text("postrapseudos")
         expect(explorer.locator(".ml-banner")).to_contain_text("Illegal physical register")
-        expect(explorer.locator(".ml-has-error")).to_contain_text("llc's error names this instruction")
+        expect(explorer.locator(".ml-has-error")).to_contain_text("error is about this instruction")
 
 
 def test_users_text_stays_text(tmp_path):

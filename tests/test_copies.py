@@ -44,8 +44,8 @@ def test_neighbouring_copies_each_get_their_own_expansion(facts, monkeypatch):
         for module in (
             "explain.copies",
             "explain.copies.endings",
-            "diff.expansion",
-            "diff.matching",
+            "diffing.expansion",
+            "diffing.matching",
         ):
             monkeypatch.setattr(f"mirlab.{module}.facts_for", lambda target: None)
     table, expected = copies(history), list(cells.lowered_to[cells.legal])

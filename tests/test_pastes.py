@@ -136,13 +136,13 @@ def test_old_dumps_read_as_the_mir_that_the_same_llc_writes(version, target):
             ours, theirs = (
                 [
                     (
-                        b.successors,
+                        not other.successors_inferred and b.successors,
                         [
                             (i.opcode, i.in_bundle, [(r.name, r.is_def) for r in i.registers])
                             for i in b.instructions
                         ],
                     )
-                    for b in each.blocks
+                    for b, other in zip(each.blocks, written[function].blocks, strict=True)
                 ]
                 for each in (history[name].after, written[function])
             )

@@ -165,8 +165,8 @@ def test_anything_else_is_refused():
         verify("f.mir")
 
 
-def test_a_second_definition_is_an_error_only_where_llc_tracks_liveness():
-    body = "body: |\n bb.0:\n  %0:gr32 = IMPLICIT_DEF\n  %0:gr32 = IMPLICIT_DEF\n"
-    for tracks, severity in (("true", "error"), ("false", "warning")):
-        module = mirlab.parse_mir(f"name: f\nisSSA: true\ntracksRegLiveness: {tracks}\n{body}")
+def test_a_second_definition_in_a_dump_is_an_error_only_while_liveness_is_tracked():
+    body = "bb.0:\n  %0:gr32 = IMPLICIT_DEF\n  %0:gr32 = IMPLICIT_DEF\n"
+    for properties, severity in (("IsSSA, TracksLiveness", "error"), ("IsSSA", "warning")):
+        module = mirlab.parse_mir(f"# Machine code for function f: {properties}\n{body}")
         assert [finding.severity for finding in mirlab.verify(module)] == [severity]

@@ -33,7 +33,7 @@ _OPERANDS = (
     (r"<MCSym=([^<>]*)>", r"<mcsymbol \1>"),
     (r"(.*)\[TF=(\d+)\]$", r"target-flags(\2) \1"),
     (r"^(?:pred|opt):", ""),
-    (r"(?<= )%(\w+)(?=[ >])", lambda m: f"${m[1].lower()}"),
+    (r"(?<= )%([A-Za-z_]\w*+)(?![.-])", lambda m: f"${m[1].lower()}"),
 )
 _ACCESS = re.compile(r"(Volatile )?(LD)?(ST)?(\d+)\[((?:[^\[\]]|\[[^\[\]]*\])*)\]")
 

@@ -165,7 +165,8 @@ def _rejoined(last: Line, line: Line, raw: Sequence[str], width: int) -> str | N
     above, rest = raw[line.row - 1], raw[line.row]
     if not rest.strip() or not above.strip() or SLOT_INDEX.match(rest) or re.match(ASSIGNMENT, rest.strip()):
         return None
-    if width in (len(above), len(above.expandtabs())) and not rest.startswith(("  ", "\t", "#")):
+    is_at_edge = width in (len(above), len(above.expandtabs())) and above.rstrip().endswith(last.text[-6:])
+    if is_at_edge and not rest.startswith(("  ", "\t", "#")):
         return last.text + " " * above.endswith(" ") + rest.rstrip()
     joined = _without_remark(f"{last.text} {rest.strip()}")[0]
     if last.kind is Kind.LIST:
@@ -214,9 +215,11 @@ def _decided(lines: list[Line], raw: Sequence[str]) -> list[Line]:
     voters = [line for line in lines if line.kind is Kind.INSTRUCTION]
     voters = voters or [line for line in lines if line.kind is Kind.DOUBTFUL]
     indents = sum(line.is_indented for line in voters) * 2 >= len(voters)
-    above, in_block = Kind.BLANK, False
+    above, in_block, in_bundle = Kind.BLANK, False, False
     for at, line in enumerate(lines):
-        if line.kind is Kind.DOUBTFUL:
+        if in_bundle and line.text == "}":
+            lines[at], in_bundle = line._replace(kind=Kind.INSTRUCTION), False
+        elif line.kind is Kind.DOUBTFUL:
             leads = any(below.kind in (Kind.INSTRUCTION, Kind.GAP) for below in lines[at + 1 : at + 2])
             is_opcode = _looks_like_opcode(line.text)
             if (
@@ -241,6 +244,7 @@ def _decided(lines: list[Line], raw: Sequence[str]) -> list[Line]:
             )
             lines[at] = line._replace(kind=kind)
         above = lines[at].kind
+        in_bundle |= above is Kind.INSTRUCTION and bool(re.search(r" \{(?: *;|$)", line.text))
         in_block = above in CODE or (in_block and not line.text.startswith(("```", "~~~")))
     return lines
 

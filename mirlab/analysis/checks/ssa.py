@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mirlab.analysis.checks.problems import ERROR, WARNING, Problem, Problems, said_to_be_ssa
+from mirlab.analysis.checks.problems import ERROR, WARNING, Problem, Problems, is_dump, said_to_be_ssa
 from mirlab.analysis.graph import graph
 from mirlab.analysis.vregs import vregs
 from mirlab.mir import BlockRef, Instruction, MachineFunction, Register
@@ -59,7 +59,8 @@ def single_definitions(function: MachineFunction) -> Problems:
     repeated = [v for v in vregs(function).values() if len(v.defs) > 1]
     if not repeated or said is False:
         return
-    is_checked = said and "TracksLiveness" in function.properties  # llc looks no further otherwise.
+    # llc checks a .mir file on loading it, and later only while the function tracks liveness.
+    is_checked = said and ("TracksLiveness" in function.properties or not is_dump(function))
     if said or any(i.is_phi or i.opcode.startswith("G_") for i in function.instructions):
         for v in repeated:
             first = f"{function.instructions[v.defs[0]].opcode} in bb.{function.block_at(v.defs[0]).number}"

@@ -156,7 +156,10 @@ class Comparison:
         """What sets each side apart, such as its version of LLVM."""
         is_one_llvm = all("llvm" in each for each in settings) and "llvm" not in differing
         ignore |= set() if is_one_llvm else {MASKS}
-        self.ir_differs = bool(a.ir and b.ir and essence(a.ir, ignore) != essence(b.ir, ignore))
+        in_ir = (
+            ignore if is_one_llvm else ignore | {"alignment"}
+        )  # Up to LLVM 10 the usual one is not printed.
+        self.ir_differs = bool(a.ir and b.ir and essence(a.ir, in_ir) != essence(b.ir, in_ir))
         """Whether instruction selection was given other IR. False if either side does not have its IR."""
         self.passes: list[AlignedPass] = []
         functions = a[0].before, b[0].before

@@ -14,6 +14,7 @@ from mirlab.explain.cse.reasons import Judge
 from mirlab.explain.cse.replay import Match, Replay
 from mirlab.explain.cse.rerun import rerun
 from mirlab.history import INFERRED, OBSERVED, History, Place, Step
+from mirlab.history.steps import UNKNOWN
 
 _AGGRESSIVE = "-aggressive-machine-cse"
 
@@ -28,7 +29,7 @@ class _Verdict(NamedTuple):
 
 
 def decisions(history: History, step: Step) -> list[Decision]:
-    if step is history[-1] and not step.is_certain and step.before is step.after:
+    if step.note == UNKNOWN:
         return []  # The log ends before the pass's result.
     blocks = nodes(step.alignment)
     # If the log mixes in the work of other passes, what was kept can still be read from the result alone.
