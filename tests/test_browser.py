@@ -161,6 +161,19 @@ def test_a_failure_opens_on_its_instruction(tmp_path):
         expect(explorer.locator(".ml-has-error")).to_contain_text("error is about this instruction")
 
 
+def test_a_fragment_and_a_compile_with_no_finished_pass(tmp_path):
+    fragment = mirlab.read_mir(CASES / "pastes" / "no-block.txt")
+    with chromium() as page:
+        explorer = open_report(page, fragment, tmp_path / "f.html")
+        explorer.get_by_role("button", name="CFG").click()
+        expect(explorer.locator(".ml-stub")).to_have_text("bb.2not shown")
+        explorer.get_by_role("button", name="Assembly").click()
+        expect(explorer.locator(".ml-stage")).to_contain_text("a log or a piece of MIR holds none")
+        page.goto(mirlab.report(mirlab.trace(CASES / "answers" / "select.ll"), tmp_path / "g.html").as_uri())
+        expect(page.locator(".ml-banner")).to_contain_text("Cannot select")
+        expect(page.locator(".ml-stage")).to_contain_text("@llvm.x86.sse3.hadd.ps")
+
+
 def test_users_text_stays_text(tmp_path):
     path = tmp_path / '<img src=x>"{.ll'
     path.write_text(HOSTILE)

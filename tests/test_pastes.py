@@ -163,11 +163,18 @@ def test_a_line_that_cannot_be_read_is_named():
         mirlab.parse_mir("It crashes when I run it.\n")
 
 
+def test_a_remark_on_the_first_line_and_a_constant_expression_in_an_access():
+    load = "$x0 = LDRXui $x1, 0 :: (load (s64) from `ptr addrspace(4) getelementptr inbounds (i8, ptr @g, i64 4)`)"
+    function = only(mirlab.parse_mir(f"# Machine code for function g: NoPHIs <-- here\nbb.0:\n  {load}"))
+    assert (function.name, function.properties, str(function.instructions[0])) == ("g", {"NoPHIs"}, load)
+
+
 def test_a_before_and_an_after(tmp_path):
     before = (PASTES / "before-only.txt").read_text()
     change = mirlab.diff(before, (PASTES / "fenced.txt").read_text())
     assert change.summary == only(mirlab.parse_log(before + WHOLE))["register-coalescer"].summary
     assert ({i.opcode for i in change.removed}, len(change.removed) - len(change.added)) == ({"COPY"}, 15)
+    assert only(mirlab.parse_log(before + WHOLE.partition("\n")[2]))[-1].summary == change.summary
     assert not mirlab.diff(WHOLE, only(mirlab.read_mir(PASTES / "blocks-only.txt")))
     result = CliRunner().invoke(
         cli.main, ["diff", str(PASTES / "before-only.txt"), str(PASTES / "fenced.txt")]
@@ -196,6 +203,7 @@ REMARKS = [
     "   this is the bug",
     "  # why?",
     " ← dead",
+    " (this one)",
     " ; hmm",
 ]
 EDITS = [

@@ -172,7 +172,9 @@ class _Scanner:
             entries = self._current[name].entries if name in self._current else []
             is_refused = b"*** Bad machine code" in data[found.end() : found.end() + 400]
             is_news = is_refused and entries and entries[-1].title != title
-            if is_news or all(entry.kind == "shown" for entry in entries):
+            # -debug prints states from inside a pass, under its banners. A short paste may just lack a header.
+            is_trimmed = len(entries) <= 2 and not is_refused and b"*****" not in data[: found.start()]
+            if is_news or is_trimmed or all(entry.kind == "shown" for entry in entries):
                 kind = "after" if is_refused and catalog.is_title(title) else "shown"
                 self._add(name, Entry(kind, title, None, Span(offset + found.start(), len(found[0]))))
         self._chatter(data[told:])

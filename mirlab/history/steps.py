@@ -64,6 +64,7 @@ class StepBuilder:
                 self._gap |= catalog.transforms(entry.title)
             elif entry.kind == "shown":
                 self._shown(entry.dump)
+                opened = None
             elif entry.kind == "before":
                 if opened and "ran" not in kinds:
                     # With only -print-before, a pass's result is the next pass's start.

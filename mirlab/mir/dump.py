@@ -10,7 +10,7 @@ from mirlab.errors import ParseError
 from mirlab.mir import printed, syntax
 from mirlab.mir.model import Block, Instruction, MachineFunction
 
-_TITLE = re.compile(r"# Machine code for function (.*?):((?: \w+,?)*)\s*$")
+TITLE = re.compile(r"# Machine code for function (.*?):((?: \w+,?)*)\s*$")
 _SLOT_INDEX = re.compile(r"\n(?:\d+B\t|\t(?=  ))")
 _SLOTS = re.compile(r"\n(?:(\d+)B)?\t  (?!successors:|liveins:|})")
 _QUOTED_SOURCE = re.compile(r"\d* *\||[~^ ]+$|\x1b")
@@ -38,7 +38,7 @@ class DumpReader:
             body = _TRAILING_SPACE.sub("\n", body)
         head, *chunks = body.partition("\n# End machine code for function ")[0].split("\nbb.")
         first, *preamble = head.split("\n")
-        title = _TITLE.match(first)
+        title = TITLE.match(first)
         if not title:
             raise ParseError("expected '# Machine code for function'", self._file, first_line, 1, first)
         blocks = []

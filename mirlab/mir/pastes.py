@@ -10,7 +10,7 @@ from itertools import count
 from mirlab.errors import ParseError, warn
 from mirlab.mir.body import BodyReader
 from mirlab.mir.documents import Source
-from mirlab.mir.dump import DumpReader
+from mirlab.mir.dump import TITLE, DumpReader
 from mirlab.mir.fallthrough import ends_flow, infer_successors
 from mirlab.mir.model import Block, MachineFunction
 from mirlab.mir.objections import cited, objections
@@ -22,6 +22,7 @@ _BOUNDARY = re.compile(
     r"^(?:# Machine code for function |(?:# )?\*\*\* IR Dump |(# End machine code.*))", re.M
 )
 _END = re.compile(r"^# End machine code for function (.*?)\.?\s*$", re.M)
+_TITLE_START = re.compile(r"# Machine code for function .*?:(?= )(?: [A-Z]\w+,)*(?: [A-Z]\w+\b)?")
 _OF_A_DUMP = re.compile(r"; *predecessors:|%bb\.\d+\([\d.]+%\)|<regmask|according to CFG|BB#\d|%vreg\d+<")
 UNNAMED, _UNLABELLED = "f", "unlabelled"
 
@@ -45,6 +46,8 @@ class PasteReader(DumpReader):
                     f"{where}: this line looks like an instruction, but was not read as one: {line.text[:120]}"
                 )
         title = raw[0] if raw[0].startswith("# Machine") else None
+        if title and not TITLE.match(title) and (unremarked := _TITLE_START.match(title)):
+            title = unremarked[0]
         ordered = _in_order(lines, title)
         try:
             is_dump = title or _OF_A_DUMP.search(text) or any(map(SLOT_INDEX.match, raw))

@@ -56,12 +56,13 @@ _NOT_CODE = re.compile(r"```|~~~|\d* *\||[~^]|<[-=<]|[←↑⬅]|[-=*+_]{2}|(?:-
 _WORD = rf"(?!{_KEYWORD})[A-Za-z][A-Za-z']*"
 _REMARK = re.compile(
     r"(?P<mark>(?:<[-=<]|[←⬅👈]|//|(?<=\s)(?:#|--|[-=]+>|\^|\*\*|!!|\?\?)))"
-    rf"|(?<=[\w)>])(?:(?P<apart>\s{{2,}}|\t)\(?{_WORD}(?:[\s?!.,)]|$)| \(?(?!\w+[A-Z]){_WORD},? +[\w%$])"
+    rf"|(?<=[\w)>])(?:(?P<aside>\s+\[)|(?P<apart>\s{{2,}}|\t)\(?{_WORD}(?:[\s?!.,)]|$)| \(?(?!\w+[A-Z]){_WORD},? +[\w%$])"
 )
 _WHOLE_OPERAND = re.compile(r"(?:^|\s)(?:[%$@&]\S+|-?\d+|\S*[)>])$")
 _BARE_OPCODE = re.compile(r"(?:^|= )(?!CFI_)[A-Z][A-Z\d_]+$")
-_BRACKETED = re.compile(rf"{syntax.OPAQUE}|(?<=\()[^()]*(?:\([^()]*\)[^()]*)*(?=\))|(?<=<)[a-zM][^<>]*(?=>)")
-_OPEN_ACCESS = re.compile(r"(?<=:: )\((?:[^()]|\(_*\))*+$|(?<=\), )\((?:[^()]|\(_*\))*+$")
+_BRACKETED = re.compile(rf"{syntax.OPAQUE}|(?<=<)[a-zM][^<>]*(?=>)")
+_INNERMOST = re.compile(r"\([^()]*\)")
+_ASIDE = re.compile(r"\s+\((?!tied-def)[A-Za-z]{2,}[ ?!,)]")
 _SPACES = re.compile(rf"({syntax.OPAQUE})|\s+")
 _BLOCK_COMMENT = re.compile(rf"{syntax.OPAQUE}|;.*|(/\*(?s:.{{0,2000}}?)\*/)")
 _UNFINISHED = re.compile(rf"(?:,|=|::|\s{_KEYWORD})$")
@@ -73,19 +74,28 @@ _ANNOTATION = re.compile(
 _TERMINAL_WIDTHS = (80, 100, 120, 132)
 
 
+def _outline(text: str) -> str:
+    """As long as the text, without what strings and brackets hold. A pair of parentheses becomes `[__>`."""
+    hidden = _BRACKETED.sub(lambda m: "_" * len(m[0]), syntax.with_plain_names(text))
+    for _ in range(min(hidden.count("("), limits.NESTING)):
+        hidden = _INNERMOST.sub(lambda m: f"[{'_' * (len(m[0]) - 2)}>", hidden)
+    return re.sub(r"(?<=[:,] )\(.*", lambda m: "_" * len(m[0]), hidden)  # The rest of it is on the next line.
+
+
 def _without_remark(text: str) -> tuple[str, bool]:
     """With regular spacing, and whether plain words ran on from the code, as they do in a sentence."""
-    hidden = _BRACKETED.sub(lambda m: "_" * len(m[0]), syntax.with_plain_names(text))
-    hidden = _OPEN_ACCESS.sub(lambda m: "_" * len(m[0]), hidden)
+    hidden = _outline(text)
     end = hidden.find(";") % (len(text) + 1)
     comment, runs_on = text[end:], False
     for found in _REMARK.finditer(hidden, 0, end):
+        if found["aside"] and not _ASIDE.match(text, found.start()):
+            continue
         before = hidden[max(0, found.start() - 200) : found.start()]
         has_no_operands = _BARE_OPCODE.search(before) and re.match(
             r"\s+\(?[A-Za-z]+ [a-z]", text[found.start() :]
         )
         if found["mark"] or _WHOLE_OPERAND.search(before) or has_no_operands:
-            end, comment, runs_on = found.start(), "", not (found["mark"] or found["apart"])
+            end, comment, runs_on = found.start(), "", not (found["mark"] or found["apart"] or found["aside"])
             break
     return (_SPACES.sub(lambda m: m[1] or " ", text[:end]) + comment).rstrip(), runs_on
 
@@ -165,7 +175,11 @@ def _rejoined(last: Line, line: Line, raw: Sequence[str], width: int) -> str | N
     above, rest = raw[line.row - 1], raw[line.row]
     if not rest.strip() or not above.strip() or SLOT_INDEX.match(rest) or re.match(ASSIGNMENT, rest.strip()):
         return None
-    is_at_edge = width in (len(above), len(above.expandtabs())) and above.rstrip().endswith(last.text[-6:])
+    if not "".join(above.split()).endswith("".join(last.text.split())[-3:]):
+        return None  # What runs on is the author's remark.
+    is_at_edge = width in (len(above), len(above.expandtabs())) and not re.search(
+        rf"{_WORD} {_WORD} {_WORD}:?$", rest
+    )
     if is_at_edge and not rest.startswith(("  ", "\t", "#")):
         return last.text + " " * above.endswith(" ") + rest.rstrip()
     joined = _without_remark(f"{last.text} {rest.strip()}")[0]

@@ -94,17 +94,17 @@ class Payload:
         if id(function) not in self._numbers:
             self._numbers[id(function)] = len(self._snapshots)
             self.functions.append(function)
-            problems, count, function = marks.problems(function), len(function.blocks), function.with_stubs
-            shape, slots = self.shapes.add(function, step)
-            edges = graph(function)
+            drawn = function.with_stubs
+            shape, slots = self.shapes.add(drawn, step)
+            edges = graph(drawn)
             self._snapshots.append(
                 {
-                    "blocks": [self._block(block) for block in function.blocks],
-                    "depths": [edges.loop_depth[block.number] for block in function.blocks],
+                    "blocks": [self._block(block) for block in drawn.blocks],
+                    "depths": [edges.loop_depth[block.number] for block in drawn.blocks],
                     "shape": shape,
                     "slots": slots,
-                    "problems": problems,
-                    "present": count,
+                    "problems": marks.problems(function),
+                    "present": len(function.blocks),
                     "frame": list(map(str, function.frame)),
                 }
             )

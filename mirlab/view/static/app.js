@@ -182,7 +182,9 @@ export class Explorer {
           el("span", "ml-status", step.title),
           el("span", "ml-place", `${state.step + 1} of ${count}`),
         ),
-      step && el("p", "", step.explanation && `${step.explanation} `, el("b", "ml-summary", `Here: ${step.summary}.`)),
+      step &&
+        step.name !== "input" &&
+        el("p", "", step.explanation && `${step.explanation} `, el("b", "ml-summary", `Here: ${step.summary}.`)),
       step?.note && el("div", "ml-banner ml-warning", step.note),
       fallback &&
         step?.phase === "Instruction selection" &&

@@ -188,7 +188,10 @@ export class CfgPane {
     const [x, y, width, height] = layout.boxes[slot];
     const [depth, erased] = [snapshot.depths[index], this.erased[index]];
     const isStub = index >= snapshot.present;
-    const remarks = [isStub ? "not shown" : erased < 0 ? "new" : erased ? `−${erased}` : "", depth ? `↻ ${depth}` : ""]
+    const remarks = [
+      isStub ? "not shown" : erased < 0 ? "new" : erased ? `−${erased}` : "",
+      depth && !isStub ? `↻ ${depth}` : "",
+    ]
       .filter(Boolean)
       .join("  ");
     const head = el("div", "ml-box-head", el("b", "", block.label), el("span", "", remarks));

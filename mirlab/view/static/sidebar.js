@@ -105,7 +105,7 @@ export class Sidebar {
   draw() {
     const { state } = this;
     this.showName();
-    this.unchanged.hidden = !state.ready;
+    if (!state.ready) this.unchanged.hidden = true;
     if (!state.ready) {
       this.drawnFor = "";
       return this.passes.replaceChildren();
@@ -151,6 +151,7 @@ export class Sidebar {
     if (pipeline.data.failure)
       this.passes.append(el("div", "ml-stopped ml-error", `✕ ${pipeline.data.failure.headline}`));
     const idle = pipeline.steps.filter((step) => step.shown && !step.changed).length;
+    this.unchanged.hidden = !idle || pipeline.steps.length === 1;
     this.unchanged.textContent = `${state.shows.unchanged ? "Hide" : "Show"} ${idle} unchanged`;
   }
 }
