@@ -1,5 +1,6 @@
 """Answers that are easy to get wrong, each held to what llc itself does."""
 
+import itertools
 import os
 import re
 import tempfile
@@ -9,6 +10,7 @@ from click.testing import CliRunner
 
 import mirlab
 from mirlab import MirlabError, cli, plots, tables
+from mirlab.analysis.peaks import Peaks
 from tests.workloads import CASES, llc
 
 ANSWERS = CASES / "answers"
@@ -262,3 +264,17 @@ def test_a_bad_temporary_folder_is_named(tmp_path, monkeypatch):
     ):
         with pytest.raises(MirlabError, match=r"temporary folder .*gone"):
             work()
+
+
+def test_peaks_are_the_first_highest_of_every_stretch():
+    values = [3, 1, 4, 4, 0, 9, 2, 9, 5, 3, 5]
+    peaks = Peaks(values)
+    for start, stop in itertools.combinations(range(len(values) + 1), 2):
+        assert peaks.within(start, stop) == values.index(max(values[start:stop]), start)
+
+
+def test_report_says_that_dot_is_missing(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setenv("MIRLAB_HOME", str(tmp_path))
+    with pytest.warns(mirlab.MirlabWarning, match="no graphs.*dot"):
+        mirlab.report(mirlab.read_log(ANSWERS / "select.log"), tmp_path / "a.html")

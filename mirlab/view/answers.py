@@ -23,6 +23,7 @@ from mirlab.view.payload import Json, Payload
 
 Subject = Trace | History | Step | Module | MachineFunction
 Request = Sequence[object]
+_LONGEST_LIST = 64
 
 
 def _tables(subject: type) -> list[str]:
@@ -154,10 +155,19 @@ class Answers:
         del self._payloads[name]
 
 
+def _shortened(cell: object) -> object:
+    """Each of thousands of spilled values would otherwise list all the others."""
+    if not isinstance(cell, list) or len(cell) <= _LONGEST_LIST:
+        return cell
+    return [*cell[:_LONGEST_LIST], f"and {len(cell) - _LONGEST_LIST:,} more"]
+
+
 def _table(name: str, subject: History | MachineFunction | str, **options: object) -> Json:
     from mirlab.tables.frames import DECLARED
 
-    split = json.loads(DECLARED[name].of(subject, **options).to_json(orient="split", index=False))
+    frame = DECLARED[name].of(subject, **options)
+    lists = {str(column): cells.map(_shortened) for column, cells in frame.items() if column == "live"}
+    split = json.loads(frame.assign(**lists).to_json(orient="split", index=False))
     return {"columns": split["columns"], "rows": split["data"], "about": DECLARED[name].description}
 
 

@@ -9,8 +9,8 @@ const WORDS = ["oMUL", "oADD", "oRET", "v%0", "v%1", "v%10"];
 const [MUL0, MUL1, ADD1, ADD0, RET] = [0, 1, 2, 3, 4];
 
 function step(name, before, after, diff) {
-  const whole = diff && { aspects: {}, blocks: [], onward: {}, back: {}, ...diff };
-  return { name, title: name, changed: Boolean(diff), before, after, diff: whole };
+  const whole = diff && { aspects: {}, added: 0, removed: 0, headers: [], blocks: [], onward: {}, back: {}, ...diff };
+  return { name, title: name, changed: Boolean(diff), shown: true, before, after, diff: whole };
 }
 
 /** Selection makes four instructions, CSE merges the second into the first, and a last pass changes a flag. */
@@ -27,6 +27,7 @@ const HISTORY = {
     step("machine-cse", 1, 2, {
       links: [[0, 0, 1], [2, 1, 2]],
       aspects: { 2: ASPECT.code },
+      removed: 1,
       onward: { 0: [0, "merged"], 1: [0, "merged"] },
       back: { 0: [0, "merged"] },
     }),

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
+from itertools import accumulate, chain
 from math import ceil
 
 from mirlab.analysis.liveness import covers, liveness, physical_segments
+from mirlab.analysis.peaks import Peaks
 from mirlab.analysis.pressure import pressure, vregs_by_class
 from mirlab.explain.allocation.budget import budget
 from mirlab.history import History, Step
@@ -66,24 +68,39 @@ class Shortages:
         self._live = liveness(function).vregs
         self._classes = {name: c for c, names in vregs_by_class(function).items() for name in names}
         self._calls, self._takes_alike = list(preserved), cache(self._file.takes_alike)
-        self._across: dict[int, list[str]] = {position: [] for position in self._calls}
-        for name in self._live:
-            for position in self.calls(name):
-                self._across[position].append(name)
-        self._counted: dict[Shortage, list[str]] = {}
-        self._at_call: dict[tuple[int, str, str], Shortage | None] = {}
+        self._callees = [callee(function.instructions[position]) for position in self._calls]
+        self._unknown = [at for at, position in enumerate(self._calls) if preserved[position] is None]
+        # Thousands of values may each cross thousands of points and calls, so nothing here walks a live range.
+        self._peaks = cache(lambda name: Peaks(self._pressure[name].points))
+        self._crossed, self._is_restricted = cache(self._calls_crossed), cache(self._file.is_restricted)
+        self._at_calls, self._counted = cache(self._call_shortages), cache(self._competitors)
+        self._crossing = {
+            reg_class: self._count(names) for reg_class, names in vregs_by_class(function).items()
+        }
 
-    def calls(self, vreg: str) -> list[int]:
-        """The positions of the calls that the vreg is live both into and out of."""
-        calls = self._calls
-        return [
-            position
-            for first, last in self._live.get(vreg, ())
-            for position in calls[bisect_left(calls, (first + 1) // 2) : bisect_left(calls, (last + 1) // 2)]
-        ]
+    def _calls_crossed(self, vreg: str) -> list[tuple[int, int]]:
+        """The stretches of `_calls` that the vreg is live both into and out of."""
+        calls, segments = self._calls, self._live.get(vreg, ())
+        found = (
+            (bisect_left(calls, (first + 1) // 2), bisect_left(calls, (last + 1) // 2))
+            for first, last in segments
+        )
+        return [(start, stop) for start, stop in found if start < stop]
+
+    def _count(self, vregs: list[str]) -> list[int]:
+        steps = [0] * (len(self._calls) + 1)
+        for start, stop in (each for vreg in vregs for each in self._crossed(vreg)):
+            steps[start] += 1
+            steps[stop] -= 1
+        return list(accumulate(steps))
+
+    def callees(self, vreg: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(chain.from_iterable(self._callees[a:b] for a, b in self._crossed(vreg))))
 
     def crosses_unknown_call(self, vreg: str) -> bool:
-        return any(self._preserved[position] is None for position in self.calls(vreg))
+        return any(
+            bisect_left(self._unknown, a) < bisect_left(self._unknown, b) for a, b in self._crossed(vreg)
+        )
 
     def _weight(self, vreg: str, pressure_set: str) -> Fraction:
         return self._file.weight(self._classes.get(vreg, ""), pressure_set)
@@ -93,9 +110,10 @@ class Shortages:
         name = shortage.pressure_set
         needed = counted(shortage.pressure, self._file.described(name, self._function.target))
         allowed = ", ".join(self._file.sets[name])
-        return f"{needed} (only {allowed} will do)" if self._file.is_restricted(name) else needed
+        return f"{needed} (only {allowed} will do)" if self._is_restricted(name) else needed
 
-    def _call_shortage(self, position: int, reg_class: str, pressure_set: str) -> Shortage | None:
+    def _call_shortage(self, at: int, reg_class: str, pressure_set: str) -> Shortage | None:
+        position = self._calls[at]
         facts, preserved = self._facts, self._preserved[position]
         if not facts or preserved is None:
             return None
@@ -106,46 +124,55 @@ class Shortages:
         written = [r.name for r in self._function.instructions[position].defs]
         kept -= {unit for name in written for unit in facts.units(name)}
         limit = sum(not kept.isdisjoint(units) for units in self._file.sets[pressure_set].values())
-        needed = ceil(sum(self._weight(name, pressure_set) for name in self._across[position]))
+        needed = ceil(
+            sum(self._file.weight(c, pressure_set) * n[at] for c, n in self._crossing.items() if n[at])
+        )
         return Shortage(pressure_set, 2 * position + 1, needed, limit, True)
 
+    def _call_shortages(self, reg_class: str, pressure_set: str) -> tuple[list[Shortage | None], Peaks]:
+        found = [self._call_shortage(at, reg_class, pressure_set) for at in range(len(self._calls))]
+        keys = [each and self._tightness(each, reg_class) for each in found]
+        ranks = {key: rank for rank, key in enumerate(sorted({key for key in keys if key}), 1)}
+        return found, Peaks([ranks[key] if key else 0 for key in keys])
+
     def _candidates(self, vreg: str, pressure_set: str) -> Iterator[Shortage | None]:
-        points = self._pressure[pressure_set].points
-        first, last = max(self._live[vreg], key=lambda each: max(points[each[0] : each[1] + 1]))
-        point = points.index(max(points[first : last + 1]), first)
-        yield Shortage(pressure_set, point, points[point], self._pressure[pressure_set].limit, False)
-        for position in self.calls(vreg):
-            key = position, self._classes[vreg], pressure_set
-            if key not in self._at_call:
-                self._at_call[key] = self._call_shortage(*key)
-            yield self._at_call[key]
+        needs, peaks = self._pressure[pressure_set], self._peaks(pressure_set)
+        point = max(
+            (peaks.within(first, last + 1) for first, last in self._live[vreg]), key=needs.points.__getitem__
+        )
+        yield Shortage(pressure_set, point, needs.points[point], needs.limit, False)
+        for start, stop in self._crossed(vreg):
+            found, worst = self._at_calls(self._classes[vreg], pressure_set)
+            yield found[worst.within(start, stop)]
+
+    def _tightness(self, each: Shortage, reg_class: str) -> tuple[bool, Fraction | float, int]:
+        over, weight = each.pressure - each.limit, self._file.weight(reg_class, each.pressure_set)
+        amount = over / weight if over > 0 else each.pressure / max(1, each.limit)
+        # Of sets that tell the same story, the one with the plainest name.
+        return over > 0, amount, -len(each.pressure_set)
 
     def tightest(self, vreg: str) -> Shortage | None:
         """Where the most values like this one must go without. None for a class that the facts lack."""
         sets = [name for name in self._pressure if self._weight(vreg, name)]
         sets = [name for name in sets if self._takes_alike(self._classes[vreg], name)] or sets
-        found = [each for name in sets for each in self._candidates(vreg, name) if each]
+        found = (each for name in sets for each in self._candidates(vreg, name) if each)
+        return max(found, key=lambda each: self._tightness(each, self._classes[vreg]), default=None)
 
-        def tightness(each: Shortage) -> tuple[bool, Fraction | float, int]:
-            over, weight = each.pressure - each.limit, self._weight(vreg, each.pressure_set)
-            amount = over / weight if over > 0 else each.pressure / each.limit
-            # Of sets that tell the same story, the one with the plainest name.
-            return over > 0, amount, -len(each.pressure_set)
+    def _competitors(self, shortage: Shortage) -> tuple[tuple[str, ...], dict[str, int]]:
+        if shortage.across_call:
+            at = bisect_left(self._calls, shortage.position)
+            live, fixed = [v for v in self._live if any(a <= at < b for a, b in self._crossed(v))], []
+        else:
+            live = [name for name, segments in self._live.items() if covers(segments, shortage.point)]
+            fixed = self._fixed(shortage)
+        names = (*(name for name in live if self._weight(name, shortage.pressure_set)), *fixed)
+        return names, {name: at for at, name in enumerate(names)}
 
-        return max(dict.fromkeys(found), key=tightness, default=None)
-
-    def rivals(self, vreg: str, shortage: Shortage) -> list[str]:
+    def rivals(self, vreg: str, shortage: Shortage) -> tuple[str, ...]:
         """The other registers that count toward the shortage."""
-        if shortage not in self._counted:
-            if shortage.across_call:
-                live, fixed = self._across[shortage.position], []
-            else:
-                live = [name for name, segments in self._live.items() if covers(segments, shortage.point)]
-                fixed = self._fixed(shortage)
-            self._counted[shortage] = [
-                name for name in live if self._weight(name, shortage.pressure_set)
-            ] + fixed
-        return [name for name in self._counted[shortage] if name != vreg]
+        names, places = self._counted(shortage)
+        at = places.get(vreg, len(names))
+        return names[:at] + names[at + 1 :]
 
     def _fixed(self, shortage: Shortage) -> list[str]:
         facts, units = self._facts, self._file.units_of(shortage.pressure_set)

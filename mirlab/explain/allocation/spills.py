@@ -61,14 +61,18 @@ def _reason(step: Step, shortages: Shortages, vreg: str, shortage: Shortage | No
 def _cause(step: Step, shortages: Shortages, vreg: str) -> dict[str, Any]:
     """The fields that all of one vreg's rows share, from the function as the allocator received it."""
     worst = shortages.tightest(vreg)
-    calls = dict.fromkeys(callee(step.before.instructions[position]) for position in shortages.calls(vreg))
     reason, detail = _reason(step, shortages, vreg, worst)
     if worst and shortages.crosses_unknown_call(vreg):
         detail += " It also crosses a call whose regmask the dump does not give in full."
-    found: dict[str, Any] = {"reason": reason, "detail": detail, "calls": tuple(calls), "evidence": INFERRED}
+    found: dict[str, Any] = {
+        "reason": reason,
+        "detail": detail,
+        "calls": shortages.callees(vreg),
+        "evidence": INFERRED,
+    }
     if worst:
         found |= {"pressure": worst.pressure, "limit": worst.limit, "pressure_set": worst.pressure_set}
-        found |= {"squeezed_at": worst.position, "live": tuple(shortages.rivals(vreg, worst))}
+        found |= {"squeezed_at": worst.position, "live": shortages.rivals(vreg, worst)}
     return found
 
 
