@@ -169,6 +169,23 @@ def test_a_remark_on_the_first_line_and_a_constant_expression_in_an_access():
     assert (function.name, function.properties, str(function.instructions[0])) == ("g", {"NoPHIs"}, load)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "body: |\n  bb.0:\n    $eax = COPY $edi\n    RET 0, $eax",
+        "bb.0:\n  liveins: %edi\n  %eax = COPY %edi\n  RET 0, %eax",
+        "*** IR Dump After Machine code sinking ***\nbb.0:\n  $eax = COPY $edi\n  RET 0, $eax",
+        "[10:32] <me> $eax = COPY $edi\n[10:33] <me> RET 0, $eax",
+        "IR:\n```\n  %b = add i32 %a, 1\n```\n"
+        "gives\n```\n  $eax = COPY $edi\n  RET 0, $eax\n```\nand\n```\n  movl %edi, %eax\n```",
+        "bb.7:\n--> $eax = COPY $edi   <<<< BAD\n    **RET 0, $eax**",
+    ],
+)
+def test_small_pieces(text):
+    for read in READERS:
+        assert list(map(str, read(text).instructions)) == ["$eax = COPY $edi", "RET 0, $eax"]
+
+
 def test_a_before_and_an_after(tmp_path):
     before = (PASTES / "before-only.txt").read_text()
     change = mirlab.diff(before, (PASTES / "fenced.txt").read_text())

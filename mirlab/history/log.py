@@ -36,6 +36,7 @@ _NOT_IR = re.compile(
     rb'\n(?![\s;}!@%$]|\S+:(?: +;|\r?\n)|"[^\n]*":|(?:define|declare|attributes|target|source_filename|module) )'
     rb"|\n; mirlab"
 )
+_MACHINE_START = re.compile(rb"\s*(?:# Machine code for |(?:\d+B\s+)?bb\.\d)")
 _BANNER = re.compile(rb"^# After (.*)", re.M)
 _LOOSE = re.compile(
     rb"^# Machine code for function (.*?):(?: \w+,?)*[ \t\r]*$"
@@ -124,7 +125,11 @@ class _Scanner:
             raise MirlabError(
                 "this log is from -print-changed=diff, which omits too much; use -print-changed"
             )
-        elif "***:" in line or (function is not None and (start >= 0 or b"\nbb.0" in data[:4000])):
+        elif (
+            "***:" in line
+            or _MACHINE_START.match(data, body)
+            or (function is not None and (start >= 0 or b"\nbb.0" in data[:4000]))
+        ):
             when = parts.get("when", "after").lower()
             kind = "changed" if function is not None and when == "after" else when
             self._machine_dump(offset, data, start if start >= 0 else body, Entry(kind, title, name))

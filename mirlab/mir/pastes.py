@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import count
 
 from mirlab.errors import ParseError, warn
+from mirlab.mir import old_dialect
 from mirlab.mir.body import BodyReader
 from mirlab.mir.documents import Source
 from mirlab.mir.dump import TITLE, DumpReader
@@ -71,9 +72,7 @@ class PasteReader(DumpReader):
             function = replace(
                 function, name=named[1] if named else self._name, properties=frozenset({"TracksLiveness"})
             )
-        return _placed(
-            function, lines, has_start=bool(title) or not is_dump, has_end=bool(end) or not is_dump
-        )
+        return _placed(function, lines, has_start=bool(title), has_end=bool(end) or not is_dump)
 
     def _dump(self, ordered: list[tuple[int, str]], title: str | None) -> MachineFunction:
         texts = [text for _, text in ordered]
@@ -89,7 +88,9 @@ class PasteReader(DumpReader):
         texts = ["" if text.lstrip().startswith(("#", ";")) else text for _, text in ordered]
         start = next((at for at, text in enumerate(texts) if text.startswith("bb.")), len(texts))
         reader = BodyReader(Source(self._file, texts), self.target, (), is_whole=False)
-        return MachineFunction(UNNAMED, reader.read("\n".join(texts[start:]), start), target=self.target)
+        body = "\n".join(texts[start:])
+        blocks = reader.read(old_dialect.modernize(body) if old_dialect.is_old(body) else body, start)
+        return MachineFunction(UNNAMED, blocks, target=self.target)
 
 
 def _in_order(lines: list[Line], title: str | None) -> list[tuple[int, str]]:

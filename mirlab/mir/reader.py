@@ -20,7 +20,7 @@ from mirlab.mir.sifting import is_annotated
 from mirlab.mir.wrapping import unwrapped
 
 _BODY = re.compile(r"^body[ \t]*:|^[ \t]*body[ \t]*:[ \t]*\|", re.M)
-_HEAD = re.compile(r"^[ \t]*(?:name[ \t]*:[ \t]|--- *\|)", re.M)
+_HEAD = re.compile(r"^[ \t]*(?:name[ \t]*:[ \t]|--- *\||---\s*\n\w+[ \t]*:)", re.M)
 _BLOCKS = re.compile(r"^[ \t]*(?:\d+B\s+)?(?:bb\.\d|BB#\d|# Machine code)", re.M)
 
 
@@ -38,7 +38,7 @@ def parse_mir(text: str, *, target: str | None = None) -> Module:
 
 def is_document(text: str) -> bool:
     """Whether it has the YAML of a .mir file, which llc needs."""
-    return bool(_BODY.search(text) or (_HEAD.search(text) and not _BLOCKS.search(text)))
+    return bool(_HEAD.search(text) and (_BODY.search(text) or not _BLOCKS.search(text)))
 
 
 def read_text(text: str, file: str, target: str | None) -> Module:
