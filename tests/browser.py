@@ -13,7 +13,9 @@ from pathlib import Path
 import nbformat
 from playwright.sync_api import expect, sync_playwright
 
-expect.set_options(timeout=90_000)
+import mirlab
+
+expect.set_options(timeout=15_000)
 
 
 @contextmanager
@@ -22,7 +24,7 @@ def chromium(width=1400, height=900, **options):
         path = shutil.which(os.environ.get("MIRLAB_CHROMIUM", "chromium"))
         browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
         page = browser.new_page(viewport={"width": width, "height": height}, **options)
-        page.set_default_timeout(90_000)
+        page.set_default_timeout(25_000)
         errors = []
         page.on(
             "pageerror",
@@ -112,3 +114,21 @@ def run_notebook(page, server, name):
 
 def showing(explorer, pane, step=r"\d+"):
     expect(explorer).to_have_attribute("data-showing", re.compile(f"^{pane} {step}$"))
+
+
+def in_python(page, code):
+    script = """async code => {
+      const future = window.jupyterapp.shell.currentWidget.sessionContext.session.kernel.requestExecute({code});
+      let printed = "";
+      future.onIOPub = message => { printed += message.content.text ?? message.content.evalue ?? ""; };
+      await future.done;
+      return printed.trim();
+    }"""
+    return page.evaluate(script, code)
+
+
+def open_report(page, subject, path):
+    page.goto(mirlab.report(subject, path).as_uri())
+    explorer = page.locator(".ml-explorer")
+    showing(explorer, "diff")
+    return explorer

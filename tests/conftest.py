@@ -8,6 +8,7 @@ SLOW_MODULES = (
     "browser",
     "commands",
     "docs",
+    "explorer",
     "failures",
     "isolation",
     "lab",

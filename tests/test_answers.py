@@ -271,10 +271,3 @@ def test_peaks_are_the_first_highest_of_every_stretch():
     peaks = Peaks(values)
     for start, stop in itertools.combinations(range(len(values) + 1), 2):
         assert peaks.within(start, stop) == values.index(max(values[start:stop]), start)
-
-
-def test_report_says_that_dot_is_missing(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", "")
-    monkeypatch.setenv("MIRLAB_HOME", str(tmp_path))
-    with pytest.warns(mirlab.MirlabWarning, match="no graphs.*dot"):
-        mirlab.report(mirlab.read_log(ANSWERS / "select.log"), tmp_path / "a.html")

@@ -11,22 +11,20 @@ from nbformat.sign import NotebookNotary
 from playwright.sync_api import expect
 
 import mirlab
-from tests.browser import chromium, jupyterlab, open_notebook, run_notebook, showing, write_notebook
+from tests.browser import (
+    chromium,
+    in_python,
+    jupyterlab,
+    open_notebook,
+    open_report,
+    run_notebook,
+    showing,
+    write_notebook,
+)
 from tests.test_display import ASM, HOSTILE, NAME
 from tests.workloads import CASES
 
 HOSTILE_CELL = f"import mirlab\nmirlab.trace(code={HOSTILE!r}, target='s390x')"
-
-
-def in_python(page, code):
-    script = """async code => {
-      const future = window.jupyterapp.shell.currentWidget.sessionContext.session.kernel.requestExecute({code});
-      let printed = "";
-      future.onIOPub = message => { printed += message.content.text ?? message.content.evalue ?? ""; };
-      await future.done;
-      return printed.trim();
-    }"""
-    return page.evaluate(script, code)
 
 
 def test_the_tour_in_jupyterlab(tmp_path):
@@ -72,13 +70,6 @@ def test_the_tour_in_jupyterlab(tmp_path):
         expect(stage.locator(".ml-selected").first).to_have_text("$r2d")
 
 
-def open_report(page, subject, path):
-    page.goto(mirlab.report(subject, path).as_uri())
-    explorer = page.locator(".ml-explorer")
-    showing(explorer, "diff")
-    return explorer
-
-
 def test_pngs_report(png, tmp_path):
     with chromium() as page:
         requests = []
@@ -101,10 +92,12 @@ def test_pngs_report(png, tmp_path):
         page.get_by_role("button", name=re.compile("^early-machinelicm")).click()
         page.keyboard.press("2")
         showing(explorer, "cfg")
-        places = "boxes => boxes.map(b => [b.dataset.slot, b.getBoundingClientRect().x, b.getBoundingClientRect().y])"
+        places = "boxes => boxes.map(b => [b.dataset.slot, b.style.cssText]).sort()"
+        page.keyboard.press("0")
         before = explorer.locator(".ml-box").evaluate_all(places)
         page.keyboard.press("j")
         showing(explorer, "cfg", png["machine-cse"].index)
+        page.keyboard.press("0")
         assert explorer.locator(".ml-box").evaluate_all(places) == before != []
 
         for key, pane, words in [("4", "registers", "general registers peak at"), ("5", "assembly", "pushq")]:
@@ -142,7 +135,7 @@ def test_the_targets_tables_are_in_the_pane(sample, tmp_path):
         ]:
             page.get_by_role("button", name=table, exact=True).click()
             page.get_by_placeholder("Filter rows").fill(words)
-            expect(explorer.locator("tbody")).to_contain_text(cell)
+            expect(explorer.locator("table")).to_contain_text(cell)
             explorer.locator("tbody td").first.click()
             showing(explorer, "tables")
         explorer = open_report(page, mirlab.trace(code=HOSTILE, target="sparc"), tmp_path / "sparc.html")

@@ -44,6 +44,8 @@ class Opcode:
     """For each declared operand, the result it is tied to, or -1."""
     implicit_uses: tuple[str, ...]
     implicit_defs: tuple[str, ...]
+    kinds: tuple[str, ...]
+    """For each declared operand: `address`, `predicate`, `optional-result`, `target` or nothing."""
 
 
 class Facts:
@@ -107,8 +109,29 @@ class Facts:
                 tuple(shape["ties"]),
                 tuple(self._names[n] for n in shape["implicit_uses"]),
                 tuple(self._names[n] for n in shape["implicit_defs"]),
+                tuple(shape.get("kinds", [""] * len(shape["ties"]))),
             )
         return self._opcodes.get(name)
+
+    @cached_property
+    def _forms(self) -> dict[str, str]:
+        return dict(line.split(" ", 1) for line in self._data.get("forms", "").splitlines())
+
+    def form(self, opcode: str) -> str:
+        """Its assembly, as targets/generator/forms.py writes it. Empty for a pseudo, and in older facts."""
+        return self._forms.get(opcode, "")
+
+    def spelling(self, register: str) -> str:
+        """How assembly writes it: `%r2` for `$r2l`."""
+        return str(self._registers.get(register, {}).get("assembly", ""))
+
+    @cached_property
+    def by_spelling(self) -> dict[str, str]:
+        """The widest plain register that assembly writes so."""
+        names = sorted(
+            self.register_names, key=lambda name: (len(self.units(name)) <= 2, len(self.units(name)))
+        )
+        return {word: name for name in names if (word := self.spelling(name))}
 
     def has_register(self, register: str) -> bool:
         return register in self._registers

@@ -13,13 +13,14 @@ from mirlab.analysis.liveness import live_ranges
 from mirlab.analysis.pressure import main_sets, pressure
 from mirlab.errors import MirlabError, suggest
 from mirlab.explain.allocation.budget import budget, is_exact
+from mirlab.explain.emitted import emitted
+from mirlab.explain.values import moves
 from mirlab.history import History, Step, Trace
 from mirlab.mir import MachineFunction, Module
 from mirlab.names import brief, demangled
 from mirlab.target.backends import backend_for
 from mirlab.target.facts import facts_for
-from mirlab.view import layout
-from mirlab.view.payload import Json, Payload
+from mirlab.view.payload import ROOMS, Json, Payload
 
 Subject = Trace | History | Step | Module | MachineFunction
 Request = Sequence[object]
@@ -90,6 +91,9 @@ class Answers:
             self._payloads[name] = Payload(self.history(name))
         return self._payloads[name]
 
+    def selectable(self, name: str) -> set[str]:
+        return self._payload(name).selectable()
+
     @collector.paused()
     def answer(self, request: Request) -> bytes:
         """Gzipped JSON. An error that mirlab raises on purpose is an answer too."""
@@ -110,7 +114,7 @@ class Answers:
         match request:
             case ["functions"]:
                 names = [[name, demangled(name), brief(name)] for name in self.names]
-                return {"functions": names, "most": layout.MOST_BLOCKS}
+                return {"functions": names}
             case ["tables"]:
                 return {"ofSnapshot": _tables(MachineFunction), "ofHistory": _tables(History)}
             case ["history", str(name)]:
@@ -119,8 +123,12 @@ class Answers:
                 return _table("register_classes", target)
             case ["copy_matrix", str(target), str(cpu), str(features), str(llc)]:
                 return _table("copy_matrix", target, cpu=cpu or None, features=features, llvm=self._llcs[llc])
-            case ["layout", str(name), int(shape), int(centre), int(roomy)]:
-                return self._payload(name).shapes.layout(shape, centre, bool(roomy))
+            case ["layout", str(name), int(shape), int(room)]:
+                return self._payload(name).shapes.layout(shape, room)
+            case ["meanings", str(name)]:
+                return self._payload(name).meanings()
+            case ["moves", str(name)]:
+                return {"moves": _moves(self.history(name))}
             case ["assembly", str(name)]:
                 return _assembly(self.history(name))
             case ["registers", str(name), int(snapshot)]:
@@ -141,12 +149,11 @@ class Answers:
         return requests
 
     def every_request(self, name: str) -> Iterator[Request]:
-        yield from (["tables"], ["assembly", name], ["history", name])
+        yield from (["tables"], ["assembly", name], ["history", name], ["moves", name], ["meanings", name])
         payload = self._payload(name)
-        for shape, run in enumerate(payload.shapes.runs):
-            count = len(run[0][0].blocks)
-            centres = range(0, count, layout.CENTRE_SPACING) if count > layout.MOST_BLOCKS else [0]
-            yield from (["layout", name, shape, centre, roomy] for centre in centres for roomy in (0, 1))
+        yield from (
+            ["layout", name, shape, room] for shape in range(len(payload.shapes.runs)) for room in ROOMS
+        )
         yield from (["table", name, table] for table in _tables(History))
         yield from self._target_tables(name)
         for snapshot in range(len(payload.functions)):
@@ -171,9 +178,21 @@ def _table(name: str, subject: History | MachineFunction | str, **options: objec
     return {"columns": split["columns"], "rows": split["data"], "about": DECLARED[name].description}
 
 
+def _moves(history: History) -> dict[int, Json]:
+    return {
+        step: {
+            key if isinstance(key, str) else f"{key[0]}.{key[1]}": holders for key, holders in each.items()
+        }
+        for step, each in moves(history).items()
+    }
+
+
 def _assembly(history: History) -> Json:
     if history.assembly:
-        return {"text": history.assembly}
+        return {
+            "text": history.assembly,
+            "sources": emitted(history[-1].after, history.assembly) if history else {},
+        }
     if not history.origin:
         return {"why": "a log or a piece of MIR holds none. mirlab.trace compiles a program."}
     if history.failure:

@@ -10,6 +10,7 @@ from mirlab.diffing import LIVENESS_FLAGS, common
 from mirlab.explain.compare import AlignedPass, Comparison
 from mirlab.explain.compare.side_by_side import Row
 from mirlab.mir import counted
+from mirlab.view.listings import COLUMNS, HALF
 
 _ROWS_AT_FIRST_DIVERGENCE, _ROWS_ELSEWHERE, _LONGEST_LINE = 200, 60, 400
 _TOKEN = re.compile(r"%bb\.\d+|[%$@]?[\w$-]+|\s+|.")
@@ -29,9 +30,9 @@ _STYLE = """
 & summary .name::before { content: "\\25B8"; }
 & details[open] .name::before { content: "\\25BE"; }
 & .first { font-weight: 600; box-shadow: inset 3px 0 var(--jp-warn-color1, #d9730d); }
-& .code { display: grid; grid-template-columns: 1fr 1fr; gap: 0 2px; margin: 2px 8px 10px;
+& .code { margin: 2px 8px 10px;
     border: 1px solid var(--line); font: 12px/1.5 var(--jp-code-font-family, ui-monospace, monospace); }
-& .code > * { min-width: 0; padding: 0 6px 0 5ch; text-indent: -4ch; white-space: pre-wrap;
+& .code > * { box-sizing: border-box; padding: 0 6px 0 5ch; text-indent: -4ch; white-space: pre-wrap;
     overflow-wrap: anywhere; text-decoration: none; }
 & .code > ::before { content: "  "; }
 & .code > del { background: rgba(240, 70, 70, .13); }
@@ -42,7 +43,7 @@ _STYLE = """
 & .code ins mark { background: rgba(40, 180, 90, .33); }
 & .code > .label { font-weight: 700; }
 & .code > .side { font-weight: 600; border-bottom: 1px solid var(--line); }
-& .code > .gap { grid-column: 1 / 3; color: var(--quiet); }
+& .code > .gap { color: var(--quiet); }
 """.replace("&", ".mirlab-comparison")
 
 
@@ -67,18 +68,23 @@ def _cells(row: Row, renamed: Mapping[str, str]) -> str:
     attributes, indent = (' class="label"', "") if row.is_heading else ("", "  ")
     tags = [tag if row.differs and cell else "div" for tag, cell in zip(("del", "ins"), cells, strict=True)]
     return "".join(
-        f"<{tag}{attributes}>{indent}{cell}</{tag}>" for tag, cell in zip(tags, cells, strict=True)
+        f'<{tag}{attributes} style="{HALF}">{indent}{cell}</{tag}>'
+        for tag, cell in zip(tags, cells, strict=True)
     )
+
+
+def _gap(text: str) -> str:
+    return f'<div class="gap" style="width:100%">{text}</div>'
 
 
 def _code(each: AlignedPass, comparison: Comparison) -> str:
     most = _ROWS_AT_FIRST_DIVERGENCE if each is comparison.first_divergence else _ROWS_ELSEWHERE
     rows, omitted = each.excerpt(most, context=2)
-    parts = [f'<div class="side">{escape(label)}</div>' for label in comparison.labels]
-    parts += [_cells(row, each.side_by_side.renamed) if row else '<div class="gap">⋯</div>' for row in rows]
+    parts = [f'<div class="side" style="{HALF}">{escape(label)}</div>' for label in comparison.labels]
+    parts += [_cells(row, each.side_by_side.renamed) if row else _gap("⋯") for row in rows]
     if omitted:
-        parts.append(f'<div class="gap">and {counted(omitted, "more difference")}</div>')
-    return f'<div class="code">{"".join(parts)}</div>'
+        parts.append(_gap(f"and {counted(omitted, 'more difference')}"))
+    return f'<div class="code" style="{COLUMNS}">{"".join(parts)}</div>'
 
 
 def _pass(each: AlignedPass, comparison: Comparison) -> str:
@@ -103,7 +109,8 @@ def comparison_html(comparison: Comparison) -> str:
     head = "".join(f"<span>{escape(text)}</span>" for text in ("Pass", "Code", *comparison.labels))
     idle = counted(len(comparison.passes) - len(shown), "other pass", "other passes")
     return (
-        f'<div class="mirlab-comparison"><style>{_STYLE}</style><div class="verdict">{verdict}</div>'
+        f'<div class="mirlab-comparison mathjax_ignore tex2jax_ignore"><style>{_STYLE}</style>'
+        f'<div class="verdict">{verdict}</div>'
         f'<div class="pass head">{head}</div>{"".join(_pass(each, comparison) for each in shown)}'
         f'<div class="pass quiet"><span style="grid-column: 1 / 5">{idle} changed nothing.</span></div></div>'
     )

@@ -29,6 +29,8 @@ _FILLS = {
 _INKS = {"o": "#0b4fb3", "v": "#a1370d", "p": "#0a6e5c", "c": "#7a3fb0", "n": "#8a5a00", "b": "#0b6a9e"}
 _INKS |= dict.fromkeys("flmk", "#667080")
 _MARGIN = 14
+_MOST_CHANCES = 4
+"""Under a switch, more labels would overlap. cfg.js uses the same."""
 
 
 def _printable(text: str) -> str:
@@ -129,7 +131,7 @@ class Diagram:
     def svg(self) -> str:
         """The drawing, as the text of an SVG file."""
         blocks = self._function.blocks
-        placed = layout.lay_out(self._function, [layout.box_size(b) for b in blocks], self._shown)
+        placed = layout.lay_out(self._function, {i: layout.box_size(blocks[i]) for i in sorted(self._shown)})
         width, height = max(placed.width, 260) + 2 * _MARGIN + 30, placed.height + 2 * _MARGIN + LINE
         part = f", {len(self._shown)} of {len(blocks):,} blocks" if len(self._shown) < len(blocks) else ""
         parts = [
@@ -140,17 +142,15 @@ class Diagram:
             f'<rect width="100%" height="100%" fill="white"/><text x="{_MARGIN}" y="{LINE}" fill="#667080">'
             f'{_xml(self._function.name)}{part}</text><g transform="translate({_MARGIN} {_MARGIN + LINE})">',
         ]
-        for source, target, back, points in placed.edges:
-            path = "M{} {}C".format(*points[0]) + " ".join(f"{x} {y}" for x, y in points[1:])
+        for source, target, back, (x, y), _, path in placed.edges:
             stroke = 'stroke="#b3541e" stroke-dasharray="6 3"' if back else 'stroke="#667080"'
             parts.append(
                 f'<path d="{path}" fill="none" {stroke} stroke-width="1.3" marker-end="url(#mirlab-arrow)"/>'
             )
-            if chance := self._probability(source, target):
-                (x0, y0), (x, y) = points[0], points[min(2, len(points) - 1)]
-                share = min(1, 24 / max(1, abs(x - x0), abs(y - y0)))
-                place = f'x="{x0 + (x - x0) * share + 5:.0f}" y="{y0 + (y - y0) * share + 4:.0f}"'
-                parts.append(f'<text {place} font-size="10" fill="#667080">{chance}</text>')
+            if (chance := self._probability(source, target)) and len(
+                blocks[source].successors
+            ) <= _MOST_CHANCES:
+                parts.append(f'<text x="{x + 3}" y="{y + 11}" font-size="10" fill="#667080">{chance}</text>')
         parts += [self._box(index, *box) for index, box in placed.boxes.items()]
         return "\n".join([*parts, "</g></svg>"])
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from numbers import Integral
 from typing import Any
 
 import anywidget
@@ -16,6 +17,30 @@ from mirlab.view.answers import Answers, Subject
 PANES = ("diff", "cfg", "tables", "registers", "assembly")
 
 
+_CARRIED = {
+    "function": ("function", "step", "selection"),
+    "step": ("function", "step"),
+    "selection": ("function", "step", "selection"),
+    "pane": ("pane",),
+}
+"""What the page is told when Python sets each attribute. A step means nothing without its function."""
+
+
+class _Shared(traitlets.Any):
+    """An attribute that both Python and the page set.
+
+    Each assignment is sent as an order and starts a turn, even if Python had that value already: the page may not.
+    The page reports what it shows, and a report from an earlier turn is dropped, since another will follow.
+    """
+
+    def set(self, obj: Any, value: Any) -> None:
+        super().set(obj, value)
+        if obj.comm is not None:
+            obj._turn += 1  # noqa: SLF001
+            order = {name: getattr(obj, name) for name in _CARRIED[str(self.name)]}
+            obj.send({"turn": obj._turn, "order": order})  # noqa: SLF001
+
+
 class Explorer(anywidget.AnyWidget):
     """Python can read and set `function`, `step`, `pane` and `selection`.
 
@@ -25,10 +50,13 @@ class Explorer(anywidget.AnyWidget):
 
     _esm = bundle.script("widget.js")
     _css = bundle.style()
-    function = traitlets.Unicode().tag(sync=True)
-    step = traitlets.Any(0).tag(sync=True)
-    pane = traitlets.Unicode("diff").tag(sync=True)
-    selection = traitlets.Any(None).tag(sync=True)
+    function = _Shared("").tag(sync=True)
+    step = _Shared(0).tag(sync=True)
+    pane = _Shared("diff").tag(sync=True)
+    selection = _Shared(None).tag(sync=True)
+    _turn = traitlets.Int().tag(sync=True)
+    _id = traitlets.Unicode().tag(sync=True)
+    """With this the page asks its widget manager whether the kernel is still there."""
     _held = traitlets.Dict().tag(sync=True)
     """The first answers, so that the diffs show while the kernel is busy with later cells, or gone."""
 
@@ -37,7 +65,8 @@ class Explorer(anywidget.AnyWidget):
         name = self._answers.resolve(function or self._answers.opening_function())
         held = self._answers.hold([["functions"], ["history", name]], {})
         super().__init__(function=name, step=self._answers.opening_step(name), _held=held)
-        self.on_msg(self._reply)
+        self._id = self.model_id
+        self.on_msg(self._receive)
 
     @property
     def history(self) -> History:
@@ -52,7 +81,12 @@ class Explorer(anywidget.AnyWidget):
     def _start_over(self, change: Any) -> None:
         if change.old:
             self._answers.first_step = None
-            self.step, self.selection = self._answers.opening_step(self.function), None
+            self._note({"step": self._answers.opening_step(self.function), "selection": None})
+
+    def _note(self, shown: dict[str, Any]) -> None:
+        """Set attributes without giving the page an order."""
+        for name in (name for name in ("function", "step", "pane", "selection") if name in shown):
+            traitlets.Any.set(getattr(Explorer, name), self, shown[name])
 
     @traitlets.validate("step")
     def _known_step(self, proposal: Any) -> int:
@@ -69,17 +103,30 @@ class Explorer(anywidget.AnyWidget):
     @traitlets.validate("selection")
     def _known_selection(self, proposal: Any) -> str | int | None:
         value = proposal.value
-        if value is None or (isinstance(value, str) and value.startswith(("%", "$"))):
+        if value is None:
+            return None
+        if isinstance(value, str) and value.startswith(("%", "$")):
+            if value not in (known := self._answers.selectable(self.function)):
+                raise MirlabError(
+                    f"no pass of {self.function} has a {value}. {suggest(value, sorted(known))}"
+                )
             return value
-        instructions = self.history[self.step].after.instructions
-        position = next((p for p, i in enumerate(instructions) if i is value or value == p), None)
+        instructions = self.history[self.step].after.instructions if self.history else ()
+        index = value if isinstance(value, Integral) and not isinstance(value, bool) else None
+        position = next((p for p, i in enumerate(instructions) if i is value or index == p), None)
         if position is None:
             raise MirlabError(
                 f"cannot select {value!r}: give a register such as '%3', or an instruction of this step or its index"
             )
         return position
 
-    def _reply(self, _: object, message: dict[str, Any], buffers: object) -> None:
+    def _receive(self, _: object, message: dict[str, Any], buffers: object) -> None:
+        if "request" in message:
+            self._reply(message)
+        elif message["turn"] == self._turn:
+            self._note(message["shown"])
+
+    def _reply(self, message: dict[str, Any]) -> None:
         try:
             self.send({"id": message["id"]}, [self._answers.answer(message["request"])])
         except BaseException as error:

@@ -15,6 +15,9 @@ from mirlab.view import bundle, marks, tokens
 
 _MOST_ROWS = 600
 _CONTEXT = 2
+# An untrusted notebook loses its style sheets, and keeps simple style attributes.
+COLUMNS, HALF = "display:flex;flex-wrap:wrap", "width:50%;overflow-wrap:anywhere"
+_FONT = "font-family:DejaVu Sans Mono,Menlo,Consolas,monospace;font-size:12px"
 
 
 def page(body: str) -> str:
@@ -50,7 +53,7 @@ def _bounded(rows: Iterable[str]) -> str:
     shown = list(islice(rows, _MOST_ROWS + 1))
     if len(shown) > _MOST_ROWS:
         shown[-1] = '<div class="ml-fold">There is more. mirlab.explore shows all of it.</div>'
-    return f'<div class="ml-code ml-listing">{"".join(shown)}</div>'
+    return f'<div class="ml-code ml-listing" style="{_FONT}">{"".join(shown)}</div>'
 
 
 def _function_rows(item: MachineFunction) -> Iterator[str]:
@@ -78,7 +81,8 @@ def _diff_row(pairs: Alignment, a: int, b: int, problems: dict[int, tuple[str, s
     empty = '<div class="ml-cell ml-empty"></div>'
     left = _cell(_code(old, new if change else None), change) if old else empty
     right = _cell(_code(new, old if change else None), change, problems.get(b)) if new else empty
-    return f'<div class="ml-row">{left}{right}</div>'
+    halves = "".join(cell.replace("<div", f'<div style="{HALF}"', 1) for cell in (left, right))
+    return f'<div class="ml-row" style="{COLUMNS}">{halves}</div>'
 
 
 def _diff_rows(pairs: Alignment) -> Iterator[str]:

@@ -8,8 +8,6 @@ from html import escape
 from pathlib import Path
 
 from mirlab import files
-from mirlab.errors import ToolError, warn
-from mirlab.toolchain.locate import find_dot
 from mirlab.view import bundle
 from mirlab.view.answers import Answers, Subject
 
@@ -36,8 +34,4 @@ def report(subject: Subject, path: files.PathLike) -> Path:
             f'<script type="module">{bundle.script("report.js")}</script></body></html>\n'
         )
         file.write(page.encode())
-    try:
-        find_dot()
-    except ToolError as error:
-        warn(f"the report has no graphs: {error}")
     return files.path_of(path)

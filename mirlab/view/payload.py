@@ -4,18 +4,24 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from functools import cached_property
 from typing import Any
 
 from mirlab.analysis.graph import graph
 from mirlab.explain.lineage import events
+from mirlab.explain.meanings import meaning, members
 from mirlab.history import History, Step, catalog
 from mirlab.history.tracking import Link, heirs, link_to, links_from
 from mirlab.mir import Block, Instruction, MachineFunction
+from mirlab.target.backends import backend_for
+from mirlab.target.facts import facts_for
 from mirlab.view import layout, marks
 from mirlab.view.sources import source_lines
-from mirlab.view.tokens import DEBUG, LIVENESS, MEMORY, tokens
+from mirlab.view.tokens import DEBUG, LIVENESS, MEMORY, VREG, tokens
 
 Json = dict[str, Any]
+PLAIN, ROOMY, FOLDED = ROOMS = range(3)
+"""What a block's box has room for: its code, flags and memory operands too, or only its header."""
 
 
 class Shapes:
@@ -42,19 +48,21 @@ class Shapes:
             return None
         return [slots[a] for a in sorted(pairs.blocks, key=pairs.blocks.__getitem__)]
 
-    def layout(self, run: int, centre: int, roomy: bool) -> Json:
-        """`roomy` leaves space for flags, memory operands and debug information."""
-        hidden = "" if roomy else LIVENESS + MEMORY + DEBUG
+    def layout(self, run: int, room: int) -> Json:
+        hidden = "" if room == ROOMY else LIVENESS + MEMORY + DEBUG
         first = self.runs[run][0][0]
-        shown = layout.neighbourhood(first, centre)
-        sizes = [(0, 0)] * len(first.blocks)
-        measured: dict[int, layout.Size] = {}
-        for function, slots in self.runs[run]:
-            for block, slot in zip(function.blocks, slots, strict=True):
-                if slot in shown and id(block) not in measured:
-                    columns, lines = measured[id(block)] = layout.box_size(block, hidden)
-                    sizes[slot] = max(sizes[slot][0], columns), max(sizes[slot][1], lines)
-        placed = layout.lay_out(first, sizes, shown)
+        conditions = backend_for(first.target).conditions
+        sizes = dict.fromkeys(range(len(first.blocks)), (0, 0))
+        members = {
+            id(b): (b, slot)
+            for each, slots in self.runs[run]
+            for b, slot in zip(each.blocks, slots, strict=True)
+        }
+        for block, slot in members.values():
+            drawn = Block(block.number, name=block.name) if room == FOLDED else block
+            columns, lines = layout.box_size(drawn, hidden, conditions)
+            sizes[slot] = max(sizes[slot][0], columns), max(sizes[slot][1], lines)
+        placed = layout.lay_out(first, sizes)
         return {"width": placed.width, "height": placed.height, "boxes": placed.boxes, "edges": placed.edges}
 
 
@@ -139,8 +147,41 @@ class Payload:
             sources[file] = {n: lines[n - 1][:400] for n in sorted(numbers) if 0 < n <= len(lines)}
         return sources
 
+    @cached_property
+    def units(self) -> dict[str, list[int]]:
+        """Of the physical registers in the code, and of those that alias one and are not tuples."""
+        named = {r.name for i, _ in self._lines for r in i.registers if r.is_physical}
+        if (facts := facts_for(self._history.target)) is None:
+            return {name: [] for name in named}
+        used = {unit for name in named for unit in facts.units(name)}
+        plain = (name for name in facts.register_names if "_" not in name)
+        aliases = (name for name in plain if not used.isdisjoint(facts.units(name)))
+        return {name: facts.units(name) for name in sorted({*named, *aliases})}
+
+    def selectable(self) -> set[str]:
+        """The registers and stack objects."""
+        words = {
+            t
+            for i, _ in self._lines
+            for t in tokens(i)
+            if t[0] == VREG or "%stack." in t or "%fixed-stack." in t
+        }
+        return {word[1:] for word in words} | set(self.units)
+
+    def meanings(self) -> Json:
+        target = self._history.target
+        opcodes = {name: meaning(name, target) for name in sorted({i.opcode for i, _ in self._lines})}
+        named = {r.constraint for i, _ in self._lines for r in i.registers}
+        named |= {reg_class for each in opcodes.values() for _, reg_class in each.roles}
+        classes = facts.classes if (facts := facts_for(target)) else {}
+        return {
+            "opcodes": {name: each._asdict() for name, each in opcodes.items()},
+            "classes": {name: members(each) for name, each in classes.items() if name in named},
+        }
+
     def json(self) -> Json:
         history, failure = self._history, self._history.failure
+        conditions = backend_for(history.target).conditions
         words: dict[str, int] = {}
         lines = [[words.setdefault(t, len(words)) for t in tokens(i)] for i, _ in self._lines]
         return {
@@ -160,6 +201,8 @@ class Payload:
             "lines": lines,
             "places": [_place(location) for _, location in self._lines],
             "bundled": [n for n, (i, _) in enumerate(self._lines) if i.in_bundle],
+            "notes": {n: found for n, (i, _) in enumerate(self._lines) if (found := conditions(i))},
+            "units": self.units,
             "sources": self._sources(),
             "blocks": self._block_table,
             "snapshots": self._snapshots,

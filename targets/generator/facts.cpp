@@ -14,7 +14,11 @@
 #include "llvm/Config/llvm-config.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
+#include "llvm/MC/MCAsmInfo.h"
+#include "llvm/MC/MCInst.h"
+#include "llvm/MC/MCInstPrinter.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/CrashRecoveryContext.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
@@ -39,11 +43,20 @@ template <class Range> static Array ids(const Range &Items) {
   return Result;
 }
 
-static Array registers(const MachineFunction &MF, const TargetRegisterInfo &TRI) {
+// A printer may crash on what no real instruction holds. That gives an empty string.
+static std::string printed(function_ref<void(raw_ostream &)> Print) {
+  std::string Text;
+  raw_string_ostream Stream(Text);
+  return CrashRecoveryContext().RunSafely([&] { Print(Stream); }) && json::isUTF8(Text) ? Text : "";
+}
+
+static Array registers(const MachineFunction &MF, const TargetRegisterInfo &TRI, MCInstPrinter &Printer) {
   Array Result;
   for (unsigned Reg = 0; Reg < TRI.getNumRegs(); ++Reg) {
     Array Subregisters, Units;
+    std::string Assembly;
     if (Reg) {
+      Assembly = printed([&](raw_ostream &Stream) { Printer.printRegName(Stream, Reg); });
       for (MCSubRegIndexIterator Sub(Reg, &TRI); Sub.isValid(); ++Sub) {
         Subregisters.push_back(Sub.getSubRegIndex());
         Subregisters.push_back(Sub.getSubReg().id());
@@ -51,6 +64,7 @@ static Array registers(const MachineFunction &MF, const TargetRegisterInfo &TRI)
       Units = ids(TRI.regunits(Reg));
     }
     Result.push_back(Object{{"name", Reg ? lower(TRI.getName(Reg)) : "noreg"},
+                            {"assembly", std::move(Assembly)},
                             {"units", std::move(Units)},
                             {"subregisters", std::move(Subregisters)},
                             {"constant", Reg && TRI.isConstantPhysReg(Reg)},
@@ -98,15 +112,60 @@ static Array flags(const MCInstrDesc &Desc) {
   return Result;
 }
 
-static Object opcodes(const TargetInstrInfo &TII) {
+static const char *kind(const MCOperandInfo &Info) {
+  if (Info.isPredicate())
+    return "predicate";
+  if (Info.isOptionalDef())
+    return "optional-result";
+  return Info.OperandType == MCOI::OPERAND_MEMORY ? "address" : Info.OperandType == MCOI::OPERAND_PCREL ? "target" : "";
+}
+
+// An instruction with made-up operands. The one at Changed gets Number, or else another register.
+static MCInst sample(unsigned Opcode, const TargetSubtargetInfo &STI, int Changed, int Number) {
+  const TargetInstrInfo &TII = *STI.getInstrInfo();
+  const MCInstrDesc &Desc = TII.get(Opcode);
+  MCInst Result;
+  Result.setOpcode(Opcode);
+  for (int Index = 0; Index < int(Desc.getNumOperands()); ++Index) {
+    int Tie = Desc.getOperandConstraint(Index, MCOI::TIED_TO), Own = Tie < 0 ? Index : Tie;
+    int Class = TII.getOpRegClassID(Desc.operands()[Own]);
+    const TargetRegisterClass *RC = Class < 0 ? nullptr : STI.getRegisterInfo()->getRegClass(Class);
+    if (!RC || !RC->getNumRegs())
+      Result.addOperand(MCOperand::createImm(Own == Changed ? Number : 4));
+    else if (Desc.operands()[Own].isOptionalDef())
+      Result.addOperand(MCOperand::createReg(MCRegister()));
+    else
+      Result.addOperand(MCOperand::createReg(RC->getRegister((Own + 1 + 11 * (Own == Changed)) % RC->getNumRegs())));
+  }
+  return Result;
+}
+
+// The opcode as assembly, and then again with each operand changed. forms.py makes a template of these.
+static Array probes(unsigned Opcode, const TargetSubtargetInfo &STI, MCInstPrinter &Printer) {
+  const MCInstrDesc &Desc = STI.getInstrInfo()->get(Opcode);
+  Array Result;
+  for (int Changed = -1; !Desc.isPseudo() && Changed < int(Desc.getNumOperands()); ++Changed) {
+    Array Texts;
+    for (int Number : {12, 68, 2, 0}) {
+      MCInst Sample = sample(Opcode, STI, Changed, Number);
+      Texts.push_back(printed([&](raw_ostream &Stream) { Printer.printInst(&Sample, 0, "", STI, Stream); }));
+    }
+    Result.push_back(std::move(Texts));
+  }
+  return Result;
+}
+
+static Object opcodes(const TargetSubtargetInfo &STI, MCInstPrinter &Printer) {
+  const TargetInstrInfo &TII = *STI.getInstrInfo();
   Object Result;
   for (unsigned Opcode = 0; Opcode < TII.getNumOpcodes(); ++Opcode) {
     const MCInstrDesc &Desc = TII.get(Opcode);
-    Array Classes, Ties, ByMode;
+    Array Classes, Ties, ByMode, Kinds;
     for (unsigned Index = 0; Index < Desc.getNumOperands(); ++Index) {
       const MCOperandInfo &Info = Desc.operands()[Index];
       Classes.push_back(TII.getOpRegClassID(Info));
       Ties.push_back(Desc.getOperandConstraint(Index, MCOI::TIED_TO));
+      Kinds.push_back(kind(Info));
       if (Info.isLookupRegClassByHwMode())
         ByMode.push_back(Index);
     }
@@ -114,6 +173,8 @@ static Object opcodes(const TargetInstrInfo &TII) {
                                                {"results", Desc.getNumDefs()},
                                                {"classes", std::move(Classes)},
                                                {"ties", std::move(Ties)},
+                                               {"kinds", std::move(Kinds)},
+                                               {"probes", probes(Opcode, STI, Printer)},
                                                {"by_mode", std::move(ByMode)},
                                                {"implicit_uses", ids(Desc.implicit_uses())},
                                                {"implicit_defs", ids(Desc.implicit_defs())}};
@@ -124,6 +185,11 @@ static Object opcodes(const TargetInstrInfo &TII) {
 static Object describe(MachineFunction &MF) {
   const TargetSubtargetInfo &STI = MF.getSubtarget();
   const TargetRegisterInfo &TRI = *STI.getRegisterInfo();
+  const TargetMachine &Machine = MF.getTarget();
+  const MCAsmInfo &Syntax = *Machine.getMCAsmInfo();
+  std::unique_ptr<MCInstPrinter> Printer(Machine.getTarget().createMCInstPrinter(
+      Machine.getTargetTriple(), Syntax.getAssemblerDialect(), Syntax, *STI.getInstrInfo(), TRI));
+  Printer->applyTargetSpecificCLOption("no-aliases");
 
   Array Indexes, Sets, Units, Banks;
   for (unsigned Index = 1; Index < TRI.getNumSubRegIndices(); ++Index)
@@ -155,14 +221,14 @@ static Object describe(MachineFunction &MF) {
   return Object{{"llvm", LLVM_VERSION_STRING},
                 {"cpu", STI.getCPU().str()},
                 {"cse_look_ahead", STI.getInstrInfo()->getMachineCSELookAheadLimit()},
-                {"registers", registers(MF, TRI)},
+                {"registers", registers(MF, TRI, *Printer)},
                 {"subregister_indexes", std::move(Indexes)},
                 {"classes", classes(TRI)},
                 {"pressure_sets", std::move(Sets)},
                 {"units", std::move(Units)},
                 {"banks", std::move(Banks)},
                 {"masks", std::move(Masks)},
-                {"opcodes", opcodes(*STI.getInstrInfo())}};
+                {"opcodes", opcodes(STI, *Printer)}};
 }
 
 static Object barriers() {
@@ -185,6 +251,7 @@ int main(int Count, char **Arguments) {
   InitializeAllTargetInfos();
   InitializeAllTargets();
   InitializeAllTargetMCs();
+  CrashRecoveryContext::Enable();
   if (Count < 2) {
     errs() << "usage: facts TRIPLE [CPU [FEATURES]] | facts --barriers\n";
     return 2;

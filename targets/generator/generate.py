@@ -9,6 +9,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from forms import templates
+
 from mirlab import triples
 
 HERE = Path(__file__).parent
@@ -40,6 +42,11 @@ def build(llvm_config: str, program: Path) -> None:
 
 def packed(facts: dict) -> bytes:
     """Most opcodes share a description with others, so store each description once."""
+    forms = templates(facts["opcodes"])
+    for shape in facts["opcodes"].values():
+        del shape["probes"]
+    # As one string they cost nothing to load until they are wanted.
+    facts["forms"] = "\n".join(f"{name} {form}" for name, form in sorted(forms.items()))
     shapes: dict[str, int] = {}
     facts["opcodes"] = {
         name: shapes.setdefault(json.dumps(shape, sort_keys=True), len(shapes))

@@ -18,6 +18,7 @@ const HISTORY = {
   words: WORDS,
   lines: [[3, 0], [4, 0], [5, 1, 4], [5, 1, 3], [2]],
   bundled: [],
+  units: { $rax: [1, 2], $eax: [1], $rbx: [3] },
   failure: null,
   blocks: [{ lines: [MUL0, MUL1, ADD1, RET] }, { lines: [MUL0, ADD0, RET] }],
   snapshots: [{ blocks: [] }, { blocks: [0] }, { blocks: [1] }, { blocks: [1] }],
@@ -35,12 +36,14 @@ const HISTORY = {
   ],
 };
 
+const MOVES = { 2: { "%1": [["%0", -1, -1]] }, 3: { "%0": [["$eax", 0, 0]] } };
+
 async function opened(answer = HISTORY) {
   const host = { published: [], asked: 0, held: {}, initial: { function: "f", step: 0, pane: "diff" } };
   host.publish = (shared) => host.published.push(shared);
-  host.fetch = async () => ++host.asked && gzipSync(JSON.stringify(answer));
+  host.fetch = async ([what]) => ++host.asked && gzipSync(JSON.stringify(what === "moves" ? { moves: MOVES } : answer));
   const state = new State(host);
-  await state.open("f");
+  await state.obey({});
   return { state, host };
 }
 
@@ -64,7 +67,7 @@ test("a selection goes where Python says, and is published as it moves", async (
   assert.deepEqual([...state.trail.positions], [-1, 1, 1, 0, 0]);
   assert.deepEqual(state.timeline(), [[0, "created"], [2, "merged"]]);
   state.go(3);
-  assert.deepEqual(host.published.at(-1), { step: 3, pane: "diff", selection: 0 });
+  assert.deepEqual(host.published.at(-1), { function: "f", step: 3, pane: "diff", selection: 0, picked: [1, 1] });
 });
 
 test("a selection is followed back to where it was made", async () => {
@@ -82,14 +85,30 @@ test("a register's timeline does not confuse %1 with %10", async () => {
   assert.deepEqual(state.timeline(), [[0, "appears"], [2, "disappears"]]);
 });
 
+test("a value moves on once Python has said where", async () => {
+  const { state } = await opened();
+  state.select("%1");
+  await state.follow(state.value, 1);
+  assert.deepEqual(state.value.stages(), [[1, ["%1"]], [3, ["%0"]], [4, ["$eax"]]]);
+  state.go(3);
+  assert.equal(state.shared.selection, "$eax");
+  assert.deepEqual([0, 1].map((position) => state.value.isIn(4, "$eax", position, 0)), [true, false]);
+});
+
+test("a physical register is found in its aliases", async () => {
+  const { state } = await opened();
+  state.select("$rax");
+  assert.deepEqual(["$eax", "$rbx"].map((name) => state.value.isIn(1, name, 0)), [true, false]);
+});
+
 test("the list holds the steps that changed something, or those that match the search", async () => {
   const { state } = await opened();
   assert.deepEqual(state.listed(), [0, 2, 3]);
   state.advance(state.listed(), 1);
   assert.equal(state.step, 2);
-  state.search = "mul";
+  state.find("mul");
   assert.deepEqual(state.listed(), [0, 2]);
-  state.search = "idle";
+  state.find("idle");
   assert.deepEqual(state.listed(), [1]);
 });
 
@@ -99,6 +118,6 @@ test("an answer is fetched once, but an error is asked again", async () => {
   assert.equal(good.host.asked, 1);
   const bad = await opened({ error: "llc failed" });
   assert.deepEqual([bad.state.error, bad.state.ready], ["llc failed", false]);
-  await bad.state.open("f");
+  await bad.state.obey({});
   assert.equal(bad.host.asked, 2);
 });

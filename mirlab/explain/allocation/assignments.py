@@ -27,8 +27,6 @@ class Round:
     origins: dict[str, str] = field(default_factory=dict)
     """For new vregs and slots, the vreg of `step.before` that each holds, where that can be told."""
     folded: frozenset[int] = frozenset()
-    registers: dict[str, list[str]] = field(default_factory=dict)
-    """Only the fast allocator writes registers itself."""
     suspects: frozenset[str] = frozenset()
     """The vregs that may be in some slot."""
 
@@ -49,7 +47,16 @@ class Assignment:
     evidence: str
 
 
-def _round(step: Step) -> Round:
+@memoized
+def rewriting(step: Step) -> Rewriting | None:
+    """For a step that put registers in the place of vregs. Of the allocators, only the fast one does that itself."""
+    if step.changed and step.name == FAST and step.is_certain:
+        return FastRewriting(step.before, step.after, accesses(step.before, step.after))
+    return Rewriting(step.before, step.after) if step.changed and step.name == REWRITER else None
+
+
+@memoized
+def round_of(step: Step) -> Round:
     if not step.changed:
         return Round(step)
     if not step.is_certain:
@@ -59,28 +66,22 @@ def _round(step: Step) -> Round:
         )
     touched = accesses(step.before, step.after)
     slots = {access.slot for access in touched}
-    if step.name == FAST:
-        rewriting = FastRewriting(step.before, step.after, touched)
-        suspects = frozenset().union(*map(rewriting.suspects, slots))
-        return Round(step, touched, rewriting.owners, frozenset(), rewriting.all_registers(), suspects)
+    if isinstance(fast := rewriting(step), FastRewriting):
+        return Round(step, touched, fast.owners, frozenset(), frozenset().union(*map(fast.suspects, slots)))
     splitting = Splitting(step.alignment, touched)
     folded = frozenset(access.position for access in touched if splitting.is_folded(access.position))
     new = {name: origin for name, origin in splitting.origins.items() if name != origin}
-    return Round(step, touched, new, folded, {}, frozenset().union(*map(splitting.suspects, slots)))
+    return Round(step, touched, new, folded, frozenset().union(*map(splitting.suspects, slots)))
 
 
-@memoized
 def rounds(history: History) -> list[Round]:
-    return [_round(step) for step in history if step.name in catalog.ALLOCATORS]
+    return [round_of(step) for step in history if step.name in catalog.ALLOCATORS]
 
 
 def _registers(history: History) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
-    for each in rounds(history):
-        found |= each.registers
-    for step in history:
-        if step.name == REWRITER and step.changed:
-            found |= Rewriting(step.before, step.after).registers
+    for written in filter(None, map(rewriting, history)):
+        found |= written.all_registers()
     return found
 
 

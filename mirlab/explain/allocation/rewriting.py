@@ -75,6 +75,9 @@ class Rewriting:
         while known < (known := len(self.written) + len(self.became)):
             self._gaps = [gap for gap in self._gaps if not self._settle(gap)]
 
+    def all_registers(self) -> dict[str, list[str]]:
+        return self.registers
+
     def operand(self, mention: Mention) -> Register:
         operand = self.before.instructions[mention[0]].operands[mention[1]]
         assert type(operand) is Register

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mirlab.mir import Instruction, MachineFunction, Register
+from mirlab.target.conditions import Conditions
 
 
 class Sample(NamedTuple):
@@ -31,6 +32,9 @@ class Backend:
     """The first word of its passes' titles, and the target that this suggests."""
     register_kinds: Mapping[str, str] = field(default_factory=lambda: {".*GPR|GR|IntRegs": "general"})
     """What people call the registers of the pressure sets whose names start with each pattern."""
+    address: tuple[str, ...] = ()
+    """The operands that make up an address."""
+    conditions: Conditions = lambda instruction: {}
     cpu_flag: str = "-mcpu"
     clang_flags: tuple[str, ...] = ()
     can_isolate: bool = False

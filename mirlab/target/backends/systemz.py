@@ -1,6 +1,9 @@
+import re
 from itertools import product
 
+from mirlab.mir import Instruction
 from mirlab.target.backends.base import Backend, CopyFault, Sample
+from mirlab.target.conditions import Condition, immediates
 
 # The VR classes contain the FP ones, so they are sampled above register 15, where no FP instruction reaches.
 _SAMPLES = (
@@ -39,6 +42,45 @@ _SOURCES = {
 }
 # What systemz-copy-physregs rewrites, as (destination, source). Before LLVM 11, expansion did it.
 _THROUGH_LOW_WORD = {(_LOW, _ACCESS), (_LOW, _CC), (_ACCESS, _LOW)}
+_MASKS = [
+    "never",
+    "o",
+    "h",
+    "nle",
+    "l",
+    "nhe",
+    "lh",
+    "ne",
+    "e",
+    "nlh",
+    "he",
+    "nl",
+    "le",
+    "nh",
+    "no",
+    "always",
+]
+_COMPARING = re.compile(r"CL?[GF]?[RI](J|T|B(Return|Call))$|CLG?T$")
+_MEANINGS = ("equal", "low", "high", "overflow")
+
+
+def _codes(mask: int) -> list[int]:
+    return [code for code in range(4) if mask & 8 >> code]
+
+
+def _conditions(instruction: Instruction) -> dict[int, Condition]:
+    """A mask has a bit for each value of CC. Before it comes a mask of the values that CC can have here."""
+    numbers = [(index, value) for index, value in immediates(instruction)[-2:] if 0 <= value < 16]
+    found = {}
+    if len(numbers) == 2 and any(each.name == "$cc" for each in instruction.uses):
+        valid = "".join(map(str, _codes(numbers[0][1])))
+        found[numbers[0][0]] = Condition(f"cc{valid}", f"CC can be {', '.join(valid)}")
+    elif not (numbers and _COMPARING.match(instruction.opcode)):
+        return {}
+    index, mask = numbers[-1]
+    return found | {
+        index: Condition(_MASKS[mask], " or ".join(f"CC {n} ({_MEANINGS[n]})" for n in _codes(mask)))
+    }
 
 
 def _copy_fault(
@@ -65,6 +107,8 @@ BACKEND = Backend(
         "VR": "vector",
     },
     titles={"SystemZ": "s390x"},
+    address=("base", "displacement", "index"),
+    conditions=_conditions,
     cpu_flag="-march",
     can_isolate=True,
     has_stable_classes=True,

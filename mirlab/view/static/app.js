@@ -1,12 +1,13 @@
 import { AssemblyPane } from "./assembly.js";
 import { CfgPane } from "./cfg.js";
-import { paintSelection, textLine } from "./code.js";
+import { paintSelection, pointOf, textLine } from "./code.js";
 import { DiffPane } from "./diff.js";
-import { button, el, notice } from "./dom.js";
+import { button, el, notice, scrollWithin } from "./dom.js";
 import { Inspector } from "./inspector.js";
+import { MeaningCard } from "./meaning.js";
 import { RegistersPane } from "./registers.js";
 import { Sidebar, stepLabel } from "./sidebar.js";
-import { State } from "./state.js";
+import { nearest, State } from "./state.js";
 import { TablesPane } from "./tables.js";
 
 const PANE_TITLES = { diff: "Diff", cfg: "CFG", tables: "Tables", registers: "Registers", assembly: "Assembly" };
@@ -21,19 +22,24 @@ export class Explorer {
   constructor(host) {
     const state = new State(host);
     this.state = state;
-    this.catalog = { most: Infinity };
     /** @type {Record<string, Pane>} */
     this.panes = {
       diff: new DiffPane(state),
-      cfg: new CfgPane(state, () => this.catalog.most),
+      cfg: new CfgPane(state),
       tables: new TablesPane(state),
       registers: new RegistersPane(state),
       assembly: new AssemblyPane(state),
     };
-    this.sidebar = new Sidebar(state, () => this.focus());
+    this.sidebar = new Sidebar(
+      state,
+      () => this.focus(),
+      (text) => this.find(text),
+    );
     this.inspector = new Inspector(state, () => this.pane.reveal?.());
     this.header = el("header");
     this.stage = el("div", "ml-stage");
+    this.card = new MeaningCard(state, this.stage);
+    this.alarm = el("div", "ml-error ml-alarm");
     this.help = el("dl", "ml-help");
     this.help.hidden = true;
     this.tabs = Object.entries(PANE_TITLES).map(([name, title], n) =>
@@ -47,10 +53,10 @@ export class Explorer {
       button("?", "Keys (?)", () => this.toggleHelp()),
     ];
     const toolbar = el("div", "ml-toolbar", ...this.tabs, el("span", "ml-space"), ...this.toggles, ...extras);
-    const main = el("section", "ml-main", this.header, toolbar, this.stage, this.inspector.element, this.help);
-    this.element = el("div", "ml ml-explorer", this.sidebar.element, main);
+    const main = el("section", "ml-main", this.alarm, this.header, toolbar, this.stage, this.inspector.element);
+    main.append(this.card.element, this.help);
+    this.element = el("div", "ml ml-explorer mathjax_ignore", this.sidebar.element, main);
     this.element.tabIndex = 0;
-    this.element.dataset.lmSuppressShortcuts = "true";
     this.keys = this.bindings();
     this.help.append(
       ...this.keys.flatMap(([, shown, what]) => (what ? [el("dt", "", shown), el("dd", "", what)] : [])),
@@ -63,18 +69,75 @@ export class Explorer {
       (event) => event.detail && !(event.target instanceof HTMLInputElement) && this.focus(),
       true,
     );
-    state.changed = (what) => this.draw(what);
+    state.changed = (what) => {
+      this.drawing = this.draw(what);
+    };
+    this.drawing = Promise.resolve();
+    /** @type {Element | null} */
+    this.clicked = null;
     this.turn = 0;
   }
 
-  /** @param {() => Partial<Shared>} wanted */
-  async start(wanted) {
+  async start() {
     const { state } = this;
+    state.wanted = state.host.initial;
     this.draw("all");
     const listing = await state.ask("functions");
-    this.catalog = listing;
     this.sidebar.functions = listing.functions;
-    await state.open(state.function, wanted);
+    await this.obey({});
+  }
+
+  /** @param {Partial<Shared>} wanted */
+  async obey(wanted) {
+    await this.state.obey(wanted);
+    await this.drawing;
+    if (wanted.selection !== undefined && this.state.ready) this.pane.reveal?.();
+  }
+
+  /** @param {string} text */
+  async find(text) {
+    this.state.find(text);
+    await this.draw("all");
+    if (text) this.jump(1);
+  }
+
+  /** Go to the next or previous stop in this pane. False if there is none. @param {number} direction */
+  jump(direction) {
+    const { stops } = this.pane;
+    const next = stops && nearest(stops.places, stops.current, direction);
+    if (!stops || next === undefined) return false;
+    stops.current = next;
+    stops.visit(next);
+    this.drawFound();
+    return true;
+  }
+
+  /** Go to the search's next hit: here, else in the next pass of the list. */
+  async nextHit() {
+    const { state } = this;
+    const listed = state.listed();
+    const isNamed = listed.some((n) => state.pipeline.steps[n].name === state.search);
+    if (!state.search || (!isNamed && this.jump(1))) return;
+    const among = isNamed ? listed.filter((n) => state.pipeline.steps[n].name === state.search) : listed;
+    state.go(nearest(among, state.step, 1) ?? among[0] ?? state.step, this.pane.stops ? state.pane : "diff");
+    await this.drawing;
+    this.jump(1);
+  }
+
+  /** Enter in the search box stays on the hit that typing went to, and selects a register. */
+  finishSearch() {
+    const { state } = this;
+    this.focus();
+    if (/^[%$]/.test(state.search) && state.hits.size) state.select(state.search);
+    if (!this.pane.stops?.places.length || state.pipeline.steps.some((step) => step.name === state.search))
+      this.nextHit();
+  }
+
+  drawFound() {
+    const { places = [], current = -1 } = this.pane.stops ?? {};
+    const at = places.indexOf(current) + 1;
+    const count = places.length ? `${at ? `${at} of ` : ""}${places.length} here · n, p` : "None here · Enter";
+    this.sidebar.found.textContent = this.state.search && this.state.ready ? count : "";
   }
 
   get pane() {
@@ -88,6 +151,14 @@ export class Explorer {
   fullScreen() {
     if (document.fullscreenElement) document.exitFullscreen();
     else this.element.requestFullscreen();
+  }
+
+  dismiss() {
+    if (!this.help.hidden) return this.toggleHelp();
+    if (!this.card.element.hidden) return this.card.hide();
+    if (this.state.picked) return this.state.select(null);
+    this.sidebar.search.value = "";
+    this.find("");
   }
 
   toggleHelp() {
@@ -113,7 +184,7 @@ export class Explorer {
         "Next or previous pass that touched the selection",
         (key) => state.advance(touching(), key === "]" ? 1 : -1),
       ],
-      [["n", "p"], "n p", "Next or previous change in this pass", (key) => this.pane.jump?.(key === "n" ? 1 : -1)],
+      [["n", "p"], "n p", "Next or previous change, or hit, in this pass", (key) => this.jump(key === "n" ? 1 : -1)],
       [["1", "2", "3", "4", "5"], "1 to 5", "Choose a pane", (key) => this.tabs[Number(key) - 1].click()],
       [
         ["f", "m", "g"],
@@ -123,21 +194,29 @@ export class Explorer {
       ],
       [["u"], "u", "Unchanged passes", () => state.toggle("unchanged")],
       [["/"], "/", "Search by pass, opcode or register", () => this.sidebar.search.focus()],
+      [["Enter"], "Enter", "Next hit, going on to other passes", () => this.nextHit()],
+      [["i"], "i", "Explain the selected instruction", () => this.card.toggle()],
+      [["c"], "c", "Fold the CFG's blocks to their headers", () => state.toggle("folded")],
       [["o"], "o", "Open another function", () => this.sidebar.picker.focus()],
       [[], "+ − 0", "Zoom or fit the CFG", () => {}],
       [["z"], "z", "Full screen", () => this.fullScreen()],
-      [["Escape"], "Esc", "Clear the selection", () => (this.help.hidden ? state.select(null) : this.toggleHelp())],
+      [["Escape"], "Esc", "Clear the selection, then the search", () => this.dismiss()],
       [["?"], "?", "", () => this.toggleHelp()],
     ];
   }
 
   /** @param {KeyboardEvent} event */
   onKey(event) {
+    // Ctrl and Alt together are AltGr, which types brackets on many keyboards.
+    const isNotebooks = event.metaKey || event.ctrlKey !== event.altKey || (event.key === "Enter" && event.shiftKey);
+    this.element.toggleAttribute("data-lm-suppress-shortcuts", !isNotebooks);
+    if (isNotebooks) return;
     if (event.target instanceof HTMLInputElement) {
       if (event.key === "Escape") this.focus();
+      if (event.key === "Enter" && event.target === this.sidebar.search && this.state.ready) this.finishSearch();
       return event.stopPropagation();
     }
-    if (event.metaKey || event.ctrlKey !== event.altKey || !this.state.ready) return;
+    if (!this.state.ready || (event.key === "Enter" && event.target !== this.element)) return;
     const binding = this.keys.find(([keys]) => keys.includes(event.key));
     binding?.[3](event.key);
     if (binding || this.pane.key?.(event.key)) {
@@ -152,11 +231,10 @@ export class Explorer {
       /** @type {Element} */ (event.target).closest("[data-register], [data-position]")
     );
     if (!hit || getSelection()?.toString()) return;
-    const { register, position, side } = hit.dataset;
-    this.state.select(
-      hit.classList.contains("ml-selected") ? null : (register ?? Number(position)),
-      /** @type {Side} */ (side),
-    );
+    const { register, position } = hit.dataset;
+    const chosen = hit.classList.contains("ml-selected") ? null : (register ?? Number(position));
+    this.clicked = hit;
+    this.state.select(chosen, pointOf(this.state, hit));
   }
 
   drawHeader() {
@@ -200,7 +278,15 @@ export class Explorer {
   async draw(what) {
     const { state, stage, pane } = this;
     this.inspector.draw();
-    if (what === "selection") return paintSelection(state, stage);
+    if (what === "selection") {
+      paintSelection(state, stage);
+      // The panel has just taken room from the pane.
+      const { clicked } = this;
+      const scroller = /** @type {HTMLElement | null} */ (clicked?.closest(".ml-scroll"));
+      if (clicked?.matches(".ml-selected")) scroller ? scrollWithin(scroller, clicked) : pane.keepInView?.(clicked);
+      return;
+    }
+    this.card.hide();
     const turn = ++this.turn;
     this.sidebar.draw();
     this.drawHeader();
@@ -212,7 +298,7 @@ export class Explorer {
     });
     const ir = !state.ready && state.loaded?.data.ir;
     if (ir) {
-      const lines = ir.split("\n").map((line) => textLine(line, false));
+      const lines = ir.split("\n").map((line) => textLine(line));
       const code = el(
         "div",
         "ml-scroll ml-code",
@@ -231,6 +317,7 @@ export class Explorer {
     } catch (error) {
       if (turn === this.turn) stage.replaceChildren(notice(/** @type {Error} */ (error).message));
     }
+    this.drawFound();
     // Says what is on screen, for whoever drives the explorer from outside.
     if (turn === this.turn) this.element.dataset.showing = state.ready ? `${state.pane} ${state.step}` : "";
   }

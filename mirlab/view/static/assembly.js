@@ -1,26 +1,106 @@
-import { textLine } from "./code.js";
-import { el, LazyList, notice } from "./dom.js";
+import { paintSelection, textLine } from "./code.js";
+import { button, el, flash, indexesWhere, notice, scrollWithin } from "./dom.js";
 import { State } from "./state.js";
 
-/** @implements {Pane} */
+const LINES_IN_CHUNK = 100;
+
+/** Every line is in the page, so that it can be selected and found. @implements {Pane} */
 export class AssemblyPane {
   /** @param {State} state */
   constructor(state) {
     this.state = state;
-    this.element = el("div", "ml-scroll ml-code ml-assembly");
-    this.list = new LazyList(this.element, () => {});
+    this.scroller = el("div", "ml-scroll ml-code");
+    this.copier = button("Copy", "Copy the whole function", () => this.copy(), "ml-copy");
+    this.element = el("div", "ml-assembly", this.scroller, this.copier);
+    /** @type {HTMLElement[]} */
+    this.rows = [];
+    this.text = "";
     this.shown = "";
+    /** @type {Stops} */
+    this.stops = { places: [], current: -1, visit: (n) => this.visit(this.rows[n]) };
   }
 
   async show() {
-    const name = this.state.function;
-    if (name === this.shown) return;
-    this.element.replaceChildren(notice("Compiling…"));
-    const { text, why } = await this.state.ask("assembly", name);
-    if (name !== this.state.function) return;
-    this.shown = name;
-    const lines = text?.split("\n") ?? [];
-    const none = notice(`There is no assembly: ${why}`);
-    this.element.replaceChildren(...(text ? this.list.fill(lines.length, (n) => textLine(lines[n], true)) : [none]));
+    const { state } = this;
+    if (state.function !== this.shown) await this.load(state.function);
+    if (!state.ready) return;
+    const { search } = state;
+    const fits = (/** @type {HTMLElement} */ node) => state.fits(node.dataset.register ?? "") || this.contains(node);
+    for (const node of this.scroller.querySelectorAll(".ml-hit")) node.classList.remove("ml-hit");
+    const places = indexesWhere(search ? this.rows : [], (row) => {
+      const words = /** @type {HTMLElement[]} */ ([...row.children]).filter(fits);
+      const hits = words.length || !this.contains(row) ? words : [row];
+      for (const node of hits) node.classList.add("ml-hit");
+      return hits.length;
+    });
+    Object.assign(this.stops, { places, current: -1 });
+    paintSelection(state, this.scroller);
+  }
+
+  /** @param {Element} node */
+  contains(node) {
+    const plain = (/** @type {string} */ text) => text.toLowerCase().replace(/\s+/g, " ");
+    return plain(node.textContent ?? "").includes(plain(this.state.search));
+  }
+
+  /** @param {string} name */
+  async load(name) {
+    const { state } = this;
+    this.shown = "";
+    this.copier.hidden = true;
+    this.scroller.replaceChildren(notice("Compiling…"));
+    /** @type {{text?: string, why?: string, sources: Record<number, [number, Record<string, [string, number][]>]>}} */
+    const { text = "", why, sources } = await state.ask("assembly", name);
+    if (name !== state.function || !state.ready) return;
+    Object.assign(this, { shown: name, text });
+    this.copier.hidden = !text;
+    this.scroller.dataset.point = String(state.pipeline.steps.length);
+    this.rows = (text ? text.split("\n") : []).map((line, n) => {
+      const [position, registers] = sources[n] ?? [-1, {}];
+      /** @type {Map<string, number>} */
+      const seen = new Map();
+      const row = textLine(line, (word) => {
+        const operands = Object.hasOwn(registers, word) ? registers[word] : null;
+        if (!operands) return word[0] === "%" ? el("span", "tp", word) : word;
+        const turn = seen.get(word) ?? 0;
+        seen.set(word, turn + 1);
+        const [register, operand] = operands[turn] ?? [operands[0][0], -1];
+        const span = el("span", "tp", word);
+        Object.assign(span.dataset, { register, operand });
+        return span;
+      });
+      if (position >= 0) row.dataset.position = String(position);
+      return row;
+    });
+    this.scroller.replaceChildren(text ? "" : notice(`There is no assembly: ${why}`));
+    for (let start = 0; start < this.rows.length; start += LINES_IN_CHUNK) {
+      const chunk = el("div", "ml-chunk", ...this.rows.slice(start, start + LINES_IN_CHUNK));
+      chunk.style.containIntrinsicHeight = `auto ${chunk.children.length * 18}px`;
+      this.scroller.append(chunk);
+    }
+  }
+
+  /** navigator.clipboard does not exist on a Jupyter server reached by plain HTTP. */
+  copy() {
+    const write = (/** @type {ClipboardEvent} */ event) => {
+      event.clipboardData?.setData("text/plain", this.text);
+      event.preventDefault();
+      event.stopPropagation();
+    };
+    document.addEventListener("copy", write, true);
+    this.copier.textContent = document.execCommand("copy") ? "Copied" : "The browser refused";
+    document.removeEventListener("copy", write, true);
+    setTimeout(() => this.copier.replaceChildren("Copy"), 1500);
+  }
+
+  /** @param {Element} row */
+  visit(row) {
+    scrollWithin(this.scroller, row);
+    flash(row);
+  }
+
+  reveal() {
+    const selected = this.scroller.querySelector(".ml-selected");
+    if (selected) scrollWithin(this.scroller, selected);
   }
 }

@@ -1,10 +1,12 @@
-import { instructionCell, isSelected, paintSelection, problemAt } from "./code.js";
-import { button, el } from "./dom.js";
+import { instructionCell, isHit, paintSelection, problemAt, selectionTest } from "./code.js";
+import { button, el, flash, indexesWhere } from "./dom.js";
 import { State } from "./state.js";
 import { Viewport } from "./viewport.js";
 
-const CENTRE_SPACING = 40;
+const MOST_CHANCES = 4;
 const READABLE = 0.8;
+/** How much room a layout gives each block, as in payload.py. */
+const ROOM = { plain: 0, roomy: 1, folded: 2 };
 
 /** @param {string} tag @param {Record<string, string | number>} attributes */
 function svgNode(tag, attributes) {
@@ -16,14 +18,11 @@ function svgNode(tag, attributes) {
 /** @param {LayoutData} layout */
 function edgeLayer(layout) {
   const layer = svgNode("svg", { width: layout.width, height: layout.height });
-  for (const [, , back, points] of layout.edges) {
-    const [x, y] = points[points.length - 1];
-    const [px, py] = points.findLast((p) => p[0] !== x || p[1] !== y) ?? [x, y - 1];
-    const turn = (Math.atan2(y - py, x - px) * 180) / Math.PI;
+  for (const [, , back, , [x, y], d] of layout.edges) {
     const edge = svgNode("g", { class: back ? "ml-edge ml-back" : "ml-edge" });
     edge.append(
-      svgNode("path", { d: `M${points[0]}C${points.slice(1).join(" ")}` }),
-      svgNode("polygon", { points: "0,0 -9,-4 -9,4", transform: `translate(${x} ${y}) rotate(${turn})` }),
+      svgNode("path", { d }),
+      svgNode("polygon", { points: `${x},${y} ${x - 4},${y - 9} ${x + 4},${y - 9}` }),
     );
     layer.append(edge);
   }
@@ -32,10 +31,9 @@ function edgeLayer(layout) {
 
 /** @implements {Pane} */
 export class CfgPane {
-  /** @param {State} state @param {() => number} mostBlocks */
-  constructor(state, mostBlocks) {
+  /** @param {State} state */
+  constructor(state) {
     this.state = state;
-    this.mostBlocks = mostBlocks;
     this.view = new Viewport(() => this.drawVisible());
     this.status = el("span", "ml-status");
     this.boxLayer = el("div", "ml-code");
@@ -44,29 +42,32 @@ export class CfgPane {
       button("+", "Zoom in (+, or Ctrl and the wheel)", () => this.key("+")),
       button("Fit", "Show the whole graph (0)", () => this.key("0")),
     ];
-    this.element = el("div", "ml-cfg", this.view.element, el("div", "ml-zoom", ...zooming, this.status));
+    this.fold = button("Fold", "Fold blocks to their headers (c)", () => state.toggle("folded"), "ml-toggle");
+    this.element = el("div", "ml-cfg", this.view.element, el("div", "ml-zoom", ...zooming, this.fold, this.status));
     /** @type {LayoutData | null} */
     this.layout = null;
     /** @type {Map<number, boolean>} The slots drawn so far, and whether with their instructions. */
     this.drawn = new Map();
     /** @type {number[]} For each slot of the layout, the index of the block in it. */
     this.blockIn = [];
-    /** @type {number[]} */
-    this.changedBlocks = [];
     /** @type {number[]} For each block, how many of its instructions the step erased; -1 if it is new. */
     this.erased = [];
-    this.cursor = -1;
+    /** @type {number[]} For each changed block, the position to show. */
+    this.changes = [];
+    /** @type {Stops} */
+    this.stops = { places: [], current: -1, visit: (position) => this.visit(position) };
+    /** @type {number | null} The block to open on, after a click on a folded one. */
+    this.opening = null;
     this.turn = 0;
-    this.prefetched = "";
   }
 
   get snapshot() {
     return this.state.pipeline.snapshot(this.state.step);
   }
 
-  get roomy() {
-    const { liveness, memory, debug } = this.state.shows;
-    return Number(liveness || memory || debug);
+  get room() {
+    const { liveness, memory, debug, folded } = this.state.shows;
+    return folded ? ROOM.folded : liveness || memory || debug ? ROOM.roomy : ROOM.plain;
   }
 
   findChanges() {
@@ -74,49 +75,57 @@ export class CfgPane {
     const { pipeline, step } = state;
     const before = pipeline.snapshot(step, "before");
     const { forward } = pipeline.links(step);
-    const changed = new Set();
+    /** @type {number[]} */
+    const changes = [];
     this.erased = [];
-    for (const [from, to, , changes] of before.blocks.length ? (pipeline.steps[step].diff?.blocks ?? []) : []) {
+    for (const [from, to, , headers] of before.blocks.length ? (pipeline.steps[step].diff?.blocks ?? []) : []) {
       if (to < 0) continue;
-      this.erased[to] =
-        from < 0 ? -1 : forward.subarray(before.starts[from], before.starts[from + 1]).filter((b) => b < 0).length;
-      if (this.erased[to] || changes.includes("successors")) changed.add(to);
+      const onward = from < 0 ? null : forward.subarray(before.starts[from], before.starts[from + 1]);
+      this.erased[to] = onward ? onward.filter((b) => b < 0).length : -1;
+      // What was erased is not drawn, so its place is that of the instruction before it.
+      const offset = Math.min(onward?.indexOf(-1) ?? 0, snapshot.blocks[to].lines.length) - 1;
+      if (this.erased[to] || headers.includes("successors")) changes[to] = snapshot.starts[to] + Math.max(0, offset);
     }
-    snapshot.owners.forEach((owner, position) => {
-      if (
-        problemAt(state, position) ||
-        (before.blocks.length && pipeline.change(step, "after", position, state.visible))
-      )
-        changed.add(owner);
-    });
-    this.changedBlocks = [...changed].sort((a, b) => a - b);
+    for (let position = snapshot.lines.length - 1; position >= 0; position--) {
+      const isChanged = before.blocks.length && pipeline.change(step, "after", position, state.visible);
+      if (isChanged || problemAt(state, position)) changes[snapshot.owners[position]] = position;
+    }
+    this.changes = changes;
+    const hits = state.search ? indexesWhere(snapshot.lines, (_, p) => isHit(state, "after", p)) : null;
+    Object.assign(this.stops, { places: hits ?? [...new Set(Object.values(changes))], current: -1 });
   }
 
-  /** The block to open on: the selection's, else the first changed one. */
-  focus() {
-    const position = this.snapshot.lines.findIndex((_, p) => isSelected(this.state, "after", p));
-    return position >= 0 ? this.snapshot.owners[position] : (this.changedBlocks[0] ?? 0);
+  /** The positions worth opening on: the selection's, else the hits or the changes. */
+  notable() {
+    const isSelected = selectionTest(this.state, "after");
+    const selected = indexesWhere(this.snapshot.lines, (_, position) => isSelected(position));
+    return selected.length ? selected : this.stops.places;
   }
 
-  async show(block = -1) {
+  /** @param {number} position */
+  blockAt(position) {
+    return this.snapshot.owners[position] ?? this.snapshot.blocks.length - 1;
+  }
+
+  async show() {
+    this.findChanges();
+    this.fold.ariaPressed = String(this.state.shows.folded);
+    const opening = this.opening === null ? undefined : this.snapshot.starts[this.opening];
+    this.opening = null;
+    await this.draw(opening);
+  }
+
+  /** The view holds still if it already shows something notable. @param {number} [position] One that must be shown. */
+  async draw(position) {
     const { state, snapshot } = this;
     const turn = ++this.turn;
-    this.findChanges();
-    this.cursor = block;
-    const wanted = block < 0 ? this.focus() : block;
-    const slot = snapshot.slots[wanted] ?? 0;
-    const partial = snapshot.blocks.length > this.mostBlocks();
+    const notable = this.notable();
+    const wanted = position ?? notable[0] ?? 0;
     const previous = this.layout;
     this.layout = null;
     this.status.textContent = "Laying out…";
     /** @type {LayoutData} */
-    const layout = await state.ask(
-      "layout",
-      state.function,
-      snapshot.shape,
-      partial ? slot - (slot % CENTRE_SPACING) : 0,
-      this.roomy,
-    );
+    const layout = await state.ask("layout", state.function, snapshot.shape, this.room);
     if (turn !== this.turn || !state.ready || snapshot !== this.snapshot) return;
     this.layout = layout;
     this.blockIn = [];
@@ -125,37 +134,32 @@ export class CfgPane {
     });
     this.drawn.clear();
     this.boxLayer.replaceChildren();
-    const part = partial ? `Showing ${Object.keys(layout.boxes).length} of ${snapshot.blocks.length} blocks. ` : "";
-    const count = this.changedBlocks.length;
-    this.status.textContent = part + (count ? `${count} changed block${count > 1 ? "s: n and p go to each" : ""}` : "");
+    const count = Object.keys(this.changes).length;
+    this.status.textContent = count ? `${count} changed block${count > 1 ? "s: n and p go to each" : ""}` : "";
     if (layout !== previous) {
       this.view.size = layout;
       this.view.world.replaceChildren(edgeLayer(layout), this.boxLayer);
       this.view.scale = Math.max(READABLE, this.view.fittingScale);
     }
-    if (layout !== previous || block >= 0) this.centreOn(wanted);
+    const isBlank = notable.length > 0 && !notable.some((each) => this.isOnScreen(each));
+    if (layout !== previous || position !== undefined || isBlank) this.view.centre(...this.spot(wanted));
     else this.drawVisible();
-    if (!partial) this.prefetch();
   }
 
-  /** Lay out the graphs of later passes while the user looks at this one. */
-  async prefetch() {
-    const { state, roomy } = this;
-    const name = state.function;
-    if (this.prefetched === `${name} ${roomy}`) return;
-    this.prefetched = `${name} ${roomy}`;
-    const small = state.pipeline.data.snapshots.filter((s) => s.blocks.length <= this.mostBlocks());
-    const current = this.snapshot.shape;
-    const shapes = [...new Set(small.map((s) => s.shape))].sort((a, b) => +(a < current) - +(b < current));
-    for (const shape of shapes) {
-      if (state.function === name) await state.ask("layout", name, shape, 0, roomy).catch(() => {});
-    }
+  /** About where an instruction is drawn. @param {number} position @returns {[number, number]} */
+  spot(position) {
+    const block = this.blockAt(position);
+    const { starts, slots } = this.snapshot;
+    const [x, y, width, height] = this.layout?.boxes[slots[block]] ?? [0, 0, 0, 0];
+    const share = (position - starts[block] + 1) / (starts[block + 1] - starts[block] + 1);
+    // Of a box wider than the view, the left holds the opcodes.
+    return [x + Math.min(width, this.view.window[2] - 24) / 2, y + height * share];
   }
 
-  /** @param {number} block */
-  centreOn(block) {
-    const [x, y, width, height] = this.layout?.boxes[this.snapshot.slots[block]] ?? [0, 0, 0, 0];
-    this.view.centre(x + width / 2, y + Math.min(height, this.view.window[3] - 40) / 2);
+  /** @param {number} position */
+  isOnScreen(position) {
+    const [[x, y], [left, top, width, height]] = [this.spot(position), this.view.window];
+    return x > left && x < left + width && y > top + 10 && y < top + height - 30;
   }
 
   drawVisible() {
@@ -163,12 +167,11 @@ export class CfgPane {
     if (!layout || !state.ready || !this.element.isConnected) return;
     const [left, top, width, height] = view.window;
     const detailed = view.scale > 0.3;
-    const changed = new Set(this.changedBlocks);
     for (const [key, [x, y, w, h]] of Object.entries(layout.boxes)) {
       const slot = Number(key);
       const near = x < left + width + 60 && x + w > left - 60 && y < top + height + 60 && y + h > top - 60;
       if (near && (!this.drawn.has(slot) || (detailed && !this.drawn.get(slot)))) {
-        const box = this.box(layout, slot, detailed, changed.has(this.blockIn[slot]));
+        const box = this.box(layout, slot, detailed, this.blockIn[slot] in this.changes);
         this.boxLayer.querySelector(`[data-slot="${slot}"]`)?.remove();
         this.boxLayer.append(box);
         this.drawn.set(slot, detailed);
@@ -176,7 +179,7 @@ export class CfgPane {
       }
     }
     view.drawOverview(
-      Object.entries(layout.boxes).map(([slot, box]) => [box, changed.has(this.blockIn[Number(slot)])]),
+      Object.entries(layout.boxes).map(([slot, box]) => [box, this.blockIn[Number(slot)] in this.changes]),
     );
   }
 
@@ -207,33 +210,48 @@ export class CfgPane {
     box.classList.toggle("ml-stub", isStub);
     box.dataset.slot = String(slot);
     box.style.cssText = `left:${x}px;top:${y}px;width:${width}px;height:${height}px`;
+    const positions = block.lines.map((_, k) => snapshot.starts[index] + k);
+    if (state.shows.folded) {
+      box.classList.toggle(
+        "ml-hit",
+        positions.some((p) => isHit(state, "after", p)),
+      );
+      head.title += `\n${positions.length} instructions: click to unfold`;
+      box.addEventListener("click", () => {
+        this.opening = index;
+        state.toggle("folded");
+      });
+    }
     if (!detailed) return box;
-    for (let p = snapshot.starts[index]; p < snapshot.starts[index + 1]; p++) {
+    for (const p of state.shows.folded ? [] : positions) {
       if (state.shows.debug || !state.pipeline.isDebug(snapshot.lines[p]))
         box.append(instructionCell(state, "after", p, false));
     }
-    for (const [from, to, , points] of block.successors.length > 1 ? layout.edges : []) {
+    const isLabelled = block.successors.length > 1 && block.successors.length <= MOST_CHANCES;
+    for (const [from, to, , [left]] of isLabelled ? layout.edges : []) {
       const chance =
         from === slot ? block.chances[block.successors.indexOf(snapshot.blocks[this.blockIn[to]].number)] : null;
       if (chance === null) continue;
-      const [[x0, y0], [x1, y1]] = [points[0], points[Math.min(3, points.length - 1)]];
-      const share = Math.min(1, 14 / Math.max(1, Math.abs(y1 - y0)), 60 / Math.max(1, Math.abs(x1 - x0)));
       const label = el("span", "ml-chance", `${chance}%`);
-      label.style.cssText = `left:${x0 + (x1 - x0) * share - x}px;top:${y0 + (y1 - y0) * share - y}px`;
+      label.style.left = `${left - x + 3}px`;
       box.append(label);
     }
     return box;
   }
 
   reveal() {
-    if (this.state.register || this.state.selected() >= 0) this.show(this.focus());
+    if (this.state.picked) this.draw();
   }
 
-  /** @param {number} direction */
-  jump(direction) {
-    const blocks = this.changedBlocks;
-    const next = direction > 0 ? blocks.find((n) => n > this.cursor) : blocks.findLast((n) => n < this.cursor);
-    if (next !== undefined) this.show(next);
+  /** @param {Element} node */
+  keepInView(node) {
+    this.view.reveal(node);
+  }
+
+  /** @param {number} position */
+  async visit(position) {
+    await this.draw(position);
+    flash(this.boxLayer.querySelector(`[data-position="${position}"]`) ?? undefined);
   }
 
   /** @param {string} key */

@@ -5,7 +5,7 @@ import { State } from "./state.js";
 export const SIGNS = { added: "+", removed: "−", modified: "~", moved: "↕" };
 
 /** @param {State} state @param {number} line */
-function shownTokens(state, line) {
+export function shownTokens(state, line) {
   const { liveness, memory, debug } = state.shows;
   const hidden = (liveness ? "" : "l") + (memory ? "" : "m") + (debug ? "" : "d");
   return state.pipeline.tokens(line).filter((token) => !hidden.includes(token[0]));
@@ -40,11 +40,30 @@ function sharedTokens(ours, theirs) {
 export function codeSpans(state, line, other = null) {
   const tokens = shownTokens(state, line);
   const kept = other && sharedTokens(tokens, other);
+  const { hits, pipeline } = state;
+  const notes = pipeline.data.notes[line];
+  const operands = operandIndexes(tokens);
   return tokens.map((token, index) => {
     if (token[0] === "_") return token.slice(1);
-    const span = el("span", `t${token[0]}${kept && !kept.has(index) ? " ml-mark" : ""}`, token.slice(1));
-    if (token[0] === "v" || token[0] === "p") span.dataset.register = token.slice(1);
+    const [kind, text, operand] = [token[0], token.slice(1), operands[index]];
+    const span = el("span", `t${kind}${kept && !kept.has(index) ? " ml-mark" : ""}`, text);
+    if (operand >= 0) span.dataset.operand = String(operand);
+    if (kind === "v" || kind === "p" || text.startsWith("%stack.")) span.dataset.register = text;
+    if (kind === "n" && notes?.[operand]) span.dataset.note = notes[operand][0];
+    if (hits.size && "ovpsb".includes(kind) && state.fits(text)) span.classList.add("ml-hit");
     return span;
+  });
+}
+
+/** For each token, the operand that it is part of, or -1. Plain tokens part the operands. @param {string[]} tokens */
+export function operandIndexes(tokens) {
+  const opcode = tokens.findIndex((token) => token[0] === "o");
+  const results = tokens.findLastIndex((token, n) => n < opcode && token[0] === "_");
+  let parted = 0;
+  return tokens.map((token, n) => {
+    if (token[0] === "_") parted++;
+    if ("_md".includes(token[0]) || (n > results && n <= opcode)) return -1;
+    return n < opcode ? parted : parted - 1;
   });
 }
 
@@ -84,7 +103,7 @@ export function instructionCell(state, side, position, spelledOut = true) {
   const sign = el("i", "", problem && !spelledOut ? "!" : (SIGNS[change] ?? " "));
   const cell = el("div", `ml-cell ml-${change || "same"}`, sign, pipeline.bundled.has(line) && spelledOut && "│ ");
   cell.append(...codeSpans(state, line, other));
-  Object.assign(cell.dataset, { side, position });
+  Object.assign(cell.dataset, { side, position, line });
   if (problem) {
     cell.classList.add(`ml-has-${problem[0]}`);
     cell.title = problem[1];
@@ -115,24 +134,48 @@ export function blockHead(block, remarks = []) {
   return head;
 }
 
+/** The point that a node's code is from. @param {State} state @param {Element} node */
+export function pointOf(state, node) {
+  const { side, point } = /** @type {HTMLElement | null} */ (node.closest("[data-side], [data-point]"))?.dataset ?? {};
+  return point ? Number(point) : state.point(/** @type {Side} */ (side));
+}
+
 /** Mark the selection wherever it shows under `root`. @param {State} state @param {HTMLElement} root */
 export function paintSelection(state, root) {
+  const { value, trail } = state;
   for (const node of root.querySelectorAll(".ml-selected")) node.classList.remove("ml-selected");
-  const selectors = state.register
-    ? `[data-register="${CSS.escape(state.register)}"]`
-    : `[data-side=before][data-position="${state.selected("before")}"], [data-side=after][data-position="${state.selected()}"]`;
-  for (const node of root.querySelectorAll(selectors)) node.classList.add("ml-selected");
+  if (!value && !trail) return;
+  /** @type {NodeListOf<HTMLElement>} */
+  const nodes = root.querySelectorAll(value ? "[data-register]" : "[data-position]");
+  for (const node of nodes) {
+    const { register = "", operand = "-1" } = node.dataset;
+    const position = Number(
+      /** @type {HTMLElement | null} */ (node.closest("[data-position]"))?.dataset.position ?? -1,
+    );
+    const point = pointOf(state, node);
+    const isChosen = value
+      ? value.isIn(point, register, position, Number(operand))
+      : trail?.positions[point] === position;
+    if (isChosen) node.classList.add("ml-selected");
+  }
 }
 
-/** Whether an instruction is the selected one, or mentions the selected register. @param {State} state @param {Side} side @param {number} position */
-export function isSelected(state, side, position) {
-  if (position < 0 || !state.register) return position >= 0 && position === state.selected(side);
-  const line = state.pipeline.snapshot(state.step, side).lines[position];
-  return state.pipeline.tokens(line).some((token) => token.slice(1) === state.register);
+/** Whether an instruction is the selected one, or names the selected register. @param {State} state @param {Side} side @returns {(position: number) => boolean} */
+export function selectionTest(state, side) {
+  const positions = new Set(state.value?.positions(state.point(side)) ?? [state.selected(side)]);
+  return (position) => position >= 0 && positions.has(position);
 }
 
-/** IR or assembly, lightly coloured. @param {string} text @param {boolean} isAssembly */
-export function textLine(text, isAssembly) {
+/** Whether an instruction has a word that fits the search. @param {State} state @param {Side} side @param {number} position */
+export function isHit(state, side, position) {
+  const { pipeline, hits } = state;
+  if (!hits.size || position < 0) return false;
+  return pipeline.data.lines[pipeline.snapshot(state.step, side).lines[position]].some((word) => hits.has(word));
+}
+
+/** A line of IR, or of assembly if `word` is given to draw its operands' words. @param {string} text @param {(word: string) => Node | string} [word] */
+export function textLine(text, word) {
+  const isAssembly = Boolean(word);
   const row = el("div", "ml-text");
   const comment = isAssembly ? /(?:^|\s)(?:#|\/\/|;|@)\s.*/ : /;.*|, !(?:dbg|tbaa|llvm\.loop) .*/;
   const at = text.search(comment);
@@ -141,11 +184,10 @@ export function textLine(text, isAssembly) {
   else if (isAssembly && /^\s*\./.test(code)) row.append(el("span", "tf", code));
   else {
     const [, lead, opcode, rest] = /^(\s*(?:%\S+ = )?)([\w.]*)(.*)$/.exec(code) ?? ["", code, "", ""];
-    for (const part of [lead, el("span", "to", opcode), rest]) {
-      if (typeof part !== "string") row.append(part);
-      else
-        row.append(...part.split(/([%$][\w.]+)/).map((p, k) => (k % 2 ? el("span", isAssembly ? "tp" : "tv", p) : p)));
-    }
+    const draw = word ?? ((name) => el("span", "tv", name));
+    const words = (/** @type {string} */ part) =>
+      part.split(word ? /([%$]?\w+)/ : /(%[\w.]+)/).map((piece, k) => (k % 2 ? draw(piece) : piece));
+    row.append(...words(lead), el("span", "to", opcode), ...words(rest));
   }
   row.append(el("span", "tf", at < 0 ? " " : text.slice(at)));
   return row;

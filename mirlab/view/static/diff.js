@@ -1,5 +1,5 @@
-import { blockHead, instructionCell, isSelected, paintSelection, problemAt, textLine } from "./code.js";
-import { button, el, LazyList, notice } from "./dom.js";
+import { blockHead, instructionCell, isHit, paintSelection, problemAt, selectionTest, textLine } from "./code.js";
+import { button, el, indexesWhere, LazyList, notice } from "./dom.js";
 import { ASPECT } from "./history.js";
 import { State } from "./state.js";
 
@@ -29,7 +29,7 @@ export class DiffPane {
     /** @type {Set<number>} */
     this.unfolded = new Set();
     this.shownStep = "";
-    this.cursor = -1;
+    this.stops = this.list.stopsAt([]);
   }
 
   show() {
@@ -48,13 +48,22 @@ export class DiffPane {
       : ["Before", "After"];
     this.titles.replaceChildren(...titles.map((title) => el("div", "", title)));
     this.irScroller.hidden = !ir.length;
-    this.irScroller.replaceChildren(...this.irList.fill(ir.length, (n) => textLine(ir[n], false)));
+    this.irScroller.replaceChildren(...this.irList.fill(ir.length, (n) => textLine(ir[n])));
     this.rows = single ? this.listing() : this.comparison();
     const top = same ? this.scroller.scrollTop : 0;
     this.scroller.replaceChildren(...this.list.fill(this.rows.length, (n) => this.rows[n].build()));
     this.scroller.scrollTop = top;
-    this.cursor = -1;
+    this.stops = this.list.stopsAt(
+      indexesWhere(this.rows, (row, n) =>
+        state.search ? row.pair && this.isHit(row.pair) : row.changed && !this.rows[n - 1]?.changed,
+      ),
+    );
     if (!same) this.reveal();
+  }
+
+  /** @param {[number, number]} pair */
+  isHit([a, b]) {
+    return isHit(this.state, "before", a) || isHit(this.state, "after", b);
   }
 
   /** @param {Side} side @param {number} position */
@@ -99,6 +108,7 @@ export class DiffPane {
     const [before, after] = [pipeline.snapshot(step, "before"), pipeline.snapshot(step)];
     /** @type {(DiffRow & {wanted?: boolean, head?: boolean})[]} */
     const all = [];
+    const isSelected = selectionTest(state, "after");
     for (const [from, to, moved, changes] of pipeline.steps[step].diff?.blocks ?? []) {
       const remarks =
         to < 0
@@ -116,7 +126,7 @@ export class DiffPane {
       const head = { build, head: true, changed: to < 0 || remarks.length > 0, wanted: to < 0 || remarks.length > 0 };
       const rows = this.aligned(from, to).map(([a, b]) => {
         const changed = a < 0 || b < 0 || Boolean(pipeline.change(step, "after", b, state.visible));
-        const notable = changed || problemAt(state, b) || isSelected(state, "after", b);
+        const notable = changed || problemAt(state, b) || isSelected(b) || this.isHit([a, b]);
         return {
           build: () => this.pairRow(a, b),
           changed,
@@ -217,25 +227,15 @@ export class DiffPane {
 
   reveal() {
     const { state } = this;
-    const chosen = (/** @type {DiffRow} */ { pair }) =>
-      pair && (isSelected(state, "before", pair[0]) || isSelected(state, "after", pair[1]));
+    const [before, after] = [selectionTest(state, "before"), selectionTest(state, "after")];
+    const chosen = (/** @type {DiffRow} */ { pair }) => pair && (before(pair[0]) || after(pair[1]));
     const tests = [
       (/** @type {DiffRow} */ row) => row.changed && chosen(row),
       chosen,
       (/** @type {DiffRow} */ row) => row.pair && problemAt(state, row.pair[1])?.[0] === "error",
+      (/** @type {DiffRow} */ row) => row.pair && this.isHit(row.pair),
     ];
     const index = tests.map((test) => this.rows.findIndex(test)).find((n) => n >= 0);
     if (index !== undefined) this.list.reveal(index);
-  }
-
-  /** @param {number} direction */
-  jump(direction) {
-    const starts = this.rows.flatMap((row, n) => (row.changed && !this.rows[n - 1]?.changed ? [n] : []));
-    const next = direction > 0 ? starts.find((n) => n > this.cursor) : starts.findLast((n) => n < this.cursor);
-    if (next === undefined) return;
-    this.cursor = next;
-    this.list
-      .reveal(next)
-      ?.animate([{ outline: "2px solid var(--accent)" }, { outline: "2px solid transparent" }], 900);
   }
 }

@@ -46,6 +46,16 @@ export function scrollWithin(scroller, node) {
   }
 }
 
+/** @param {Element | undefined} node */
+export function flash(node) {
+  node?.animate([{ outline: "2px solid var(--accent)" }, { outline: "2px solid transparent" }], 900);
+}
+
+/** The indexes of the items that pass a test. @template T @param {T[]} items @param {(item: T, index: number) => unknown} test */
+export function indexesWhere(items, test) {
+  return items.flatMap((item, index) => (test(item, index) ? [index] : []));
+}
+
 const CHUNK = 30;
 const ROW = 18;
 
@@ -107,5 +117,10 @@ export class LazyList {
     const row = this.build(index);
     if (row) scrollWithin(this.scroller, row);
     return row;
+  }
+
+  /** @param {number[]} places Rows. @returns {Stops} */
+  stopsAt(places) {
+    return { places, current: -1, visit: (place) => flash(this.reveal(place)) };
   }
 }

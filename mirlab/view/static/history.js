@@ -12,6 +12,8 @@ export class Pipeline {
     this.snapshots = [];
     /** @type {Links[]} */
     this.linked = [];
+    /** @type {Map<Snapshot, Set<string>>} */
+    this.named = new Map();
   }
 
   /** @param {number} step @param {Side} side */
@@ -26,6 +28,28 @@ export class Pipeline {
       this.snapshots[id] = { ...this.data.snapshots[id], blocks, starts, lines, owners };
     }
     return this.snapshots[id];
+  }
+
+  /** A point is the state before the step of that number, or after the last. @param {number} point */
+  at(point) {
+    return point ? this.snapshot(point - 1) : this.snapshot(0, "before");
+  }
+
+  /** The text of every token at a point. @param {number} point */
+  namesAt(point) {
+    const { data, named } = this;
+    const snapshot = this.at(point);
+    const names =
+      named.get(snapshot) ??
+      new Set([...new Set(snapshot.lines.flatMap((line) => data.lines[line]))].map((w) => data.words[w].slice(1)));
+    named.set(snapshot, names);
+    return names;
+  }
+
+  /** Whether two registers are the same, or share bits. @param {string} a @param {string} b */
+  overlap(a, b) {
+    const { units } = this.data;
+    return a === b || Boolean(units[a]?.some((unit) => units[b]?.includes(unit)));
   }
 
   /** @param {number} step */
@@ -91,15 +115,14 @@ export class Pipeline {
     );
   }
 
-  /** The opcodes and registers that pass a test. @param {(text: string) => boolean} test */
+  /** The opcodes, registers, symbols and blocks that pass a test. @param {(text: string) => boolean} test */
   words(test) {
-    return new Set(this.data.words.flatMap((word, n) => ("ovp".includes(word[0]) && test(word.slice(1)) ? [n] : [])));
+    return new Set(this.data.words.flatMap((word, n) => ("ovpsb".includes(word[0]) && test(word.slice(1)) ? [n] : [])));
   }
 
-  /** @param {number} step @param {Side} side @param {number} position @returns {Trail} */
-  trail(step, side, position) {
+  /** @param {number} start A point. @param {number} position @returns {Trail} */
+  trail(start, position) {
     const positions = new Int32Array(this.steps.length + 1).fill(-1);
-    const start = side === "after" ? step + 1 : step;
     positions[start] = position;
     for (let s = start; s < this.steps.length && positions[s] >= 0; s++) {
       positions[s + 1] = this.steps[s].diff?.onward[positions[s]]?.[0] ?? this.links(s).forward[positions[s]];

@@ -2,6 +2,7 @@ import { codeSpans } from "./code.js";
 import { button, el, scrollWithin } from "./dom.js";
 import { stepLabel } from "./sidebar.js";
 import { State } from "./state.js";
+import { briefly } from "./value.js";
 
 /** The selection's way through the pipeline, and the source it came from. */
 export class Inspector {
@@ -14,7 +15,7 @@ export class Inspector {
 
   draw() {
     const { state, element } = this;
-    element.hidden = !state.ready || !(state.register || state.trail);
+    element.hidden = !state.ready || !state.picked;
     if (element.hidden) return;
     const { pipeline, trail } = state;
     const events = el("div", trail ? "ml-events" : "ml-events ml-chips");
@@ -34,11 +35,7 @@ export class Inspector {
       if (n === state.step) row.setAttribute("aria-current", "step");
       events.append(row);
     }
-    const title = el(
-      "b",
-      "",
-      state.register ? `Passes that touched ${state.register}` : "This instruction, pass by pass",
-    );
+    const title = el("b", "ml-way", ...(trail ? ["This instruction, pass by pass"] : this.way()));
     const bar = el(
       "div",
       "ml-bar",
@@ -49,6 +46,24 @@ export class Inspector {
     element.replaceChildren(bar, el("div", "ml-columns", events, place && this.source(place)));
     const current = events.querySelector("[aria-current]");
     if (current) scrollWithin(events, current);
+  }
+
+  /** Such as %3 → %19 → $w8. Each name leads to the pass that gave it. */
+  way() {
+    const { state } = this;
+    const { value, pipeline } = state;
+    if (!value?.isFollowed) return [`Passes that touched ${value?.name}`];
+    const stages = value.stages();
+    const current = stages.findLast(([point]) => point <= state.point());
+    const parts = stages.flatMap((stage, n) => {
+      const step = Math.max(0, stage[0] - 1);
+      const name = button(briefly(stage[1]), `From ${stepLabel(pipeline.steps[step])}`, () => state.go(step));
+      name.classList.toggle("ml-current", stage === current);
+      return n ? [" → ", name] : [name];
+    });
+    const end = value.holders.findLastIndex((each) => each.length);
+    const lost = pipeline.steps[end] && el("em", "", ` ends at ${stepLabel(pipeline.steps[end])}`);
+    return lost ? [...parts, lost] : parts;
   }
 
   /** Each line leads to the next instruction that came from it. @param {[string, number]} place */

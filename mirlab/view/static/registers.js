@@ -1,5 +1,5 @@
-import { blockHead, instructionCell, isSelected, paintSelection } from "./code.js";
-import { el, LazyList } from "./dom.js";
+import { blockHead, instructionCell, isHit, paintSelection, selectionTest } from "./code.js";
+import { el, indexesWhere, LazyList } from "./dom.js";
 import { State } from "./state.js";
 
 /** @typedef {{register: string, first: number, last: number}} Segment */
@@ -32,12 +32,14 @@ export class RegistersPane {
   /** @param {State} state */
   constructor(state) {
     this.state = state;
-    this.legend = el("div", "ml-bar ml-status");
+    this.legend = el("div", "ml-bar ml-legend");
+    this.labels = el("div", "ml-live-row ml-labels ml-code");
     this.scroller = el("div", "ml-scroll ml-code");
-    this.element = el("div", "ml-registers", this.legend, this.scroller);
+    this.element = el("div", "ml-registers", this.legend, this.labels, this.scroller);
     this.list = new LazyList(this.scroller, (chunk) => paintSelection(state, chunk));
     /** @type {number[]} A position, or -1 - index for a block's head. */
     this.rows = [];
+    this.stops = this.list.stopsAt([]);
   }
 
   async show() {
@@ -51,11 +53,25 @@ export class RegistersPane {
     );
     if (!state.ready || snapshot !== state.pipeline.snapshot(state.step)) return;
     const { rows, lanes, kind } = inLanes(ranges, snapshot.lines.length);
-    const peaks = pressure.map(
-      (set) => `${set.name} peak at ${set.values.reduce((a, b) => Math.max(a, b), 0)} of ${set.limit}`,
+    const highest = pressure.map((set) => set.values.reduce((a, b) => Math.max(a, b), 0));
+    const peaks = pressure.map((set, n) => `${set.name} peak at ${highest[n]} of ${set.limit}`);
+    this.legend.textContent = peaks.length
+      ? `Pressure: ${peaks.join(", ")}.${exact ? "" : " The limits are the target's usual ones."}`
+      : "Pressure is not known here.";
+    const room = Math.min(280, this.scroller.clientWidth / 3);
+    const laneWidth = Math.max(2, Math.min(9, Math.floor(room / Math.max(1, lanes))));
+    const width = `${Math.max(100, lanes * laneWidth + 6)}px`;
+    const title = el("span", "ml-lanes", `live ${kind}`);
+    title.style.width = width;
+    this.labels.replaceChildren(
+      ...pressure.map(({ name, limit }) =>
+        Object.assign(el("span", "ml-gauge", el("small", "", name.replace(/ registers$/, ""))), {
+          title: `How many ${name} are live, of ${limit}`,
+        }),
+      ),
+      title,
+      el("span", "", "  instruction"),
     );
-    this.legend.textContent = `Bars are live ${kind}; click one to select it. ${peaks.length ? `Pressure: ${peaks.join(", ")}.${exact ? "" : " The limits are the target's usual ones."}` : "Pressure is not known here."}`;
-    const laneWidth = Math.max(3, Math.min(9, Math.floor(280 / Math.max(1, lanes))));
     this.rows = snapshot.blocks.flatMap((block, index) => [
       -1 - index,
       ...block.lines.flatMap((line, k) =>
@@ -66,7 +82,7 @@ export class RegistersPane {
       const position = this.rows[n];
       if (position < 0) return blockHead(snapshot.blocks[-1 - position]);
       const bars = el("div", "ml-lanes");
-      bars.style.width = `${lanes * laneWidth + 6}px`;
+      bars.style.width = width;
       rows[position].forEach(({ register, first, last }, lane) => {
         const bar = el("u", `${position === first ? "ml-first" : ""} ${position === last ? "ml-last" : ""}`);
         const hue = [...register].reduce((sum, c) => (sum * 47 + c.charCodeAt(0) * 67) % 360, 0);
@@ -85,11 +101,15 @@ export class RegistersPane {
     const top = this.scroller.scrollTop;
     this.scroller.replaceChildren(...this.list.fill(this.rows.length, build));
     this.scroller.scrollTop = top;
+    const isPeak = (/** @type {number} */ p) => pressure.some(({ values }, n) => values[p] === highest[n]);
+    this.stops = this.list.stopsAt(
+      indexesWhere(this.rows, (p) => (state.search ? isHit(state, "after", p) : isPeak(p))),
+    );
     this.reveal();
   }
 
   reveal() {
-    const index = this.rows.findIndex((position) => isSelected(this.state, "after", position));
+    const index = this.rows.findIndex(selectionTest(this.state, "after"));
     if (index >= 0) this.list.reveal(index);
   }
 }

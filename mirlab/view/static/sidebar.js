@@ -9,8 +9,8 @@ export function stepLabel(step) {
 
 /** The function picker and the list of passes. */
 export class Sidebar {
-  /** @param {State} state @param {() => void} done Gives the keyboard back to the explorer. */
-  constructor(state, done) {
+  /** @param {State} state @param {() => void} done Gives the keyboard back to the explorer. @param {(text: string) => void} find */
+  constructor(state, done, find) {
     this.state = state;
     this.done = done;
     /** @type {string[][]} Each function's symbol, its demangled name, and that name in brief. */
@@ -19,10 +19,8 @@ export class Sidebar {
     this.choices.hidden = true;
     this.picker = searchBox("Find a function", (text) => this.offer(text));
     this.picker.className = "ml-picker";
-    this.search = searchBox("Pass, opcode or register", (text) => {
-      state.search = text;
-      this.draw();
-    });
+    this.search = searchBox("Pass, opcode or register", find);
+    this.found = el("div", "ml-found ml-status");
     this.passes = el("div", "ml-passes");
     this.unchanged = button(
       "",
@@ -35,6 +33,7 @@ export class Sidebar {
       "ml-side",
       el("div", "ml-function", this.picker, this.choices),
       this.search,
+      this.found,
       this.passes,
       this.unchanged,
     );
@@ -43,7 +42,7 @@ export class Sidebar {
   }
 
   listen() {
-    const { picker, choices, search, state } = this;
+    const { picker, choices } = this;
     picker.addEventListener("focus", () => {
       picker.value = "";
       this.offer("");
@@ -68,22 +67,23 @@ export class Sidebar {
         scrollWithin(choices, next);
       }
     });
-    search.addEventListener("keydown", (event) => {
-      if (event.key !== "Enter" || !state.ready) return;
-      const listed = state.listed();
-      if (/^[%$]/.test(state.search)) state.adopt(state.search);
-      if (listed.length) state.go(listed.find((n) => n > state.step) ?? listed[0]);
-      this.done();
-    });
   }
 
   /** @param {string} text */
   offer(text) {
     const fitting = this.functions.filter((names) => names.join(" ").toLowerCase().includes(text.toLowerCase()));
+    const tests = [
+      (/** @type {string} */ name) => name === text,
+      (/** @type {string} */ name) => name.toLowerCase() === text.toLowerCase(),
+      (/** @type {string} */ name) => name.split("(")[0].split("::").at(-1) === text,
+      (/** @type {string} */ name) => name.toLowerCase().startsWith(text.toLowerCase()),
+      () => true,
+    ];
+    const rank = (/** @type {string[]} */ names) => tests.findIndex((test) => names.some(test));
+    fitting.sort((a, b) => rank(a) - rank(b));
     const choice = (/** @type {string[]} */ [symbol, name, brief], /** @type {number} */ n) => {
       const choose = () => {
-        this.state.open(symbol);
-        this.state.host.publish({ function: symbol });
+        this.state.obey({ function: symbol });
         this.done();
       };
       return button(name.length > 40 ? brief : name, `${name}\n${symbol}`, choose, n ? "" : "ml-current");

@@ -1,4 +1,10 @@
 import { ASPECT, Pipeline } from "./history.js";
+import { Value } from "./value.js";
+
+/** The first of some rising numbers that lies beyond `from`. @param {number[]} stops @param {number} from @param {number} direction */
+export function nearest(stops, from, direction) {
+  return direction > 0 ? stops.find((n) => n > from) : stops.findLast((n) => n < from);
+}
 
 /** What the user is looking at. Every change goes through here, and then to the listeners and to Python. */
 export class State {
@@ -6,18 +12,24 @@ export class State {
   constructor(host) {
     this.host = host;
     this.function = host.initial.function;
-    this.step = host.initial.step;
+    this.step = 0;
     this.pane = host.initial.pane;
     /** @type {Pipeline | null} */
     this.loaded = null;
     this.error = "";
-    /** @type {string | null} */
-    this.register = null;
+    /** @type {Partial<Shared>} What to show once the function has loaded. */
+    this.wanted = {};
+    /** @type {Picked | null} */
+    this.picked = null;
+    /** @type {Value | null} */
+    this.value = null;
     /** @type {Trail | null} */
     this.trail = null;
     /** @type {Record<string, boolean>} */
-    this.shows = { liveness: false, memory: false, debug: false, unchanged: false };
+    this.shows = { liveness: false, memory: false, debug: false, unchanged: false, folded: false };
     this.search = "";
+    /** @type {Set<number>} The words that fit the search. */
+    this.hits = new Set();
     /** @type {Map<string, Promise<any>>} */
     this.answers = new Map();
     /** @type {(what: "all" | "selection") => void} */
@@ -60,46 +72,96 @@ export class State {
     return answer;
   }
 
-  /** @param {string} name @param {() => Partial<Shared>} wanted What to show once it has loaded. */
-  async open(name, wanted = () => ({})) {
-    Object.assign(this, { function: name, loaded: null, error: "", register: null, trail: null });
+  /** Show what Python, a link or the function picker asks for. @param {Partial<Shared>} wanted */
+  async obey(wanted) {
+    const name = wanted.function ?? this.function;
+    this.pane = wanted.pane ?? this.pane;
+    this.wanted = name === this.function ? { ...this.wanted, ...wanted } : wanted;
+    if (name !== this.function || !this.loaded) await this.load(name);
+    if (name !== this.function) return;
+    if (this.ready) {
+      const { step = this.step, selection, picked } = this.wanted;
+      const { steps } = this.pipeline;
+      const index = typeof step === "number" ? step : steps.findIndex((s) => s.name === step[0] && s.run === step[1]);
+      this.step = Math.max(0, Math.min(index, steps.length - 1));
+      if (selection !== undefined) this.adopt(...(picked ?? [selection, this.point()]));
+      this.wanted = {};
+    }
+    this.commit("all");
+  }
+
+  /** @param {string} name */
+  async load(name) {
+    Object.assign(this, { function: name, loaded: null, error: "", picked: null, value: null, trail: null });
     this.changed("all");
     try {
       const data = await this.ask("history", name);
-      if (this.function !== name) return;
+      if (this.function !== name || this.loaded) return;
       this.loaded = new Pipeline(data);
-      const last = data.steps.length - 1;
-      const { step = data.failure?.step ?? 0, selection = null } = wanted();
-      this.step = Math.max(0, Math.min(step, last));
-      if (this.ready) this.adopt(selection);
+      this.step = data.failure?.step ?? 0;
+      this.find(this.search);
     } catch (error) {
       if (this.function === name) this.error = /** @type {Error} */ (error).message;
     }
-    this.changed("all");
   }
 
-  /** @param {Shared["selection"]} selection @param {Side} side */
-  adopt(selection, side = "after") {
-    this.register = typeof selection === "string" ? selection : null;
-    this.trail = typeof selection === "number" ? this.pipeline.trail(this.step, side, selection) : null;
+  /** The state on one side of this step. @param {Side} side */
+  point(side = "after") {
+    return this.step + (side === "after" ? 1 : 0);
+  }
+
+  /** @param {Shared["selection"]} selection @param {number} point */
+  adopt(selection, point) {
+    const { pipeline } = this;
+    const isInstruction = typeof selection === "number" && selection in pipeline.at(point).lines;
+    this.value = typeof selection === "string" ? new Value(pipeline, selection, point) : null;
+    this.trail = isInstruction ? pipeline.trail(point, selection) : null;
+    this.picked = selection !== null && (this.value || this.trail) ? [selection, point] : null;
+    if (this.value?.isFollowed) this.follow(this.value, point);
+  }
+
+  /** Until Python has said where values move, or if it cannot, a vreg is followed by its name. @param {Value} value @param {number} point */
+  async follow(value, point) {
+    const answer = await this.ask("moves", this.function).catch(() => null);
+    if (!answer || this.value !== value) return;
+    this.value = new Value(this.pipeline, value.name, point, answer.moves);
+    this.commit(this.value.nameAt(this.point()) === value.name ? "selection" : "all");
   }
 
   /** The selected instruction's position in this step, or -1. @param {Side} side */
   selected(side = "after") {
-    return this.trail?.positions[this.step + (side === "after" ? 1 : 0)] ?? -1;
+    return this.trail?.positions[this.point(side)] ?? -1;
+  }
+
+  /** @returns {Shared} */
+  get shared() {
+    const selection = this.value?.nameAt(this.point()) ?? (this.selected() >= 0 ? this.selected() : null);
+    return { function: this.function, step: this.step, pane: this.pane, selection, picked: this.picked };
   }
 
   /** @param {"all" | "selection"} what */
   commit(what) {
     this.changed(what);
-    const selection = this.register ?? (this.selected() >= 0 ? this.selected() : null);
-    this.host.publish({ step: this.step, pane: this.pane, selection });
+    if (this.loaded) this.host.publish(this.shared);
   }
 
-  /** @param {Shared["selection"]} selection @param {Side} side */
-  select(selection, side = "after") {
-    this.adopt(selection, side);
+  /** @param {Shared["selection"]} selection */
+  select(selection, point = this.point()) {
+    this.adopt(selection, point);
     this.commit("selection");
+  }
+
+  /** Whether a word fits the search. A register must be given whole. @param {string} word */
+  fits(word) {
+    const { search } = this;
+    if (/^[%$]/.test(search)) return this.pipeline.overlap(word, search);
+    return search !== "" && word.toLowerCase().includes(search.toLowerCase());
+  }
+
+  /** @param {string} text */
+  find(text) {
+    this.search = text;
+    this.hits = this.ready ? this.pipeline.words((word) => this.fits(word)) : new Set();
   }
 
   /** @param {number} step */
@@ -116,16 +178,13 @@ export class State {
 
   /** The steps in the pass list: those that match the search, else those that changed something. */
   listed() {
-    const { pipeline } = this;
+    const { pipeline, hits } = this;
     const text = this.search.toLowerCase();
-    const words = text
-      ? pipeline.words((w) => (/^[%$]/.test(text) ? w === this.search : w.toLowerCase().includes(text)))
-      : null;
     return pipeline.steps.flatMap((step, n) => {
       const stopped = n === pipeline.data.failure?.step;
-      const fits = words
+      const fits = text
         ? `${step.name} ${step.title}`.toLowerCase().includes(text) ||
-          (words.size && pipeline.touches(n, words, this.visible))
+          (hits.size && pipeline.touches(n, hits, this.visible))
         : step.changed || step.python || !step.shown || stopped || this.shows.unchanged;
       return fits ? [n] : [];
     });
@@ -133,23 +192,14 @@ export class State {
 
   /** The steps that touched the selection, and how. @returns {[number, string][]} */
   timeline() {
-    const { pipeline, trail, register } = this;
-    const words = pipeline.words((word) => word === register);
-    /** @param {number} n @param {Side} side */
-    const present = (n, side) =>
-      pipeline.snapshot(n, side).lines.some((l) => pipeline.data.lines[l].some((w) => words.has(w)));
-    return pipeline.steps.flatMap((_, n) => {
-      let event = trail ? pipeline.event(trail, n, this.visible) : "";
-      if (register && pipeline.touches(n, words, this.visible)) {
-        event = !present(n, "before") ? "appears" : !present(n, "after") ? "disappears" : "touched";
-      }
-      return event ? [/** @type {[number, string]} */ ([n, event])] : [];
-    });
+    const { pipeline, trail, value, visible } = this;
+    const events = value?.events(visible) ?? pipeline.steps.map((_, n) => trail && pipeline.event(trail, n, visible));
+    return events.flatMap((event, n) => (event ? [/** @type {[number, string]} */ ([n, event])] : []));
   }
 
   /** Move to the nearest of `steps` in a direction. @param {number[]} steps @param {number} direction */
   advance(steps, direction) {
-    const next = direction > 0 ? steps.find((n) => n > this.step) : steps.findLast((n) => n < this.step);
+    const next = nearest(steps, this.step, direction);
     if (next !== undefined) this.go(next);
   }
 }

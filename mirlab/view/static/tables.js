@@ -1,7 +1,10 @@
+import { paintSelection } from "./code.js";
 import { button, el, notice, searchBox } from "./dom.js";
 import { State } from "./state.js";
 
 const LINK_COLUMNS = ["step", "position", "side"];
+/** Sentences get a line of their own under the row, so that they are never off screen. */
+const PROSE = "detail";
 const PAGE = 100;
 
 /** @param {unknown} value */
@@ -41,6 +44,7 @@ export class TablesPane {
     const chip = (/** @type {string} */ name) => {
       const choose = () => {
         Object.assign(this, { name, sort: { column: -1, sign: 1 } });
+        this.filter.value = "";
         state.changed("all");
       };
       const node = button(name.replace("_", " "), `tables.${name}`, choose);
@@ -78,54 +82,64 @@ export class TablesPane {
     const order = new Intl.Collator("en", { numeric: true });
     if (column >= 0) rows.sort((a, b) => sign * order.compare(cellText(a[column]), cellText(b[column])));
     this.about.textContent = this.about.title = `${rows.length} row${rows.length === 1 ? "" : "s"}. ${about}`;
-    const heads = shown.map((n) => {
+    const cells = shown.filter((n) => columns[n] !== PROSE);
+    const heads = cells.map((n) => {
       const resort = () => {
         this.sort = { column: n, sign: n === column ? -sign : 1 };
         this.draw();
       };
       return el("th", "", button(columns[n] + (n === column ? (sign > 0 ? " ▲" : " ▼") : ""), "Sort", resort));
     });
-    const body = el("tbody");
-    this.more = () =>
-      body.append(...rows.slice(body.rows.length, body.rows.length + PAGE).map((row) => this.row(row, shown)));
+    const table = el("table", "", el("thead", "", el("tr", "", ...heads)));
+    this.more = () => {
+      const count = table.tBodies.length;
+      table.append(...rows.slice(count, count + PAGE).map((row) => this.row(row, cells)));
+      paintSelection(this.state, table);
+    };
     this.more();
-    this.scroller.replaceChildren(
-      rows.length ? el("table", "", el("thead", "", el("tr", "", ...heads)), body) : notice("No rows."),
-    );
+    this.scroller.replaceChildren(rows.length ? table : notice("No rows."));
   }
 
   /** @param {any[]} values @param {number[]} shown */
   row(values, shown) {
-    const { state } = this;
     const cells = shown.map((n) => {
       const text = cellText(values[n]);
       const cell = el("td", text.length > 60 ? "ml-long ml-longer" : text.length > 20 ? "ml-long" : "", text);
       if (/^[%$][\w$-]+$/.test(text)) cell.dataset.register = text;
-      if (text === state.register) cell.classList.add("ml-selected");
+      if (text.length > 20) cell.title = text;
       return cell;
     });
-    const row = el("tr", this.linked ? "" : "ml-clipped", ...cells);
-    if (!this.linked) {
-      row.addEventListener("click", () => row.classList.toggle("ml-clipped"));
-      return row;
-    }
+    const fields = Object.fromEntries(this.table.columns.map((name, n) => [name, values[n]]));
+    const prose = fields[PROSE] && Object.assign(el("td", "", el("div", "", fields[PROSE])), { colSpan: shown.length });
+    const row = el(
+      "tbody",
+      !this.linked || prose ? "ml-clipped" : "",
+      el("tr", "", ...cells),
+      prose && el("tr", "ml-detail", prose),
+    );
     row.addEventListener("click", (event) => {
       event.stopPropagation();
-      const [step, position, side, block] = [...LINK_COLUMNS, "block"].map(
-        (name) => values[this.table.columns.indexOf(name)],
-      );
-      state.step = step ?? state.step;
-      const snapshot = state.pipeline.snapshot(state.step);
-      const first =
-        this.name === "blocks" ? snapshot.starts[snapshot.blocks.findIndex((b) => b.number === block)] : null;
-      state.adopt(
-        this.name === "vregs"
-          ? values[0]
-          : (position ?? (first !== null && first < snapshot.lines.length ? first : null)),
-        side ?? "after",
-      );
-      state.go(state.step, "diff");
+      if (getSelection()?.toString()) return;
+      if (this.linked) this.follow(fields);
+      else row.classList.toggle("ml-clipped");
     });
     return row;
+  }
+
+  /** Go to what a row is about. @param {Record<string, any>} fields */
+  follow({ step, position, side, block, vreg, squeezed_at: squeezed }) {
+    const { state } = this;
+    const { pipeline } = state;
+    state.step = step ?? state.step;
+    if (typeof squeezed === "number") {
+      // The shortage is in the code that the allocator received.
+      state.adopt(squeezed, state.step);
+      const earlier = pipeline.steps.findLastIndex((each, n) => n < state.step && each.changed);
+      return state.go(earlier < 0 ? state.step : earlier, "registers");
+    }
+    const snapshot = pipeline.snapshot(state.step);
+    const first = this.name === "blocks" ? snapshot.starts[snapshot.blocks.findIndex((b) => b.number === block)] : null;
+    state.adopt(this.name === "vregs" ? vreg : (position ?? first), state.point(side ?? "after"));
+    state.go(state.step, "diff");
   }
 }

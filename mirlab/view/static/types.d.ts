@@ -62,6 +62,10 @@ interface HistoryData {
   lines: number[][];
   places: ([string, number] | null)[];
   bundled: number[];
+  /** By line and operand, the name and meaning of a condition. */
+  notes: Record<number, Record<number, [string, string]>>;
+  /** Two physical registers alias when they share a unit. */
+  units: Record<string, number[]>;
   sources: Record<string, Record<number, string>>;
   blocks: BlockData[];
   snapshots: SnapshotData[];
@@ -83,7 +87,19 @@ interface Links {
   aspects: Record<number, number>;
 }
 
-/** An instruction's position before each step and after the last, or -1, and the step that it was picked before. */
+/** A register, and the position and index of one operand that names it, or -1 for all. */
+type Holder = [string, number, number];
+/** By step, from a vreg or from "position.operand" to its holders after the step. See explain/values.py. */
+type Moves = Record<number, Record<string, Holder[]>>;
+/** A register or a position, and the point at which it was selected. */
+type Picked = [string | number, number];
+
+interface Meanings {
+  opcodes: Record<string, { form: string; about: string; roles: [string, string | null][] }>;
+  classes: Record<string, string>;
+}
+
+/** An instruction's position at each point, or -1, and the point at which it was selected. */
 interface Trail {
   positions: Int32Array;
   start: number;
@@ -93,15 +109,18 @@ interface LayoutData {
   width: number;
   height: number;
   boxes: Record<number, [number, number, number, number]>;
-  edges: [number, number, boolean, [number, number][]][];
+  /** From, to, whether it leads back, its start, its end, and its SVG path. */
+  edges: [number, number, boolean, [number, number], [number, number], string][];
 }
 
 /** The part of the state that Python can read and set. */
 interface Shared {
   function: string;
-  step: number;
+  /** An index, or in a link a pass's name and run. */
+  step: number | [string, number];
   pane: string;
   selection: string | number | null;
+  picked?: Picked | null;
 }
 
 interface Host {
@@ -109,16 +128,24 @@ interface Host {
   /** Answers that came with the page, in base64. */
   held: Record<string, string>;
   fetch(query: Query): Promise<BufferSource>;
-  publish(state: Partial<Shared>): void;
+  publish(state: Shared): void;
+}
+
+interface Stops {
+  places: number[];
+  current: number;
+  visit(place: number): void;
 }
 
 interface Pane {
   element: HTMLElement;
   show(): Promise<void> | void;
-  /** Go to the next or previous change. */
-  jump?(direction: number): void;
+  /** Where n and p stop: at the search's hits, else at changes. */
+  stops?: Stops;
   /** True if the pane used the key. */
   key?(key: string): boolean;
   /** Bring the selection into view. */
   reveal?(): void;
+  /** For a pane that does not scroll. */
+  keepInView?(node: Element): void;
 }

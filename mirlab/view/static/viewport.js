@@ -87,6 +87,12 @@ export class Viewport {
     this.apply();
   }
 
+  /** @param {Element} node */
+  reveal(node) {
+    const [outer, inner] = [this.element.getBoundingClientRect(), node.getBoundingClientRect()];
+    if (inner.bottom > outer.bottom - 40) this.pan(0, outer.bottom - 60 - inner.bottom);
+  }
+
   fit() {
     this.scale = this.fittingScale;
     this.centre(0, 0);

@@ -1,0 +1,131 @@
+"""The explorer among a notebook's cells, keys and kernels."""
+
+import nbclient
+import nbformat
+import pytest
+from playwright.sync_api import expect
+
+import mirlab
+from tests.browser import (
+    chromium,
+    in_python,
+    jupyterlab,
+    open_notebook,
+    run_notebook,
+    showing,
+    write_notebook,
+)
+
+CODE = "int f(int a, int b) { return (a + b) * b; } int g(int a) { return a * 77; }"
+TRACE = f"import mirlab\nrun = mirlab.trace(code={CODE!r}, target='x86_64')\n"
+EXPLORE = TRACE + "explorer = mirlab.explore(run)\nexplorer"
+GONE = "Run the cell again"
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lab")
+    with jupyterlab(folder) as server:
+        yield folder, server
+
+
+@pytest.fixture
+def opened(lab, request):
+    folder, server = lab
+    path = write_notebook(
+        folder, f"{request.node.name[:40].replace('[', '-').rstrip(']')}.ipynb", EXPLORE, "'next'"
+    )
+    with chromium() as page:
+        run_notebook(page, server, path.name)
+        explorer = page.locator(".ml-explorer")
+        showing(explorer, "diff")
+        yield page, explorer, path
+
+
+def test_the_notebooks_keys_work_from_inside(opened):
+    page, explorer, path = opened
+    explorer.locator("h3").click()
+    page.keyboard.press("j")
+    with page.expect_response(lambda reply: reply.request.method == "PUT" and path.name in reply.url):
+        page.keyboard.press("Control+s")
+    assert nbformat.read(path, 4).cells[0].execution_count == 1
+    page.keyboard.press("Shift+Enter")
+    expect(page.locator(".jp-InputPrompt").first).to_have_text("[3]:")
+
+
+def test_python_and_the_screen_agree_after_a_race(opened):
+    page, explorer, _ = opened
+    start = "code => { window.jupyterapp.shell.currentWidget.sessionContext.session.kernel.requestExecute({code}) }"
+    for assignment, expected in [
+        ("selection = '%0'", "%0"),
+        ("selection = None", None),
+        ("pane = 'diff'", "%3"),
+    ]:
+        # The clicks reach the kernel only after it has made its assignment.
+        page.evaluate(start, f"import time; time.sleep(1.5); explorer.{assignment}")
+        for vreg in ("%1", "%2", "%3"):
+            explorer.locator(".ml-stage .tv", has_text=vreg).first.click()
+        in_python(page, "pass")
+        page.wait_for_timeout(700)
+        assert in_python(page, "print(explorer.selection)") == str(expected)
+        assert set(explorer.locator(".ml-stage .ml-selected").all_inner_texts()) == {expected} - {None}
+
+    in_python(page, "explorer.function = 'g'; explorer.step = 'virtregrewriter'; explorer.selection = '$rax'")
+    expect(explorer.locator(".ml-stage .ml-selected").first).to_have_text("$eax")
+    assert (
+        in_python(page, "print(explorer.function, explorer.history[explorer.step].name)")
+        == "g virtregrewriter"
+    )
+
+
+@pytest.mark.parametrize("value", ["%99", "$nonsense", "$xmm3", "eax", 99, -1, True, 1.0])
+def test_an_invalid_selection_is_refused(value):
+    explorer = mirlab.explore(mirlab.trace(code=CODE, target="x86_64"))
+    explorer.selection = "%1"
+    with pytest.raises(mirlab.MirlabError):
+        explorer.selection = value
+    assert explorer.selection == "%1"
+
+
+@pytest.mark.parametrize("end", ["restartKernel", "shutdown"])
+def test_a_lost_kernel_is_announced(opened, end):
+    page, explorer, _ = opened
+    page.evaluate(f"window.jupyterapp.shell.currentWidget.sessionContext.{end}()")
+    expect(explorer.locator(".ml-alarm")).to_contain_text(GONE, timeout=20_000)
+    explorer.get_by_role("button", name="Registers").click()
+    expect(explorer.locator(".ml-stage")).to_contain_text(GONE)
+    assert "Cannot send" not in page.content()
+
+
+def test_a_dropped_connection_is_no_lost_kernel(opened):
+    page, explorer, _ = opened
+    page.evaluate("window.jupyterapp.shell.currentWidget.sessionContext.session.kernel.reconnect()")
+    in_python(page, "pass")
+    explorer.get_by_role("button", name="Registers").click()
+    expect(explorer.locator(".ml-stage")).to_contain_text("peak at")
+    expect(explorer.locator(".ml-alarm")).to_be_hidden()
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_static_output_keeps_its_columns_and_its_dollars(lab, trusted):
+    folder, server = lab
+    compared = f"mirlab.compare(run['f'], mirlab.trace(code={CODE!r}, target='x86_64', opt=0)['f'])"
+    path = write_notebook(
+        folder,
+        f"{trusted}.ipynb",
+        TRACE + "run['f']['virtregrewriter']",
+        compared,
+        "from IPython.display import HTML\nHTML('$x$')",
+    )
+    with chromium() as page:
+        if trusted:
+            run_notebook(page, server, path.name)
+        else:
+            nbformat.write(nbclient.execute(nbformat.read(path, 4)), path)
+            open_notebook(page, server, path.name)
+        expect(page.locator(".jp-OutputArea mjx-container").last).to_be_visible()
+        assert page.locator(".jp-OutputArea mjx-container").count() == 1
+        for cells in (page.locator(".ml-row > *"), page.locator(".mirlab-comparison .side")):
+            left, right = (cells.nth(n).bounding_box() for n in (0, 1))
+            assert left["y"] == right["y"] and left["x"] + left["width"] <= right["x"] + 1
+        page.screenshot(path=f"/tmp/static{trusted}.png")

@@ -1,0 +1,210 @@
+"""Ordinary tasks in a report, in Chromium."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+import mirlab
+from tests.browser import chromium, open_report, showing
+
+PROGRAM = """
+void tick(void);
+int sum_all(const int *a) { return a[0] + a[1]; }
+int sum(const int *a, int n) {
+  int s = 0;
+  for (int i = 0; i < n; i++) s += a[i] * i;
+  return s;
+}
+long field(long *p) { return p[24] + 1; }
+void crowd(volatile long *p) {
+  long a = p[0], b = p[1], c = p[2], d = p[3], e = p[4], f = p[5], g = p[6], h = p[7];
+  tick();
+  p[0] = a; p[1] = b; p[2] = c; p[3] = d; p[4] = e; p[5] = f; p[6] = g; p[7] = h;
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def run():
+    return mirlab.trace(code=PROGRAM, target="x86_64", opt=1)
+
+
+@pytest.fixture(scope="module")
+def address(run, tmp_path_factory):
+    return mirlab.report(run, tmp_path_factory.mktemp("report") / "r.html").as_uri()
+
+
+@pytest.fixture
+def page():
+    with chromium(permissions=["clipboard-read"]) as page:
+        yield page
+
+
+def visit(page, address, link, pane="diff"):
+    page.goto(f"{address}#{link}")
+    explorer = page.locator(".ml-explorer")
+    showing(explorer, pane)
+    return explorer
+
+
+def in_view(node):
+    """Whether a click on its middle would reach it."""
+    return node.evaluate("""node => {
+      const { x, y, width, height } = node.getClientRects()[0];
+      return node.contains(document.elementFromPoint(x + Math.min(width / 2, 30), y + height / 2));
+    }""")
+
+
+def test_a_value_is_followed_to_its_slot_its_register_and_the_assembly(page, address, run):
+    explorer = visit(page, address, "function=crowd")
+    vreg = explorer.locator(".ml-cell", has_text="MOV64rm").first.locator(".tv").first
+    name = vreg.inner_text()
+    vreg.click()
+    expect(explorer.locator(".ml-way")).to_have_text(re.compile(rf"^{name} → .*%stack\.\d.* → \$r"))
+    page.keyboard.press("End")
+    page.keyboard.press("5")
+    showing(explorer, "assembly")
+    lines = explorer.locator(".ml-text:has(.ml-selected)").all_inner_texts()
+    assert [
+        re.search(r"\(%r\w+\), %r|Spill|Reload|, \(%r\w+\)$", " ".join(line.split()))[0][:2]
+        for line in lines[::3]
+    ] == ["(%", ", "]
+    assert "Spill" in lines[1] and "Reload" in lines[2]
+
+
+def test_a_register_marks_its_parts(page, address):
+    explorer = visit(page, address, "function=sum&pass=virtregrewriter&selection=$rax")
+    assert "$eax" in explorer.locator(".ml-stage .ml-selected").all_inner_texts()
+    page.keyboard.press("5")
+    showing(explorer, "assembly")
+    assert set(explorer.locator(".ml-stage .ml-selected").all_inner_texts()) <= {"%eax", "%rax"}
+    expect(explorer.locator(".ml-stage .ml-selected").first).to_be_visible()
+
+
+def test_an_instruction_explains_itself(page, address):
+    explorer = visit(page, address, "function=field")
+    load, card = explorer.locator(".ml-cell", has_text="MOV64rm"), explorer.get_by_role("tooltip")
+    load.locator(".tn", has_text="192").hover()
+    for words in ("movq ‹segment›:‹displacement›(‹base›", "may read memory"):
+        expect(card).to_contain_text(words)
+    expect(card.locator(".ml-current")).to_have_text(["192", "displacement"])
+    load.locator(".tc").hover()
+    expect(card).to_contain_text("registers of 64 bits: $rax $rcx")
+
+    explorer = visit(page, address, "function=sum")
+    jump = explorer.locator(".ml-cell", has_text="JCC_1").first
+    condition = jump.locator("[data-note]").get_attribute("data-note")
+    jump.locator(".to").click()
+    page.mouse.move(0, 0)
+    page.keyboard.press("i")
+    expect(card).to_contain_text(f"j{condition} ‹where to go›")
+    expect(card).to_contain_text(f"condition {condition}: signed")
+
+
+def test_search_marks_hits_and_goes_to_them(page, png, tmp_path):
+    explorer = open_report(page, png, tmp_path / "png.html")
+    count = sum(i.opcode == "BSWAP32r" for i in png[0].after.instructions)
+    page.keyboard.press("/")
+    page.keyboard.type("bswap32r\n")
+    expect(explorer.locator(".ml-found")).to_contain_text(f"1 of {count} here")
+    for pane, key in [("diff", "1"), ("cfg", "2"), ("registers", "4")]:
+        page.keyboard.press(key)
+        showing(explorer, pane)
+        page.keyboard.press("n")
+        page.wait_for_timeout(200)
+        hits = explorer.locator(".ml-stage .ml-hit")
+        assert set(hits.all_inner_texts()) == {"BSWAP32r"} and any(map(in_view, hits.all())), pane
+
+    # No step opens on a part of the graph where nothing changed.
+    page.keyboard.press("Escape")
+    page.keyboard.press("2")
+    for name in ("early-machinelicm", "machine-cse", "machine-sink", "peephole-opt", "machine-cp"):
+        explorer.get_by_role("button", name=re.compile(f"^{name}")).first.click()
+        showing(explorer, "cfg", png[name].index)
+        assert explorer.locator(".ml-box.ml-changed").evaluate_all("""boxes => boxes.some(box => {
+          const [a, b] = [box, box.closest(".ml-viewport")].map(node => node.getBoundingClientRect());
+          return a.right > b.left && a.left < b.right && a.bottom > b.top && a.top < b.bottom;
+        })"""), name
+
+
+def test_an_exact_name_opens_that_function(page, address):
+    explorer = visit(page, address, "function=field")
+    page.keyboard.press("o")
+    page.keyboard.type("sum\n")
+    expect(explorer.locator(".ml-picker")).to_have_value("sum")
+    expect(explorer.locator(".ml-ir")).to_contain_text("@sum(")
+
+
+def test_blocks_fold_to_their_headers(page, address, run):
+    explorer = visit(page, address, "function=sum&pane=cfg", "cfg")
+    explorer.get_by_role("button", name="Fold").click()
+    expect(explorer.locator(".ml-box .ml-cell")).to_have_count(0)
+    expect(explorer.locator(".ml-box")).to_have_count(len(run["sum"][0].after.blocks))
+    explorer.locator(".ml-in-loop").first.click()
+    expect(explorer.locator(".ml-in-loop .ml-cell").first).to_be_in_viewport()
+
+
+def test_a_narrow_window(page, address):
+    page.set_viewport_size({"width": 800, "height": 500})
+    explorer = visit(page, address, "function=sum&pass=virtregrewriter")
+    cells = explorer.locator(".ml-stage .ml-cell[data-side=after]")
+    assert cells.first.bounding_box()["width"] > 550
+    lowest = [cell for cell in cells.all() if in_view(cell.locator(".to"))][-1]
+    lowest.locator(".to").click(position={"x": 3, "y": 3})
+    expect(explorer.locator(".ml-inspector")).to_be_visible()
+    assert in_view(explorer.locator(".ml-cell.ml-selected[data-side=after]"))
+
+    page.keyboard.press("3")
+    explorer.get_by_role("button", name="class changes").click()
+    detail = explorer.locator(".ml-detail div").first.bounding_box()
+    assert detail["x"] + detail["width"] <= 800
+    page.get_by_placeholder("Filter rows").fill("no such words")
+    explorer.get_by_role("button", name="blocks").click()
+    expect(page.get_by_placeholder("Filter rows")).to_have_value("")
+    expect(explorer.locator("tbody").first).to_be_visible()
+
+
+def test_a_spill_opens_the_registers_at_the_shortage(page, address):
+    explorer = visit(page, address, "function=crowd&pane=tables", "tables")
+    explorer.get_by_role("button", name="spills").click()
+    explorer.locator("tbody", has_text="spill").first.click()
+    showing(explorer, "registers")
+    expect(explorer.locator(".ml-labels")).to_have_text(re.compile("general.*live vregs.*instruction"))
+    selected = explorer.locator(".ml-cell.ml-selected")
+    expect(selected).to_contain_text("@tick")
+    assert in_view(selected)
+
+
+def test_assembly_is_searched_and_copied(page, address, run):
+    explorer = visit(page, address, "function=sum&pane=assembly", "assembly")
+    page.keyboard.press("/")
+    page.keyboard.type("imul\n")
+    expect(explorer.locator(".ml-stage .ml-hit")).to_have_text(["imull"] * run["sum"].assembly.count("imul"))
+    explorer.get_by_role("button", name="Copy").click()
+    assert page.evaluate("navigator.clipboard.readText()") == run["sum"].assembly
+
+
+def test_back_reload_and_a_link(page, address, run):
+    explorer = visit(page, address, "function=sum")
+    explorer.locator(".tv").first.click()
+    expect(explorer.locator(".ml-way")).to_contain_text("$")
+    explorer.get_by_role("button", name=re.compile("^virtregrewriter")).click()
+    page.keyboard.press("2")
+    index = run["sum"]["virtregrewriter"].index
+    showing(explorer, "cfg", index)
+    way, link = explorer.locator(".ml-way").inner_text(), page.url
+
+    page.go_back()
+    showing(explorer, "diff", index)
+    page.go_back()
+    showing(explorer, "diff", 0)
+    page.goto("about:blank")
+    for arrive in (lambda: page.goto(link), page.reload):
+        arrive()
+        showing(explorer, "cfg", index)
+        expect(explorer.locator(".ml-picker")).to_have_value("sum")
+        expect(explorer.locator(".ml-way")).to_have_text(way)
+
+    visit(page, address, "function=gone&pass=gone&pane=gone&selection=999&from=999")
+    expect(explorer.locator(".ml-inspector")).to_be_hidden()
