@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TESTED_TOOLS := 23 22 19 14 11 10 headers
 
-.PHONY: lab test quick front-end-test lint conformance wheel-test bench targets labs pictures fuzz test-tools
+.PHONY: lab test quick front-end-test lint conformance integration wheel-test bench targets labs pictures fuzz test-tools
 
 lab: .venv/installed
 	test -n "$$MIRLAB_LLVM" && $(BIN)/mirlab doctor >/dev/null || $(BIN)/mirlab install
@@ -28,6 +28,10 @@ lint: .venv/developing node_modules/.package-lock.json
 
 conformance: test-tools
 	$(BIN)/pytest -n auto -m conformance $(ARGS)
+
+integration: test-tools
+	$(BIN)/pip install --quiet --editable '.[dev,integration]'
+	$(BIN)/pytest tests/integration/test_*.py $(ARGS)
 
 wheel-test:
 	PYTHON=$(PYTHON) sh tests/installed.sh

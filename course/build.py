@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,12 +19,7 @@ Json = dict[str, Any]
 
 _SOLUTION = re.compile(r"\n( *)### BEGIN SOLUTION\n.*?### END SOLUTION", re.S)
 _STUB = "# YOUR CODE HERE"
-_CONFIG = f"""c = get_config()  # noqa: F821
-
-# nbgrader's own stub raises an exception, which would stop Run All at the first exercise.
-c.ClearSolutions.code_stub = {{"python": "{_STUB}"}}
-c.Execute.timeout = 300
-"""
+_SETTINGS = Path(__file__).with_name("nbgrader_settings.py")
 
 
 def _without_solution(source: str) -> str:
@@ -30,13 +27,21 @@ def _without_solution(source: str) -> str:
     return _SOLUTION.sub(lambda region: f"\n{region[1]}{_STUB}" if region[1] else "", source)
 
 
+def _sealed(heading: str, source: str) -> str:
+    """A folded cell opens at a click, and must then give nothing away."""
+    sealed = base64.b64encode(source.encode()).decode()
+    return (
+        f"# {heading} It is sealed, so as not to spoil anything.\n"
+        f'from mirlab.exercises import unseal\n\nexec(unseal("{sealed}"))'
+    )
+
+
 def _check(cell: Cell, solved: bool) -> str:
     """A check never raises, so a hidden test does that for nbgrader."""
-    heading = (
-        f"# Run this cell to check {cell.exercise.replace('_', ' ')}. Unfolding it may spoil the answer."
-    )
     hidden = f"\n\n\n### BEGIN HIDDEN TESTS\nassert {cell.exercise}, {cell.exercise}\n### END HIDDEN TESTS"
-    return f"{heading}\n{cell.source}{hidden if solved else ''}"
+    return (
+        _sealed(f"Run this cell to check {cell.exercise.replace('_', ' ')}.", cell.source) + hidden * solved
+    )
 
 
 def _code(name: str, source: str, role: str) -> Json:
@@ -69,15 +74,17 @@ def _cells(cells: list[Cell], solved: bool) -> Iterator[Json]:
             }
         elif cell.role == "check":
             yield _code(cell.exercise, _check(cell, solved), cell.role)
+        elif cell.role == "support":
+            yield _code(name, _sealed(cell.source.partition("\n")[0].lstrip("# "), cell.source), cell.role)
         else:
             yield _code(name, cell.source if solved else _without_solution(cell.source), cell.role)
 
 
 def notebook(cells: list[Cell], *, solved: bool) -> str:
-    """The text of an .ipynb file with no outputs. Wrong answers are for the tests alone."""
+    """The text of an .ipynb file with no outputs. Other answers, wrong or right, are for the tests alone."""
     kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
     document = {
-        "cells": list(_cells([cell for cell in cells if cell.role != "wrong"], solved)),
+        "cells": list(_cells([cell for cell in cells if cell.role not in ("wrong", "right")], solved)),
         "metadata": {"kernelspec": kernel, "language_info": {"name": "python"}},
         "nbformat": 4,
         "nbformat_minor": 5,
@@ -91,8 +98,9 @@ def write_course(folder: Path) -> None:
         assignment = folder / "source" / lab.stem
         assignment.mkdir(parents=True, exist_ok=True)
         (assignment / f"{lab.stem}.ipynb").write_text(notebook(read(lab), solved=True), encoding="utf-8")
+    shutil.copy(_SETTINGS, folder)
     if not (config := folder / "nbgrader_config.py").exists():
-        config.write_text(_CONFIG)
+        config.write_text(f'load_subconfig("{_SETTINGS.name}")  # noqa: F821\n')
 
 
 @click.command()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 LABS = sorted((Path(__file__).parent / "labs").glob("*.md"))
-_ROLES = ("given", "answer", "wrong", "check", "support", "free")
+_ROLES = ("given", "answer", "wrong", "right", "check", "support", "free")
 _FENCE = re.compile(r"^```python *(\w*) *([^\n]*)\n(.*?)\n```$", re.M | re.S)
 
 

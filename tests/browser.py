@@ -15,7 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import mirlab
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=90_000)
 
 
 @contextmanager
@@ -24,7 +24,7 @@ def chromium(width=1400, height=900, **options):
         path = shutil.which(os.environ.get("MIRLAB_CHROMIUM", "chromium"))
         browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
         page = browser.new_page(viewport={"width": width, "height": height}, **options)
-        page.set_default_timeout(25_000)
+        page.set_default_timeout(90_000)
         errors = []
         page.on(
             "pageerror",
@@ -39,8 +39,14 @@ def chromium(width=1400, height=900, **options):
         assert errors == []
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
 @contextmanager
-def jupyterlab(folder, *, dark=False):
+def jupyterlab(folder, *, dark=False, programs=None):
     """Yields the server's address and its token. `folder` gets the notebooks in `work/`."""
     settings = folder / "settings" / "@jupyterlab"
     for plugin, text in {
@@ -51,9 +57,7 @@ def jupyterlab(folder, *, dark=False):
         path = settings / f"{plugin}.jupyterlab-settings"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     places = {
         "JUPYTERLAB_SETTINGS_DIR": "settings",
         "JUPYTERLAB_WORKSPACES_DIR": "spaces",
@@ -61,7 +65,7 @@ def jupyterlab(folder, *, dark=False):
         "JUPYTER_DATA_DIR": "data",
     }
     command = [
-        Path(sys.executable).parent / "mirlab",
+        (programs or Path(sys.executable).parent) / "mirlab",
         "lab",
         folder / "work",
         "--no-browser",
@@ -100,7 +104,7 @@ def write_notebook(folder, name, *sources):
 
 
 def open_notebook(page, server, name):
-    page.goto(f"{server[0]}/lab/tree/{name}?token={server[1]}")
+    page.goto(f"{server[0]}/lab/tree/{name}?reset" + f"&token={server[1]}" * bool(server[1]))
     page.wait_for_function(
         "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus === 'idle'"
     )

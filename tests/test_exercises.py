@@ -1,9 +1,12 @@
+import contextlib
+import signal
 import sys
+import time
 
 import pytest
 
 from mirlab import MirlabError
-from mirlab.exercises import check
+from mirlab.exercises import check, checking, read_as
 
 
 def documented_only(x):
@@ -65,3 +68,34 @@ def test_a_mirlab_error_is_the_hint_and_is_escaped():
 def test_nothing_reaches_stderr_where_nbgrader_would_count_it_as_failure(capsys):
     assert check(1)(lambda _: print("progress", file=sys.stderr))
     assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize("stuck", ["pass", "time.sleep(5)"])
+def test_an_answer_that_never_ends_is_stopped(stuck, monkeypatch):
+    monkeypatch.setattr(checking, "_TIMERS", {n: (timer, 0.3) for n, (timer, _) in checking._TIMERS.items()})
+
+    def endless(text):
+        while True:
+            with contextlib.suppress(Exception):
+                exec(stuck, {"time": time})
+
+    assert "took too long" in check(endless)(doubles).message
+    assert signal.getitimer(signal.ITIMER_REAL) == signal.getitimer(signal.ITIMER_PROF) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("form", "value", "spellings", "refused"),
+    [
+        ("number", 3, ["3", 3.0, [3], "bb.3"], [True, 3.5, "three", None]),
+        ("truth", False, ["no", "False"], [0, "maybe"]),
+        ("vreg", "%3", [3, "killed %3:gr64", " %3 "], [None, ["%3", "%4"], "%3 %4"]),
+        ("register", "$r0d", ["r0d", "%r0d", {"$R0D"}], [None, ""]),
+        (["vreg"], ["%0", "%3"], ["%0, %3", ("%0", 3), "['%0', '%3']"], [None, {"%0": 1}]),
+        ({"a": "number"}, {"a": 1}, [{"a": "1"}], [{"b": 1}, [1]]),
+    ],
+)
+def test_an_answer_is_read_however_it_is_spelled(form, value, spellings, refused):
+    assert [read_as(each, form) for each in spellings] == [value] * len(spellings)
+    for each in refused:
+        with pytest.raises(AssertionError):
+            read_as(each, form)

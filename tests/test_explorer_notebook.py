@@ -90,16 +90,20 @@ def test_an_invalid_selection_is_refused(value):
 @pytest.mark.parametrize("end", ["restartKernel", "shutdown"])
 def test_a_lost_kernel_is_announced(opened, end):
     page, explorer, _ = opened
-    page.evaluate(f"window.jupyterapp.shell.currentWidget.sessionContext.{end}()")
-    expect(explorer.locator(".ml-alarm")).to_contain_text(GONE, timeout=20_000)
+    page.evaluate(f"void window.jupyterapp.shell.currentWidget.sessionContext.{end}()")
+    if end == "restartKernel":
+        expect(explorer.locator(".ml-alarm")).to_contain_text(GONE)
+    else:
+        page.wait_for_function("!window.jupyterapp.shell.currentWidget.sessionContext.session")
     explorer.get_by_role("button", name="Registers").click()
     expect(explorer.locator(".ml-stage")).to_contain_text(GONE)
+    expect(explorer.locator(".ml-alarm")).to_contain_text(GONE)
     assert "Cannot send" not in page.content()
 
 
 def test_a_dropped_connection_is_no_lost_kernel(opened):
     page, explorer, _ = opened
-    page.evaluate("window.jupyterapp.shell.currentWidget.sessionContext.session.kernel.reconnect()")
+    page.evaluate("void window.jupyterapp.shell.currentWidget.sessionContext.session.kernel.reconnect()")
     in_python(page, "pass")
     explorer.get_by_role("button", name="Registers").click()
     expect(explorer.locator(".ml-stage")).to_contain_text("peak at")
@@ -128,4 +132,3 @@ def test_static_output_keeps_its_columns_and_its_dollars(lab, trusted):
         for cells in (page.locator(".ml-row > *"), page.locator(".mirlab-comparison .side")):
             left, right = (cells.nth(n).bounding_box() for n in (0, 1))
             assert left["y"] == right["y"] and left["x"] + left["width"] <= right["x"] + 1
-        page.screenshot(path=f"/tmp/static{trusted}.png")

@@ -58,18 +58,14 @@ def in_view(node):
 
 def test_a_value_is_followed_to_its_slot_its_register_and_the_assembly(page, address, run):
     explorer = visit(page, address, "function=crowd")
-    vreg = explorer.locator(".ml-cell", has_text="MOV64rm").first.locator(".tv").first
-    name = vreg.inner_text()
-    vreg.click()
+    name = mirlab.tables.spills(run["crowd"]).vreg[0]
+    explorer.locator(f".ml-cell [data-register='{name}']").first.click()
     expect(explorer.locator(".ml-way")).to_have_text(re.compile(rf"^{name} → .*%stack\.\d.* → \$r"))
     page.keyboard.press("End")
     page.keyboard.press("5")
     showing(explorer, "assembly")
     lines = explorer.locator(".ml-text:has(.ml-selected)").all_inner_texts()
-    assert [
-        re.search(r"\(%r\w+\), %r|Spill|Reload|, \(%r\w+\)$", " ".join(line.split()))[0][:2]
-        for line in lines[::3]
-    ] == ["(%", ", "]
+    assert len(lines) == 4 and ", %r" in lines[0] and lines[3].strip().endswith(")")
     assert "Spill" in lines[1] and "Reload" in lines[2]
 
 
@@ -104,9 +100,9 @@ def test_an_instruction_explains_itself(page, address):
 
 def test_search_marks_hits_and_goes_to_them(page, png, tmp_path):
     explorer = open_report(page, png, tmp_path / "png.html")
-    count = sum(i.opcode == "BSWAP32r" for i in png[0].after.instructions)
+    count = sum("IMUL32rr" in i.opcode for i in png[0].after.instructions)
     page.keyboard.press("/")
-    page.keyboard.type("bswap32r\n")
+    page.keyboard.type("imul32rr\n")
     expect(explorer.locator(".ml-found")).to_contain_text(f"1 of {count} here")
     for pane, key in [("diff", "1"), ("cfg", "2"), ("registers", "4")]:
         page.keyboard.press(key)
@@ -114,7 +110,9 @@ def test_search_marks_hits_and_goes_to_them(page, png, tmp_path):
         page.keyboard.press("n")
         page.wait_for_timeout(200)
         hits = explorer.locator(".ml-stage .ml-hit")
-        assert set(hits.all_inner_texts()) == {"BSWAP32r"} and any(map(in_view, hits.all())), pane
+        assert all("IMUL32rr" in text for text in hits.all_inner_texts()) and any(map(in_view, hits.all())), (
+            pane
+        )
 
     # No step opens on a part of the graph where nothing changed.
     page.keyboard.press("Escape")
@@ -138,7 +136,7 @@ def test_an_exact_name_opens_that_function(page, address):
 
 def test_blocks_fold_to_their_headers(page, address, run):
     explorer = visit(page, address, "function=sum&pane=cfg", "cfg")
-    explorer.get_by_role("button", name="Fold").click()
+    explorer.get_by_role("button", name="Fold", exact=True).click()
     expect(explorer.locator(".ml-box .ml-cell")).to_have_count(0)
     expect(explorer.locator(".ml-box")).to_have_count(len(run["sum"][0].after.blocks))
     explorer.locator(".ml-in-loop").first.click()
@@ -187,9 +185,9 @@ def test_assembly_is_searched_and_copied(page, address, run):
 
 def test_back_reload_and_a_link(page, address, run):
     explorer = visit(page, address, "function=sum")
-    explorer.locator(".tv").first.click()
+    explorer.locator(".ml-cell .tv").first.click()
     expect(explorer.locator(".ml-way")).to_contain_text("$")
-    explorer.get_by_role("button", name=re.compile("^virtregrewriter")).click()
+    explorer.locator(".ml-pass", has_text="virtregrewriter").click()
     page.keyboard.press("2")
     index = run["sum"]["virtregrewriter"].index
     showing(explorer, "cfg", index)

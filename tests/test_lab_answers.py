@@ -1,4 +1,4 @@
-"""Every check rejects the wrong answers kept in its lab's source, and then accepts the solution."""
+"""Every check rejects the wrong answers kept in its lab's source, and accepts the right ones."""
 
 import pytest
 
@@ -11,13 +11,13 @@ def attempts(lab):
     """Each cell to run, with the answer that it judges if it is a check."""
     answers = []
     for cell in read(lab):
-        if cell.role in ("answer", "wrong"):
+        if cell.role in ("answer", "wrong", "right"):
             answers.append(cell)
         elif cell.role == "check":
             solution, *wrong = answers
             assert solution.role == "answer" and wrong, f"{cell.exercise} needs a solution and a wrong answer"
             for answer in (*wrong, solution):
-                yield answer.source, None
+                yield f"{solution.source}\n{answer.source}", None
                 yield cell.source, answer
             answers = []
         elif cell.role != "text":
@@ -31,7 +31,7 @@ def work_through(lab, folder):
     for cell, answer in zip(cells, judged, strict=True):
         if answer and answer.role == "wrong":
             assert shown(cell).startswith("✗ Not yet."), answer.source
-            assert answer.hint and answer.hint in shown(cell), answer.source
+            assert answer.hint and answer.hint in shown(cell), (answer.source, shown(cell))
         elif answer:
             assert shown(cell).startswith("✓ Right."), shown(cell)
         assert "Warning" not in shown(cell)
@@ -51,7 +51,7 @@ def test_the_miscompile_on_llvm_10(tmp_path):
 def test_the_miscompile_from_a_read_only_toolchain_without_llvm_10(tmp_path, monkeypatch):
     home = tmp_path / "home"
     home.mkdir()
-    (home / "llvm-22").symlink_to(locate.find_llc(22).path.parent.parent)
+    (home / "llvm-22").symlink_to(locate.home() / "llvm-22")
     home.chmod(0o555)
     monkeypatch.setenv("MIRLAB_HOME", str(home))
     output = work_through(LABS[4], tmp_path)

@@ -1,5 +1,6 @@
 """nbgrader releases the course, and grades a solved and an unsolved copy."""
 
+import copy
 import csv
 import os
 import shutil
@@ -22,6 +23,7 @@ def nbgrader(course, *arguments):
     command = [sys.executable, "-m", "nbgrader", *arguments]
     result = subprocess.run(command, cwd=course, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+    return result.stdout
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +41,7 @@ def released(course, lab):
 def submit(course, student, lab, notebook):
     folder = course / "submitted" / student / lab.stem
     folder.mkdir(parents=True)
-    shutil.copy(notebook, folder)
+    shutil.copy(notebook, folder / f"{lab.stem}.ipynb")
 
 
 def solved(course, lab):
@@ -53,6 +55,29 @@ def solved(course, lab):
     return path
 
 
+def mangled(course, lab):
+    """Solved, with an answer and a check duplicated, a check deleted, and a cell pasted from another lab."""
+    notebook = nbformat.read(solved(course, lab), 4)
+    cells = notebook.cells
+    cells.remove(next(cell for cell in cells if cell.id == "exercise_2"))
+    cells.append(
+        next(
+            cell for cell in nbformat.read(released(course, LABS[6]), 4).cells if cell.id.startswith("answer")
+        )
+    )
+    cells[-1].id = cells[-1].metadata.nbgrader.grade_id = "foreign"
+    for start in ("answer", "exercise"):
+        index = next(n for n, cell in enumerate(cells) if cell.id.startswith(start))
+        cells.insert(index + 1, nbformat.from_dict(copy.deepcopy(cells[index]) | {"id": f"copied-{start}"}))
+    nbformat.write(notebook, path := course / "mangled.ipynb")
+    return path
+
+
+def test_validate_passes_only_a_solved_lab(course):
+    assert "passes all the tests" in nbgrader(course, "validate", solved(course, LABS[1]))
+    assert "VALIDATION FAILED ON 4 CELL(S)" in nbgrader(course, "validate", released(course, LABS[1]))
+
+
 @pytest.mark.parametrize("lab", LABS, ids=lambda lab: lab.stem)
 def test_nbgrader_releases_what_mirlab_ships(course, lab):
     def sources(path):
@@ -64,6 +89,7 @@ def test_nbgrader_releases_what_mirlab_ships(course, lab):
 def test_a_solved_copy_gets_every_point_and_an_unsolved_one_none(course):
     for lab in LABS:
         submit(course, "solved", lab, solved(course, lab))
+    submit(course, "careless", LABS[0], mangled(course, LABS[0]))
     submit(course, "unsolved", LABS[0], released(course, LABS[0]))
     submit(course, "unsolved", LABS[4], shipped(LABS[4]))
     nbgrader(course, "autograde", "0*")
@@ -76,6 +102,7 @@ def test_a_solved_copy_gets_every_point_and_an_unsolved_one_none(course):
         points = sum(cell.role == "check" for cell in read(lab))
         assert scores["solved", lab.stem] == (points, points)
         assert scores["unsolved", lab.stem] == (0, points)
+    assert scores["careless", LABS[0].stem] == (5, 5)
     # An absent submission scores 0 as well, so see that these two were really run.
     for lab in (LABS[0], LABS[4]):
         graded = nbformat.read(course / "autograded" / "unsolved" / lab.stem / f"{lab.stem}.ipynb", 4)

@@ -39,3 +39,10 @@ def test_run_all_on_an_untouched_notebook(lab, tmp_path):
     checks = [cell for cell in cells if cell.id.startswith("exercise_")]
     assert checks and all(shown(cell).startswith("○ Not answered yet.") for cell in checks)
     assert not list(tmp_path.iterdir())
+
+
+@each_lab
+def test_a_folded_cell_gives_nothing_away(lab):
+    folded = [cell.source for cell in nbformat.read(shipped(lab), 4).cells if "jupyter" in cell.metadata]
+    assert len(folded) == sum(cell.role in ("check", "support") for cell in read(lab))
+    assert not any("assert " in source or "def " in source for source in folded)

@@ -89,9 +89,9 @@ def _code(each: AlignedPass, comparison: Comparison) -> str:
 
 def _pass(each: AlignedPass, comparison: Comparison) -> str:
     state = "= same" if each.same else "≠ differs"
-    cells = f'<span class="name">{escape(each.label)}</span><span>{state}</span>'
+    cells = f'<span class="name">{escape(each.label)}&emsp;</span><span>{state}&emsp;</span>'
     for step in each.steps:
-        work = escape(step.summary) if step else "not run"
+        work = f"{escape(step.summary) if step else 'not run'}&emsp;"
         cells += f"<span>{work}</span>" if step and step.changed else f'<span class="quiet">{work}</span>'
     if each.same:
         return f'<div class="pass">{cells}</div>'
@@ -106,7 +106,7 @@ def comparison_html(comparison: Comparison) -> str:
     """The passes that changed either side. Where the code differs, a pass opens on the two side by side."""
     shown = comparison.eventful
     verdict = f"<b>{escape(comparison.a.name[:200])}</b>: {escape(' '.join(comparison.verdict()))}"
-    head = "".join(f"<span>{escape(text)}</span>" for text in ("Pass", "Code", *comparison.labels))
+    head = "".join(f"<span>{escape(text)}&emsp;</span>" for text in ("Pass", "Code", *comparison.labels))
     idle = counted(len(comparison.passes) - len(shown), "other pass", "other passes")
     return (
         f'<div class="mirlab-comparison mathjax_ignore tex2jax_ignore"><style>{_STYLE}</style>'

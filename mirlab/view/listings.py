@@ -38,7 +38,8 @@ def _code(item: Instruction, other: Instruction | None = None) -> str:
 
 def _cell(html: str, change: str = "", problem: tuple[str, str] | None = None) -> str:
     note = f'<div class="ml-problem ml-{problem[0]}">{escape(problem[1])}</div>' if problem else ""
-    return f'<div class="ml-cell ml-{change or "same"}"><i>{marks.SIGNS[change]}</i>{html}{note}</div>'
+    sign = marks.SIGNS[change].strip() or "&nbsp;"
+    return f'<div class="ml-cell ml-{change or "same"}"><i>{sign}&nbsp;</i>{html}{note}</div>'
 
 
 def _head(block: Block, remark: str = "") -> str:

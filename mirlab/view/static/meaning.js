@@ -88,7 +88,7 @@ export class MeaningCard {
       const code = own.map((token) => el("span", `t${token[0]}`, token.slice(1)));
       return [el("span", `ml-code ${current}`, ...code), el("span", current, words)];
     });
-    const written = operands[pointed]?.find((token) => token.startsWith("c:"))?.match(/\w+/)?.[0];
+    const written = operands[pointed]?.find((token) => token.startsWith("c:"))?.match(/:(\w+)/)?.[1];
     const regClass = written ?? roles[pointed]?.[1] ?? "";
     return [
       el("div", "ml-code", el("span", "to", name), spelled && `  ${spelled}`),

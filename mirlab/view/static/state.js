@@ -110,9 +110,10 @@ export class State {
     return this.step + (side === "after" ? 1 : 0);
   }
 
-  /** @param {Shared["selection"]} selection @param {number} point */
-  adopt(selection, point) {
+  /** @param {Shared["selection"]} selection @param {number} wanted A point. */
+  adopt(selection, wanted) {
     const { pipeline } = this;
+    const point = Math.min(wanted, pipeline.steps.length);
     const isInstruction = typeof selection === "number" && selection in pipeline.at(point).lines;
     this.value = typeof selection === "string" ? new Value(pipeline, selection, point) : null;
     this.trail = isInstruction ? pipeline.trail(point, selection) : null;

@@ -1,13 +1,17 @@
-"""Exercises that check themselves in a notebook. docs/teaching.md shows how to write one."""
+"""Running a check on an answer, and showing the verdict."""
 
 from __future__ import annotations
 
+import base64
 import dis
 import io
+import os
 import re
+import signal
+import threading
 import traceback
-from collections.abc import Callable
-from contextlib import redirect_stderr
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass
 from html import escape
 from types import FunctionType
@@ -17,8 +21,6 @@ from IPython.display import display
 
 from mirlab.errors import MirlabError
 
-__all__ = ["Verdict", "check"]
-
 Judge = Callable[[Any], str | None]
 _LOOKS = {
     "right": ("✓ Right.", "#2da44e"),
@@ -26,6 +28,12 @@ _LOOKS = {
     "unanswered": ("○ Not answered yet.", "#8c959f"),
 }
 _UNANSWERED = "Write your answer in the cell above, run that cell, and then run this one again."
+_TIMERS = {signal.SIGPROF: (signal.ITIMER_PROF, 10.0), signal.SIGALRM: (signal.ITIMER_REAL, 120.0)}
+"""Seconds of Python's own CPU time, which a busy server does not stretch, and seconds in all."""
+
+
+class _OutOfTime(BaseException):
+    """Not an Exception, which the student's code might catch."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -54,15 +62,23 @@ def check(answer: object) -> Callable[[Judge], Verdict]:
     """Decorate a judge to run it on `answer` at once, show the verdict, and bind the judge's name to it.
 
     The judge fails an `assert` with a hint, or returns a remark on the right answer. An answer that is or holds
-    `...`, or an empty function, is unanswered. No answer raises an exception, so Run All carries on.
+    `...`, or an empty function, is unanswered. No answer raises an exception, so Run All carries on,
+    except under `nbgrader validate`. A check is stopped after 10 s of computing, or 120 s in all.
     """
 
     def run(judge: Judge) -> Verdict:
         verdict = Verdict("unanswered", _UNANSWERED) if _is_blank(answer) else _judged(judge, answer)
         display(verdict)
+        if not verdict and os.environ.get("NBGRADER_EXECUTION") == "validate":
+            raise AssertionError(verdict)
         return verdict
 
     return run
+
+
+def unseal(sealed: str) -> str:
+    """The source of a check that a lab holds in base64, so that a stray click does not show the answer."""
+    return base64.b64decode(sealed).decode()
 
 
 def _is_blank(answer: object) -> bool:
@@ -70,7 +86,7 @@ def _is_blank(answer: object) -> bool:
         return all(map(_does_nothing, dis.get_instructions(answer)))
     if isinstance(answer, dict):
         answer = list(answer.values())
-    if isinstance(answer, list | tuple):
+    if isinstance(answer, list | tuple | set):
         return any(map(_is_blank, answer))
     return answer is ...
 
@@ -81,25 +97,46 @@ def _does_nothing(step: dis.Instruction) -> bool:
     return step.opname in ("RESUME", "NOP", "RETURN_VALUE")
 
 
+@contextmanager
+def _time_limit() -> Iterator[None]:
+    """Only the main thread, where a kernel runs cells, gets signals."""
+
+    def stop(*_: object) -> None:
+        raise _OutOfTime("It took too long, and was stopped. Does a loop never end?")
+
+    timers = _TIMERS if threading.current_thread() is threading.main_thread() else {}
+    handlers = {number: signal.signal(number, stop) for number in timers}
+    try:
+        for timer, seconds in timers.values():
+            signal.setitimer(timer, seconds, 0.2)
+        yield
+    finally:
+        for number, (timer, _) in timers.items():
+            signal.setitimer(timer, 0)
+            signal.signal(number, handlers[number])
+
+
 def _judged(judge: Judge, answer: object) -> Verdict:
     try:
         # nbgrader gives no points to a cell that writes to stderr, as warnings and progress bars do.
-        with redirect_stderr(io.StringIO()):
+        with redirect_stderr(io.StringIO()), _time_limit():
             return Verdict("right", judge(answer) or "")
     except AssertionError as hint:
         return Verdict("wrong", str(hint))
     except MirlabError as error:
         return Verdict("wrong", str(error))
-    except Exception as error:
+    except (Exception, SystemExit, _OutOfTime) as error:
         return Verdict("wrong", _accident(error, answer))
 
 
-def _accident(error: Exception, answer: object) -> str:
+def _accident(error: BaseException, answer: object) -> str:
     """Point at the student's own line if it raised, since the judge's lines would mean nothing to them."""
-    what = f"{type(error).__name__}: {error}"
+    what = str(error) if isinstance(error, _OutOfTime) else f"{type(error).__name__}: {error}"
     cell = answer.__code__.co_filename if isinstance(answer, FunctionType) else None
     if own := [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == cell]:
         return f"Your code failed at `{own[-1].line}`\n{what}"
+    if isinstance(error, _OutOfTime):
+        return what
     if isinstance(error, NameError):
         return f"Run every cell above this one first, the folded ones too.\n{what}"
     given = "your function's result" if cell else f"`{answer!r:.200}`"
