@@ -18,6 +18,7 @@ ROOT = Path(__file__).parent.parent
 Json = dict[str, Any]
 
 _SOLUTION = re.compile(r"\n( *)### BEGIN SOLUTION\n.*?### END SOLUTION", re.S)
+PRELUDE = "from mirlab.exercises import check, read_as\n"
 _STUB = "# YOUR CODE HERE"
 _SETTINGS = Path(__file__).with_name("nbgrader_settings.py")
 
@@ -29,10 +30,10 @@ def _without_solution(source: str) -> str:
 
 def _sealed(heading: str, source: str) -> str:
     """A folded cell opens at a click, and must then give nothing away."""
-    sealed = base64.b64encode(source.encode()).decode()
+    sealed = base64.b64encode((PRELUDE + source).encode()).decode()
     return (
         f"# {heading} It is sealed, so as not to spoil anything.\n"
-        f'from mirlab.exercises import unseal\n\nexec(unseal("{sealed}"))'
+        f'from mirlab.exercises import unseal\n\nsealed = """\n{sealed}\n"""\nexec(unseal(sealed))'
     )
 
 

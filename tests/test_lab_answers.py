@@ -2,6 +2,7 @@
 
 import pytest
 
+from course.build import PRELUDE
 from course.source import LABS, read
 from mirlab.toolchain import locate
 from tests.labs import execute, of_sources, shown
@@ -18,10 +19,10 @@ def attempts(lab):
             assert solution.role == "answer" and wrong, f"{cell.exercise} needs a solution and a wrong answer"
             for answer in (*wrong, solution):
                 yield f"{solution.source}\n{answer.source}", None
-                yield cell.source, answer
+                yield PRELUDE + cell.source, answer
             answers = []
         elif cell.role != "text":
-            yield cell.source, None
+            yield PRELUDE * (cell.role == "support") + cell.source, None
 
 
 def work_through(lab, folder):

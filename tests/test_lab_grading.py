@@ -56,10 +56,11 @@ def solved(course, lab):
 
 
 def mangled(course, lab):
-    """Solved, with an answer and a check duplicated, a check deleted, and a cell pasted from another lab."""
+    """Solved, with cells duplicated, deleted, and pasted from another lab."""
     notebook = nbformat.read(solved(course, lab), 4)
     cells = notebook.cells
     cells.remove(next(cell for cell in cells if cell.id == "exercise_2"))
+    cells.remove(next(cell for cell in cells if "import mirlab" in cell.source))
     cells.append(
         next(
             cell for cell in nbformat.read(released(course, LABS[6]), 4).cells if cell.id.startswith("answer")

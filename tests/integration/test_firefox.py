@@ -68,4 +68,3 @@ def test_the_tour(firefox, tmp_path):
         firefox.execute_script("window.jupyterapp.commands.execute('notebook:run-all-cells')")
         wait_for(firefox, ".ml-ir", "@gcd")
         use(firefox)
-        firefox.save_screenshot("/tmp/firefox.png")
