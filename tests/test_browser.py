@@ -104,7 +104,7 @@ def test_pngs_report(png, tmp_path):
             page.keyboard.press(key)
             showing(explorer, pane)
             expect(explorer.locator(".ml-stage")).to_contain_text(words)
-        assert [url for url in requests if not url.startswith("data:")] == [page.url]
+        assert [url for url in requests if not url.startswith("data:")] == [page.url.partition("#")[0]]
 
 
 def test_picker_search_toggles_and_source(sample, tmp_path):
