@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import mirlab
+from mirlab.view import bundle
 from tests.browser import chromium, open_report, showing
 
 PROGRAM = """
@@ -161,6 +162,31 @@ def test_a_narrow_window(page, address):
     explorer.get_by_role("button", name="blocks").click()
     expect(page.get_by_placeholder("Filter rows")).to_have_value("")
     expect(explorer.locator("tbody").first).to_be_visible()
+
+
+@pytest.mark.parametrize("width", [800, 1400])
+def test_static_output_in_the_same_page_changes_no_style(page, address, width):
+    page.set_viewport_size({"width": width, "height": 600})
+    styles = """nodes => nodes.map(node => {
+      const style = getComputedStyle(node);
+      return node.className + ["display", "padding", "background", "color", "font", "border"].map(name => style[name]);
+    })"""
+    for pane in ("diff", "cfg", "registers"):
+        nodes = visit(page, address, f"function=sum&pass=virtregrewriter&pane={pane}", pane).locator("*")
+        before = nodes.evaluate_all(styles)
+        sheet = page.add_style_tag(content=bundle.style("code.css"))
+        sheet.evaluate("node => document.body.append(node)")
+        assert nodes.evaluate_all(styles) == before
+        sheet.evaluate("node => node.remove()")
+
+
+def test_debug_lines_of_assembly_follow_the_toggle(page, tmp_path):
+    history = mirlab.trace(code=PROGRAM, target="aarch64", clang_args="-g")["sum"]
+    explorer = visit(page, mirlab.report(history, tmp_path / "g.html").as_uri(), "pane=assembly", "assembly")
+    lines = explorer.locator(".ml-text:visible", has_text=re.compile(r"DEBUG_VALUE|\.loc"))
+    expect(lines).to_have_count(0)
+    page.keyboard.press("g")
+    expect(lines.first).to_be_visible()
 
 
 def test_a_spill_opens_the_registers_at_the_shortage(page, address):

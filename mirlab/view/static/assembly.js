@@ -3,6 +3,7 @@ import { button, el, flash, indexesWhere, notice, scrollWithin } from "./dom.js"
 import { State } from "./state.js";
 
 const LINES_IN_CHUNK = 100;
+const DEBUG_LINE = /^\s*(?:\.(?:loc|file|cv_loc)\s|(?:#|\/\/|;|@)+ ?DEBUG_(?:VALUE|LABEL):)/;
 
 /** Every line is in the page, so that it can be selected and found. @implements {Pane} */
 export class AssemblyPane {
@@ -25,9 +26,11 @@ export class AssemblyPane {
     if (state.function !== this.shown) await this.load(state.function);
     if (!state.ready) return;
     const { search } = state;
+    for (const row of this.rows) row.hidden = !state.shows.debug && DEBUG_LINE.test(row.textContent ?? "");
     const fits = (/** @type {HTMLElement} */ node) => state.fits(node.dataset.register ?? "") || this.contains(node);
     for (const node of this.scroller.querySelectorAll(".ml-hit")) node.classList.remove("ml-hit");
     const places = indexesWhere(search ? this.rows : [], (row) => {
+      if (row.hidden) return false;
       const words = /** @type {HTMLElement[]} */ ([...row.children]).filter(fits);
       const hits = words.length || !this.contains(row) ? words : [row];
       for (const node of hits) node.classList.add("ml-hit");

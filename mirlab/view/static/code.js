@@ -177,7 +177,7 @@ export function isHit(state, side, position) {
 export function textLine(text, word) {
   const isAssembly = Boolean(word);
   const row = el("div", "ml-text");
-  const comment = isAssembly ? /(?:^|\s)(?:#|\/\/|;|@)\s.*/ : /;.*|, !(?:dbg|tbaa|llvm\.loop) .*/;
+  const comment = isAssembly ? /(?:^|\s)(?:#|\/\/|;|@)(?:\s|DEBUG_).*/ : /;.*|, !(?:dbg|tbaa|llvm\.loop) .*/;
   const at = text.search(comment);
   const code = at < 0 ? text : text.slice(0, at);
   if (/^\S+:/.test(code)) row.append(el("b", "", code));
