@@ -8,25 +8,34 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterable
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 import click
 
-from mirlab import files
+from mirlab import files, terminal
 from mirlab.diffing import Diff
 from mirlab.diffing.texts import diff as diff_of
-from mirlab.errors import MirlabError
-from mirlab.flags import Tracing, given, trace_options
+from mirlab.errors import MirlabError, suggest
+from mirlab.explain.compare import compare as compare_of
+from mirlab.flags import Tracing, given, parsed, trace_options
 from mirlab.history import History, Trace
+from mirlab.mir import counted
 from mirlab.mir.reader import read_mir
 from mirlab.surveying import open_input
 from mirlab.toolchain import locate
 from mirlab.toolchain.tools import DEFAULT_VERSION
 
-_COLOURS = {"+": "green", "-": "red", "<": "magenta", ">": "magenta"}
+_COLOURS = {"+ ": "green", "- ": "red", "< ": "magenta", "> ": "magenta"}
 _input = click.argument("input_path", metavar="[INPUT] [-- COMMAND]", required=False)
 _function = click.option("--function", "-f", help="Only this function.")
+_csv = click.option(
+    "--csv", "form", flag_value="csv", help="Every column as CSV, safe to open in a spreadsheet."
+)
+_json = click.option(
+    "--json", "form", flag_value="json", help="Every column as JSON, one object for each row."
+)
 
 
 class _Group(click.Group):
@@ -109,6 +118,10 @@ def lab(arguments: tuple[str, ...]) -> None:
     os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *start, *arguments[named:]])
 
 
+def _say(text: str, indent: int = 2, **style: Any) -> None:
+    click.secho("\n".join(terminal.wrapped(text, indent)), **style)
+
+
 def _histories(run: Trace, function: str | None) -> Iterable[History]:
     if not run:
         raise MirlabError("the input defines no function")
@@ -135,19 +148,28 @@ def passes(input_path: str | None, function: str | None, changed: bool, **option
     """
     failed = False
     for history in _histories(open_input(input_path, **given(options)), function):
-        click.secho(f"{history.name}:", bold=True)
+        _say(f"{history.name}:", bold=True)
         for step in history:
-            if step.changed or not changed:
-                size = step.after.size
-                click.secho(f"{step.index:4}  {step.label:40} {size:6}  {step.summary}", dim=not step.changed)
+            change = terminal.without_debug(step.diff) if step.changed else None
+            if change or not changed:
+                size = step.after.size - sum(each.is_debug for each in step.after.instructions)
+                summary = step.summary if change is None else change.summary
+                _say(f"{step.index:4}  {step.label:40} {size:6}  {summary}", 55, dim=not change)
         failed |= _warn_of_failure(history)
     sys.exit(failed)
 
 
-def _print_diff(heading: str, change: Diff | None) -> None:
-    click.secho(heading, bold=True)
-    for line in str(change).split("\n") if change else ():
-        click.secho(line, fg=_COLOURS.get(line[0]))
+def _print_marked(text: str) -> None:
+    for line in terminal.wrapped(text):
+        click.secho(line, fg=_COLOURS.get(line[:2]))
+
+
+def _print_diff(heading: str, change: Diff | str) -> None:
+    """Or, for a step with no change to show, its summary."""
+    real = change if isinstance(change, str) else terminal.without_debug(change)
+    _say(f"{heading}: {real if isinstance(real, str) else real.summary}", bold=True)
+    if real and isinstance(real, Diff):
+        _print_marked(str(real))
 
 
 def _diff_files(paths: tuple[str, str], function: str | None, target: str | None) -> None:
@@ -155,9 +177,9 @@ def _diff_files(paths: tuple[str, str], function: str | None, target: str | None
     shared = [name for name in modules[0] if name in modules[1]]
     for name in [function] if function else shared or [""]:
         change = diff_of(*(module[name] if name else module for module in modules))
-        _print_diff(f"{change.after.name}: {change.summary}", change)
+        _print_diff(change.after.name, change)
     if shared and not function and (alone := [n for module in modules for n in module if n not in shared]):
-        click.echo(f"In one file only: {', '.join(alone)}")
+        _say(f"In one file only: {', '.join(alone)}")
 
 
 @main.command(cls=Tracing)
@@ -192,7 +214,7 @@ def diff(
                 continue
         first = history[name, run or 1]
         for step in [first] if run else [s for s in history if s.name == first.name]:
-            _print_diff(f"{history.name}, {step.label}: {step.summary}", step.diff if step.changed else None)
+            _print_diff(f"{history.name}, {step.label}", step.diff if step.changed else step.summary)
     sys.exit(failed)
 
 
@@ -212,3 +234,109 @@ def report(input_path: str | None, function: str | None, output: str, **options:
     click.echo(f"Wrote {report(run[function] if function else run, output)}")
     for history in _histories(run, function):
         _warn_of_failure(history)
+
+
+def _print_frame(frame: Any, form: str | None) -> None:
+    from mirlab.tables.frames import useful_first
+
+    if form == "json":
+        click.echo(frame.to_json(orient="records", indent=1))
+    elif form == "csv":
+        click.echo(terminal.csv(frame), nl=False)
+    else:
+        click.echo("\n".join(terminal.table(useful_first(frame))) if len(frame) else "No rows.")
+
+
+@main.command(cls=Tracing)
+@click.argument("name")
+@_input
+@_function
+@click.option("--pass", "after", help="For a table of one state, the pass after which to look.")
+@click.option("--of", "followed", help="For lineage, the vreg to follow.")
+@_csv
+@_json
+@trace_options
+def table(
+    name: str,
+    input_path: str | None,
+    function: str | None,
+    after: str | None,
+    followed: str | None,
+    form: str | None,
+    **options: Any,
+) -> None:
+    """Print one of mirlab's tables, such as spills, loops, frame or hoisting.
+
+    INPUT is source, IR, MIR or a log. Or give a compiler's command line after --. Exits with 1 if it failed. For
+    register_classes and copy_matrix, INPUT is a target.
+    """
+    from mirlab.tables.frames import DECLARED
+
+    name = name.replace("-", "_")
+    if name not in DECLARED or name == "changes":
+        advice = "`mirlab compare` prints it." if name == "changes" else suggest(name, DECLARED)
+        raise MirlabError(f"there is no table {name!r} of one input. {advice}")
+    declared = DECLARED[name]
+    if (name == "lineage") != bool(followed):
+        raise click.UsageError("lineage needs --of, which no other table takes")
+    if not declared.subject and not followed:
+        takes = signature(declared.rows).parameters
+        chosen = {key: value for key, value in given(options).items() if key in takes and key != "target"}
+        return _print_frame(declared.of(input_path or options["target"] or "", **chosen), form)
+    run = open_input(input_path, **given(options))
+    if (after or followed) and not function and len(run) != 1:
+        raise click.UsageError(f"{'--pass' if after else '--of'} needs --function")
+    history = run[function or next(iter(run))] if function or after or followed else None
+    subject = run if history is None else history[after] if after else history
+    _print_frame(declared.of(subject, *filter(None, [followed])), form)
+    sys.exit(sum(map(_warn_of_failure, run.values() if history is None else [history])) > 0)
+
+
+@main.command(cls=Tracing)
+@_input
+@click.argument("other", metavar="[OTHER]", required=False)
+@_function
+@click.option("-a", "--a", "own_a", default="", help="Options for the first side only, such as '--llvm 19'.")
+@click.option("-b", "--b", "own_b", default="", help="Options for the second side only.")
+@click.option("--ignore", multiple=True, help="With --function: flags, registers or alignment.")
+@_csv
+@_json
+@trace_options
+def compare(
+    input_path: str | None,
+    other: str | None,
+    function: str | None,
+    own_a: str,
+    own_b: str,
+    ignore: tuple[str, ...],
+    form: str | None,
+    **options: Any,
+) -> None:
+    """Rank the functions that two compiles set apart. With --function, show the pass where they part.
+
+    The sides are INPUT and OTHER, or one input with the options in -a and -b:
+
+    \b
+        mirlab compare image.c -a '--llvm 19' -b '--llvm 22'
+    """
+    from mirlab.tables.frames import DECLARED
+
+    if not (other or own_a or own_b):
+        raise click.UsageError("give two inputs, or say with -a or -b how the sides differ")
+    if function and form:
+        raise click.UsageError(
+            f"--{form} is for the ranking of all functions, so it does not go with --function"
+        )
+    sides = (input_path, own_a), (other or input_path, own_b)
+    a, b = (open_input(path, **given(options) | parsed(own)) for path, own in sides)
+    if function:
+        return _print_marked(str(compare_of(a[function], b[function], ignore=ignore)))
+    frame = DECLARED["changes"].of(a, b)
+    if form:
+        return _print_frame(frame, form)
+    differing = frame[~frame.same].astype("string").fillna("–")
+    _say(f"The code differs in {len(differing):,} of {counted(len(frame), 'function')}.", bold=True)
+    if len(differing):
+        costs = ("instructions", "spills", "reloads", "frame_size")
+        both = {name: differing[f"{name}_a"] + " → " + differing[f"{name}_b"] for name in costs}
+        _print_frame(differing[["function"]].assign(**both), None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -54,3 +55,12 @@ def trace_options(command: F) -> F:
 def given(values: dict[str, Any]) -> dict[str, Any]:
     """The options that the user set, so that the rest keep `trace`'s own defaults."""
     return {name: value for name, value in values.items() if value is not None and value != ()}
+
+
+def parsed(text: str) -> dict[str, Any]:
+    """The options in one quoted string."""
+    try:
+        words = shlex.split(text)
+    except ValueError as error:
+        raise click.UsageError(f"cannot read the options {text!r}: {error}") from None
+    return given(click.command()(trace_options(lambda **_: None)).make_context("", words).params)

@@ -16,6 +16,7 @@ from mirlab.errors import MirlabError, suggest
 from mirlab.files import PathLike, path_of, temporary_folder
 from mirlab.history import History, Trace
 from mirlab.history.saved import SavedTrace, read_log
+from mirlab.progress import progress
 from mirlab.toolchain import process
 from mirlab.tracing import trace
 
@@ -126,7 +127,6 @@ def survey(
     name of one in `mirlab.tables`. `executor` is any `concurrent.futures` executor. `options` go to `trace`.
     """
     import pandas as pd
-    from tqdm import tqdm
 
     make = _table_of_one_history(table)
     if executor is not None and not hasattr(executor, "submit"):
@@ -143,8 +143,7 @@ def survey(
         wanted = cleanup.enter_context(temporary_folder()) if local else None
         futures = [_submitted(executor, place, make, options, wanted) for place in places]
         cleanup.callback(lambda: [future.cancel() for future in futures if not future.done()])
-        progress = tqdm(futures, unit="module", delay=1, leave=False)
-        for name, future in zip(given, progress, strict=True):
+        for name, future in zip(given, progress(futures, len(futures), "module"), strict=True):
             try:
                 parts = future.result()
             except Exception as error:  # A lost worker costs one module.

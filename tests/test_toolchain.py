@@ -41,7 +41,8 @@ def test_order_of_preference(bare, monkeypatch):
 
 
 def test_a_missing_tool_names_the_remedy_and_downloads_nothing(bare):
-    for work in (lambda: mirlab.trace(CASES / "sample.c"), lambda: mirlab.cfg(mirlab.parse_mir("bb.0:")).svg):
+    diagram = mirlab.cfg(mirlab.parse_mir("bb.0:"))
+    for work in (lambda: mirlab.trace(CASES / "sample.c"), lambda: diagram.save(bare / "cfg.png")):
         with pytest.raises(MirlabError, match="mirlab install"):
             work()
     doctor = CliRunner().invoke(cli.main, ["doctor"])

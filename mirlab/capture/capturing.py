@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from mirlab import files
-from mirlab.capture import assembly, flags, options, splice
+from mirlab.capture import assembly, before_selection, flags, options, splice
 from mirlab.capture.checks import check
 from mirlab.capture.compiles import Compile, Original
 from mirlab.capture.engines import Engine
@@ -17,10 +17,15 @@ from mirlab.capture.pipeline import Pipeline
 from mirlab.capture.recording import Record
 from mirlab.capture.reproducer import write_reproducer
 from mirlab.capture.reserved import reserved_among
+from mirlab.capture.stopped import StoppedModule
+from mirlab.diffing import common
 from mirlab.errors import ToolError, warn
 from mirlab.history import Failure, History, PassKey, Step, Words, catalog
+from mirlab.history.remarks import Remark
+from mirlab.mir import MachineFunction
 from mirlab.names import demangled
 from mirlab.toolchain.locate import llc_like
+from mirlab.toolchain.tools import Tool
 
 
 def capture(compile_: Compile, function: str, *, isolate: bool = True) -> Captured:
@@ -144,7 +149,12 @@ class Captured:
             command=record.command,
             origin=self,
             inputs=self.compile.program.inputs,
+            ir_steps=lambda: before_selection.passes(self.compile, self.function, self._input),
         )
+
+    @property
+    def _input(self) -> bytes:
+        return self.compile.input_for(self.function, self.isolated, self.compile.broken - {self.function})
 
     @property
     def caution(self) -> str:
@@ -171,6 +181,14 @@ class Captured:
     def llc(self) -> Path | None:
         llc = llc_like(self.compile.engine.tool)
         return llc.path if llc else None
+
+    @property
+    def tool(self) -> Tool:
+        return self.compile.engine.tool
+
+    @property
+    def dialect(self) -> list[str]:
+        return flags.only(self.compile.all_flags, ["x86-asm-syntax"])
 
     @property
     def processor(self) -> tuple[str, str]:
@@ -227,6 +245,26 @@ class Captured:
 
     def reserved_among(self, registers: Collection[str]) -> dict[str, bool]:
         return reserved_among(registers, self.compile, self.function, self.isolated)
+
+    @property
+    def written(self) -> MachineFunction | None:
+        output, target = self.record.output, self.compile.program.target
+        return StoppedModule(output, self.function, target).function if output else None
+
+    def remarks(self) -> list[Remark]:
+        compile_ = replace(self.compile, wants_remarks=True)
+        again = splice.record(compile_, self.function, compile_.flags_for(self.function), self._input)
+        pairs = common(*([step.name for step in each.steps] for each in (again, self.record)))
+        indexes: dict[Step | None, int] = {again.steps[a]: b for a, b in pairs}
+        return [
+            replace(remark, step=indexes.get(step), message=compile_.in_users_terms(remark.message))
+            for step, remark in again.remarks
+        ]
+
+    def selected_by_line(self) -> MachineFunction:
+        return before_selection.selected_by_line(
+            self.compile, self.function, self._input, self.record.ir or ""
+        )
 
     def _warn(self, message: str) -> None:
         warn(f"{demangled(self.function)} {message}")

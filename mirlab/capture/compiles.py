@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
+from mirlab import files
 from mirlab.capture import assembly, flags
 from mirlab.capture.engines import Engine, Meanwhile
 from mirlab.capture.options import Options
@@ -46,10 +48,13 @@ class Compile:
     original: Original | None = None
     is_placed: bool = False
     """Whether a command line or a RUN line has already said where in the pipeline MIR input starts."""
+    wants_remarks: bool = False
     entangled: set[str] = field(default_factory=set, init=False)
     """Functions that turned out to compile differently on their own."""
     broken: set[str] = field(default_factory=set, init=False)
-    _emitted: dict[frozenset[str], dict[str, str]] = field(default_factory=dict, init=False)
+    _emitted: dict[frozenset[str], tuple[dict[str, str], process.Result]] = field(
+        default_factory=dict, init=False
+    )
 
     def changed(self, options: Options) -> Compile:
         """With other options, and on llc if they need it."""
@@ -64,6 +69,15 @@ class Compile:
     def run(self, extra: Sequence[str], data: bytes, meanwhile: Meanwhile = None) -> process.Result:
         is_mir = self.program.module is not None or data.startswith(b"---")
         return self.engine.run([*["-x=mir"] * is_mir, *extra], data, meanwhile)
+
+    def run_for_remarks(self, extra: Sequence[str], data: bytes) -> tuple[process.Result, str]:
+        """As `run`, and with LLVM's YAML record of the remarks."""
+        with files.temporary_folder() as folder:
+            path = Path(folder, "remarks.yaml")
+            path.touch()
+            return replace(self, engine=self.engine.recording_remarks(path)).run(extra, data), decode(
+                path.read_bytes()
+            )
 
     def in_users_terms(self, message: str) -> str:
         tool = self.engine.tool
@@ -127,15 +141,18 @@ class Compile:
         kind = "timeout" if "timed out" in result.stopped else failure.kind
         return replace(failure, kind=kind, tool=self.engine.tool.name)
 
-    @property
-    def whole_assembly(self) -> dict[str, str]:
-        """By symbol. Functions that stop the compile are emptied, so that the others still get theirs."""
+    def completed(self) -> tuple[dict[str, str], process.Result]:
+        """The assembly by symbol, and its run. Functions that stop the compile are emptied, so that others get theirs."""
         while (broken := frozenset(self.broken)) not in self._emitted:
             result = self.run(self.own_flags, self.input_for("", False, broken)) if broken else self.whole
             found = assembly.by_function(decode(result.stdout), self.program.functions)
-            self._emitted[broken] = {name: text for name, text in found.items() if name not in broken}
+            self._emitted[broken] = {name: text for name, text in found.items() if name not in broken}, result
             self.note(self.failure_in(result))
         return self._emitted[broken]
+
+    @property
+    def whole_assembly(self) -> dict[str, str]:
+        return self.completed()[0]
 
     def note(self, failure: Failure | None) -> None:
         """Remember a function that stops the compile, where the others can go on without it."""

@@ -74,6 +74,11 @@ class Engine(ABC):
         """The output is assembly, or MIR if the flags stop the pipeline early."""
         return self.place.run(self.tool, self.words(extra), data, meanwhile)
 
+    def recording_remarks(self, path: Path) -> Engine:
+        """An engine that writes the remarks that it is asked for as YAML. rustc cannot, so llc stands in."""
+        llc = self.as_llc("asking for remarks")
+        return replace(llc, settings=(*llc.settings, f"-pass-remarks-output={path}"))
+
     def probe(self, extra: Sequence[str]) -> process.Result:
         """Compile an empty function, to learn what the flags do."""
         return self.run(extra, EMPTY_FUNCTION)
@@ -138,6 +143,9 @@ class Clang(Engine):
             remarks = re.fullmatch(r"-pass-remarks((?:-\w+)?=.*)", flag)
             words += [f"-Rpass{remarks[1]}"] if remarks else ["-mllvm", flag]
         return [*words, "-S", "-o", "-", *(self.source or ("-disable-llvm-passes", "-x", "ir", "-"))]
+
+    def recording_remarks(self, path: Path) -> Engine:
+        return replace(self, cc1=(*self.cc1, "-opt-record-file", str(path)))
 
     def run(self, extra: Sequence[str], data: bytes, meanwhile: Meanwhile = None) -> process.Result:
         return super().run(extra, self.stdin if self.source else data, meanwhile)

@@ -10,14 +10,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mirlab.capture import assembly, flags
+from mirlab.capture import assembly, flags, remarks
 from mirlab.capture.ahead import ReadAhead
 from mirlab.capture.compiles import Compile
 from mirlab.capture.pipeline import ALWAYS_RUN, pipeline_names, pipeline_titles
 from mirlab.files import decode
 from mirlab.history import Failure, Step, catalog, failures, log
-from mirlab.history.index import FunctionLog, Index, Span
-from mirlab.history.steps import StepBuilder, text_at
+from mirlab.history.index import FunctionLog, Index, Span, text_at
+from mirlab.history.remarks import Remark
+from mirlab.history.steps import StepBuilder
 from mirlab.mir.dump import DumpReader
 from mirlab.toolchain import process
 from mirlab.toolchain.tools import DEFAULT_VERSION
@@ -38,6 +39,8 @@ class Record:
     assembly: str | None
     output: bytes
     """The MIR that was written, if the engine was told to stop early."""
+    remarks: list[tuple[Step | None, Remark]]
+    """If the compile wants them."""
 
 
 def record(compile_: Compile, function: str, extra: Sequence[str], data: bytes) -> Record:
@@ -49,10 +52,12 @@ def record(compile_: Compile, function: str, extra: Sequence[str], data: bytes) 
     ) or not engine.reads_ir
     reader = DumpReader(f"<{engine.tool.name} output>", program.target)
     # Worker threads capture many functions at once, and then no core is idle.
-    ahead = ReadAhead(reader) if large and threading.current_thread() is threading.main_thread() else None
-    result = compile_.run(
-        [*everything, *(_sparing_analyses(compile_) if large else ())], data, meanwhile=ahead
-    )
+    is_alone = threading.current_thread() is threading.main_thread()
+    asked = [*everything, *(_sparing_analyses(compile_) if large else ())]
+    if compile_.wants_remarks:
+        result, yaml = compile_.run_for_remarks(remarks.asking(asked), data)
+    else:
+        result, yaml = compile_.run(asked, data, ReadAhead(reader) if large and is_alone else None), ""
     printed = result.stderr
     index = log.scan(io.BytesIO(printed))
     found = index.functions.get(function) or FunctionLog(function)
@@ -73,6 +78,7 @@ def record(compile_: Compile, function: str, extra: Sequence[str], data: bytes) 
         command(compile_, everything),
         emitted.get(assembly.symbol(function)),
         result.stdout if stops else b"",
+        list(remarks.placed(yaml, function, steps)),
     )
 
 
@@ -110,8 +116,12 @@ def printing(compile_: Compile, function: str, extra: Sequence[str]) -> list[str
         wanted.append("-print-regmask-num-regs=-1")
     if not flags.only(given, ["pass-remarks-missed"]):
         wanted.append("-pass-remarks-missed=gisel")
-    # The filter is a comma-separated list, and a name that is not UTF-8 cannot be given back.
-    return wanted if re.search("[,\ufffd]", function) else [*wanted, f"-filter-print-funcs={function}"]
+    return [*wanted, *only(function)]
+
+
+def only(function: str) -> list[str]:
+    """The filter is a comma-separated list, and a name that is not UTF-8 cannot be given back."""
+    return [] if re.search("[,\ufffd]", function) else [f"-filter-print-funcs={function}"]
 
 
 def _sparing_analyses(compile_: Compile) -> list[str]:

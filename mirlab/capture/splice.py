@@ -265,4 +265,5 @@ class _SplicedRun:
             "\n".join(self._commands),
             records[-1].assembly if records and not self._failure else None,
             b"" if self._failure else self._data,
+            [remark for record in records for remark in record.remarks],
         )

@@ -75,6 +75,11 @@ def _registers(
             yield word, [(own[0][1] if own else facts.by_spelling[word], -1)]
 
 
+def is_emitted(instruction: Instruction, facts: Facts | None) -> bool:
+    opcode = facts.opcode(instruction.opcode) if facts else None
+    return not (_SILENT.match(instruction.opcode) or (opcode and "meta" in opcode.flags))
+
+
 def emitted(function: MachineFunction, assembly: str) -> dict[int, Source]:
     """By line, from 0. `function` is the code after the last pass. Nothing in assembly says this, so it is inferred."""
     facts = facts_for(function.target)
@@ -93,8 +98,7 @@ def emitted(function: MachineFunction, assembly: str) -> dict[int, Source]:
 
     def said(position: int) -> Iterator[_Said]:
         each = function.instructions[position]
-        opcode = facts.opcode(each.opcode) if facts else None
-        if not (_SILENT.match(each.opcode) or (opcode and "meta" in opcode.flags)):
+        if is_emitted(each, facts):
             names = {spelling for spelling, _, _ in _spelled(each, facts)} if facts else set()
             form = facts.form(each.opcode) if facts else ""
             yield _Said(position, form.partition(" ")[0], frozenset(names & known.keys()))

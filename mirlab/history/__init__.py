@@ -1,6 +1,7 @@
 """Many snapshots of a function, as values. `track` is the one way to follow an instruction through them."""
 
-from mirlab.history.history import Failure, History, PassKey, Words
+from mirlab.history.history import Failure, History, Words
+from mirlab.history.passes import PassKey
 from mirlab.history.step import Snapshot, Step
 from mirlab.history.trace import Trace
 from mirlab.history.tracking import INFERRED, INPUT, OBSERVED, Link, Place, lifetimes, track, weakest
@@ -19,7 +20,6 @@ __all__ = [
     "Trace",
     "Words",
     "lifetimes",
-
     "track",
     "weakest",
 ]  # fmt: skip

@@ -10,6 +10,18 @@ from functools import cache
 from mirlab.files import shipped
 
 EXPLANATIONS = {
+    "atomic-expand": "Turns atomics that the target lacks into loops or library calls.",
+    "loop-simplify": "Gives each loop one preheader, one latch and exits of its own.",
+    "canon-freeze": "Moves freezes of induction variables out of their loops, so that LSR can see through them.",
+    "loop-reduce": "Rewrites induction variables and addresses to suit the target's addressing modes.",
+    "mergeicmps": "Turns a chain of comparisons of neighbouring memory into one memcmp.",
+    "expand-memcmp": "Turns a short memcmp into loads and comparisons.",
+    "consthoist": "Keeps a costly constant in one value, so that it is not built again in each block.",
+    "expand-reductions": "Turns vector reductions that the target lacks into shuffles.",
+    "interleaved-access": "Turns loads and stores with shuffles into the target's interleaving ones.",
+    "select-optimize": "Turns selects into branches where those are likely to be faster.",
+    "codegenprepare": "Moves addresses, compares and casts next to their users, since selection sees one block at a time.",
+    "stack-protector": "Adds the stack guard, and its check before each return.",
     "irtranslator": "Turns each IR instruction into generic G_ instructions on typed vregs.",
     "legalizer": "Widens, narrows or expands generic instructions until the target supports each at its type.",
     "regbankselect": "Puts each generic vreg in a register bank, copying where a value has to cross banks.",

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from numbers import Integral
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, overload
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from mirlab.analysis.verify import Finding, verify
-from mirlab.errors import MirlabError, NotFoundError, OutOfRangeError, suggest
+from mirlab.errors import MirlabError
 from mirlab.files import PathLike
-from mirlab.history import catalog
+from mirlab.history.ir_steps import IrStep, IrSteps
+from mirlab.history.passes import Passes, PassKey
+from mirlab.history.remarks import Remark, split_remarks
 from mirlab.history.step import Step
-from mirlab.mir import counted
+from mirlab.mir import MachineFunction, counted
 
-PassKey = int | str | tuple[str, int]
+if TYPE_CHECKING:
+    from mirlab.toolchain.tools import Tool
+
 Words = str | Iterable[str] | None
 
 
@@ -101,6 +103,14 @@ class Origin(Protocol):
     @property
     def llc(self) -> Path | None: ...
 
+    @property
+    def tool(self) -> Tool:
+        """The program that ran the backend."""
+
+    @property
+    def dialect(self) -> list[str]:
+        """The flags that an assembler needs to read the assembly."""
+
     def reserved_among(self, registers: Collection[str]) -> dict[str, bool]:
         """Whether the function may not use each. Empty if that cannot be found out."""
 
@@ -109,12 +119,21 @@ class Origin(Protocol):
     @property
     def why_no_assembly(self) -> str: ...
 
+    @property
+    def written(self) -> MachineFunction | None:
+        """The function in the .mir output of a compile that stopped early. It has what dumps leave out."""
+
+    def remarks(self) -> list[Remark]: ...
+
+    def selected_by_line(self) -> MachineFunction:
+        """The first step's result from another run, in which a location is a line of the history's `ir`, from 1."""
+
     def rerun(self, llc_args: Words, disable: Words, stop_after: str | None) -> History: ...
 
     def reproducer(self, history: History, key: PassKey | Step | None, path: PathLike | None) -> Path: ...
 
 
-class History(Sequence[Step]):
+class History(Passes[Step]):
     """The passes that ran on one function.
 
     Index it by number, by pass name, or by name and run: `history["machine-cp", 2]`.
@@ -141,14 +160,28 @@ class History(Sequence[Step]):
         fallback: str | None = None,
         origin: Origin | None = None,
         inputs: tuple[Path, ...] = (),
+        ir_steps: Callable[[], Iterable[IrStep]] = tuple,
     ) -> None:
-        self.name, self.target, self.ir, self.command = name, target, ir, command
-        self.failure, self.fallback, self.origin = failure, fallback, origin
-        self._steps, self.inputs = list(steps), inputs
-        runs: Counter[str] = Counter()
-        for index, step in enumerate(steps):
-            runs[step.name] += 1
-            step.index, step.run, step.history = index, runs[step.name], self
+        super().__init__(name, steps)
+        self.target, self.ir, self.command, self.inputs = target, ir, command, inputs
+        self.failure, self.fallback, self.origin, self._ir_steps = failure, fallback, origin, ir_steps
+        for step in steps:
+            step.history, step.all_remarks = self, lambda: self.remarks
+
+    @cached_property
+    def ir_steps(self) -> IrSteps:
+        """The backend's IR passes, such as LSR and CodeGenPrepare. A log has them only if it holds their dumps."""
+        steps = IrSteps(self.name, self._ir_steps())
+        for step in steps:
+            step.all_remarks = lambda: self.remarks
+        return steps
+
+    @cached_property
+    def remarks(self) -> list[Remark]:
+        """LLVM's optimization remarks from every pass. A log has only those that it was made with."""
+        if self.origin:
+            return self.origin.remarks()
+        return [replace(r, step=s.index) for s in self for r in split_remarks(s.said(), s.name)[0]]
 
     @cached_property
     def assembly(self) -> str | None:
@@ -204,51 +237,6 @@ class History(Sequence[Step]):
                 "Call mirlab.trace on the program, or add -stop-before=PASS to the command that wrote the log."
             )
         return self.origin.reproducer(self, pass_name, path)
-
-    @overload
-    def __getitem__(self, key: PassKey | Step) -> Step: ...
-    @overload
-    def __getitem__(self, key: slice) -> list[Step]: ...
-    def __getitem__(self, key: PassKey | Step | slice) -> Step | list[Step]:
-        steps = self._steps
-        if isinstance(key, slice):
-            return steps[key]
-        if isinstance(key, Step):
-            if key not in steps:
-                raise NotFoundError(f"that {key.name} step is not in the history of {self.name}")
-            return key
-        if isinstance(key, Integral):
-            if not -len(steps) <= int(key) < len(steps):
-                raise OutOfRangeError(
-                    f"{self.name} has {counted(len(steps), 'step')}, so there is no step {key}"
-                )
-            return steps[int(key)]
-        name, run = key if isinstance(key, tuple) and len(key) == 2 else (key, 1)
-        runs = [step for step in steps if step.name == catalog.canonical(str(name))]
-        if not runs:
-            raise NotFoundError(
-                f"no pass named {name!r} ran on {self.name}. {suggest(name, (s.name for s in steps))}"
-            )
-        if run not in range(1, len(runs) + 1):
-            raise NotFoundError(
-                f"{name} ran {counted(len(runs), 'time')}, counting from 1, so there is no run {run!r}"
-            )
-        return runs[int(run) - 1]
-
-    def __contains__(self, key: Any) -> bool:
-        try:
-            return bool(self[key])
-        except LookupError:
-            return False
-
-    def __iter__(self) -> Iterator[Step]:
-        return iter(self._steps)
-
-    def _ipython_key_completions_(self) -> list[str]:
-        return list(dict.fromkeys(step.name for step in self))
-
-    def __len__(self) -> int:
-        return len(self._steps)
 
     def __repr__(self) -> str:
         ending = f", then {self.failure.kind}" if self.failure else ""

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import deque
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from mirlab.files import decode
 
 # Signs that a log is from -print-after-all or -print-before-all, and not from a list of chosen passes.
 _MANY_IR_PASSES, _EARLY_PASSES = 8, ("Finalize ISel", "Local Stack Slot Allocation")
@@ -19,6 +22,19 @@ class Span(NamedTuple):
     length: int
 
 
+Read = Callable[[Span], bytes]
+Said = Callable[[], str]
+
+
+def text_at(read: Read, span: Span) -> str:
+    text = decode(read(span))
+    return text.replace("\r\n", "\n") if "\r" in text else text
+
+
+def said_in(read: Read, spans: Sequence[Span]) -> Said:
+    return (lambda: "".join(text_at(read, span) for span in spans)) if spans else str
+
+
 class Entry(NamedTuple):
     """`kind` is `before` or `after` (a dump), `changed` or `same` (-print-changed), `filtered`, `module` (a
     module pass ran), `shown` (a dump with no header), or `ran` and `modified` (-debug-pass=Executions)."""
@@ -27,6 +43,8 @@ class Entry(NamedTuple):
     title: str
     name: str | None = None
     dump: Span | None = None
+    said: Sequence[Span] = ()
+    """The messages of this pass. Those of one that has begun are added as they come."""
 
 
 @dataclass(slots=True)
@@ -34,6 +52,8 @@ class FunctionLog:
     name: str
     entries: list[Entry] = field(default_factory=list)
     ir: Span | None = None
+    ir_entries: list[Entry] = field(default_factory=list)
+    """Of the IR passes. A loop pass's have no dump, and the selector's input is `shown`."""
     selector: str | None = None
     """The latest pass of instruction selection."""
     selected: bool = False
@@ -77,6 +97,8 @@ class Index:
     tool: str = "llc"
     ir_passes: set[str] = field(default_factory=set)
     """The titles of the IR passes that llc dumped after."""
+    ir_entries: dict[str, list[Entry]] = field(default_factory=dict)
+    """Of the functions that have no machine dump yet."""
 
     def follows_every_pass(self) -> bool:
         titles = (" ".join(entry.title for entry in log.entries) for log in self.functions.values())

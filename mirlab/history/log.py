@@ -25,13 +25,13 @@ _PLAIN_HEADER = re.compile(rf"{_PASS} \*\*\*:")
 DUMP_START, DUMP_END = b"# Machine code for function ", b"\n# End machine code for function "
 _FUNCTION = re.compile(r"# Machine code for function (.*?):(?: \w+,?)*\s*$")
 _DEFINE = re.compile(rb'^define [^@\n]*@("[^"\n]*"|[\w$.-]+)\(', re.M)
-_EXECUTION = re.compile(r"(Executing Pass|Made Modification) '(.*)' on Function '(.*)'\.\.\.")
+_EXECUTION = re.compile(r"(Executing Pass|Made Modification) '(.*)' on (Function|Loop) '(.*)'\.\.\.")
 FAILURE_START = re.compile(
     r"\*\*\* Bad machine code|LLVM ERROR|^((<inline )?\S+: )?(fatal )?error: |Assertion .* failed|^UNREACHABLE|^Stack dump",
     re.M,
 )
 _WHERE = re.compile(r"Running pass .* on function '@(.*)'|^In function: (.*)", re.M)
-_MOST_COMPLAINTS, _COMPLAINT_LINES = 1000, 100
+_MOST_COMPLAINTS, _COMPLAINT_LINES, _MOST_CHATTER = 1000, 100, 1 << 24
 _NOT_IR = re.compile(
     rb'\n(?![\s;}!@%$]|\S+:(?: +;|\r?\n)|"[^\n]*":|(?:define|declare|attributes|target|source_filename|module) )'
     rb"|\n; mirlab"
@@ -96,6 +96,14 @@ class _Scanner:
         """One that no dump has followed yet."""
         self._unended: tuple[str, Entry, bytes] | None = None
         self._has_end_lines = False
+        self._said: list[Span] = []
+        self._is_running = False
+
+    def _heard(self, begins: bool) -> list[Span]:
+        """A new entry's messages: what follows if it begins a pass, else what came before and has no owner yet."""
+        heard = [] if begins or self._is_running else self._said
+        self._said, self._is_running = heard if begins else [], begins
+        return heard
 
     def record(self, offset: int, data: bytes) -> None:
         line_end = data.find(b"\n", 0, limits.LINE_LENGTH)
@@ -114,13 +122,15 @@ class _Scanner:
         parts = header.groupdict() if header else {}
         title, name, function = parts.get("title", ""), parts.get("name") or None, parts.get("function")
         start = data.find(DUMP_START, body, body + 2000)
+        when = parts.get("when", "shown").lower()
+        entry = Entry(when, title, name, said=self._heard(begins=when == "before"))
         if parts.get("same") and function is not None:
             # IR passes are listed alike, before a function's first dump and after an earlier namesake's last.
             if (log := self._current.get(function)) and log.dumped and not log.emitted:
                 self._add(
-                    function, Entry("same" if "no change" in parts["same"] else "filtered", title, name)
+                    function, entry._replace(kind="same" if "no change" in parts["same"] else "filtered")
                 )
-            self._chatter(data[body:])
+            self._chatter(offset + body, data[body:])
         elif function is not None and data.startswith((b"+# Machine", b"-# Machine", b" # Machine"), body):
             raise MirlabError(
                 "this log is from -print-changed=diff, which omits too much; use -print-changed"
@@ -130,11 +140,10 @@ class _Scanner:
             or _MACHINE_START.match(data, body)
             or (function is not None and (start >= 0 or b"\nbb.0" in data[:4000]))
         ):
-            when = parts.get("when", "after").lower()
-            kind = "changed" if function is not None and when == "after" else when
-            self._machine_dump(offset, data, start if start >= 0 else body, Entry(kind, title, name))
+            kind = when if when == "before" else "after" if function is None else "changed"
+            self._machine_dump(offset, data, start if start >= 0 else body, entry._replace(kind=kind))
         else:
-            self._ir_dump(offset, data, title, parts.get("when"), in_backend=function is None)
+            self._ir_dump(offset, data, entry, in_backend=function is None)
         return None
 
     def _machine_dump(self, offset: int, data: bytes, start: int, entry: Entry) -> None:
@@ -164,7 +173,9 @@ class _Scanner:
             self._add(name, entry)
         elif name in self._current:
             self._current[name].entries.append(entry._replace(kind="filtered", dump=None))
-        self._chatter(data if FAILURE_START.search(decode(data)) else b"")
+        self._chatter(
+            entry.dump.start if entry.dump else 0, data if FAILURE_START.search(decode(data)) else b""
+        )
 
     def _loose(self, offset: int, data: bytes) -> None:
         """Messages, and among them the dumps with no header that the verifier and debuggers print."""
@@ -172,7 +183,7 @@ class _Scanner:
         for found in _LOOSE.finditer(data) if self._is_pasted and DUMP_START in data else ():
             name, banners = decode(found[1]), _BANNER.findall(data, told, found.start())
             title = decode(banners[-1]).strip() if banners else ""
-            self._chatter(data[told : found.start()])
+            self._chatter(offset + told, data[told : found.start()])
             told = found.start()
             entries = self._current[name].entries if name in self._current else []
             is_refused = b"*** Bad machine code" in data[found.end() : found.end() + 400]
@@ -182,7 +193,7 @@ class _Scanner:
             if is_news or is_trimmed or all(entry.kind == "shown" for entry in entries):
                 kind = "after" if is_refused and catalog.is_title(title) else "shown"
                 self._add(name, Entry(kind, title, None, Span(offset + found.start(), len(found[0]))))
-        self._chatter(data[told:])
+        self._chatter(offset + told, data[told:])
 
     def finish(self) -> Index:
         self._take_unended(is_last=True)
@@ -192,8 +203,9 @@ class _Scanner:
                 self._listed(self._current.setdefault(key := unquote("".join(name)), FunctionLog(key)))
         return self.index
 
-    def _ir_dump(self, offset: int, data: bytes, title: str, when: str | None, in_backend: bool) -> None:
-        if title == "Machine Outliner" and when == "After":
+    def _ir_dump(self, offset: int, data: bytes, entry: Entry, in_backend: bool) -> None:
+        title = entry.title
+        if title == "Machine Outliner" and entry.kind == "after":
             for log in self._current.values():
                 if log.dumped and log.entries[-1].kind != "module":
                     log.entries.append(Entry("module", title, "machine-outliner"))
@@ -207,22 +219,42 @@ class _Scanner:
         self._complaint = None
         if define:
             self._latest = FunctionLog(unquote(decode(define[1])))
-            first_end = data.find(b"\n}", define.start())
-            if first_end >= 0:
-                self._ir[unquote(decode(define[1]))] = Span(
-                    offset + define.start(), first_end + 2 - define.start()
-                )
+        of_module = in_backend and b"; ModuleID" in data[:400]
+        for each in _DEFINE.finditer(data) if of_module else filter(None, [define]):
+            if (end := data.find(b"\n}", each.start())) >= 0:
+                function, span = unquote(decode(each[1])), Span(offset + each.start(), end + 2 - each.start())
+                self._ir[function] = span
+                if in_backend:
+                    self.index.ir_entries.setdefault(function, []).append(entry._replace(dump=span))
+        if in_backend and not define and not of_module:
+            self._note_ir(entry)
         # A loop's dump has no closing brace.
         beyond = _NOT_IR.search(data, max(0, data.find(b"\n}", define.start())) if define else 0)
         start = beyond.start() if beyond else len(data)
         self._loose(offset + start, data[start:])
 
-    def _chatter(self, data: bytes) -> None:
+    def _note_ir(self, entry: Entry) -> None:
+        """For an entry that names no function. It is of the latest one, if that has not been selected yet."""
+        if self._latest and self._latest.name in self.index.ir_entries:
+            self.index.ir_entries[self._latest.name].append(entry)
+
+    def _executed(self, verb: str, title: str, unit: str, name: str) -> None:
+        begins = verb == "Executing Pass"
+        if unit == "Function":
+            self._add(
+                name, Entry("ran", title, said=self._heard(begins)) if begins else Entry("modified", title)
+            )
+        if not begins:
+            self._note_ir(Entry("modified", title))
+
+    def _chatter(self, offset: int, data: bytes) -> None:
         if len(data) < 8:
             return
-        for line in decode(data[-(1 << 24) :]).splitlines():
-            if execution := "' on Function '" in line and _EXECUTION.search(line):
-                self._add(execution[3], Entry("ran" if execution[1][0] == "E" else "modified", execution[2]))
+        offset += max(0, len(data) - _MOST_CHATTER)
+        for raw in data[-_MOST_CHATTER:].splitlines(keepends=True):
+            line, span, offset = decode(raw).rstrip("\r\n"), Span(offset, len(raw)), offset + len(raw)
+            if execution := "' on " in line and _EXECUTION.search(line):
+                self._executed(*execution.groups())
             elif line.startswith(FAILURE_MARK):
                 self.index.recorded_failures.append(line.removeprefix(FAILURE_MARK))
             elif line.startswith(TOOL_MARK):
@@ -233,6 +265,9 @@ class _Scanner:
                 self.index.format = int(version[0])
             elif line.strip("#; \t") and "] 0x" not in line[:60]:
                 self._message(line[:2000])
+                if self._said and sum(self._said[-1]) == span.start:
+                    span = Span(self._said[-1].start, self._said.pop().length + span.length)
+                self._said.append(span)
 
     def _message(self, line: str) -> None:
         self.index.messages.append(line)
@@ -273,6 +308,7 @@ class _Scanner:
     def _listed(self, log: FunctionLog) -> None:
         if not log.dumped:
             log.dumped, log.ir, log.key, copy = True, self._ir.pop(log.name, None), log.name, 1
+            log.ir_entries = self.index.ir_entries.pop(log.name, [])
             while log.key in self.index.functions:
                 copy += 1
                 log.key = f"{log.name}#{copy}"

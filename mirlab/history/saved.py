@@ -24,8 +24,9 @@ from mirlab import files, limits, triples
 from mirlab.errors import MirlabError
 from mirlab.history import catalog, failures, log
 from mirlab.history.history import Failure, History
-from mirlab.history.index import Entry, FunctionLog, Span
-from mirlab.history.steps import UNKNOWN, StepBuilder, text_at
+from mirlab.history.index import Entry, FunctionLog, Span, text_at
+from mirlab.history.ir_steps import ir_steps
+from mirlab.history.steps import UNKNOWN, StepBuilder
 from mirlab.history.trace import Trace
 from mirlab.mir.dump import DumpReader
 from mirlab.mir.pastes import PasteReader
@@ -202,6 +203,7 @@ class SavedTrace(Trace):
             and replace(failures.placed(failure, name, steps, self._selector(failure)), tool=self._tool),
             fallback=failures.find_fallback(self._index.messages, found.name),
             inputs=self.inputs,
+            ir_steps=lambda: ir_steps(found.ir_entries, self._read),
         )
 
     def _selector(self, failure: Failure) -> str | None:

@@ -8,6 +8,8 @@ from functools import cached_property
 from mirlab.diffing import Alignment, Diff
 from mirlab.diffing.relatives import Relatives
 from mirlab.history import catalog
+from mirlab.history.passes import PassRun
+from mirlab.history.remarks import Remark
 from mirlab.mir import MachineFunction
 
 _HIDDEN_POINTS = (
@@ -31,7 +33,7 @@ class Snapshot:
         return self._read()
 
 
-class Step:
+class Step(PassRun):
     """One run of one pass. In a notebook it shows its diff.
 
     Attributes:
@@ -54,12 +56,12 @@ class Step:
         certain: bool = True,
         is_python: bool = False,
     ) -> None:
-        self.name, self.title, self._note, self.is_python = name, title, note, is_python
+        super().__init__(name, title)
+        self._note, self.is_python = note, is_python
         self.start, self.end = before, after
         self.is_certain = certain
         """False when the change may be the work of passes that the log leaves out."""
         self.is_shown = True
-        self.index, self.run = 0, 1
         self.history: Sequence[Step] = ()
 
     @classmethod
@@ -131,9 +133,9 @@ class Step:
         return None
 
     @property
-    def label(self) -> str:
-        """The name, with the run if it is not the first."""
-        return self.name if self.run == 1 else f"{self.name} (run {self.run})"
+    def remarks(self) -> list[Remark]:
+        """LLVM's optimization remarks from this pass. The first use compiles the function again to ask for them."""
+        return [remark for remark in self.all_remarks() if remark.step == self.index]
 
     @property
     def summary(self) -> str:

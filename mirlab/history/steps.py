@@ -2,27 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from itertools import dropwhile
 
 from mirlab.errors import ParseError
-from mirlab.files import decode
 from mirlab.history import catalog
-from mirlab.history.index import Entry, FunctionLog, Span
+from mirlab.history.index import Entry, FunctionLog, Read, Span, said_in, text_at
 from mirlab.history.step import Snapshot, Step
 from mirlab.mir import MachineFunction
 from mirlab.mir.dump import DumpReader
 
-Read = Callable[[Span], bytes]
 UNKNOWN = "The log has no dump after this pass, so what it did is unknown."
 _NO_START = "The log has no dump before this pass, so what it did is unknown."
 _UNLISTED = "Passes that the log does not name"
 _GAP = "The log does not show every pass, so this change may include the work of earlier ones."
-
-
-def text_at(read: Read, span: Span) -> str:
-    text = decode(read(span))
-    return text.replace("\r\n", "\n") if "\r" in text else text
 
 
 def _lines_before(read: Read, offset: int) -> int:
@@ -47,6 +39,8 @@ class StepBuilder:
         """Passes that ran since the last dump and printed none of their own."""
         self._modified: set[str] = set()
         self._gap = False
+        self._entries: dict[int, Step] = {}
+        """The step that each entry became, by the entry's id."""
 
     def build(self) -> list[Step]:
         entries = self._log.entries
@@ -85,7 +79,16 @@ class StepBuilder:
                 opened = None
         if opened and not kinds & {"after", "changed", "same"}:
             self._step(opened, None, UNKNOWN, False)
+        self._hand_out_messages()
         return _from_the_selector(self._steps)
+
+    def _hand_out_messages(self) -> None:
+        """An analysis runs for the pass after it, which gets what it printed."""
+        spans: list[Span] = []
+        for entry in self._log.entries:
+            spans += entry.said
+            if step := self._entries.get(id(entry)):
+                step.said, spans = said_in(self._read, spans), []
 
     def _shown(self, dump: Span | None) -> None:
         """No header says which pass led to this state."""
@@ -156,6 +159,7 @@ class StepBuilder:
         step.is_shown = note not in (UNKNOWN, _NO_START)
         if catalog.transforms(entry.title) or step.changed:
             self._steps.append(step)
+            self._entries[id(entry)] = step
         elif self._steps:
             after = self._state
         self._state, self._span, self._gap = after, dump or self._span, False

@@ -14,6 +14,7 @@ from mirlab.errors import NotFoundError, suggest
 from mirlab.history.history import Failure, History
 from mirlab.mir import listed
 from mirlab.names import demangled, matching, short_names
+from mirlab.progress import progress
 
 
 class Trace(Mapping[str, History]):
@@ -69,10 +70,8 @@ class Trace(Mapping[str, History]):
 
     def each(self) -> Generator[History, None, None]:
         """Every history in order, with a progress bar for long waits. Close it to abandon those not yet made."""
-        from tqdm import tqdm
-
         with closing(self._in_order()) as histories:
-            yield from tqdm(histories, total=len(self), unit="function", delay=1, leave=False)
+            yield from progress(histories, len(self), "function")
 
     def _in_order(self) -> Generator[History, None, None]:
         yield from self.values()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from mirlab.diffing import form
@@ -143,6 +144,15 @@ def track(
             reached.update([links[0].before] if backward else heirs(links))
         if not (positions := sorted(reached - {-1})):
             return
+
+
+def carried(history: History, places: Sequence[Place], last: Step) -> dict[int, int]:
+    """What some instructions of one snapshot are after a later step: by each position there, the one it came from."""
+    origins = {place.position: place.position for place in places}
+    links = takewhile(lambda link: link.step.index <= last.index, track(history, places) if places else ())
+    for _, group in groupby(links, lambda link: link.step):
+        origins = {link.after: origins[link.before] for link in group if link.after >= 0}
+    return origins
 
 
 @dataclass(frozen=True, slots=True)

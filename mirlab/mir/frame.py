@@ -27,6 +27,9 @@ class FrameObject:
     """Once the frame is laid out. A dump gives it from the stack pointer on entry; .mir, as LLVM stores it."""
     is_dead: bool = False
     stack_id: int = 0
+    is_spill_slot: bool = False
+    saves: str | None = None
+    """The callee-saved register that it holds. Only .mir tells this, and whether it is a spill slot."""
 
     def __str__(self) -> str:
         start = f"fi#{self.index}: {f'id={self.stack_id} ' * bool(self.stack_id)}"
@@ -52,8 +55,14 @@ def read_frame(preamble: Sequence[str], header: Sequence[str]) -> Iterator[Frame
         try:
             ((key, rows),) = yaml.load(section, yaml.BaseLoader).items()
             for row in rows:
-                index = int(row["id"]) - (len(rows) if key == "fixedStack" else 0)
+                index = int(row["id"]) - (
+                    max(int(each["id"]) for each in rows) + 1 if key == "fixedStack" else 0
+                )
                 size, align, offset = (_number(row.get(name)) for name in ("size", "alignment", "offset"))
-                yield FrameObject(index, size, align, offset)
+                is_spill_slot, saves = (
+                    row.get("type") == "spill-slot",
+                    row.get("callee-saved-register") or None,
+                )
+                yield FrameObject(index, size, align, offset, is_spill_slot=is_spill_slot, saves=saves)
         except (yaml.YAMLError, ValueError, TypeError, KeyError, AttributeError):
             continue  # The section stays in `header` as written, and llc says what is wrong with it.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from mirlab.explain.compare import Comparison
@@ -19,11 +20,20 @@ def _explore(subject: Trace | History) -> None:
         Explorer(subject)._ipython_display_(repr(subject))
 
 
+def _frame_html(frame: Any) -> str | None:
+    """The columns themselves keep their order, which programs may rely on."""
+    tables = sys.modules.get("mirlab.tables.frames")
+    html: str | None = (tables.useful_first(frame) if tables else frame)._repr_html_()
+    return html
+
+
 def register(shell: Any) -> None:
     html = shell.display_formatter.formatters["text/html"]
     for shown, listing in listings.LISTINGS.items():
         html.for_type(shown, lambda item, listing=listing: listings.page(listing(item)))
     html.for_type(Comparison, comparison_html)
+    for module in ("pandas", "pandas.core.frame"):  # By name, since importing pandas takes a while.
+        html.for_type_by_name(module, "DataFrame", _frame_html)
     if hasattr(shell, "kernel"):
         for kind in (Trace, History):
             shell.display_formatter.ipython_display_formatter.for_type(kind, _explore)

@@ -10,38 +10,16 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from mirlab.analysis import pressure as analysis
 from mirlab.analysis.graph import graph
 from mirlab.analysis.liveness import Segment, liveness, physical_segments
 from mirlab.analysis.vregs import vregs
-from mirlab.errors import MirlabError, NotFoundError, suggest
-from mirlab.explain.allocation.assignments import Assignment, assignments, rounds
-from mirlab.explain.allocation.budget import budget
-from mirlab.history import History, Step
+from mirlab.explain.allocation.assignments import Assignment, assignments
+from mirlab.explain.allocation.pressure import Subject, measured, picked, state_of
+from mirlab.history import History
 from mirlab.mir import MachineFunction, RegMask
 from mirlab.plots.figures import BLUE, GREEN, GREY, ORANGE, RED, figure, literal
-from mirlab.target.facts import facts_for
 
-Subject = MachineFunction | Step | History
 _MOST_ROWS, _MOST_LABELS = 48, 48
-
-
-def _chosen(subject: Subject) -> tuple[MachineFunction, str]:
-    """The function to draw, and its title."""
-    if isinstance(subject, History):
-        if not subject:
-            raise MirlabError(f"no pass ran on {subject.name}, so there is nothing to draw")
-        if not (steps := [each.step for each in rounds(subject)]):
-            return _chosen(subject[-1])
-        step = next((step for step in steps if step.changed), steps[-1])
-        return step.before, f"{subject.name[:60]} before {step.name}"
-    if isinstance(subject, Step):
-        return subject.after, f"{subject.after.name[:60]} after {subject.label}"
-    if not isinstance(subject, MachineFunction):
-        raise MirlabError(
-            f"this plot needs a function, a step or a history, such as run['f'], not {type(subject).__name__}"
-        )
-    return subject, subject.name[:60]
 
 
 def _is_small(function: MachineFunction) -> bool:
@@ -99,14 +77,6 @@ def _finish(result: Figure, title: str, key: Iterable[Patch | Line2D]) -> Figure
     return result
 
 
-def _picked(wanted: str | Iterable[str], valid: Iterable[str], problem: str) -> list[str]:
-    names, known = wanted.replace(",", " ").split() if isinstance(wanted, str) else list(wanted), list(valid)
-    for name in names:
-        if name not in known:
-            raise NotFoundError(f"{name!r} is not {problem}. {suggest(name, known)}")
-    return names
-
-
 def _longest(ranges: dict[str, list[Segment]]) -> list[str]:
     by_length = sorted(ranges, key=lambda name: sum(first - last - 1 for first, last in ranges[name]))
     kept = set(by_length[:_MOST_ROWS])
@@ -130,9 +100,9 @@ def live_ranges(subject: Subject, registers: str | Iterable[str] | None = None) 
     A step stands for the function after it. A history stands for the function that the allocator received,
     and adds what became of each vreg.
     """
-    function, title = _chosen(subject)
+    function, title = state_of(subject)
     ranges = liveness(function).vregs | physical_segments(function)
-    names = _longest(ranges) if registers is None else _picked(registers, ranges, f"live in {title}")
+    names = _longest(ranges) if registers is None else picked(registers, ranges, f"live in {title}")
     fates = {a.vreg: a for a in assignments(subject)} if isinstance(subject, History) else {}
     result = figure(_width(function), 2.3 + 0.18 * max(len(names), 4))
     axes = result.subplots()
@@ -176,17 +146,8 @@ def pressure(subject: Subject, sets: str | Iterable[str] | None = None) -> Figur
 
     A step stands for the function after it, and a history for the function that the allocator received.
     """
-    function, title = _chosen(subject)
-    if not facts_for(function.target):
-        raise MirlabError(
-            f"pressure needs target facts, and there are none for {function.target or 'an unknown target'}"
-        )
-    history = subject.history if isinstance(subject, Step) else subject
-    file = budget(history if isinstance(history, History) else None, function)
-    every = analysis.pressure(function, file)
-    names = (
-        analysis.main_sets(function, file) if sets is None else _picked(sets, every, "a pressure set in use")
-    )
+    (function, file, every), (_, title) = measured(subject, sets), state_of(subject)
+    names = list(every)
     result = figure(_width(function), 1.7 + 1.7 * max(1, len(names)))
     panels = result.subplots(max(1, len(names)), sharex=True, squeeze=False)[:, 0]
     key = [handle for axes in panels for handle in _backdrop(axes, function)]

@@ -38,7 +38,7 @@ def _programs_in(folder: Path, name: str) -> list[Path]:
 
 def _hinted_major(path: Path) -> int | None:
     """The version in `llc-19` or `llvm-19/bin/llc`, which saves starting each candidate."""
-    hint = re.search(r"(?:/(?:llc|clang)-(\d\d)|/llvm-(\d+)/bin/\w+)$", str(path.resolve()))
+    hint = re.search(r"(?:/[a-z-]+-(\d\d)|/llvm-(\d+)/bin/[\w-]+)$", str(path.resolve()))
     return int(hint[1] or hint[2]) if hint else None
 
 
@@ -131,3 +131,16 @@ def find_dot() -> Path:
     if not dot:
         raise ToolError("Graphviz's dot was not found. Run `mirlab install`.")
     return Path(dot)
+
+
+def companion(tool: Tool, name: str) -> Path | None:
+    """Another of LLVM's programs, such as llvm-mca: the one built with a tool, else the newest."""
+    own = (
+        path
+        for folder in (tool.path.resolve().parent, tool.path.parent)
+        for path in _programs_in(folder, name)
+    )
+    fitting = (path for path in own if _hinted_major(path) in (None, tool.major))
+    return next(fitting, None) or max(
+        _programs(name), key=lambda path: _hinted_major(path) or 0, default=None
+    )

@@ -9,6 +9,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mirlab import collector
+from mirlab.analysis.frequency import frequencies
 from mirlab.analysis.liveness import live_ranges
 from mirlab.analysis.pressure import main_sets, pressure
 from mirlab.errors import MirlabError, suggest
@@ -20,6 +21,8 @@ from mirlab.mir import MachineFunction, Module
 from mirlab.names import brief, demangled
 from mirlab.target.backends import backend_for
 from mirlab.target.facts import facts_for
+from mirlab.view.extras import EXTRAS
+from mirlab.view.marks import heats
 from mirlab.view.payload import ROOMS, Json, Payload
 
 Subject = Trace | History | Step | Module | MachineFunction
@@ -31,7 +34,7 @@ def _tables(subject: type) -> list[str]:
     """The names of the tables of one function, or of one history. This imports pandas, so the first view does not ask."""
     from mirlab.tables.frames import DECLARED
 
-    return [name for name, table in DECLARED.items() if table.subject is subject]
+    return [name for name, table in DECLARED.items() if table.subject is subject and table.in_explorer]
 
 
 def _as_history(step: Step) -> History:
@@ -127,6 +130,12 @@ class Answers:
                 return self._payload(name).shapes.layout(shape, room)
             case ["meanings", str(name)]:
                 return self._payload(name).meanings()
+            case [str(kind), str(name)] if kind in EXTRAS:
+                return EXTRAS[kind](self.history(name))
+            case ["heat", str(name)]:
+                return {
+                    "snapshots": [heats(each, frequencies(each)) for each in self._payload(name).functions]
+                }
             case ["moves", str(name)]:
                 return {"moves": _moves(self.history(name))}
             case ["assembly", str(name)]:
@@ -150,6 +159,7 @@ class Answers:
 
     def every_request(self, name: str) -> Iterator[Request]:
         yield from (["tables"], ["assembly", name], ["history", name], ["moves", name], ["meanings", name])
+        yield from ([kind, name] for kind in (*EXTRAS, "heat"))
         payload = self._payload(name)
         yield from (
             ["layout", name, shape, room] for shape in range(len(payload.shapes.runs)) for room in ROOMS
@@ -173,6 +183,7 @@ def _table(name: str, subject: History | MachineFunction | str, **options: objec
     from mirlab.tables.frames import DECLARED
 
     frame = DECLARED[name].of(subject, **options)
+    frame = frame[DECLARED[name].in_order_of_use(frame.columns)]
     lists = {str(column): cells.map(_shortened) for column, cells in frame.items() if column == "live"}
     split = json.loads(frame.assign(**lists).to_json(orient="split", index=False))
     return {"columns": split["columns"], "rows": split["data"], "about": DECLARED[name].description}

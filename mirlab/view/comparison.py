@@ -8,6 +8,7 @@ from html import escape
 
 from mirlab.diffing import LIVENESS_FLAGS, common
 from mirlab.explain.compare import AlignedPass, Comparison
+from mirlab.explain.compare.loops import cost_rows
 from mirlab.explain.compare.side_by_side import Row
 from mirlab.mir import counted
 from mirlab.view.listings import COLUMNS, HALF
@@ -21,6 +22,10 @@ _STYLE = """
 & .verdict { margin: 0 0 8px; }
 & .pass { display: grid; grid-template-columns: minmax(12em, 3fr) 6em 4fr 4fr; gap: 0 12px; padding: 3px 8px;
     border-top: 1px solid var(--line); overflow-wrap: anywhere; }
+& .loops { max-height: 220px; margin-bottom: 10px; overflow: auto; }
+& .loops table { margin: 0; table-layout: auto; }
+& .loops caption { caption-side: top; color: var(--quiet); text-align: left; }
+& .loops :is(th, td) { padding: 2px 8px; text-align: left; white-space: nowrap; }
 & .head { font-weight: 600; border-top: 0; }
 & .quiet { color: var(--quiet); }
 & .name { padding-left: 1.1em; text-indent: -1.1em; }
@@ -102,6 +107,15 @@ def _pass(each: AlignedPass, comparison: Comparison) -> str:
     )
 
 
+def _loops(comparison: Comparison) -> str:
+    if not (costs := cost_rows(comparison.loops)):
+        return ""
+    head = "".join(f"<th>{escape(cell)}</th>" for cell in costs[0])
+    rows = "".join(f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in costs[1:])
+    caption = escape(f"Loops, {' → '.join(comparison.labels)}")
+    return f'<div class="loops"><table><caption>{caption}</caption><tr>{head}</tr>{rows}</table></div>'
+
+
 def comparison_html(comparison: Comparison) -> str:
     """The passes that changed either side. Where the code differs, a pass opens on the two side by side."""
     shown = comparison.eventful
@@ -110,7 +124,7 @@ def comparison_html(comparison: Comparison) -> str:
     idle = counted(len(comparison.passes) - len(shown), "other pass", "other passes")
     return (
         f'<div class="mirlab-comparison mathjax_ignore tex2jax_ignore"><style>{_STYLE}</style>'
-        f'<div class="verdict">{verdict}</div>'
+        f'<div class="verdict">{verdict}</div>{_loops(comparison)}'
         f'<div class="pass head">{head}</div>{"".join(_pass(each, comparison) for each in shown)}'
         f'<div class="pass quiet"><span style="grid-column: 1 / 5">{idle} changed nothing.</span></div></div>'
     )

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
 from html import escape
 from pathlib import Path
 
 from mirlab import files
+from mirlab.analysis.frequency import frequencies
 from mirlab.analysis.graph import graph
 from mirlab.diffing import Diff
 from mirlab.errors import MirlabError, ToolError
@@ -28,6 +29,8 @@ _FILLS = {
 }
 _INKS = {"o": "#0b4fb3", "v": "#a1370d", "p": "#0a6e5c", "c": "#7a3fb0", "n": "#8a5a00", "b": "#0b6a9e"}
 _INKS |= dict.fromkeys("flmk", "#667080")
+Heat = bool | Mapping[int, float]
+_COLD, _HOT = (245, 246, 248), (246, 130, 94)
 _MARGIN = 14
 _MOST_CHANCES = 4
 """Under a switch, more labels would overlap. cfg.js uses the same."""
@@ -56,7 +59,11 @@ def _label(text: str) -> str:
 class Diagram:
     """Has `.svg`, `.dot` and `.save(path)`, and shows itself in a notebook."""
 
-    def __init__(self, function: MachineFunction, diff: Diff | None, around: int | None) -> None:
+    def __init__(
+        self, function: MachineFunction, diff: Diff | None, around: int | None, heat: Heat = False
+    ) -> None:
+        runs = frequencies(function) if heat is True else heat
+        self._heats = marks.heats(function.with_stubs, runs) if runs else []
         self._function, self._pairs = function.with_stubs, None if diff is None else diff.alignment
         self._origins = {b: a for a, b in self._pairs.blocks.items()} if self._pairs else {}
         self._problems = marks.problems(function)
@@ -89,7 +96,7 @@ class Diagram:
             return "not shown"
         block = self._function.blocks[index]
         depth = graph(self._function).loop_depth[block.number]
-        remarks = [f"loop {depth}"] if depth else []
+        remarks = [self._heats[index][0]] if self._heats else [f"loop {depth}"] if depth else []
         if self._pairs and self._pairs.before.blocks:
             origin = self._origins.get(index)
             gone = origin is not None and sum(
@@ -97,6 +104,17 @@ class Diagram:
             )
             remarks += ["new"] if origin is None else [f"−{gone}"] if gone else []
         return " · ".join(remarks)
+
+    def _header(self, index: int) -> str:
+        """The colour of a block's first line."""
+        if self._heats:
+            mixed = (
+                cold + (hot - cold) * self._heats[index][1] for cold, hot in zip(_COLD, _HOT, strict=True)
+            )
+            return f"#{bytes(map(round, mixed)).hex()}"
+        return (
+            "#fbe9d9" if graph(self._function).loop_depth[self._function.blocks[index].number] else "#e8ecf2"
+        )
 
     def _probability(self, source: int, target: int) -> str:
         block = self._function.blocks[source]
@@ -112,7 +130,7 @@ class Diagram:
         edges, blocks = graph(self._function), self._function.blocks
         index = {block.number: i for i, block in enumerate(blocks) if i in self._shown}
         for number, i in index.items():
-            cells = [("#e8ecf2", f"{blocks[i].label}  {self._remark(i)}")]
+            cells = [(self._header(i), f"{blocks[i].label}  {self._remark(i)}")]
             cells += [
                 (fill, f"{sign} {''.join(t[1:] for t in line)}") for sign, fill, _, line in self._rows(i)
             ]
@@ -156,10 +174,9 @@ class Diagram:
 
     def _box(self, index: int, x: float, y: float, width: float, height: float) -> str:
         block = self._function.blocks[index]
-        header = "#fbe9d9" if graph(self._function).loop_depth[block.number] else "#e8ecf2"
         parts = [
             f'<g transform="translate({x} {y})"><rect width="{width}" height="{height}" fill="white"/>'
-            f'<rect width="{width}" height="{HEADER - 2}" fill="{header}"/>'
+            f'<rect width="{width}" height="{HEADER - 2}" fill="{self._header(index)}"/>'
             f'<text x="{PADDING}" y="14" font-weight="bold">{_xml(layout.title(block))}</text>'
             f'<text x="{width - PADDING}" y="14" text-anchor="end" font-size="10">{self._remark(index)}</text>'
         ]
@@ -199,18 +216,24 @@ class Diagram:
         return f"<Diagram of {self._function.name[:80]}: {counted(self._present, 'block')}>"
 
 
-def cfg(function_or_step: MachineFunction | Step, *, around: int | None = None) -> Diagram:
+def cfg(
+    function_or_step: MachineFunction | Step, *, around: int | None = None, heat: Heat = False
+) -> Diagram:
     """The control-flow graph. A step's is coloured by its diff.
 
     Above 400 blocks only a neighbourhood is drawn: of block `around`, by default the first changed one.
+    `heat=True` colours the blocks by how often each runs in a call, going by the branch probabilities. It also takes
+    counts by block number.
     """
+    if not isinstance(heat, bool | Mapping):
+        raise MirlabError(f"heat takes True or counts by block number, not {type(heat).__name__}")
     subject: object = function_or_step
     if isinstance(subject, Module) and len(subject) == 1:
         subject = next(iter(subject.values()))
     if isinstance(subject, Step):
-        return Diagram(subject.after, subject.diff, around)
+        return Diagram(subject.after, subject.diff, around, heat)
     if not isinstance(subject, MachineFunction):
         raise MirlabError(
             f"cfg needs a function or a step, such as history[-1], not {type(subject).__name__}"
         )
-    return Diagram(subject, None, around)
+    return Diagram(subject, None, around, heat)

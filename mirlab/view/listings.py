@@ -9,12 +9,15 @@ from typing import Any
 
 from mirlab.analysis.verify import Finding
 from mirlab.diffing import Alignment, Diff, common
+from mirlab.diffing.ir import IrDiff, IrRow
 from mirlab.history import Failure, History, Step
+from mirlab.history.ir_steps import IrStep, IrSteps
 from mirlab.mir import Block, Instruction, MachineFunction, Module, counted
 from mirlab.view import bundle, marks, tokens
 
-_MOST_ROWS = 600
+_MOST_ROWS, _MOST_SAID = 600, 100_000
 _CONTEXT = 2
+_EMPTY = '<div class="ml-cell ml-empty"></div>'
 # An untrusted notebook loses its style sheets, and keeps simple style attributes.
 COLUMNS, HALF = "display:flex;flex-wrap:wrap", "width:50%;overflow-wrap:anywhere"
 _FONT = "font-family:DejaVu Sans Mono,Menlo,Consolas,monospace;font-size:12px"
@@ -79,9 +82,12 @@ def _diff_row(pairs: Alignment, a: int, b: int, problems: dict[int, tuple[str, s
         pairs.after.instructions[b] if b >= 0 else None,
     )
     change = pairs.change_at(b) if new else "moved" if pairs.forward[a] >= 0 else "removed"
-    empty = '<div class="ml-cell ml-empty"></div>'
-    left = _cell(_code(old, new if change else None), change) if old else empty
-    right = _cell(_code(new, old if change else None), change, problems.get(b)) if new else empty
+    left = _cell(_code(old, new if change else None), change) if old else _EMPTY
+    right = _cell(_code(new, old if change else None), change, problems.get(b)) if new else _EMPTY
+    return _row(left, right)
+
+
+def _row(left: str, right: str) -> str:
     halves = "".join(cell.replace("<div", f'<div style="{HALF}"', 1) for cell in (left, right))
     return f'<div class="ml-row" style="{COLUMNS}">{halves}</div>'
 
@@ -111,13 +117,44 @@ def _diff(item: Diff) -> str:
     return _bounded(_diff_rows(item.alignment)) if item else ""
 
 
-def step(item: Step) -> str:
-    about = f"<p>{escape(f'{item.title}. {item.explanation} {item.note}')}</p>"
-    return (
+def _about(item: Step | IrStep) -> str:
+    """What the pass is for, and what LLVM printed in it. Remarks that need another compile are not asked for."""
+    said = item.said().strip()[:_MOST_SAID]
+    about = (
         _caption(item.label, item.summary)
-        + about
-        + (_diff(item.diff) if item.is_shown else _bounded(_function_rows(item.after)))
+        + f"<p>{escape(f'{item.title}. {item.explanation} {item.note}')}</p>"
     )
+    return about + f'<div class="ml-banner ml-warning"><pre>{escape(said)}</pre></div>' * bool(said)
+
+
+def step(item: Step) -> str:
+    return _about(item) + (_diff(item.diff) if item.is_shown else _bounded(_function_rows(item.after)))
+
+
+def _ir_row(row: IrRow | int) -> str:
+    if isinstance(row, int):
+        return f'<div class="ml-fold">{row} unchanged</div>'
+    change = "" if not row.differs else "modified" if all(row) else "removed" if row.before else "added"
+    return _row(*(_cell(escape(text), change) if text else _EMPTY for text in (row.before, row.after)))
+
+
+def ir_diff(item: IrDiff) -> str:
+    return _bounded(map(_ir_row, item.excerpt())) if item else "No change."
+
+
+def ir_step(item: IrStep) -> str:
+    return _about(item) + ir_diff(item.diff) * item.changed
+
+
+def ir_steps(item: IrSteps) -> str:
+    changed = [step for step in item if step.changed]
+    folded = (
+        f"<details><summary>{escape(f'{s.label}: {s.summary}')}</summary>{ir_diff(s.diff)}</details>"
+        for s in changed
+    )
+    return _caption(
+        item.name, f"{len(changed)} of {counted(len(item), 'IR pass', 'IR passes')} changed it"
+    ) + "".join(folded)
 
 
 def failure(item: Failure) -> str:
@@ -148,7 +185,7 @@ def finding(item: Finding) -> str:
 
 LISTINGS: dict[type, Callable[[Any], str]] = {
     Instruction: instruction, Block: block, MachineFunction: function, Module: module, Diff: diff, Step: step,
-    Failure: failure, Finding: finding,
+    Failure: failure, Finding: finding, IrDiff: ir_diff, IrStep: ir_step, IrSteps: ir_steps,
 }  # fmt: skip
 
 

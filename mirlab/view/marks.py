@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
+from math import log1p
 
 from mirlab.analysis.verify import verify
 from mirlab.history import Failure
@@ -30,3 +32,10 @@ def blamed(failure: Failure, function: MachineFunction) -> int | None:
     """The position of the instruction that llc's message names, if only one fits."""
     block = re.search(r"- basic block:\s+(?:%bb\.|BB#)(\d{1,9})", failure.message)
     return position_of(failure.instruction or "", function, int(block[1]) if block else None)
+
+
+def heats(function: MachineFunction, runs: Mapping[int, float]) -> list[tuple[str, float]]:
+    """For each block, how often it runs in words, and from 0 to 1 on a logarithmic scale."""
+    counts = [runs.get(block.number, 0) for block in function.blocks]
+    hottest = log1p(max(counts, default=0)) or 1
+    return [(f"{n:,.0f}×" if 10 <= n < 1e6 else f"{n:.2g}×", round(log1p(n) / hottest, 2)) for n in counts]

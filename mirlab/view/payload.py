@@ -11,6 +11,7 @@ from mirlab.analysis.graph import graph
 from mirlab.explain.lineage import events
 from mirlab.explain.meanings import meaning, members
 from mirlab.history import History, Step, catalog
+from mirlab.history.passes import PassRun
 from mirlab.history.tracking import Link, heirs, link_to, links_from
 from mirlab.mir import Block, Instruction, MachineFunction
 from mirlab.target.backends import backend_for
@@ -22,6 +23,7 @@ from mirlab.view.tokens import DEBUG, LIVENESS, MEMORY, VREG, tokens
 Json = dict[str, Any]
 PLAIN, ROOMY, FOLDED = ROOMS = range(3)
 """What a block's box has room for: its code, flags and memory operands too, or only its header."""
+_MOST_MESSAGES = 2000
 
 
 class Shapes:
@@ -130,6 +132,7 @@ class Payload:
             "changed": step.changed,
             "shown": step.is_shown,
             "summary": step.summary,
+            "messages": messages(step),
             "before": self._snapshot(step.before, None),
             "after": self._snapshot(step.after, step),
             "diff": None if step.before is step.after else _diff(step),
@@ -208,6 +211,12 @@ class Payload:
             "snapshots": self._snapshots,
             "steps": self._steps,
         }
+
+
+def messages(step: PassRun) -> str:
+    lines = step.messages
+    rest = f"and {len(lines) - _MOST_MESSAGES:,} more lines, which step.messages has"
+    return "\n".join([*lines[:_MOST_MESSAGES], *[rest] * (len(lines) > _MOST_MESSAGES)])
 
 
 def _place(location: str | None) -> tuple[str, int] | None:

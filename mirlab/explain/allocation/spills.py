@@ -10,6 +10,7 @@ from typing import Any
 from mirlab.analysis.graph import graph
 from mirlab.explain.allocation.assignments import FAST, Round, rounds
 from mirlab.explain.allocation.fast import leaving_their_block
+from mirlab.explain.allocation.needless import still_in
 from mirlab.explain.allocation.shortages import Shortage, Shortages, callee
 from mirlab.history import INFERRED, OBSERVED, History, Place, Step
 from mirlab.memo import memoized
@@ -35,6 +36,8 @@ class Spill:
     place: Place
     evidence: str = OBSERVED
     """The access is always read from the dump. Its vreg and its reason, if it has them, are inferred."""
+    still_in: str | None
+    """For a reload, a register that held the value already."""
 
 
 def _reason(step: Step, shortages: Shortages, vreg: str, shortage: Shortage | None) -> tuple[str, str]:
@@ -80,6 +83,7 @@ def _of_round(history: History, each: Round) -> Iterator[Spill]:
     step, depth = each.step, graph(each.step.after).loop_depth
     shortages = Shortages(history, step)
     cause = cache(lambda vreg: _cause(step, shortages, vreg) if vreg else {})
+    held = still_in(history, each)
     for position, slot, kind in each.accesses:
         vreg, block = each.origins.get(slot), step.after.block_at(position).number
         yield Spill(
@@ -89,6 +93,7 @@ def _of_round(history: History, each: Round) -> Iterator[Spill]:
             block=block,
             loop_depth=depth[block],
             stack_slot=slot,
+            still_in=held.get((position, slot)) if kind == "reload" else None,
             instruction=step.after.instructions[position].text,
             place=Place(step.index, position),
             **cause(vreg),

@@ -11,6 +11,7 @@ from mirlab.diffing.equivalence import IGNORABLE, MASKS, Ignored, same_code
 from mirlab.diffing.sequences import Pair, best_alignment, gaps, interleaved
 from mirlab.errors import MirlabError, suggest
 from mirlab.explain.compare.ir import essence
+from mirlab.explain.compare.loops import LoopPair, cost_rows, paired_loops
 from mirlab.explain.compare.side_by_side import Row, SideBySide
 from mirlab.history import History, Step, Trace, catalog
 from mirlab.mir import MachineFunction, counted
@@ -139,6 +140,11 @@ def _aligned(a: History, b: History, ignore: Ignored) -> Iterator[tuple[Step | N
     return ((a[x] if x >= 0 else None, b[y] if y >= 0 else None) for x, y in rows)
 
 
+def _columns(cells: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
 def _settings(history: History) -> dict[str, str]:
     settings = {"function": history.name, "target": history.target or "unknown target"}
     return settings | (history.origin.settings if history.origin else {})
@@ -205,21 +211,28 @@ class Comparison:
         ends = (self.first_divergence, *self.eventful[-1:])
         return [each for each in dict.fromkeys(ends) if each and not each.same]
 
-    def _table(self) -> Iterator[str]:
+    @cached_property
+    def loops(self) -> list[LoopPair]:
+        """Each loop of the final code with its counterpart, as `.a` and `.b`, which are rows of `tables.loops`."""
+        return paired_loops(self.a, self.b)
+
+    def _table(self) -> str:
         cells = [["pass", "code", *self.labels]]
         for each in self.eventful:
             work = [
-                shorten(step.summary, 44, placeholder=" ...") if step else "not run" for step in each.steps
+                shorten(step.summary, 28, placeholder=" ...") if step else "not run" for step in each.steps
             ]
             cells.append([each.label, "same" if each.same else "differs", *work])
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        for row in cells:
-            yield "  ".join(map(str.ljust, row, widths)).rstrip()
+        return _columns(cells)
 
     def __str__(self) -> str:
         heading = f"{self.a.name}: {self.labels[0]} (-) against {self.labels[1]} (+)"
-        parts = ["\n".join([heading, *self.verdict()]), "\n".join(self._table())]
-        return "\n\n".join([*parts, *map(str, self.landmarks())])
+        parts = [
+            "\n".join([heading, *self.verdict()]),
+            self._table(),
+            _columns([row[:-1] for row in cost_rows(self.loops)]),
+        ]
+        return "\n\n".join([*filter(None, parts), *map(str, self.landmarks())])
 
     def __repr__(self) -> str:
         first = self.first_divergence

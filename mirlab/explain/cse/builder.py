@@ -9,9 +9,9 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
+from mirlab.explain.counterfactual import rerun
 from mirlab.explain.cse.decision import Decision, Reason, result, results
 from mirlab.explain.cse.expressions import expression
-from mirlab.explain.cse.rerun import rerun
 from mirlab.history import OBSERVED, History, Place, Step
 from mirlab.mir import Instruction, MachineFunction, Register
 

@@ -63,6 +63,12 @@ def flags_of(instruction: Instruction, facts: Facts | None) -> frozenset[str] | 
     return opcode.flags if opcode else None
 
 
+def is_call(instruction: Instruction, facts: Facts | None) -> bool:
+    return "call" in (flags_of(instruction, facts) or ()) or any(
+        type(o) is RegMask for o in instruction.operands
+    )
+
+
 def is_computation(instruction: Instruction, facts: Facts | None) -> bool:
     """Whether it is there for its result. Nobody asks why a repeated store or call was kept."""
     flags, defs = flags_of(instruction, facts) or frozenset(), instruction.defs

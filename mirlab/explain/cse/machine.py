@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mirlab.diffing.matching import align
+from mirlab.explain.counterfactual import rerun
 from mirlab.explain.cse.decision import Decision, Reason, result
 from mirlab.explain.cse.expressions import Expression, expression
 from mirlab.explain.cse.nodes import Node, nodes
 from mirlab.explain.cse.reasons import Judge
 from mirlab.explain.cse.replay import Match, Replay
-from mirlab.explain.cse.rerun import rerun
 from mirlab.history import INFERRED, OBSERVED, History, Place, Step
 from mirlab.history.steps import UNKNOWN
 

@@ -3,9 +3,11 @@ import { CfgPane } from "./cfg.js";
 import { paintSelection, pointOf, textLine } from "./code.js";
 import { DiffPane } from "./diff.js";
 import { button, el, notice, scrollWithin } from "./dom.js";
+import { EarlyPane } from "./early.js";
 import { Inspector } from "./inspector.js";
 import { MeaningCard } from "./meaning.js";
 import { RegistersPane } from "./registers.js";
+import { SaidPanel } from "./said.js";
 import { Sidebar, stepLabel } from "./sidebar.js";
 import { nearest, State } from "./state.js";
 import { TablesPane } from "./tables.js";
@@ -30,6 +32,8 @@ export class Explorer {
       registers: new RegistersPane(state),
       assembly: new AssemblyPane(state),
     };
+    this.early = new EarlyPane(state);
+    this.said = new SaidPanel(state);
     this.sidebar = new Sidebar(
       state,
       () => this.focus(),
@@ -53,8 +57,8 @@ export class Explorer {
       button("?", "Keys (?)", () => this.toggleHelp()),
     ];
     const toolbar = el("div", "ml-toolbar", ...this.tabs, el("span", "ml-space"), ...this.toggles, ...extras);
-    const main = el("section", "ml-main", this.alarm, this.header, toolbar, this.stage, this.inspector.element);
-    main.append(this.card.element, this.help);
+    const main = el("section", "ml-main", this.alarm, this.header, toolbar, this.stage, this.said.element);
+    main.append(this.inspector.element, this.card.element, this.help);
     this.element = el("div", "ml ml-explorer mathjax_ignore", this.sidebar.element, main);
     this.element.tabIndex = 0;
     this.keys = this.bindings();
@@ -140,8 +144,9 @@ export class Explorer {
     this.sidebar.found.textContent = this.state.search && this.state.ready ? count : "";
   }
 
+  /** @returns {Pane} */
   get pane() {
-    return this.panes[this.state.pane];
+    return this.state.earlyStep ? this.early : this.panes[this.state.pane];
   }
 
   focus() {
@@ -170,8 +175,8 @@ export class Explorer {
     const { state } = this;
     const touching = () => state.timeline().map(([n]) => n);
     return [
-      [["ArrowDown", "ArrowRight", "j"], "↓ → j", "Next pass", () => state.advance(state.listed(), 1)],
-      [["ArrowUp", "ArrowLeft", "k"], "↑ ← k", "Previous pass", () => state.advance(state.listed(), -1)],
+      [["ArrowDown", "ArrowRight", "j"], "↓ → j", "Next pass", () => state.walk(1)],
+      [["ArrowUp", "ArrowLeft", "k"], "↑ ← k", "Previous pass", () => state.walk(-1)],
       [
         ["Home", "End"],
         "Home End",
@@ -193,10 +198,13 @@ export class Explorer {
         (key) => this.toggles["fmg".indexOf(key)].click(),
       ],
       [["u"], "u", "Unchanged passes", () => state.toggle("unchanged")],
+      [["b"], "b", "The IR passes before selection", () => this.sidebar.toggleEarly()],
+      [["r"], "r", "LLVM's remarks and messages", () => this.sidebar.toggleSaid()],
       [["/"], "/", "Search by pass, opcode or register", () => this.sidebar.search.focus()],
       [["Enter"], "Enter", "Next hit, going on to other passes", () => this.nextHit()],
       [["i"], "i", "Explain the selected instruction", () => this.card.toggle()],
       [["c"], "c", "Fold the CFG's blocks to their headers", () => state.toggle("folded")],
+      [["h"], "h", "Colour the CFG by how often each block runs", () => state.toggle("heat")],
       [["o"], "o", "Open another function", () => this.sidebar.picker.focus()],
       [[], "+ − 0", "Zoom or fit the CFG", () => {}],
       [["z"], "z", "Full screen", () => this.fullScreen()],
@@ -240,12 +248,10 @@ export class Explorer {
   drawHeader() {
     const { state } = this;
     const { failure, fallback, compile, caution } = state.loaded?.data ?? {};
-    const step = state.loaded?.steps[state.step];
+    const step = state.earlyStep ?? state.loaded?.steps[state.step];
     const count = state.loaded?.steps.length ?? 0;
     const arrows = [-1, 1].map((way) =>
-      button(way < 0 ? "‹" : "›", way < 0 ? "Previous pass (↑)" : "Next pass (↓)", () =>
-        state.advance(state.listed(), way),
-      ),
+      button(way < 0 ? "‹" : "›", way < 0 ? "Previous pass (↑)" : "Next pass (↓)", () => state.walk(way)),
     );
     const origin = compile && Object.assign(el("div", "ml-origin", compile), { title: compile });
     const parts = [
@@ -258,17 +264,17 @@ export class Explorer {
           ...arrows,
           el("h3", "", stepLabel(step)),
           el("span", "ml-status", step.title),
-          el("span", "ml-place", `${state.step + 1} of ${count}`),
+          el("span", "ml-place", state.earlyStep ? "Before selection" : `${state.step + 1} of ${count}`),
         ),
       step &&
         step.name !== "input" &&
         el("p", "", step.explanation && `${step.explanation} `, el("b", "ml-summary", `Here: ${step.summary}.`)),
       step?.note && el("div", "ml-banner ml-warning", step.note),
       fallback &&
-        step?.phase === "Instruction selection" &&
+        state.loaded?.steps[state.place]?.phase === "Instruction selection" &&
         el("div", "ml-banner ml-warning", `GlobalISel fell back to SelectionDAG: ${fallback}`),
       failure &&
-        state.step >= failure.step &&
+        state.place >= failure.step &&
         el("div", "ml-banner ml-error", el("b", "", `✕ ${failure.headline}`), el("pre", "", failure.message)),
     ];
     this.header.replaceChildren(...parts.flatMap((part) => (part ? [part] : [])));
@@ -280,6 +286,7 @@ export class Explorer {
     this.inspector.draw();
     if (what === "selection") {
       paintSelection(state, stage);
+      pane.selected?.();
       // The panel has just taken room from the pane.
       const { clicked } = this;
       const scroller = /** @type {HTMLElement | null} */ (clicked?.closest(".ml-scroll"));
@@ -290,8 +297,9 @@ export class Explorer {
     const turn = ++this.turn;
     this.sidebar.draw();
     this.drawHeader();
+    this.said.draw();
     Object.keys(PANE_TITLES).forEach((name, n) => {
-      this.tabs[n].ariaPressed = String(name === state.pane);
+      this.tabs[n].ariaPressed = String(name === (state.earlyStep ? "diff" : state.pane));
     });
     TOGGLES.forEach(([name], n) => {
       this.toggles[n].ariaPressed = String(state.shows[name]);
@@ -319,6 +327,6 @@ export class Explorer {
     }
     this.drawFound();
     // Says what is on screen, for whoever drives the explorer from outside.
-    if (turn === this.turn) this.element.dataset.showing = state.ready ? `${state.pane} ${state.step}` : "";
+    if (turn === this.turn) this.element.dataset.showing = state.ready ? `${state.pane} ${state.place}` : "";
   }
 }

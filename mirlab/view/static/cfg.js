@@ -43,7 +43,11 @@ export class CfgPane {
       button("Fit", "Show the whole graph (0)", () => this.key("0")),
     ];
     this.fold = button("Fold", "Fold blocks to their headers (c)", () => state.toggle("folded"), "ml-toggle");
-    this.element = el("div", "ml-cfg", this.view.element, el("div", "ml-zoom", ...zooming, this.fold, this.status));
+    this.heat = button("Heat", "Colour blocks by their runs in each call (h)", () => state.toggle("heat"), "ml-toggle");
+    const tools = el("div", "ml-zoom", ...zooming, this.fold, this.heat, this.status);
+    this.element = el("div", "ml-cfg", this.view.element, tools);
+    /** @type {[string, number][]} For each block, how often it runs, and how hot that is from 0 to 1. */
+    this.heats = [];
     /** @type {LayoutData | null} */
     this.layout = null;
     /** @type {Map<number, boolean>} The slots drawn so far, and whether with their instructions. */
@@ -110,6 +114,7 @@ export class CfgPane {
   async show() {
     this.findChanges();
     this.fold.ariaPressed = String(this.state.shows.folded);
+    this.heat.ariaPressed = String(this.state.shows.heat);
     const opening = this.opening === null ? undefined : this.snapshot.starts[this.opening];
     this.opening = null;
     await this.draw(opening);
@@ -126,7 +131,9 @@ export class CfgPane {
     this.status.textContent = "Laying out…";
     /** @type {LayoutData} */
     const layout = await state.ask("layout", state.function, snapshot.shape, this.room);
+    const heat = state.shows.heat && (await state.ask("heat", state.function));
     if (turn !== this.turn || !state.ready || snapshot !== this.snapshot) return;
+    this.heats = heat ? heat.snapshots[state.pipeline.steps[state.step].after] : [];
     this.layout = layout;
     this.blockIn = [];
     snapshot.slots.forEach((place, index) => {
@@ -191,9 +198,10 @@ export class CfgPane {
     const [x, y, width, height] = layout.boxes[slot];
     const [depth, erased] = [snapshot.depths[index], this.erased[index]];
     const isStub = index >= snapshot.present;
+    const [runs, heat] = this.heats[index] ?? [];
     const remarks = [
       isStub ? "not shown" : erased < 0 ? "new" : erased ? `−${erased}` : "",
-      depth && !isStub ? `↻ ${depth}` : "",
+      runs ?? (depth && !isStub ? `↻ ${depth}` : ""),
     ]
       .filter(Boolean)
       .join("  ");
@@ -201,6 +209,7 @@ export class CfgPane {
     head.title = [
       block.label,
       depth && `loop depth ${depth}`,
+      runs && `runs ${runs} in each call, by the branch probabilities`,
       erased > 0 && `${erased} erased here`,
       block.liveIns.length && `live in: ${block.liveIns.join(" ")}`,
     ]
@@ -208,8 +217,9 @@ export class CfgPane {
       .join("\n");
     const box = el("div", `ml-box${depth ? " ml-in-loop" : ""}${changed ? " ml-changed" : ""}`, head);
     box.classList.toggle("ml-stub", isStub);
+    box.classList.toggle("ml-heat", Boolean(runs));
     box.dataset.slot = String(slot);
-    box.style.cssText = `left:${x}px;top:${y}px;width:${width}px;height:${height}px`;
+    box.style.cssText = `left:${x}px;top:${y}px;width:${width}px;height:${height}px;--heat:${heat ?? 0}`;
     const positions = block.lines.map((_, k) => snapshot.starts[index] + k);
     if (state.shows.folded) {
       box.classList.toggle(

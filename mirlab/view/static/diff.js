@@ -1,17 +1,12 @@
-import { blockHead, instructionCell, isHit, paintSelection, problemAt, selectionTest, textLine } from "./code.js";
+import { blockHead, instructionCell, isHit, paintSelection, problemAt, selectionTest } from "./code.js";
 import { button, el, indexesWhere, LazyList, notice } from "./dom.js";
 import { ASPECT } from "./history.js";
+import { IrColumn } from "./origins.js";
 import { State } from "./state.js";
 
 /** @typedef {{build: () => Node, changed?: boolean, pair?: [number, number]}} DiffRow */
 
 const CONTEXT = 2;
-
-/** @param {string} ir @param {boolean} debug */
-function tidied(ir, debug) {
-  const text = debug ? ir : ir.replace(/,? !dbg !\d+|\n +#dbg_.*/g, "");
-  return text.replace(/: +; preds/g, ":  ; preds").split(/\n+/);
-}
 
 /** @implements {Pane} */
 export class DiffPane {
@@ -19,11 +14,13 @@ export class DiffPane {
   constructor(state) {
     this.state = state;
     this.scroller = el("div", "ml-scroll ml-code");
-    this.irScroller = el("div", "ml-scroll ml-code ml-ir");
+    this.ir = new IrColumn(state, this.scroller, () => this.reveal());
     this.titles = el("div", "ml-titles");
-    this.element = el("div", "ml-diff", this.titles, el("div", "ml-columns", this.irScroller, this.scroller));
-    this.list = new LazyList(this.scroller, (chunk) => paintSelection(state, chunk));
-    this.irList = new LazyList(this.irScroller, () => {});
+    this.element = el("div", "ml-diff", this.titles, el("div", "ml-columns", this.ir.element, this.scroller));
+    this.list = new LazyList(this.scroller, (chunk) => {
+      paintSelection(state, chunk);
+      if (!this.ir.element.hidden) this.ir.paint();
+    });
     /** @type {DiffRow[]} */
     this.rows = [];
     /** @type {Set<number>} */
@@ -40,25 +37,28 @@ export class DiffPane {
     if (!same) this.unfolded.clear();
     this.shownStep = key;
     const fresh = pipeline.snapshot(step, "before").blocks.length === 0;
-    const ir = fresh && pipeline.data.ir ? tidied(pipeline.data.ir, state.shows.debug) : [];
+    const ir = fresh ? pipeline.data.ir : null;
     const { changed, shown, name } = pipeline.steps[step];
     const single = fresh || !changed;
     const titles = single
-      ? [...(ir.length ? ["LLVM IR"] : []), fresh || !shown || name === "input" ? "Machine IR" : "Unchanged"]
+      ? [...(ir ? ["LLVM IR"] : []), fresh || !shown || name === "input" ? "Machine IR" : "Unchanged"]
       : ["Before", "After"];
     this.titles.replaceChildren(...titles.map((title) => el("div", "", title)));
-    this.irScroller.hidden = !ir.length;
-    this.irScroller.replaceChildren(...this.irList.fill(ir.length, (n) => textLine(ir[n])));
     this.rows = single ? this.listing() : this.comparison();
     const top = same ? this.scroller.scrollTop : 0;
     this.scroller.replaceChildren(...this.list.fill(this.rows.length, (n) => this.rows[n].build()));
     this.scroller.scrollTop = top;
+    this.ir.show(ir);
     this.stops = this.list.stopsAt(
       indexesWhere(this.rows, (row, n) =>
         state.search ? row.pair && this.isHit(row.pair) : row.changed && !this.rows[n - 1]?.changed,
       ),
     );
     if (!same) this.reveal();
+  }
+
+  selected() {
+    this.ir.follow();
   }
 
   /** @param {[number, number]} pair */

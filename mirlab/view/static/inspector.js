@@ -1,5 +1,6 @@
 import { codeSpans } from "./code.js";
 import { button, el, scrollWithin } from "./dom.js";
+import { irLines } from "./origins.js";
 import { stepLabel } from "./sidebar.js";
 import { State } from "./state.js";
 import { briefly } from "./value.js";
@@ -15,12 +16,18 @@ export class Inspector {
 
   draw() {
     const { state, element } = this;
-    element.hidden = !state.ready || !state.picked;
+    element.hidden = !state.ready || !state.picked || state.early !== null;
     if (element.hidden) return;
     const { pipeline, trail } = state;
     const events = el("div", trail ? "ml-events" : "ml-events ml-chips");
     /** @type {[string, number] | null} */
     let place = null;
+    if (state.irLine) {
+      const [text] = irLines(pipeline.data.ir ?? "", false).find(([, number]) => number === state.irLine) ?? [""];
+      const row = button("", "The IR instruction that it came from", () => state.go(0, "diff"), "ml-from");
+      row.append(el("b", "", "LLVM IR"), el("em", "", "from"), el("span", "ml-code", text.trim()));
+      events.append(row);
+    }
     for (const [n, event] of state.timeline()) {
       const row = button("", pipeline.steps[n].title, () => state.go(n), "ml-event");
       row.append(el("b", "", stepLabel(pipeline.steps[n])), el("em", "", event));

@@ -24,7 +24,7 @@ const offline = new Explorer({
   held: held.answers,
   fetch: () => Promise.reject(new Error("This report does not hold that.")),
   publish({ function: name, pane, picked }) {
-    const step = offline.state.pipeline.steps[offline.state.step];
+    const step = offline.state.earlyStep ?? offline.state.pipeline.steps[offline.state.step];
     const link = new URLSearchParams({
       function: name,
       ...(step && { pass: step.name }),

@@ -2,9 +2,19 @@ import { SIGNS } from "./code.js";
 import { button, el, notice, scrollWithin, searchBox } from "./dom.js";
 import { State } from "./state.js";
 
-/** @param {StepData} step */
+/** @param {PassData} step */
 export function stepLabel(step) {
   return step.run > 1 ? `${step.name} (${step.run})` : step.name;
+}
+
+/** @param {Record<string, number>} counts */
+function nonzero(counts) {
+  return Object.entries(counts).filter(([, count]) => count);
+}
+
+/** @param {[string, number][]} counts */
+function totalOf(counts) {
+  return counts.reduce((total, [, count]) => total + count, 0);
 }
 
 /** The function picker and the list of passes. */
@@ -28,6 +38,7 @@ export class Sidebar {
       () => state.toggle("unchanged"),
       "ml-unchanged",
     );
+    this.remarks = button("", "LLVM's remarks and messages (r)", () => this.toggleSaid(), "ml-remarks");
     this.element = el(
       "nav",
       "ml-side",
@@ -35,7 +46,7 @@ export class Sidebar {
       this.search,
       this.found,
       this.passes,
-      this.unchanged,
+      el("div", "ml-foot", this.unchanged, this.remarks),
     );
     this.drawnFor = "";
     this.listen();
@@ -106,12 +117,21 @@ export class Sidebar {
     const { state } = this;
     this.showName();
     if (!state.ready) this.unchanged.hidden = true;
+    const { remarks } = state.extras;
+    const isAnswered = Boolean(remarks?.bySteps);
+    this.remarks.hidden = !state.ready || (isAnswered && state.shows.said);
+    this.remarks.textContent = remarks && !isAnswered ? (remarks.error ?? "Asking LLVM…") : "Show remarks";
     if (!state.ready) {
       this.drawnFor = "";
       return this.passes.replaceChildren();
     }
-    const key = JSON.stringify([state.function, state.search, state.shows]);
-    const row = () => this.passes.querySelector(`[data-step="${state.step}"]`);
+    const key = JSON.stringify([
+      state.function,
+      state.search,
+      state.shows,
+      Object.values(state.extras).map(Object.keys),
+    ]);
+    const row = () => this.passes.querySelector(`[data-step="${state.place}"]`);
     if (key !== this.drawnFor || !row()) this.rebuild();
     this.drawnFor = key;
     this.passes.querySelector("[aria-current]")?.removeAttribute("aria-current");
@@ -120,33 +140,75 @@ export class Sidebar {
     if (current) scrollWithin(this.passes, current);
   }
 
+  toggleEarly() {
+    const { state } = this;
+    if (state.extras.ir_steps) state.toggle("early");
+    else state.need("ir_steps");
+  }
+
+  toggleSaid() {
+    const { state } = this;
+    if (state.extras.remarks || !state.shows.said) state.toggle("said");
+    state.need("remarks");
+  }
+
+  /** @param {number} n @param {PassData} step @param {[string, number][]} counts @param {number} largest @param {(Node | false)[]} tags */
+  row(n, step, counts, largest, tags = []) {
+    const total = totalOf(counts);
+    const bar = el("span", "ml-size");
+    for (const [change, count] of counts) {
+      const part = el("span", `ml-${change}`);
+      part.style.width = `${Math.max(2, (44 * Math.sqrt(Math.min(1, total / largest)) * count) / total)}px`;
+      bar.append(part);
+    }
+    const hint = `${step.title}\n${counts.map(([change, count]) => `${SIGNS[change]}${count} ${change}`).join("  ") || step.summary}`;
+    const row = button(
+      "",
+      hint,
+      () => this.state.go(n),
+      `${n < 0 ? "ml-early" : "ml-pass"}${step.changed ? "" : " ml-idle"}`,
+    );
+    const speaks = step.messages || this.state.extras.remarks?.bySteps?.[n];
+    const mark = speaks && Object.assign(el("span", "ml-speaks"), { title: "LLVM said something here" });
+    const amount = el("span", "ml-total", total ? String(total) : step.changed ? "minor" : "");
+    row.append(...[el("span", "ml-name", stepLabel(step)), ...tags, mark, bar, amount].flatMap((each) => each || []));
+    row.dataset.step = String(n);
+    return row;
+  }
+
+  /** @param {number} largest */
+  earlyRows(largest) {
+    const { state } = this;
+    const [answer, steps] = [state.extras.ir_steps, state.irSteps];
+    if (!state.pipeline.data.ir || (answer?.steps && !steps.length)) return [];
+    const isOpen = Boolean(answer) && state.shows.early;
+    const head = button("Before selection", "The backend's IR passes (b)", () => this.toggleEarly(), "ml-group");
+    head.ariaExpanded = String(isOpen);
+    const rows = state.listedEarly().map((n) => {
+      const step = steps[steps.length + n];
+      return this.row(n, step, nonzero(step.counts), largest);
+    });
+    const why = answer?.error ?? (answer?.steps ? (state.search ? "" : "No IR pass changed it.") : "Asking LLVM…");
+    return [head, ...(isOpen && !rows.length && why ? [el("div", "ml-aside", why)] : rows)];
+  }
+
   rebuild() {
     const { state } = this;
     const { pipeline } = state;
     const listed = [...new Set([...state.listed(), state.step])].sort((a, b) => a - b);
-    const counts = listed.map((n) => Object.entries(pipeline.counts(n, state.visible)).filter(([, count]) => count));
-    const totals = counts.map((each) => each.reduce((sum, [, count]) => sum + count, 0));
-    const largest = Math.max(1, ...totals);
-    this.passes.replaceChildren();
+    const counts = listed.map((n) => nonzero(pipeline.counts(n, state.visible)));
+    const largest = Math.max(1, ...counts.map(totalOf));
+    this.passes.replaceChildren(...this.earlyRows(largest));
     listed.forEach((n, k) => {
       const step = pipeline.steps[n];
       if (step.phase !== pipeline.steps[listed[k - 1]]?.phase) this.passes.append(el("h4", "", step.phase));
-      const bar = el("span", "ml-size");
-      for (const [change, count] of counts[k]) {
-        const part = el("span", `ml-${change}`);
-        part.style.width = `${Math.max(2, (44 * Math.sqrt(totals[k] / largest) * count) / totals[k])}px`;
-        bar.append(part);
-      }
       const errors = (/** @type {Side} */ side) =>
         Object.values(pipeline.data.snapshots[step[side]].problems).filter((p) => p[0] === "error").length;
-      const hint = `${step.title}\n${counts[k].map(([change, count]) => `${SIGNS[change]}${count} ${change}`).join("  ") || step.summary}`;
-      const row = button("", hint, () => state.go(n), step.changed ? "ml-pass" : "ml-pass ml-idle");
-      row.append(el("span", "ml-name", stepLabel(step)));
-      if (step.python) row.append(el("span", "ml-tag", "Python"));
-      if (errors("after") > errors("before")) row.append(el("span", "ml-tag ml-error", "! error"));
-      row.append(bar, el("span", "ml-total", totals[k] ? String(totals[k]) : step.changed ? "minor" : ""));
-      row.dataset.step = String(n);
-      this.passes.append(row);
+      const tags = [
+        step.python && el("span", "ml-tag", "Python"),
+        errors("after") > errors("before") && el("span", "ml-tag ml-error", "! error"),
+      ];
+      this.passes.append(this.row(n, step, counts[k], largest, tags));
     });
     if (pipeline.data.failure)
       this.passes.append(el("div", "ml-stopped ml-error", `✕ ${pipeline.data.failure.headline}`));

@@ -1,6 +1,9 @@
 import { ASPECT, Pipeline } from "./history.js";
 import { Value } from "./value.js";
 
+/** @type {(keyof Extras)[]} */
+const EXTRAS = ["ir_steps", "remarks", "selection"];
+
 /** The first of some rising numbers that lies beyond `from`. @param {number[]} stops @param {number} from @param {number} direction */
 export function nearest(stops, from, direction) {
   return direction > 0 ? stops.find((n) => n > from) : stops.findLast((n) => n < from);
@@ -26,7 +29,12 @@ export class State {
     /** @type {Trail | null} */
     this.trail = null;
     /** @type {Record<string, boolean>} */
-    this.shows = { liveness: false, memory: false, debug: false, unchanged: false, folded: false };
+    this.shows = { liveness: false, memory: false, debug: false, unchanged: false, folded: false, heat: false };
+    Object.assign(this.shows, { early: true, said: true });
+    /** @type {Extras} The answers that cost another compile, once they are asked for. */
+    this.extras = {};
+    /** @type {number | null} The IR pass on screen, which hides `step`. */
+    this.early = null;
     this.search = "";
     /** @type {Set<number>} The words that fit the search. */
     this.hits = new Set();
@@ -72,6 +80,31 @@ export class State {
     return answer;
   }
 
+  /** Ask for one of the `extras`, once. It is empty until the answer comes. @param {keyof Extras} kind */
+  async need(kind, isDrawn = true) {
+    const { extras } = this;
+    const isNew = !extras[kind];
+    extras[kind] ??= {};
+    const redraw = () => isNew && isDrawn && this.changed(kind === "selection" ? "selection" : "all");
+    const answer = this.ask(kind, this.function).catch((error) => ({ error: error.message }));
+    if (kind !== "selection") redraw();
+    extras[kind] = await answer;
+    if (extras === this.extras) redraw();
+  }
+
+  get irSteps() {
+    return this.extras.ir_steps?.steps ?? [];
+  }
+
+  get earlyStep() {
+    return this.early === null ? undefined : this.irSteps[this.early];
+  }
+
+  /** The line of IR that the selected instruction came from, if that is known. */
+  get irLine() {
+    return this.extras.selection?.lines?.[this.trail?.positions[1] ?? -1];
+  }
+
   /** Show what Python, a link or the function picker asks for. @param {Partial<Shared>} wanted */
   async obey(wanted) {
     const name = wanted.function ?? this.function;
@@ -82,8 +115,11 @@ export class State {
     if (this.ready) {
       const { step = this.step, selection, picked } = this.wanted;
       const { steps } = this.pipeline;
-      const index = typeof step === "number" ? step : steps.findIndex((s) => s.name === step[0] && s.run === step[1]);
+      const isNamed = (/** @type {PassData} */ each) => `${[each.name, each.run]}` === `${step}`;
+      const index = typeof step === "number" ? step : steps.findIndex(isNamed);
       this.step = Math.max(0, Math.min(index, steps.length - 1));
+      const early = index < 0 ? this.irSteps.findIndex(isNamed) : -1;
+      if ("step" in this.wanted || "pane" in this.wanted) this.early = early < 0 ? null : early;
       if (selection !== undefined) this.adopt(...(picked ?? [selection, this.point()]));
       this.wanted = {};
     }
@@ -93,9 +129,11 @@ export class State {
   /** @param {string} name */
   async load(name) {
     Object.assign(this, { function: name, loaded: null, error: "", picked: null, value: null, trail: null });
+    Object.assign(this, { extras: {}, early: null });
     this.changed("all");
     try {
-      const data = await this.ask("history", name);
+      const free = EXTRAS.filter((kind) => JSON.stringify([kind, name]) in this.host.held);
+      const [data] = await Promise.all([this.ask("history", name), ...free.map((kind) => this.need(kind, false))]);
       if (this.function !== name || this.loaded) return;
       this.loaded = new Pipeline(data);
       this.step = data.failure?.step ?? 0;
@@ -165,10 +203,31 @@ export class State {
     this.hits = this.ready ? this.pipeline.words((word) => this.fits(word)) : new Set();
   }
 
-  /** @param {number} step */
+  /** @param {number} step One below zero counts back through the IR passes. */
   go(step, pane = this.pane) {
-    Object.assign(this, { step, pane });
+    Object.assign(this, { step: Math.max(0, step), pane, early: step < 0 ? step + this.irSteps.length : null });
     this.commit("all");
+  }
+
+  /** The step on screen, as `go` takes it. */
+  get place() {
+    return this.early === null ? this.step : this.early - this.irSteps.length;
+  }
+
+  /** The IR passes in the pass list, as `go` takes them. */
+  listedEarly() {
+    const steps = this.shows.early ? this.irSteps : [];
+    const text = this.search.toLowerCase();
+    const fits = (/** @type {PassData} */ step) =>
+      text
+        ? `${step.name} ${step.title}`.toLowerCase().includes(text)
+        : step.changed || step.messages || this.shows.unchanged;
+    return steps.flatMap((step, n) => (fits(step) || n === this.early ? [n - steps.length] : []));
+  }
+
+  /** To the next or previous pass in the list. @param {number} direction */
+  walk(direction) {
+    this.advance([...this.listedEarly(), ...this.listed()], direction);
   }
 
   /** @param {string} name */
@@ -186,7 +245,7 @@ export class State {
       const fits = text
         ? `${step.name} ${step.title}`.toLowerCase().includes(text) ||
           (hits.size && pipeline.touches(n, hits, this.visible))
-        : step.changed || step.python || !step.shown || stopped || this.shows.unchanged;
+        : step.changed || step.messages || step.python || !step.shown || stopped || this.shows.unchanged;
       return fits ? [n] : [];
     });
   }
@@ -200,7 +259,7 @@ export class State {
 
   /** Move to the nearest of `steps` in a direction. @param {number[]} steps @param {number} direction */
   advance(steps, direction) {
-    const next = nearest(steps, this.step, direction);
+    const next = nearest(steps, this.place, direction);
     if (next !== undefined) this.go(next);
   }
 }

@@ -4,7 +4,7 @@ import { State } from "./state.js";
 
 const LINK_COLUMNS = ["step", "position", "side"];
 /** Sentences get a line of their own under the row, so that they are never off screen. */
-const PROSE = "detail";
+const PROSE = ["detail", "message"];
 const PAGE = 100;
 
 /** @param {unknown} value */
@@ -80,9 +80,11 @@ export class TablesPane {
     );
     const { column, sign } = this.sort;
     const order = new Intl.Collator("en", { numeric: true });
-    if (column >= 0) rows.sort((a, b) => sign * order.compare(cellText(a[column]), cellText(b[column])));
+    const compare = (/** @type {unknown} */ a, /** @type {unknown} */ b) =>
+      typeof a === "number" && typeof b === "number" ? a - b : order.compare(cellText(a), cellText(b));
+    if (column >= 0) rows.sort((a, b) => sign * compare(a[column], b[column]));
     this.about.textContent = this.about.title = `${rows.length} row${rows.length === 1 ? "" : "s"}. ${about}`;
-    const cells = shown.filter((n) => columns[n] !== PROSE);
+    const cells = shown.filter((n) => !PROSE.includes(columns[n]));
     const heads = cells.map((n) => {
       const resort = () => {
         this.sort = { column: n, sign: n === column ? -sign : 1 };
@@ -110,7 +112,8 @@ export class TablesPane {
       return cell;
     });
     const fields = Object.fromEntries(this.table.columns.map((name, n) => [name, values[n]]));
-    const prose = fields[PROSE] && Object.assign(el("td", "", el("div", "", fields[PROSE])), { colSpan: shown.length });
+    const sentence = PROSE.map((name) => fields[name]).find(Boolean);
+    const prose = sentence && Object.assign(el("td", "", el("div", "", sentence)), { colSpan: shown.length });
     const row = el(
       "tbody",
       !this.linked || prose ? "ml-clipped" : "",

@@ -24,17 +24,34 @@ interface SnapshotData {
   frame: string[];
 }
 
-interface StepData {
+interface PassData {
   name: string;
   run: number;
   title: string;
-  phase: string;
   explanation: string;
   note: string;
-  python: boolean;
   changed: boolean;
-  shown: boolean;
   summary: string;
+  messages: string;
+}
+
+interface IrStepData extends PassData {
+  counts: Record<string, number>;
+  /** A statement before and after, and whether they differ. A number is a gap. */
+  rows: ([string, string, boolean] | number)[];
+}
+
+/** See extras.py. */
+interface Extras {
+  ir_steps?: { error?: string; steps?: IrStepData[] };
+  remarks?: { error?: string; bySteps?: Record<number, [string, string][]> };
+  selection?: { error?: string; lines?: Record<number, number>; doubt?: string };
+}
+
+interface StepData extends PassData {
+  phase: string;
+  python: boolean;
+  shown: boolean;
   before: number;
   after: number;
   diff: null | {
@@ -146,6 +163,8 @@ interface Pane {
   key?(key: string): boolean;
   /** Bring the selection into view. */
   reveal?(): void;
+  /** The selection has changed. */
+  selected?(): void;
   /** For a pane that does not scroll. */
   keepInView?(node: Element): void;
 }

@@ -1,0 +1,132 @@
+"""What MachineLICM did with each loop-invariant instruction, and why."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mirlab.analysis.graph import graph
+from mirlab.analysis.vregs import definitions
+from mirlab.explain.counterfactual import rerun
+from mirlab.explain.cse.decision import Reason, result
+from mirlab.explain.hoisting.invariants import Invariant, invariants
+from mirlab.explain.hoisting.reasons import Judge
+from mirlab.history import INFERRED, OBSERVED, History, Link, Place, Step
+from mirlab.memo import memoized
+from mirlab.mir import MachineFunction
+
+_PASSES = ("early-machinelicm", "machinelicm")
+_COUNTERFACTUALS = (
+    # The flag, the reason that it lifts, and what the compile must mention for that to be in force.
+    (
+        "-disable-hoisting-to-hotter-blocks=none",
+        "hotter-block",
+        ("-disable-hoisting-to", "function_entry_count"),
+    ),
+    ("-hoist-const-loads=true", "load", ("-hoist-const-loads",)),
+    ("-hoist-cheap-insts", "cheap", ("",)),
+    ("-avoid-speculation=false", "not-always-executed", ("",)),
+)
+
+
+@dataclass(slots=True)
+class Hoisting:
+    pass_name: str
+    run: int
+    vreg: str | None
+    instruction: str
+    loop: int
+    """The header of the outermost loop that it left, or of the innermost that it stayed in."""
+    decision: str
+    reason: str
+    detail: str
+    evidence: str
+    block: int
+    place: Place
+
+
+def _left(step: Step, before: int, after: int) -> tuple[int, Reason] | None:
+    """The loop that an instruction left, given where its result is now computed."""
+    old, block = step.before.instructions[before], step.before.block_at(before).number
+    around = [header for header, body in graph(step.before).loops.items() if block in body]
+    if after < 0 and result(old):
+        return around[-1], Reason(
+            "reused", "The same value was already computed before the loop, so it was erased."
+        )
+    new = step.after.instructions[after] if after >= 0 else None
+    if old.memory and "IsSSA" in step.before.properties and not (new and new.memory):
+        return around[-1], Reason("unfolded-load", "Its load was split off and hoisted. The rest stayed.")
+    home, loops = step.after.block_at(after).number, graph(step.after).loops
+    left = [
+        header
+        for header in around
+        if new and home not in loops.get(step.alignment.numbers.get(header, -1), [home])
+    ]
+    return (left[0], Reason("invariant", f"It moved from bb.{block} to bb.{home}.")) if left else None
+
+
+def _hoisted(step: Step) -> Iterator[Hoisting]:
+    before, depth = step.before, graph(step.before).loop_depth
+    for at, old in enumerate(before.instructions if step.changed else ()):
+        block, vreg = before.block_at(at).number, result(old)
+        if not depth[block] or old.is_debug or old.is_phi:
+            continue
+        after = [*definitions(step.after, vreg), -1][0] if vreg else step.alignment.forward[at]
+        if found := _left(step, at, after):
+            evidence = OBSERVED if vreg and step.is_observed else Link(step, at, after, "kept").evidence
+            row = step.name, step.run, vreg, old.text, found[0], "hoisted", *found[1]
+            yield Hoisting(*row, evidence, block, Place(step.index, at, "before"))
+
+
+def _depth(function: MachineFunction, vreg: str | None) -> int:
+    return max(
+        (graph(function).loop_depth[function.block_at(p).number] for p in definitions(function, vreg)),
+        default=0,
+    )
+
+
+def _confirmed(history: History, step: Step, asked: list[Invariant]) -> dict[Invariant, Reason]:
+    """What llc hoists once a flag lifts one of its rules, that rule had kept."""
+    found: dict[Invariant, Reason] = {}
+    said = f"{history.command} {history.origin.module_ir}" if history.origin and asked else ""
+    for flag, name, signs in _COUNTERFACTUALS:
+        waiting = {each: vreg for each in asked if each not in found and (vreg := result(each.instruction))}
+        if waiting and any(sign in said for sign in signs) and (again := rerun(history, step, flag)):
+            reason = Reason(name, f"llc hoists it under {flag}.")
+            found |= {
+                each: reason for each, v in waiting.items() if _depth(again.after, v) < _depth(step.after, v)
+            }
+    return found
+
+
+def _kept(history: History, step: Step) -> Iterator[Hoisting]:
+    judge, found = Judge(history, step), list(invariants(step.after))
+    barred = {each: judge.barred(each) for each in found}
+    confirmed = _confirmed(history, step, [each for each in found if not barred[each]])
+    for each in found:
+        name, detail = barred[each] or confirmed.get(each) or judge.unprofitable(each)
+        detail = f"{judge.meaning(name, each)} {detail}" if each in confirmed else detail
+        row = (
+            step.name,
+            step.run,
+            result(each.instruction),
+            each.instruction.text,
+            each.header,
+            "kept",
+            name,
+            detail,
+        )
+        yield Hoisting(
+            *row, OBSERVED if each in confirmed else INFERRED, each.block, Place(step.index, each.position)
+        )
+
+
+@memoized
+def hoisting(history: History) -> list[Hoisting]:
+    """One row for each instruction that MachineLICM moved out of a loop, and each invariant one that it left in."""
+    rows: list[Hoisting] = []
+    for step in history:
+        if step.name in _PASSES and step.is_shown and not step.is_python and graph(step.before).loops:
+            rows += _hoisted(step)
+            rows += _kept(history, step) if "IsSSA" in step.after.properties else ()
+    return rows

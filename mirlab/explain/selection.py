@@ -1,0 +1,60 @@
+"""Which IR instruction each machine instruction came from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from mirlab.diffing.equivalence import align_compiles, lines, same_code
+from mirlab.errors import MirlabError, warn
+from mirlab.history import INFERRED, OBSERVED, History, Place
+from mirlab.memo import memoized
+from mirlab.mir.ir import statements
+from mirlab.names import demangled
+
+
+@dataclass(slots=True)
+class Selected:
+    instruction: str
+    ir: str | None
+    """None where LLVM keeps no origin, as for a constant or an argument's copy."""
+    location: str | None
+    evidence: str
+    block: int
+    ir_line: int | None
+    """In `history.ir`, from 1."""
+    place: Place
+
+
+@memoized
+def selection(history: History) -> list[Selected]:
+    """One row for each instruction that selection made, with the IR instruction that it came from."""
+    if not history:
+        return []
+    if not history.origin or not history.ir or history[0].before.blocks:
+        raise MirlabError(
+            "following IR to machine instructions needs a trace of source or IR, not a log or MIR"
+        )
+    ours, numbered = history[0].after, history.origin.selected_by_line()
+    ir = {each.lines[0] + 1: " ".join(each.text.split()) for each in statements(history.ir)}
+    is_same = same_code(ours, numbered)
+    if is_same:
+        twins = dict(zip(lines(ours, frozenset()), lines(numbered, frozenset()), strict=True))
+    else:
+        forward = align_compiles(ours, numbered, frozenset()).forward
+        twins = {position: forward[position] for position in lines(ours, frozenset())}
+        warn(
+            f"{demangled(history.name)} was selected differently once each IR instruction had a line number, "
+            "so its instructions are paired with the IR by likeness."
+        )
+    rows = []
+    for position, twin in twins.items():
+        own, marked = ours.instructions[position], numbered.instructions[twin] if twin >= 0 else None
+        words = (
+            marked.location.split(":") if marked and marked.location and marked.opcode == own.opcode else []
+        )
+        line = next((int(word) for word in words[1:] if word.isdigit() and int(word) in ir), None)
+        claim, block = OBSERVED if is_same else INFERRED, ours.block_at(position).number
+        rows.append(
+            Selected(own.text, ir.get(line or 0), own.location, claim, block, line, Place(0, position))
+        )
+    return rows

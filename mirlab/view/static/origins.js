@@ -1,0 +1,81 @@
+import { textLine } from "./code.js";
+import { el, LazyList } from "./dom.js";
+import { State } from "./state.js";
+
+/** Each line that is shown, with its number. @param {string} ir @param {boolean} debug @returns {[string, number][]} */
+export function irLines(ir, debug) {
+  return ir.split("\n").flatMap((line, n) => {
+    const text = (debug ? line : line.replace(/,? !dbg !\d+|^ +#dbg_.*/g, "")).replace(/: +; preds/, ":  ; preds");
+    return text ? [/** @type {[string, number]} */ ([text, n + 1])] : [];
+  });
+}
+
+/** The IR beside the first step. A click on either side marks its counterpart on the other. */
+export class IrColumn {
+  /** @param {State} state @param {HTMLElement} machine Holds the machine instructions. @param {() => void} reveal */
+  constructor(state, machine, reveal) {
+    this.state = state;
+    this.machine = machine;
+    this.scroller = el("div", "ml-scroll ml-code");
+    this.status = el("div", "ml-ir-status");
+    this.element = el("div", "ml-ir", this.scroller, this.status);
+    this.list = new LazyList(this.scroller, () => this.paint());
+    /** @type {[string, number][]} */
+    this.lines = [];
+    /** @type {number | null} A line that was clicked, and became no instruction. */
+    this.barren = null;
+    this.scroller.addEventListener("click", async ({ target }) => {
+      const row = /** @type {HTMLElement | null} */ (/** @type {Element} */ (target).closest("[data-ir]"));
+      if (!row || getSelection()?.toString()) return;
+      const line = Number(row.dataset.ir);
+      await state.need("selection");
+      const first = Object.entries(state.extras.selection?.lines ?? {}).find(([, each]) => each === line);
+      state.select(first && state.irLine !== line ? Number(first[0]) : null);
+      this.barren = first ? null : line;
+      this.paint();
+      reveal();
+    });
+  }
+
+  /** @param {string | null} ir */
+  show(ir) {
+    this.lines = ir ? irLines(ir, this.state.shows.debug) : [];
+    this.element.hidden = !ir;
+    this.barren = null;
+    const top = this.scroller.scrollTop;
+    const build = (/** @type {number} */ n) => {
+      const [text, number] = this.lines[n];
+      const row = textLine(text);
+      if (/^ {2}[^\s#\]]/.test(text)) row.dataset.ir = String(number);
+      return row;
+    };
+    this.scroller.replaceChildren(...this.list.fill(this.lines.length, build));
+    this.scroller.scrollTop = top;
+    this.follow();
+  }
+
+  /** Mark what the selected instruction came from, and bring that into view. */
+  follow() {
+    const { state } = this;
+    if (this.element.hidden) return;
+    this.barren = null;
+    if (state.trail) state.need("selection");
+    const index = this.lines.findIndex(([, number]) => number === state.irLine);
+    if (index >= 0) this.list.reveal(index);
+    this.paint();
+  }
+
+  paint() {
+    const { state } = this;
+    const { selection } = state.extras;
+    const line = state.irLine ?? this.barren;
+    for (const node of this.scroller.querySelectorAll("[data-ir]"))
+      node.classList.toggle("ml-kin", node.getAttribute("data-ir") === String(line));
+    for (const node of this.element.hidden ? [] : this.machine.querySelectorAll("[data-position]"))
+      node.classList.toggle("ml-kin", selection?.lines?.[Number(node.getAttribute("data-position"))] === line);
+    const lacking = this.barren
+      ? "This became no instruction of its own. It was folded into its users, or needs none."
+      : state.trail && !line && "LLVM keeps no origin for this instruction.";
+    this.status.textContent = selection ? selection.error || selection.doubt || (selection.lines && lacking) || "" : "";
+  }
+}
