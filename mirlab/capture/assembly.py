@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable
 
 _FUNCTION = re.compile(r"^[^\n]*-- Begin function ([^\n]*)\n.*?-- End function\n", re.M | re.S)
-_LABEL = re.compile(r'^(?:"([^\n]+)"|([^\s:]+)):', re.M)
+# The last kind is PTX's.
+_LABEL = re.compile(r'^(?:"([^\n]+)":|([^\s:]+):|(?:\.visible |\.weak )?\.(?:func|entry) (?:.* )?([\w$]+)\()', re.M)
 _END = re.compile(
-    r"^(?:\.?L|\$)func_end\d+:\n(?:\t\.(?:size|cfi_endproc|cantunwind|fnend)\b.*\n)*|^\t\.(?:cfi|seh)_endproc\n",
+    r"^(?:\.?L|\$)func_end\d+:\n(?:\t\.(?:size|cfi_endproc|cantunwind|fnend)\b.*\n)*|^\t\.(?:cfi|seh)_endproc\n|^}\n",
     re.M,
 )
 _COMMENT = re.compile(r"\s(?:#|//|;|@|!) .*")
@@ -32,7 +33,7 @@ def by_function(assembly: str, functions: Iterable[str] = ()) -> dict[str, str]:
         return {found[1]: found[0] for found in _FUNCTION.finditer(assembly)}
     names = {prefix + name: name for name in map(symbol, functions) for prefix in ("_", "")}
     starts = [
-        (m.start(), names[label]) for m in _LABEL.finditer(assembly) if (label := m[1] or m[2]) in names
+        (m.start(), names[label]) for m in _LABEL.finditer(assembly) if (label := m[1] or m[2] or m[3]) in names
     ]
     limits = [*(start for start, _ in starts[1:]), len(assembly)]
     return {

@@ -91,6 +91,6 @@ def selected_by_line(compile_: Compile, function: str, data: bytes, shown: str) 
         [*base, f"-start-after={_LAST_IR_PASS}", "-stop-after=finalize-isel"],
         _numbered(alone, function, shown).encode(errors="surrogateescape"),
     )
-    if not again.steps:
+    if not (selected := [step.after for step in again.steps if step.after.blocks]):
         raise MirlabError(f"{function} could not be selected again with line numbers. {again.failure or ''}")
-    return again.steps[0].after
+    return selected[0]

@@ -53,8 +53,8 @@ def _bottleneck(report: str, cycles: float) -> str:
 
 def _refusal(said: str, cpu: str) -> str:
     if re.search("scheduling information|not a recognized processor|in-order cpu|target's scheduling", said):
-        return f"llvm-mca has no model of the CPU {cpu}. Name another with cpu="
-    found = re.search(r"error: (.*?)\.?\n(?:note: instruction: )?\s*(.*)", f"{said}\n")
+        return f"llvm-mca has no model of the CPU {cpu}; cpu= can name another"
+    found = re.search(r"error: (.*?)\.?\n(?:note: instruction: )?\s*(\w.*)?", f"{said}\n")
     reason = ": ".join(filter(None, found.groups())) if found else said.partition("\n")[0]
     return f"llvm-mca refused it for the CPU {cpu}: {' '.join(reason.split())}"
 
@@ -62,6 +62,8 @@ def _refusal(said: str, cpu: str) -> str:
 def estimates(mca: Path, cpu: str, flags: Sequence[str], bodies: Sequence[str]) -> list[Estimate]:
     """One for each body of assembly. They share a run, unless one of them spoils it."""
     text = "".join(f"# LLVM-MCA-BEGIN\n{body}\n# LLVM-MCA-END\n" for body in bodies)
+    # For Mach-O, the assembler insists that local labels exist.
+    text += "".join(f"{label}:\n" for label in sorted(set(re.findall(r"(?<![\w.$])L[\w.$]+", text)) - {"LLVM"}))
     asked = [
         f"-mcpu={cpu}",
         *flags,

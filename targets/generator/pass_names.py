@@ -12,7 +12,8 @@ TARGETS = (
 )
 HEADER = re.compile(r"^(?:# )?\*\*\* IR Dump After (.*) \(([^()]+)\) \*\*\*", re.M)
 
-LOOP = b"define void @f(i1 %c) { br label %l\nl: br i1 %c, label %l, label %e\ne: ret void }"
+# The loop is for the loop passes. It comes last, since GlobalISel for MIPS stops at it.
+LOOP = b"define void @f() { ret void }\ndefine void @g(i1 %c) { br label %l\nl: br i1 %c, label %l, label %e\ne: ret void }"
 
 names = {}
 for version in (14, 22):
@@ -32,6 +33,8 @@ listing = (
     .partition("\n  --")[0]
 )
 described = {title: name for name, title in re.findall(r"^ +=(\S+) +- +(.*)$", listing, re.M)}
+# It counts as an analysis, so no dump names it.
+names["Insert stack protectors"] = described["Insert stack protectors"]
 # Titles of LLVM 10 that later versions reworded.
 for target in TARGETS.split():
     log = run([find_llc(10).path, f"-mtriple={target}", "-print-after-all"], LOOP).stderr

@@ -55,7 +55,8 @@ def _figures(output: Output | None) -> tuple[int | None, ...]:
         else None
         for kind in ("Spill", "Reload")
     ]
-    return len(assembly.instructions(text)), *marked, output.frame_size
+    real = [line for line in assembly.instructions(text) if line[0] not in "{}"]  # Braces mark a VLIW packet.
+    return len(real), *marked, output.frame_size
 
 
 def _renamed(ours: dict[str, Output], theirs: dict[str, Output]) -> dict[str, str]:
@@ -90,7 +91,7 @@ def changes(a: Trace, b: Trace) -> list[Change]:
             abandoned.set()
     for label, run, found in (("a", a, ours), ("b", b, theirs)):
         if missing := [name for name in run if assembly.symbol(name) not in found]:
-            why = run.failure.headline if run.failure else "its compile does not emit them"
+            why = run.failure.headline if run.failure else "the compile stops early, or an IR pass deleted it"
             if not found:
                 raise MirlabError(f"{label} has no assembly to compare: {why}")
             warn(f"{label} has no code for {', '.join(map(demangled, missing[:5]))}: {why}.")

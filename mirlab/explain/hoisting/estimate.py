@@ -12,10 +12,8 @@ from mirlab.history import Step
 from mirlab.mir import Instruction
 from mirlab.target.facts import facts_for
 
-_LEEWAY = 0.75
-"""The share of a limit from which pressure counts as high. The pass's order of blocks and its limits are not known."""
-
-
+_LEEWAY = 0.9
+"""The share of a limit that counts as reaching it. The facts' limits are for a function with no frame pointer."""
 class Estimate:
     def __init__(self, step: Step) -> None:
         self._function, self._facts = step.after, facts_for(step.after.target)
@@ -65,8 +63,8 @@ class Estimate:
             )
             pending += [n for n in reversed(edges.dominator_children[number]) if n in body]
 
-    def shortage(self, each: Invariant) -> str | None:
-        """In words, where hoisting would take a pressure set to its limit."""
+    def is_short(self, each: Invariant) -> bool:
+        """Whether hoisting would take a pressure set to its limit, anywhere between the header and its block."""
         outer = next(header for header, body in self._graph.loops.items() if each.block in body)
         if outer not in self._on_entry:
             self._walk(outer)
@@ -74,11 +72,7 @@ class Estimate:
         while path[-1] != outer:
             path.append(self._graph.immediate_dominators[path[-1]])
         limits = self._facts.pressure_limits if self._facts else {}
-        shares = {
-            name: (max(self._on_entry[n][name] for n in path) + cost) / limits[name]
+        return any(
+            max(self._on_entry[n][name] for n in path) + cost >= _LEEWAY * limits[name]
             for name, cost in (+self._cost(each.instruction)).items()
-        }
-        name = max(shares, key=shares.__getitem__, default=None)
-        if name is None or shares[name] < _LEEWAY:
-            return None
-        return f"the pass reckons {name} to be at its limit"
+        )

@@ -199,8 +199,8 @@ class Judge:
             return Reason(
                 "cheap", "It is as cheap as a move, and feeds a phi, so a copy would take its place."
             )
-        if shortage := self._estimate.shortage(each):
-            return Reason("pressure", f"Its result would hold a register through the loop, where {shortage}.")
+        if self._estimate.is_short(each):
+            return Reason("pressure", "Its result would hold a register, and the pass counts none free in the loop.")
         if is_cheap:
             return Reason("cheap", self.meaning("cheap", each))
         return Reason("unexplained", "None of the rules that mirlab knows keeps it.")
