@@ -7,7 +7,9 @@ from collections.abc import Iterable
 
 _FUNCTION = re.compile(r"^[^\n]*-- Begin function ([^\n]*)\n.*?-- End function\n", re.M | re.S)
 # The last kind is PTX's.
-_LABEL = re.compile(r'^(?:"([^\n]+)":|([^\s:]+):|(?:\.visible |\.weak )?\.(?:func|entry) (?:.* )?([\w$]+)\()', re.M)
+_LABEL = re.compile(
+    r'^(?:"([^\n]+)":|([^\s:]+):|(?:\.visible |\.weak )?\.(?:func|entry) (?:.* )?([\w$]+)\()', re.M
+)
 _END = re.compile(
     r"^(?:\.?L|\$)func_end\d+:\n(?:\t\.(?:size|cfi_endproc|cantunwind|fnend)\b.*\n)*|^\t\.(?:cfi|seh)_endproc\n|^}\n",
     re.M,
@@ -33,7 +35,9 @@ def by_function(assembly: str, functions: Iterable[str] = ()) -> dict[str, str]:
         return {found[1]: found[0] for found in _FUNCTION.finditer(assembly)}
     names = {prefix + name: name for name in map(symbol, functions) for prefix in ("_", "")}
     starts = [
-        (m.start(), names[label]) for m in _LABEL.finditer(assembly) if (label := m[1] or m[2] or m[3]) in names
+        (m.start(), names[label])
+        for m in _LABEL.finditer(assembly)
+        if (label := m[1] or m[2] or m[3]) in names
     ]
     limits = [*(start for start, _ in starts[1:]), len(assembly)]
     return {

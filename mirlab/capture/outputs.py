@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from mirlab.capture import assembly, flags
 from mirlab.capture.compiles import Compile
+from mirlab.capture.engines import Engine
 from mirlab.files import decode
 from mirlab.toolchain.locate import llc_like
 
@@ -28,18 +30,37 @@ def _frame_sizes(said: str, symbols: list[str]) -> dict[str, int]:
     return {name: int(size) for name, (size, _) in zip(names, found, strict=True)}
 
 
+def _engines(compile_: Compile) -> Iterator[Engine]:
+    """The quickest first. rustc marks no spills, so llc stands in for it if it gives the same code."""
+    engine, original = compile_.engine, compile_.original
+    if (
+        original
+        and original.options == compile_.options
+        and not engine.reads_ir
+        and (llc := llc_like(engine.tool))
+    ):
+        yield engine.on(llc)
+    else:
+        yield engine
+        yield from (
+            each for each in (original.fallbacks if original else ()) if each.takes(compile_.own_flags)
+        )
+
+
 def outputs(compile_: Compile) -> dict[str, Output]:
-    """By symbol. Python passes do not run. rustc marks no spills, so llc stands in where it gives the same code."""
-    options, engine, original = compile_.options, compile_.engine, compile_.original
-    own = original.assembly if original and original.options == options else {}
-    if own and not engine.reads_ir and (llc := llc_like(engine.tool)):
-        engine = engine.on(llc)
+    """By symbol. Python passes do not run."""
+    options, original = compile_.options, compile_.original
     asking = (*flags.without(options.llc_args, [flags.name_of(_FRAME_REMARKS)]), _FRAME_REMARKS)
-    emitted, result = replace(compile_, engine=engine, options=replace(options, llc_args=asking)).completed()
+    for engine in _engines(compile_):
+        emitted, result = replace(
+            compile_, engine=engine, options=replace(options, llc_args=asking)
+        ).completed()
+        own = original.assembly if original and original.options == options else {}
+        others = {name: text for name, text in own.items() if not assembly.same_code(text, emitted.get(name))}
+        if emitted and not others:
+            break
     sizes = _frame_sizes(decode(result.stderr), list(emitted))
-    found = {name: Output(text, sizes.get(name)) for name, text in emitted.items()}
-    return found | {
-        name: Output(text, None)
-        for name, text in own.items()
-        if not assembly.same_code(text, emitted.get(name))
+    return {
+        name: Output(text, None if name in others else sizes.get(name))
+        for name, text in (emitted | others).items()
     }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mirlab.errors import MirlabError
 from mirlab.explain.allocation.assignments import round_of
@@ -168,9 +168,7 @@ def _contents(history: History, last: Step) -> dict[int, _Contents]:
 
 def _paddings(objects: list[FrameObject]) -> dict[int, int]:
     """A gap as wide as the alignment is no padding: it holds a return address, or is the caller's."""
-    placed = [
-        (each.offset, each) for each in objects if each.offset is not None and each.size and not each.stack_id
-    ]
+    placed = [(each.offset, each) for each in objects if each.offset is not None and each.size]
     widest = max([_USUAL_ALIGNMENT, *(each.align or 1 for each in objects)])
     found, above = {}, 0
     for offset, each in sorted(placed, key=lambda pair: -pair[0]):
@@ -189,7 +187,17 @@ def frame(subject: History | Step, step: PassKey | None = None) -> Iterator[Stac
         return
     last = subject if isinstance(subject, Step) else history[-1 if step is None else step]
     function, known = last.after, _contents(history, last)
-    objects = {label: each for label, each in _objects(function).items() if not each.is_dead}
+    # Until the frame is laid out, a dump gives each object the same made-up location.
+    is_laid_out = any(each.name == _LAYOUT for each in history[: last.index + 1]) or (
+        "NoVRegs" in function.properties
+        and not any(_named(i) for i in function.instructions if not i.is_debug)
+    )
+    objects = {
+        # Another stack's offsets are in its own units, such as scalable vectors.
+        label: each if (is_laid_out or each.index < 0) and not each.stack_id else replace(each, offset=None)
+        for label, each in _objects(function).items()
+        if not each.is_dead
+    }
     paddings = _paddings(list(objects.values()))
     texts = (_OBJECT.findall(instruction.text) for instruction in function.instructions)
     mentions = dict(reversed([(label, at) for at, found in enumerate(texts) for label, _ in found]))
@@ -202,8 +210,7 @@ def frame(subject: History | Step, step: PassKey | None = None) -> Iterator[Stac
             own.kind,
             each.size,
             each.align,
-            # Another stack's offsets are in its own units, such as scalable vectors.
-            None if each.stack_id else each.offset,
+            each.offset,
             ", ".join(dict.fromkeys(own.holds)) or None,
             paddings.get(each.index),
             own.merged,

@@ -63,7 +63,9 @@ def estimates(mca: Path, cpu: str, flags: Sequence[str], bodies: Sequence[str]) 
     """One for each body of assembly. They share a run, unless one of them spoils it."""
     text = "".join(f"# LLVM-MCA-BEGIN\n{body}\n# LLVM-MCA-END\n" for body in bodies)
     # For Mach-O, the assembler insists that local labels exist.
-    text += "".join(f"{label}:\n" for label in sorted(set(re.findall(r"(?<![\w.$])L[\w.$]+", text)) - {"LLVM"}))
+    text += "".join(
+        f"{label}:\n" for label in sorted(set(re.findall(r"(?<![\w.$])L[\w.$]+", text)) - {"LLVM"})
+    )
     asked = [
         f"-mcpu={cpu}",
         *flags,

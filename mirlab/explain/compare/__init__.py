@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from textwrap import shorten
 
 from mirlab.diffing.equivalence import IGNORABLE, MASKS, Ignored, same_code
 from mirlab.diffing.sequences import Pair, best_alignment, gaps, interleaved
@@ -16,7 +15,7 @@ from mirlab.explain.compare.side_by_side import Row, SideBySide
 from mirlab.history import History, Step, Trace, catalog
 from mirlab.mir import MachineFunction, counted
 
-_PRINTED_ROWS = 40
+_PRINTED_ROWS, _COLUMN = 40, 28
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -140,6 +139,11 @@ def _aligned(a: History, b: History, ignore: Ignored) -> Iterator[tuple[Step | N
     return ((a[x] if x >= 0 else None, b[y] if y >= 0 else None) for x, y in rows)
 
 
+def _clipped(summary: str) -> str:
+    """Whole phrases, as many as fit a column."""
+    return summary if len(summary) <= _COLUMN else f"{summary[: _COLUMN - 1].rpartition(',')[0]}, …"
+
+
 def _columns(cells: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
@@ -219,9 +223,7 @@ class Comparison:
     def _table(self) -> str:
         cells = [["pass", "code", *self.labels]]
         for each in self.eventful:
-            work = [
-                shorten(step.summary, 28, placeholder=" ...") if step else "not run" for step in each.steps
-            ]
+            work = [_clipped(step.summary) if step else "not run" for step in each.steps]
             cells.append([each.label, "same" if each.same else "differs", *work])
         return _columns(cells)
 

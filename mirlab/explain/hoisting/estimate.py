@@ -14,6 +14,8 @@ from mirlab.target.facts import facts_for
 
 _LEEWAY = 0.9
 """The share of a limit that counts as reaching it. The facts' limits are for a function with no frame pointer."""
+
+
 class Estimate:
     def __init__(self, step: Step) -> None:
         self._function, self._facts = step.after, facts_for(step.after.target)

@@ -55,6 +55,8 @@ def invariants(function: MachineFunction) -> Iterator[Invariant]:
                 if r.is_virtual
                 else varying.isdisjoint(units(r.name, facts))
                 for r in each.uses
+                # A mode, such as a GPU's mask of active lanes, is no input.
+                if not (r.is_implicit and facts and facts.is_reserved(r.name))
             )
             sets = {unit for r in each.defs if r.is_physical for unit in units(r.name, facts)}
             varying = varying - sets if is_invariant else varying | sets

@@ -200,7 +200,9 @@ class Judge:
                 "cheap", "It is as cheap as a move, and feeds a phi, so a copy would take its place."
             )
         if self._estimate.is_short(each):
-            return Reason("pressure", "Its result would hold a register, and the pass counts none free in the loop.")
+            return Reason(
+                "pressure", "Its result would hold a register, and the pass counts none free in the loop."
+            )
         if is_cheap:
             return Reason("cheap", self.meaning("cheap", each))
         return Reason("unexplained", "None of the rules that mirlab knows keeps it.")
