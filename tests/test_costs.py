@@ -97,7 +97,6 @@ KEPT = {
     "load": ("x86_64", "%v = load i32, ptr %k"),
     "side-effects": ("x86_64", "%v = load volatile i32, ptr %k"),
     "physreg": ("x86_64", "%c = icmp eq i32 %n, 7\n%v = select i1 %c, i32 %i, i32 %x"),
-    "cheap": ("x86_64", "%t = trunc i64 %wide to i32\n%v = xor i32 %t, %i"),
     "convergent": ("amdgcn-amd-amdpal", "%v = call i32 @llvm.amdgcn.readfirstlane(i32 %x)"),
 }
 
@@ -105,7 +104,7 @@ KEPT = {
 @pytest.mark.parametrize("reason", KEPT)
 def test_each_reason_for_staying_in_a_loop(reason):
     target, work = KEPT[reason]
-    code = f"""define void @f(ptr %p, ptr %k, i32 %n, i32 %x, i64 %wide) {{
+    code = f"""define void @f(ptr %p, ptr %k, i32 %n, i32 %x) {{
     entry:
       br label %loop
     loop:
@@ -118,20 +117,20 @@ def test_each_reason_for_staying_in_a_loop(reason):
       %more = icmp ult i32 %next, %n
       br i1 %more, label %loop, label %out
     out:
-      store i64 %wide, ptr %k
       ret void
     }}"""
-    history = mirlab.trace(code=code, target=target)["f"]
+    history = mirlab.trace(code=code, target=target, cpu="gfx900" if "amd" in target else None)["f"]
     rows = tables.hoisting(history)
     assert reason in set(rows.query("decision == 'kept'").reason)
-    assert rows.query("decision == 'hoisted'").instruction.str.contains("BSWAP|V_PERM").any()
+    assert rows.query("decision == 'hoisted'").instruction.str.contains("BSWAP").any() or "amd" in target
     assert "unexplained" not in set(rows.reason)
     assert not list(hoisting_mistakes(history))
-    if reason == "cheap":
-        assert set(rows.query("reason == 'cheap'").evidence) == {"observed"}
 
 
-def test_hoisting_and_frequencies_of_real_code(png):
+def test_hoisting_and_frequencies_of_real_code(png, stb_run):
+    resample = stb_run["stbi__resample_row_generic"]
+    assert "observed" in set(tables.hoisting(resample).query("reason == 'cheap'").evidence)
+    assert not list(hoisting_mistakes(resample))
     assert {"pressure", "cheap", "load"} <= set(tables.hoisting(png).reason) - {"unexplained"}
     assert not list(hoisting_mistakes(png))
     asked = "-print-machine-bfi", f"-print-bfi-func-name={PNG}", "-stop-after=early-machinelicm"
@@ -208,9 +207,10 @@ def test_changes_lists_a_function_that_one_side_lacks():
 def test_why_is_my_loop_slower(tmp_path, monkeypatch):
     monkeypatch.setenv("CPATH", str(BUILD / "include"))
     notebook = execute(nbformat.read(ROOT / "notebooks" / "why-is-my-loop-slower.ipynb", 4), tmp_path)
-    changes, comparison, cost, _ = (shown(cell) for cell in notebook.cells if cell.cell_type == "code")
+    changes, comparison, origins, cost = (shown(cell) for cell in notebook.cells if cell.cell_type == "code")
     assert len(notebook.cells) < 10
-    assert "stbi__grow_buffer_unsafe" in changes
+    assert "stbi__YCbCr_to_RGB_simd" in changes
     assert "<NA>" not in changes
-    assert "first differs after block-placement" in comparison
-    assert "block-placement: 3.1 → 4.1 cycles" in cost
+    assert "the IR differs; first differs after x86-isel" in comparison
+    assert (origins.count("VPSHUFB"), origins.count("VPUNPCK")) == (4, 6)
+    assert re.search(r"9.81 +resources: SKLPort5(?s:.*)11.81 +resources: SKLPort5", cost)

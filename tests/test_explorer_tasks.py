@@ -232,3 +232,31 @@ def test_back_reload_and_a_link(page, address, run):
 
     visit(page, address, "function=gone&pass=gone&pane=gone&selection=999&from=999")
     expect(explorer.locator(".ml-inspector")).to_be_hidden()
+
+
+def test_from_a_line_of_c_to_ir_and_mir_and_what_llvm_said(page, tmp_path):
+    history = mirlab.trace(CASES / "loops.c", target="x86_64", opt=1, clang_args="-Wframe-larger-than=64")[
+        "busy"
+    ]
+    explorer = open_report(page, history, tmp_path / "report.html")
+    explorer.locator("[data-ir]", has_text="icmp sgt i32 %x, 9").click()
+    expect(explorer.locator(".ml-cell.ml-kin")).to_have_text([re.compile("SUB32ri")])
+    expect(explorer.locator(".ml-source .ml-current")).to_contain_text("if (x > 9)")
+    explorer.locator(".ml-cell", has_text="@use").first.locator(".to").click()
+    expect(explorer.locator(".ml-text.ml-kin")).to_contain_text("call void @use(ptr noundef nonnull %tag)")
+    explorer.locator("[data-ir]", has_text="%tag = alloca").click()
+    expect(explorer.locator(".ml-ir-status")).to_contain_text("no instruction of its own")
+
+    page.keyboard.press("ArrowUp")
+    expect(explorer.locator("h3")).to_have_text("codegenprepare")
+    explorer.locator(".ml-early", has_text="loop-reduce").click()
+    page.reload()
+    expect(explorer.locator("h3")).to_have_text("loop-reduce")
+    (change,) = history.ir_steps["loop-reduce"].diff.modified
+    expect(explorer.locator(".ml-cell.ml-modified").last).to_contain_text(change.after.strip())
+
+    explorer.locator(".ml-pass", has_text="prologepilog").click()
+    expect(explorer.locator(".ml-said")).to_contain_text(re.compile("152 stack bytes.*exceeds limit", re.S))
+    for key in "2ch":
+        page.keyboard.press(key)
+    expect(explorer.locator(".ml-heat", has_text="for.body").last).to_contain_text("20×")

@@ -19,6 +19,7 @@ from mirlab.diffing.forms import LIVENESS_FLAGS
 from mirlab.diffing.sequences import Pair, common, gaps
 from mirlab.memo import memoized
 from mirlab.mir import Block, Instruction, MachineFunction
+from mirlab.mir.ir import with_splats
 from mirlab.mir.operands import BlockRef, MemoryOperand, Register, RegMask, Verbatim
 
 Ignored = frozenset[str]
@@ -104,7 +105,9 @@ def data(function: MachineFunction, ignore: Ignored) -> list[Line]:
         for each in function.frame
         if each.size is not None
     ]
-    texts += [found[found.lastindex or 0] for line in function.preamble if (found := _DATA.match(line))]
+    texts += [
+        with_splats(found[found.lastindex or 0]) for line in function.preamble if (found := _DATA.match(line))
+    ]
     texts = [re.sub(r", align=\w+$", "", text) for text in texts] if "alignment" in ignore else texts
     return [Line(t.partition(":")[0], _BLOCK.sub("%bb", t), tuple(_BLOCK.findall(t)), text=t) for t in texts]
 

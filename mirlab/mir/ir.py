@@ -31,6 +31,11 @@ class Statement(NamedTuple):
         return found and (found[1] or found[2])
 
 
+def with_splats(text: str) -> str:
+    """A vector of one value as LLVM 20 and later spell it."""
+    return re.sub(r"<(\w+ [^\s,<>]+)(?:, \1)+>", r"splat (\1)", text)
+
+
 def statements(ir: str) -> list[Statement]:
     """Debug records and intrinsics are left out."""
     found, line, done = [], 0, 0

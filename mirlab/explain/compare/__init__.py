@@ -141,7 +141,7 @@ def _aligned(a: History, b: History, ignore: Ignored) -> Iterator[tuple[Step | N
 
 def _clipped(summary: str) -> str:
     """Whole phrases, as many as fit a column."""
-    return summary if len(summary) <= _COLUMN else f"{summary[: _COLUMN - 1].rpartition(',')[0]}, …"
+    return summary if len(summary) <= _COLUMN else f"{summary[: _COLUMN - 1].rsplit(',', 1)[0]} …"
 
 
 def _columns(cells: list[list[str]]) -> str:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-_NAME = r'[\w$.-]+|"[^"]*"'
+from mirlab.mir.ir import NAME, with_splats
+
 _NO_CODE = re.compile(
     r"^\s*(?:#dbg_|(?:tail )?call void @llvm\.dbg\.|uselistorder).*|(?<!\S);.*|, ![\w.]+ !\d+| #\d+|(?<=!)\d+|\bnoundef ",
     re.M,
@@ -18,14 +19,14 @@ _IGNORABLE = {
 
 def essence(ir: str, ignore: Collection[str]) -> list[str]:
     """The words of a function's body, without metadata, and with its values numbered in the order that they come."""
-    body = _NO_CODE.sub("", ir.partition("define ")[2].partition("\n")[2])
+    body = _NO_CODE.sub("", with_splats(ir).partition("define ")[2].partition("\n")[2])
     for pattern in (_IGNORABLE[name] for name in ignore if name in _IGNORABLE):
         body = re.sub(pattern, "", body)
-    if re.match(rf"(?:{_NAME}):", body):
+    if re.match(rf"(?:{NAME}):", body):
         body = body.partition("\n")[2]  # An entry block with no name has no label.
     numbers: dict[str, int] = {}
     return re.sub(
-        rf"%({_NAME})|^({_NAME}):",
+        rf"%({NAME})|^({NAME}):",
         lambda m: f"%{numbers.setdefault(m[1] or m[2], len(numbers))}",
         body,
         flags=re.M,
