@@ -64,6 +64,7 @@ if __name__ == "__main__":
         PICTURES / "pipeline.png"
     )
     plots.copy_matrix("s390x", cpu="z13").savefig(PICTURES / "copy-matrix.png")
+    plots.frame(mirlab.trace(CASES / "loops.c", target="x86_64")["busy"]).savefig(PICTURES / "frame.png")
     tour(dark=False)
     tour(dark=True)
     large_function()
