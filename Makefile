@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TESTED_TOOLS := 23 22 19 14 11 10 headers
 
-.PHONY: lab test quick front-end-test lint conformance integration wheel-test bench targets labs pictures fuzz test-tools
+.PHONY: lab test quick front-end-test lint conformance sweep integration wheel-test bench targets labs pictures fuzz test-tools
 
 lab: .venv/installed
 	test -n "$$MIRLAB_LLVM" && $(BIN)/mirlab doctor >/dev/null || $(BIN)/mirlab install
@@ -14,7 +14,7 @@ test: test-tools
 
 quick: .venv/developing
 	$(BIN)/mirlab install >/dev/null
-	$(BIN)/pytest -n auto -m "not slow and not conformance" $(ARGS)
+	$(BIN)/pytest -n auto -m "not slow and not conformance and not sweep" $(ARGS)
 
 front-end-test:
 	node --test tests/front_end/*.test.mjs
@@ -28,6 +28,9 @@ lint: .venv/developing node_modules/.package-lock.json
 
 conformance: test-tools
 	$(BIN)/pytest -n auto -m conformance $(ARGS)
+
+sweep: test-tools
+	$(BIN)/pytest -n auto -m sweep $(ARGS)
 
 integration: test-tools
 	$(BIN)/pip install --quiet --editable '.[dev,integration]'

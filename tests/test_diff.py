@@ -6,7 +6,7 @@ import pytest
 
 import mirlab
 from mirlab import Diff
-from tests.workloads import CASES
+from tests.workloads import CASES, in_sweep
 
 
 def function(text):
@@ -88,9 +88,10 @@ def test_random_edits_are_accounted_for(sample, seed):
         )
 
 
-def test_every_dump_of_stb_reads_and_is_accounted_for(stb_run):
+@pytest.mark.parametrize("stride", [8, *in_sweep(1)])
+def test_every_dump_of_stb_reads_and_is_accounted_for(stb_run, stride):
     assert len(stb_run) == 121
-    for history in stb_run.each():
+    for history in map(stb_run.load, list(stb_run)[::stride]):
         assert history.failure is None
         for step in history:
             if step.changed:

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 import mirlab
 from mirlab.view import bundle
 from tests.browser import chromium, open_report, showing
+from tests.workloads import CASES
 
 PROGRAM = """
 void tick(void);

@@ -8,7 +8,7 @@ import mirlab
 from mirlab.capture import assembly, programs, recording
 from mirlab.capture.isolation import IrModule
 from mirlab.toolchain.locate import find_llc
-from tests.workloads import BUILD, CASES, clang, llc, stb
+from tests.workloads import BUILD, CASES, clang, in_sweep, llc, stb
 
 STORES = "p[0] = 1; p[1] = 22; p[2] = 3; p[5] = 77; p[9] = 12;"
 TAKEN = "static int a(int x) { return x + 1; } void *b(void) { return a; }"
@@ -192,7 +192,7 @@ def test_the_order_of_uses_survives_isolation():
     assert captured.isolated and assembly.same_code(captured.record.assembly, expected[name])
 
 
-@pytest.mark.parametrize("flags", [(), ("-g",), ("-fPIC",), ("-g", "-fPIC")], ids=str)
+@pytest.mark.parametrize("flags", [("-fPIC",), *in_sweep((), ("-g",), ("-g", "-fPIC"))], ids=str)
 def test_every_function_of_stb(flags):
     path = stb(None, *flags)
     llc_args = ["-relocation-model=pic"] if "-fPIC" in flags else []

@@ -14,6 +14,7 @@ import pytest
 from course.build import write_course
 from course.source import LABS, read
 from tests.labs import shipped
+from tests.workloads import in_sweep
 
 
 def nbgrader(course, *arguments):
@@ -87,8 +88,10 @@ def test_nbgrader_releases_what_mirlab_ships(course, lab):
     assert sources(released(course, lab)) == sources(shipped(lab))
 
 
-def test_a_solved_copy_gets_every_point_and_an_unsolved_one_none(course):
-    for lab in LABS:
+@pytest.mark.parametrize("labs", [[LABS[0], LABS[4]], *in_sweep(LABS)], ids=len)
+def test_a_solved_copy_gets_every_point_and_an_unsolved_one_none(course, labs):
+    shutil.rmtree(course / "submitted", ignore_errors=True)
+    for lab in labs:
         submit(course, "solved", lab, solved(course, lab))
     submit(course, "careless", LABS[0], mangled(course, LABS[0]))
     submit(course, "unsolved", LABS[0], released(course, LABS[0]))
@@ -99,7 +102,7 @@ def test_a_solved_copy_gets_every_point_and_an_unsolved_one_none(course):
     with (course / "grades.csv").open() as file:
         rows = list(csv.DictReader(file))
     scores = {(r["student_id"], r["assignment"]): (float(r["score"]), float(r["max_score"])) for r in rows}
-    for lab in LABS:
+    for lab in labs:
         points = sum(cell.role == "check" for cell in read(lab))
         assert scores["solved", lab.stem] == (points, points)
         assert scores["unsolved", lab.stem] == (0, points)

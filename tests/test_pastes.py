@@ -105,9 +105,10 @@ def test_the_dump_of_2017():
         ]
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
+@pytest.mark.parametrize("version", [5, 6])
 @pytest.mark.parametrize("target", ["x86_64", "thumbv7", "hexagon"])
-def test_old_dumps_read_as_the_mir_that_the_same_llc_writes(target, version=5):
+def test_old_dumps_read_as_the_mir_that_the_same_llc_writes(version, target):
     old = [
         install_packages(f"llvmdev-{version}", f"llvmdev={version}") / "bin" / "llc",
         f"-mtriple={target}-linux",

@@ -118,3 +118,10 @@ def code_of(assembly, function):
     return [
         re.sub(unnumbered, "L", " ".join(words)) for words in lines if words and words[0][0] not in ".#/;@"
     ]
+
+
+def in_sweep(*values):
+    """Values of a parameter that `make test` leaves to `make sweep`."""
+    import pytest
+
+    return [pytest.param(value, marks=pytest.mark.sweep) for value in values]

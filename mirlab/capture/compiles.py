@@ -74,10 +74,8 @@ class Compile:
         """As `run`, and with LLVM's YAML record of the remarks."""
         with files.temporary_folder() as folder:
             path = Path(folder, "remarks.yaml")
-            path.touch()
-            return replace(self, engine=self.engine.recording_remarks(path)).run(extra, data), decode(
-                path.read_bytes()
-            )
+            result = replace(self, engine=self.engine.recording_remarks(path)).run(extra, data)
+            return result, decode(path.read_bytes()) if path.exists() else ""  # A failed compile removes it.
 
     def in_users_terms(self, message: str) -> str:
         tool = self.engine.tool
