@@ -65,7 +65,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet --editable '.[run]'
 	touch $@
 
 .venv/developing: pyproject.toml | $(BIN)/pip

@@ -7,7 +7,8 @@ dependencies:
   - python>=3.11,<3.14
   - llvm-tools=22
   - clang-22
+  - lld=22
   - graphviz
   - pip
   - pip:
-      - .
+      - .[run]

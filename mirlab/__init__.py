@@ -12,10 +12,12 @@ from mirlab.analysis.verify import Finding, verify
 from mirlab.collector import paused as _paused
 from mirlab.diffing import Diff
 from mirlab.diffing.texts import diff
-from mirlab.errors import MirlabError, MirlabWarning, NotFoundError, ParseError, ToolError
+from mirlab.errors import CallError, MirlabError, MirlabWarning, NotFoundError, ParseError, ToolError
 from mirlab.explain.compare import Comparison, compare
 from mirlab.history import Failure, History, Step, Trace
+from mirlab.history.calls import Call
 from mirlab.history.saved import parse_log, read_log
+from mirlab.hunt import Bisection, bisect, reduce
 from mirlab.mir import Block, Instruction, MachineFunction, Module
 from mirlab.mir.operands import BlockRef, Immediate, MemoryOperand, Register, RegMask, Verbatim
 from mirlab.mir.reader import parse_mir, read_mir
@@ -29,11 +31,11 @@ if _typing.TYPE_CHECKING:
     from mirlab.view.explorer import Explorer
 
 __all__ = [
-    "Block", "BlockRef", "Comparison", "Diagram", "Diff", "Explorer", "Failure", "Finding", "History", "Immediate",
-    "Instruction", "MachineFunction", "MemoryOperand", "MirlabError", "MirlabWarning", "Module",
-    "NotFoundError", "ParseError", "RegMask", "Register", "Step", "ToolError", "Trace", "Verbatim",
-    "cfg", "compare", "diff", "edit", "explore", "parse_log", "parse_mir", "plots", "read_log", "read_mir",
-    "report", "survey", "tables", "trace", "verify",
+    "Bisection", "Block", "BlockRef", "Call", "CallError", "Comparison", "Diagram", "Diff", "Explorer", "Failure",
+    "Finding", "History", "Immediate", "Instruction", "MachineFunction", "MemoryOperand", "MirlabError",
+    "MirlabWarning", "Module", "NotFoundError", "ParseError", "RegMask", "Register", "Step", "ToolError", "Trace",
+    "Verbatim", "bisect", "cfg", "compare", "diff", "edit", "explore", "parse_log", "parse_mir", "plots", "read_log",
+    "read_mir", "reduce", "report", "survey", "tables", "trace", "verify",
 ]  # fmt: skip
 
 

@@ -8,19 +8,21 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 from inspect import signature
 from pathlib import Path
 from typing import Any
 
 import click
 
-from mirlab import files, terminal
+from mirlab import files, hunt, terminal
 from mirlab.diffing import Diff
 from mirlab.diffing.texts import diff as diff_of
 from mirlab.errors import MirlabError, suggest
 from mirlab.explain.compare import compare as compare_of
 from mirlab.flags import Tracing, given, parsed, trace_options
-from mirlab.history import History, Trace
+from mirlab.history import History, Step, Trace
 from mirlab.mir import counted
 from mirlab.mir.reader import read_mir
 from mirlab.surveying import open_input
@@ -61,24 +63,26 @@ def main() -> None:
 @main.command()
 @click.argument("what", default=str(DEFAULT_VERSION), metavar="[VERSION | headers]")
 def install(what: str) -> None:
-    """Fetch LLVM and Graphviz, or C and C++ headers for every target, from conda-forge into your cache."""
-    from mirlab.toolchain.install import install_graphviz, install_headers, install_llvm
+    """Fetch LLVM, lld and Graphviz, or C and C++ headers for every target, from conda-forge into your cache."""
+    from mirlab.toolchain.install import install_graphviz, install_headers, install_linker, install_llvm
 
     if what == "headers":
         click.echo(f"The headers are in {install_headers()}")
     elif what.isdecimal() and int(what):
         click.echo(f"LLVM {int(what)} is in {install_llvm(int(what))}")
         click.echo(f"Graphviz is in {install_graphviz()}")
+        click.echo(f"lld is in {install_linker()}")
     else:
         raise click.BadParameter(f"expected a major version of LLVM or 'headers', not {what!r}")
 
 
 @main.command()
 def doctor() -> None:
-    """Say which llc, clang and dot mirlab would use. Exits with 1 if one is missing."""
+    """Say which llc, clang, lld and dot mirlab would use. Exits with 1 if one is missing."""
     searches: dict[str, Callable[[], str]] = {
         "llc": lambda: f"{(llc := locate.find_llc()).path} (LLVM {llc.release})",
         "clang": lambda: str(locate.find_clang(locate.find_llvm()).path),
+        "lld": lambda: str(locate.find_linker()),
         "dot": lambda: str(locate.find_dot()),
     }
     missing = False
@@ -340,3 +344,36 @@ def compare(
         costs = ("instructions", "spills", "reloads", "frame_size")
         both = {name: differing[f"{name}_a"] + " → " + differing[f"{name}_b"] for name in costs}
         _print_frame(differing[["function"]].assign(**both), None)
+
+
+def _value(text: str) -> object:
+    """A number, or else the bytes of a string."""
+    for read in (partial(int, base=0), float):
+        with suppress(ValueError):
+            return read(text)
+    return os.fsencode(text)
+
+
+@main.command(cls=Tracing)
+@_input
+@click.option("--call", help="The function to run. [default: main]")
+@click.option(
+    "--arg", "args", multiple=True, type=_value, metavar="VALUE", help="An argument: a number or a string."
+)
+@click.option("--expect", type=_value, metavar="NUMBER", help="The right result. By default, that of -O0.")
+@click.option("--test", help="A command that is given each object file, and exits with 0 if it is right.")
+@trace_options
+def bisect(input_path: str | None, **options: Any) -> None:
+    """Find the pass that miscompiles a program.
+
+    INPUT is source, IR or MIR. Or give a compiler's command line after --. Exits with 1 unless nothing is wrong.
+    """
+    found = hunt.bisect(input_path, **given(options))
+    _say(found.headline, bold=True)
+    for paragraph in found.paragraphs:
+        _say(paragraph, 0)
+    if isinstance(found.step, Step):
+        _print_diff(f"\n{found.step.label}", found.step.diff)
+    elif found.step:
+        _print_marked(f"\n{found.step.label}: {found.step.summary}\n{found.step.diff}")
+    sys.exit(found.verdict != "right")

@@ -47,6 +47,26 @@ class ToolError(MirlabError):
     """llc, clang or dot is missing or refused its input."""
 
 
+class CallError(MirlabError):
+    """A function could not be run to its end.
+
+    Attributes:
+        kind: `fault`, `trap` or `endless` if the code went wrong. `external` or `unsupported` if it cannot be run.
+        function, block, instruction: Where it stopped, as far as that is known. The instruction is in assembly.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        kind: str = "unsupported",
+        function: str | None = None,
+        block: int | None = None,
+        instruction: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.kind, self.function, self.block, self.instruction = kind, function, block, instruction
+
+
 class NotFoundError(MirlabError, KeyError):
     """No function, pass or register has that name."""
 

@@ -6,10 +6,12 @@ from tests.workloads import CASES, PNG, stb
 SLOW_MODULES = (
     "answers",
     "browser",
+    "call",
     "commands",
     "docs",
     "explorer",
     "failures",
+    "hunt",
     "isolation",
     "lab",
     "source",

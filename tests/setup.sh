@@ -1,10 +1,18 @@
 #!/bin/sh
-# Gets what the tests need beyond Python packages and LLVM: Chromium, two libraries' headers, and rustc.
+# Gets what the tests need beyond Python packages and LLVM: Chromium, two libraries' headers, qemu, FileCheck and rustc.
 set -eu
 
 apt_install() {
   [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null || return 1
   apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@" >/dev/null
+}
+
+# program PATTERN PACKAGE installs a Debian package, unless a file already fits the pattern.
+program() {
+  ls $1 >/dev/null 2>&1 || apt_install "$2" || {
+    echo "The tests need Debian's $2." >&2
+    exit 1
+  }
 }
 
 # headers FOLDER PACKAGE puts a Debian package's /usr/include/FOLDER in build/include.
@@ -25,6 +33,8 @@ headers() {
 if ! command -v "${MIRLAB_CHROMIUM:-chromium}" >/dev/null; then
   apt_install chromium fonts-dejavu-core || .venv/bin/playwright install chromium
 fi
+command -v qemu-riscv64 >/dev/null || program /usr/bin/qemu-riscv64 qemu-user
+command -v FileCheck >/dev/null || program '/usr/lib/llvm-*/bin/FileCheck' llvm
 headers stb libstb-dev
 headers nlohmann nlohmann-json3-dev
 .venv/bin/python -c "from tests.workloads import rustc; rustc()"

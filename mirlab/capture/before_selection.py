@@ -10,6 +10,7 @@ from dataclasses import replace
 from mirlab.capture import flags, recording
 from mirlab.capture.compiles import Compile
 from mirlab.capture.isolation import IrModule
+from mirlab.capture.stopped import ir_of
 from mirlab.errors import MirlabError
 from mirlab.history import log
 from mirlab.history.ir_steps import IrStep, ir_steps
@@ -78,10 +79,9 @@ def selected_by_line(compile_: Compile, function: str, data: bytes, shown: str) 
     base = flags.without(compile_.own_flags, flags.BOUNDS)
     ordered = [flag for flag in ["-preserve-ll-uselistorder"] if flag[1:] in compile_.engine.tool.options]
     stopped = compile_.run([*base, *ordered, f"-stop-after={_LAST_IR_PASS}"], data)
-    text = re.search(r"^--- \|\n((?:(?:  .*)?\n)*)", stopped.stdout.decode(errors="surrogateescape"), re.M)
-    if not text:
+    if not (text := ir_of(stopped.stdout)):
         raise MirlabError(f"{compile_.engine.tool} did not write the IR of {function}:\n{stopped.complaint}")
-    module = IrModule(re.sub("(?m)^  ", "", text[1]))
+    module = IrModule(text)
     if not module.body(function):
         raise MirlabError(f"{function} has no IR at instruction selection")
     alone = IrModule(module.without(set(module.functions) - {function}))

@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from mirlab import files
-from mirlab.capture import assembly, before_selection, flags, options, splice
+from mirlab.capture import assembly, before_selection, calling, flags, options, splice
 from mirlab.capture.checks import check
 from mirlab.capture.compiles import Compile, Original
 from mirlab.capture.engines import Engine
 from mirlab.capture.options import Options
 from mirlab.capture.pipeline import Pipeline
 from mirlab.capture.recording import Record
+from mirlab.capture.regression import regression_test
 from mirlab.capture.reproducer import write_reproducer
 from mirlab.capture.reserved import reserved_among
 from mirlab.capture.stopped import StoppedModule
 from mirlab.diffing import common
 from mirlab.errors import ToolError, warn
 from mirlab.history import Failure, History, PassKey, Step, Words, catalog
+from mirlab.history.calls import Call
+from mirlab.history.ir_steps import IrStep
 from mirlab.history.remarks import Remark
 from mirlab.mir import MachineFunction
 from mirlab.names import demangled
@@ -287,3 +290,10 @@ class Captured:
     def reproducer(self, history: History, key: PassKey | Step | None, path: files.PathLike | None) -> Path:
         compile_ = replace(self.compile, engine=self.compile.engine.as_llc("a reproducer"))
         return write_reproducer(history, compile_, self.isolated, key, path)
+
+    def regression_test(self, history: History, step: Step | IrStep) -> str:
+        compile_ = replace(self.compile, engine=self.compile.engine.as_llc("a lit test"))
+        return regression_test(history, compile_, self.isolated, step)
+
+    def call(self, history: History, arguments: Sequence[object], limit: int) -> Call:
+        return calling.of_history(history, self.compile).call(arguments, limit, history[-1].after)

@@ -57,6 +57,8 @@ class Engine(ABC):
     place: Workplace
     settings: tuple[str, ...]
     """The flags with which llc would do the same."""
+    as_object: bool = field(default=False, kw_only=True)
+    """Whether it writes an object file in place of assembly."""
 
     @property
     def reads_ir(self) -> bool:
@@ -111,7 +113,7 @@ class Llc(Engine):
     def words(self, extra: Sequence[str]) -> list[str]:
         # A plugin's own options and passes are unknown until it is loaded.
         ordered = sorted(self.all_flags(extra), key=lambda flag: flags.name_of(flag) not in flags.LOADS)
-        return [*ordered, "-o=-"]
+        return [*ordered, *["-filetype=obj"] * self.as_object, "-o=-"]
 
     def takes(self, extra: Iterable[str]) -> bool:
         return True
@@ -142,7 +144,8 @@ class Clang(Engine):
             # clang prints remarks itself, and only those that it was asked for.
             remarks = re.fullmatch(r"-pass-remarks((?:-\w+)?=.*)", flag)
             words += [f"-Rpass{remarks[1]}"] if remarks else ["-mllvm", flag]
-        return [*words, "-S", "-o", "-", *(self.source or ("-disable-llvm-passes", "-x", "ir", "-"))]
+        action = "-emit-obj" if self.as_object else "-S"
+        return [*words, action, "-o", "-", *(self.source or ("-disable-llvm-passes", "-x", "ir", "-"))]
 
     def recording_remarks(self, path: Path) -> Engine:
         return replace(self, cc1=(*self.cc1, "-opt-record-file", str(path)))
@@ -170,14 +173,14 @@ class Rustc(Engine):
         return [*self.arguments, *(f"-Cllvm-args={flag}" for flag in extra), f"--emit={emit}", self.source]
 
     def run(self, extra: Sequence[str], data: bytes, meanwhile: Meanwhile = None) -> process.Result:
-        return self.emit("asm", extra, meanwhile)
+        return self.emit("obj" if self.as_object else "asm", extra, meanwhile)
 
     def emit(self, kind: str, extra: Sequence[str] = (), meanwhile: Meanwhile = None) -> process.Result:
         """rustc writes beside its output even when that is standard output, so it gets a folder of its own."""
         with files.temporary_folder() as folder:
             words = [*self.words(extra, emit=kind), "--out-dir", folder]
             result = self.place.run(self.tool, words, self.stdin, meanwhile)
-            made = sorted(Path(folder).glob("*.s" if kind == "asm" else "*.ll"))
+            made = sorted(Path(folder).glob({"asm": "*.s", "obj": "*.o", "llvm-ir": "*.ll"}[kind]))
             return replace(result, stdout=b"".join(path.read_bytes() for path in made))
 
     def probe(self, extra: Sequence[str]) -> process.Result:

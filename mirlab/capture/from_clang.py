@@ -155,6 +155,10 @@ def _compiled(
             if name not in ir.functions and short_names(demangled(name))[-1] in written
         ]
 
+    def with_types() -> str:
+        asking = [*front, "-debug-info-kind=limited", "-disable-llvm-passes", *job.source]
+        return files.decode(place.run(clang, asking, stdin).stdout)
+
     program = Program(
         given,
         result.stdout,
@@ -163,6 +167,7 @@ def _compiled(
         front_end=place.spelled(clang, ordered),
         has_added_lines=adds_lines,
         dropped=dropped,
+        with_types=cache(with_types),
     )
     if program.is_small:
         own.result()  # It may not have read the source yet, which the user is free to edit once trace returns.

@@ -14,7 +14,8 @@ from mirlab.capture.engines import Llc, Workplace
 from mirlab.capture.isolation import IrModule
 from mirlab.capture.options import Options
 from mirlab.capture.pipeline import respelled
-from mirlab.capture.programs import Input, Program
+from mirlab.capture.programs import STDIN, Input, Program
+from mirlab.capture.stopped import ir_of
 from mirlab.errors import MirlabError, ToolError, warn
 from mirlab.mir import counted
 from mirlab.mir.reader import is_document, read_text
@@ -122,6 +123,14 @@ def compiled(
     )
 
 
+def with_input(compile_: Compile, text: str) -> Compile:
+    """The same run of llc on other IR or MIR, which LLVM itself has printed."""
+    target, data = compile_.program.target, text.encode(errors="surrogateescape")
+    if compile_.program.module is not None:
+        return replace(compile_, program=_read_mir(Input(STDIN, "mir", data), target, compile_.engine.tool))
+    return replace(compile_, program=Program(Input(STDIN, "ll", data), data, IrModule(text), target))
+
+
 def _read_mir(given: Input, target: str | None, llc: Tool) -> Program:
     text = files.decode(given.data)
     module = read_text(text, given.name, target)
@@ -143,7 +152,6 @@ def _read_ir(given: Input, engine: Llc, options: Options, target: str | None) ->
     if not result.ok:
         said = result.complaint.replace("<stdin>", given.name).replace(str(llc.path), "llc")
         raise ToolError(f"{llc} failed:\n{said}")
-    printed = result.stdout.decode(errors="surrogateescape")
-    ir = IrModule(printed.partition("\n...\n")[0].replace("\n  ", "\n").partition("\n")[2] + "\n")
+    ir = IrModule(ir_of(result.stdout))
     target = target or triples.declared_in(ir.text) or llc.default_triple
     return Program(given, given.data, ir, target, ir_is_exact=keeps_order or not has_order)

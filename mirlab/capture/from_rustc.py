@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from mirlab import files, triples
@@ -95,8 +95,20 @@ def compiled(
         written = re.findall(r"\bfn (\w+)", files.decode(given.data))
         return [name for name in written if not matching(name, ir.functions)]
 
+    def with_types() -> str:
+        return files.decode(
+            replace(plain, arguments=(*plain.arguments, "-Cdebuginfo=2")).emit("llvm-ir").stdout
+        )
+
     program = Program(
-        given, result.stdout, ir, target, front_end=front_end, has_added_lines=adds_lines, dropped=dropped
+        given,
+        result.stdout,
+        ir,
+        target,
+        front_end=front_end,
+        has_added_lines=adds_lines,
+        dropped=dropped,
+        with_types=cache(with_types),
     )
     original = Original(plain, unchanged, own, ir.functions, (located, plain))
     llc = locate.llc_like(rustc)

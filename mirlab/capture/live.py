@@ -12,8 +12,10 @@ from contextlib import closing
 from dataclasses import asdict
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 
 from mirlab import files
+from mirlab.capture import whole
 from mirlab.capture.capturing import Captured, capture
 from mirlab.capture.compiles import Compile
 from mirlab.capture.programs import STDIN
@@ -55,6 +57,24 @@ class LiveTrace(Trace):
     def load(self, name: str) -> History:
         return capture(self.compile, name).history()
 
+    @property
+    def source(self) -> str:
+        """The text that was compiled, with bitcode as IR."""
+        program = self.compile.program
+        return program.ir.text if program.given.language == "bc" else files.decode(program.given.data)
+
+    @cached_property
+    def assembly(self) -> str:
+        """The whole module's, with Python passes and `disable` applied."""
+        return files.decode(whole.output(self.compile))
+
+    def save_object(self, path: files.PathLike) -> Path:
+        """Write the whole module's object file, with Python passes and `disable` applied."""
+        data = whole.output(self.compile, as_object=True)
+        with files.replacing(path, self.inputs) as file:
+            file.write(data)
+        return files.path_of(path)
+
     def _in_order(self) -> Generator[History, None, None]:
         """With the compiler running ahead on all cores."""
         workers = os.cpu_count() or 1
@@ -85,16 +105,16 @@ class LiveTrace(Trace):
     def failure(self) -> Failure | None:
         """Why the compiler did not finish the whole program, if it did not."""
         compile_, functions = self.compile, self.compile.program.functions
-        whole = None
+        found = None
         if not (compile_.options.splices or (compile_.program.module and functions) or len(functions) == 1):
             original = compile_.original
-            whole = compile_.failure_in(
+            found = compile_.failure_in(
                 original.run.result() if original and original.options == compile_.options else compile_.whole
             )
-            if whole is None:
+            if found is None:
                 return None
-        suspects = sorted(functions, key=lambda name: not whole or name != whole.function)
-        return next(filter(None, (self[name].failure for name in suspects)), whole)
+        suspects = sorted(functions, key=lambda name: not found or name != found.function)
+        return next(filter(None, (self[name].failure for name in suspects)), found)
 
     def save(self, path: files.PathLike) -> None:
         """Write LLVM's log of every function, which `read_log` opens. A name that ends in `.gz` compresses it."""

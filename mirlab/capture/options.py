@@ -37,7 +37,7 @@ _EDITING = threading.RLock()
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Splice:
-    """A request to run `transform` in place of a pass, or after it. Without one, the pass is skipped."""
+    """A request to run `transform` in place of a pass, or after it. Without one, nothing is run there."""
 
     pass_name: str
     run: int | None

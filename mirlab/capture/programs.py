@@ -53,6 +53,8 @@ class Program:
     """Whether mirlab asked for line tables that the user did not."""
     dropped: Callable[[], list[str]] = list
     """The functions that the source defines and the front end left out."""
+    with_types: Callable[[], str] = str
+    """The IR of another run of the front end, with the source's types in its debug information."""
 
     @property
     def inputs(self) -> tuple[Path, ...]:

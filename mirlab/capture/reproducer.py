@@ -11,6 +11,7 @@ from pathlib import Path
 from mirlab import files
 from mirlab.capture import splice
 from mirlab.capture.compiles import Compile
+from mirlab.capture.options import Splice
 from mirlab.capture.pipeline import Pipeline
 from mirlab.capture.recording import Record, record
 from mirlab.capture.stopped import StoppedModule, load, unreadable
@@ -20,7 +21,7 @@ from mirlab.history import Failure, History, PassKey, Step, catalog
 from mirlab.mir import BlockRef, MachineFunction
 
 Key = PassKey | Step | None
-_COMMENT = re.compile(rb"^#.*\n", re.M)
+COMMENT = re.compile(rb"^#.*\n", re.M)
 """A .mir input may bring RUN lines of its own."""
 _LABEL = re.compile(r"%((?:fixed-)?stack\.|const\.|jump-table\.|)\d+")
 
@@ -28,9 +29,22 @@ _LABEL = re.compile(r"%((?:fixed-)?stack\.|const\.|jump-table\.|)\d+")
 def write_reproducer(
     history: History, compile_: Compile, isolated: bool, step: Key, path: files.PathLike | None
 ) -> Path:
-    """Write the MIR before a pass with a RUN line, having checked that llc then does the same again."""
     pipeline = Pipeline(compile_.engine, compile_.flags_for(history.name))
     compile_ = replace(compile_, engine=pipeline.engine)
+    data, flags, name, run, failure = repeated(
+        history, compile_, pipeline, compile_.input_for(history.name, isolated), step
+    )
+    stem = re.sub(r"[^\w.-]+", "_", f"{history.name[:100]}-{name}{f'-{run}' if run > 1 else ''}")
+    target = files.path_of(path or f"{stem}.mir")
+    with files.replacing(target, history.inputs) as file:
+        file.write(_heading(compile_, flags, name, failure).encode() + COMMENT.sub(b"", data))
+    return target
+
+
+def repeated(
+    history: History, compile_: Compile, pipeline: Pipeline, data: bytes, step: Key
+) -> tuple[bytes, list[str], str, int, Failure | None]:
+    """The MIR before a pass, and flags with which llc was seen to do the same again. Then the pass, and its failure."""
     failed = _failed_run(history, compile_, pipeline)
     name, run, finished = _chosen(history, step, failed)
     failure = history.failure if failed == (name, run) else None
@@ -40,22 +54,35 @@ def write_reproducer(
             f"cannot reproduce {name} from MIR: its input is IR. history.command runs it, on history.ir."
         )
     start = _start(pipeline, index)
-    data = _state_before(history.name, compile_, isolated, pipeline, start)
+    data = _state_before(history.name, compile_, data, pipeline, start)
 
     for flags in _commands(pipeline, start, index):
         again = record(compile_, history.name, flags, data)
-        if _fails_alike(again, failure) if failure else _ends_alike(again, finished):
-            stem = re.sub(r"[^\w.-]+", "_", f"{history.name[:100]}-{name}{f'-{run}' if run > 1 else ''}")
-            target = files.path_of(path or f"{stem}.mir")
-            with files.replacing(target, history.inputs) as file:
-                file.write(_heading(compile_, flags, name, failure).encode() + _COMMENT.sub(b"", data))
-            return target
+        if (
+            (again.failure and again.failure.gist == failure.gist)
+            if failure
+            else _ends_alike(again, finished)
+        ):
+            return data, flags, name, run, failure
     outcome = f"fails: {again.failure.message}" if again.failure else "gives other code"
     raise MirlabError(
         f"cannot reproduce {name} on {history.name}: run on the MIR written before it, the pass "
         f"{'does not fail in the same way' if failure else outcome}. "
         "It depends on state that MIR leaves out, such as analyses kept up by earlier passes."
     )
+
+
+def before_python_pass(
+    function: str, compile_: Compile, pipeline: Pipeline, data: bytes, own: Splice, run: int
+) -> tuple[bytes, list[str]]:
+    """The MIR before the pass of LLVM's that a Python pass follows or replaces, and the flags that run that one."""
+    index = pipeline.runs(own.pass_name)[(own.run or run) - 1]
+    start = _start(pipeline, index)
+    if start == 0 and pipeline.selects(0):
+        raise MirlabError(
+            f"{own.name} follows instruction selection, whose input is not MIR. Insert it after a later pass."
+        )
+    return _state_before(function, compile_, data, pipeline, start), next(_commands(pipeline, start, index))
 
 
 def _failed_run(history: History, compile_: Compile, pipeline: Pipeline) -> tuple[str, int] | None:
@@ -101,8 +128,7 @@ def _start(pipeline: Pipeline, index: int) -> int:
     return start
 
 
-def _state_before(name: str, compile_: Compile, isolated: bool, pipeline: Pipeline, start: int) -> bytes:
-    data = compile_.input_for(name, isolated)
+def _state_before(name: str, compile_: Compile, data: bytes, pipeline: Pipeline, start: int) -> bytes:
     if start > pipeline.begin:
         flags = pipeline.stretch(pipeline.begin, start)
         if compile_.options.splices:
@@ -126,14 +152,6 @@ def _commands(pipeline: Pipeline, start: int, index: int) -> Iterator[list[str]]
     alone = [(pipeline.address(i) or pipeline.names[i]).partition(",")[0] for i in range(start, index + 1)]
     yield [*pipeline.base, *(f"-run-pass={name}" for name in alone)]
     yield pipeline.stretch(start, index + 1)
-
-
-def _fails_alike(again: Record, failure: Failure) -> bool:
-    def gist(each: Failure) -> tuple[str, str | None, str]:
-        first_line = "" if each.kind == "crash" else each.message.partition("\n")[0]
-        return each.kind, each.pass_name, re.sub(r"0x[0-9a-f]+|\d+", "", first_line)
-
-    return again.failure is not None and gist(again.failure) == gist(failure)
 
 
 def _ends_alike(again: Record, step: Step | None) -> bool:

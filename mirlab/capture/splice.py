@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,7 +14,14 @@ from mirlab.capture.compiles import Compile
 from mirlab.capture.options import Splice
 from mirlab.capture.pipeline import Pipeline
 from mirlab.capture.recording import Record
-from mirlab.capture.stopped import Loaded, StoppedModule, load, unreadable, with_named_labels
+from mirlab.capture.stopped import (
+    Loaded,
+    StoppedModule,
+    load,
+    unreadable,
+    with_each_function,
+    with_named_labels,
+)
 from mirlab.diffing import Diff
 from mirlab.diffing.edited import Edited
 from mirlab.errors import MirlabError, warn
@@ -83,6 +91,23 @@ def record(compile_: Compile, function: str, extra: Sequence[str], data: bytes) 
     return found
 
 
+def past_every_cut(compile_: Compile, extra: Sequence[str], data: bytes) -> tuple[Compile, list[str], bytes]:
+    """Every function taken through the Python passes together. Gives the compile, flags and input that finish them."""
+    pipeline = Pipeline(compile_.engine, extra)
+    compile_, at, target = replace(compile_, engine=pipeline.engine), pipeline.begin, compile_.program.target
+    for stop, resume, splice in _cuts(compile_, pipeline):
+        stopped = data
+        if stop != at:
+            result = compile_.run(pipeline.stretch(at, stop), data)
+            if failure := compile_.failure_in(result):
+                raise MirlabError(f"there is no machine code: {failure}")
+            stopped = with_named_labels(result.stdout)
+        edited = with_each_function(stopped, target, partial(_left_by, splice))
+        if splice.replaces or not splice.transform or edited != stopped:
+            data, at = edited, resume
+    return compile_, pipeline.stretch(at), data
+
+
 def _resumes_faithfully(
     compile_: Compile, function: str, pipeline: Pipeline, stops: set[int], data: bytes
 ) -> bool:
@@ -122,8 +147,10 @@ def _check(pipeline: Pipeline, cut: _Cut, replaced: set[int]) -> None:
     raise MirlabError(f"cannot {what}: {reason}.")
 
 
-def _as_if_run(function: MachineFunction, pass_name: str) -> MachineFunction:
+def _left_by(splice: Splice, given: MachineFunction) -> MachineFunction:
     """A stand-in for a pass must leave the properties that later passes expect of it."""
+    function = splice.edited(given).function
+    pass_name = splice.pass_name if splice.replaces and splice.transform else None
     if pass_name in _ESTABLISHES and "FailedISel" not in function.properties:
         return replace(function, properties=function.properties | {_ESTABLISHES[pass_name]})
     if pass_name == "phi-node-elimination":
@@ -214,9 +241,7 @@ class _SplicedRun:
             self._add(reload, reread, Edited(function, function))
             last = start
 
-        edit = splice.edited(function)
-        stands_in = splice.replaces and splice.transform
-        edited = _as_if_run(edit.function, splice.pass_name) if stands_in else edit.function
+        edit, edited = splice.edited(function), _left_by(splice, function)
         self._data, self._at = module.holding(edited), cut.resume
         loaded = reread if edited == function else load(compile_, self._name, self._pipeline.base, self._data)
         after = Snapshot.of(loaded.function(compile_.program.target) or edit.spelled_like(last.function))

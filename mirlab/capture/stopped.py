@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -17,6 +18,7 @@ from mirlab.mir import MachineFunction, VirtualRegister
 from mirlab.mir.dump import DumpReader
 from mirlab.mir.reader import read_text
 
+_DOCUMENT = re.compile(rb"^(?=---)", re.M)
 _NAME = re.compile(rb"^name: .*", re.M)
 _DIAGNOSTIC = re.compile(r"error: (?:<stdin>:\d+:\d+: ?)?(.*)(?:\n(.*)\n *\^)?")
 _WIDEST_GAP = 100_000
@@ -32,7 +34,7 @@ class StoppedModule:
     """Only one function is parsed. The IR and the other functions stay as llc wrote them."""
 
     def __init__(self, data: bytes, name: str, target: str) -> None:
-        self._documents, self._target = re.split(rb"(?m)^(?=---)", with_named_labels(data)), target
+        self._documents, self._target = _DOCUMENT.split(with_named_labels(data)), target
         names = [_function_name(document) for document in self._documents]
         if name not in names:
             raise MirlabError(f"llc wrote no MIR for {name}: the function does not exist yet at that point")
@@ -44,8 +46,35 @@ class StoppedModule:
 
     def holding(self, function: MachineFunction) -> bytes:
         documents = list(self._documents)
-        documents[self._index] = _densely_numbered(function).to_mir().encode()
+        documents[self._index] = _written(function)
         return b"".join(documents)
+
+
+def with_each_function(data: bytes, target: str, edit: Callable[[MachineFunction], MachineFunction]) -> bytes:
+    """A function that the edit leaves alone stays as llc wrote it."""
+
+    def edited(document: bytes) -> bytes:
+        if (name := _function_name(document)) is None:
+            return document
+        function = StoppedModule(document, name, target).function
+        return document if (new := edit(function)) == function else _written(new)
+
+    return b"".join(map(edited, _DOCUMENT.split(with_named_labels(data))))
+
+
+def document_of(output: bytes, name: str) -> str:
+    """A function's part of the MIR that llc wrote."""
+    return decode(next((each for each in _DOCUMENT.split(output) if _function_name(each) == name), b""))
+
+
+def ir_of(output: bytes) -> str:
+    """The IR that llc writes ahead of MIR. Empty if there is none."""
+    text = re.search(r"^--- \|\n((?:(?:  .*)?\n)*)", output.decode(errors="surrogateescape"), re.M)
+    return re.sub("(?m)^  ", "", text[1]) if text else ""
+
+
+def _written(function: MachineFunction) -> bytes:
+    return _densely_numbered(function).to_mir().encode()
 
 
 def _function_name(document: bytes) -> str | None:

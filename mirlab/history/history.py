@@ -7,11 +7,13 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from mirlab import limits
 from mirlab.analysis.verify import Finding, verify
 from mirlab.errors import MirlabError
 from mirlab.files import PathLike
+from mirlab.history.calls import Call
 from mirlab.history.ir_steps import IrStep, IrSteps
 from mirlab.history.passes import Passes, PassKey
 from mirlab.history.remarks import Remark, split_remarks
@@ -53,6 +55,13 @@ class Failure:
         return f"{what} {self.pass_name or 'an unnamed pass'}" + (
             f" on {self.function}" if self.function else ""
         )
+
+    @property
+    def gist(self) -> tuple[str, str | None, str]:
+        """What stays the same when the same fault shows in other code."""
+        first = self.message.partition("\n")[0]
+        said = "" if self.kind == "crash" and not re.search("Assertion|UNREACHABLE", first) else first
+        return self.kind, self.pass_name, re.sub(r",? ?\S+:\d+:\d+:?|0x[0-9a-f]+|\d+", "", said)
 
     def __repr__(self) -> str:
         return f"<Failure: {self.headline}>"
@@ -132,6 +141,10 @@ class Origin(Protocol):
 
     def reproducer(self, history: History, key: PassKey | Step | None, path: PathLike | None) -> Path: ...
 
+    def regression_test(self, history: History, step: Step | IrStep) -> str: ...
+
+    def call(self, history: History, arguments: Sequence[object], limit: int) -> Call: ...
+
 
 class History(Passes[Step]):
     """The passes that ran on one function.
@@ -205,6 +218,26 @@ class History(Passes[Step]):
             )
         return self.origin.rerun(llc_args, disable, stop_after)
 
+    def call(self, *args: object, limit: int = limits.INSTRUCTIONS) -> Call:
+        """Run the function's final machine code in an emulator, with fresh globals. It needs `mirlab[run]`.
+
+        Args:
+            args: Integers and floats. For a pointer: bytes, None, or a writable buffer such as a bytearray, an
+                `array.array` or a NumPy array, which gets what the code writes.
+            limit: How many instructions may run before the loop counts as endless.
+
+        Raises:
+            CallError: On a fault, an endless loop, a missing external or an instruction that the emulator lacks.
+
+        Example:
+            >>> run["sum"].call(array.array("i", [1, 2, 3]), 3).result
+        """
+        if not self.origin:
+            raise MirlabError("only a history from mirlab.trace can be called: a log holds no machine code")
+        if not isinstance(limit, int) or not 0 < limit < 1 << 63:
+            raise MirlabError(f"limit must be a number of instructions above 0, not {limit!r}")
+        return self.origin.call(self, args, limit)
+
     @property
     def failed_at(self) -> int:
         """The step that shows the failure. It is the last, unless LLVM reported an error and went on."""
@@ -237,6 +270,23 @@ class History(Passes[Step]):
                 "Call mirlab.trace on the program, or add -stop-before=PASS to the command that wrote the log."
             )
         return self.origin.reproducer(self, pass_name, path)
+
+    def regression_test(self, pass_name: PassKey | Step | IrStep) -> str:
+        """The text of a lit test for a pass: one RUN line, CHECK lines for what the pass did, and its input.
+
+        It is MIR, or IR for instruction selection and the passes before it. For a Python pass, the test runs the pass
+        that it follows or replaces, and fails until LLVM does what the Python pass did.
+        """
+        if not self.origin:
+            raise MirlabError("a test needs the program, which a log does not hold. Call mirlab.trace on it.")
+        if self.failure and pass_name == self.failure.pass_name:
+            raise MirlabError(
+                f"{pass_name} fails, so it has no result to check. reproducer(None) writes its input."
+            )
+        key: Any = pass_name
+        return self.origin.regression_test(
+            self, self.ir_steps[key] if key not in self and key in self.ir_steps else self[key]
+        )
 
     def __repr__(self) -> str:
         ending = f", then {self.failure.kind}" if self.failure else ""

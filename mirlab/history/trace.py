@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 from mirlab import files
-from mirlab.errors import NotFoundError, suggest
+from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.history.history import Failure, History
 from mirlab.mir import listed
 from mirlab.names import demangled, matching, short_names
@@ -37,6 +37,20 @@ class Trace(Mapping[str, History]):
     @abstractmethod
     def save(self, path: files.PathLike) -> None:
         """Write an llc log of every function, which `read_log` opens."""
+
+    @property
+    def source(self) -> str | None:
+        """The text that was compiled, with bitcode as IR. None for a log."""
+        return None
+
+    @property
+    def assembly(self) -> str | None:
+        """The whole module's, with Python passes and `disable` applied. None for a log."""
+        return None
+
+    def save_object(self, path: files.PathLike) -> Path:
+        """Write the whole module's object file, with Python passes and `disable` applied."""
+        raise MirlabError("a log holds no machine code. Call mirlab.trace on the program.")
 
     def __getitem__(self, name: str) -> History:
         name = self.resolve(name)

@@ -15,6 +15,7 @@ from mirlab.errors import ToolError
 from mirlab.toolchain import headers, mirrors
 from mirlab.toolchain.locate import home
 from mirlab.toolchain.process import run
+from mirlab.toolchain.tools import DEFAULT_VERSION
 
 # rattler's errors share no base class.
 _FAILURES: tuple[type[Exception], ...] = (
@@ -67,6 +68,11 @@ def install_graphviz() -> Path:
         _must_run(staging / "bin" / "dot", "-c", GVBINDIR=str(staging / "lib" / "graphviz"))
 
     return _install(home() / "graphviz", lambda source: source.solve(["graphviz"]), register_plugins)
+
+
+def install_linker() -> Path:
+    """One lld serves every LLVM, and only a recent one links s390x."""
+    return install_packages("lld", f"lld={DEFAULT_VERSION}")
 
 
 def install_packages(name: str, *specs: str) -> Path:

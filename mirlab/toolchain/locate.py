@@ -133,6 +133,13 @@ def find_dot() -> Path:
     return Path(dot)
 
 
+def find_linker() -> Path:
+    newest_lld = max(_programs("ld.lld"), key=lambda path: _hinted_major(path) or 0, default=None)
+    if lld := shutil.which(home() / "lld" / "bin" / "ld.lld") or newest_lld:
+        return Path(lld)
+    raise ToolError("running code needs the linker ld.lld, which was not found. Run `mirlab install`.")
+
+
 def companion(tool: Tool, name: str) -> Path | None:
     """Another of LLVM's programs, such as llvm-mca: the one built with a tool, else the newest."""
     own = (

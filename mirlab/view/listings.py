@@ -12,6 +12,7 @@ from mirlab.diffing import Alignment, Diff, common
 from mirlab.diffing.ir import IrDiff, IrRow
 from mirlab.history import Failure, History, Step
 from mirlab.history.ir_steps import IrStep, IrSteps
+from mirlab.hunt import Bisection
 from mirlab.mir import Block, Instruction, MachineFunction, Module, counted
 from mirlab.view import bundle, marks, tokens
 
@@ -183,9 +184,16 @@ def finding(item: Finding) -> str:
     return _bounded([_cell(code, "", (item.severity, f"{item.rule}: {item.message}"))])
 
 
+def bisection(item: Bisection) -> str:
+    said = "".join(f"<p>{escape(text)}</p>" for text in item.paragraphs)
+    shown = ir_step(item.step) if isinstance(item.step, IrStep) else step(item.step) if item.step else ""
+    tone = " ml-warning" * (item.verdict != "right")
+    return f'<div class="ml-banner{tone}"><b>{escape(item.headline)}</b>{said}</div>{shown}'
+
+
 LISTINGS: dict[type, Callable[[Any], str]] = {
     Instruction: instruction, Block: block, MachineFunction: function, Module: module, Diff: diff, Step: step,
-    Failure: failure, Finding: finding, IrDiff: ir_diff, IrStep: ir_step, IrSteps: ir_steps,
+    Failure: failure, Finding: finding, IrDiff: ir_diff, IrStep: ir_step, IrSteps: ir_steps, Bisection: bisection,
 }  # fmt: skip
 
 

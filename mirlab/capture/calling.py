@@ -1,0 +1,104 @@
+"""Making one function of a compile callable in the emulator."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from functools import cache
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from mirlab.capture import assembly, flags, whole
+from mirlab.capture.compiles import Compile
+from mirlab.emulation.listing import Listing
+from mirlab.emulation.machines import machine_for
+from mirlab.emulation.signature import Signature, returns_unsigned
+from mirlab.errors import MirlabError, ToolError, warn
+from mirlab.files import decode
+from mirlab.history import History
+from mirlab.memo import memoized
+from mirlab.names import demangled
+from mirlab.toolchain import locate
+
+if TYPE_CHECKING:
+    from mirlab.emulation.calls import Callee
+
+_NOT_FOR_THE_CALLER = (*flags.BOUNDS, "global-isel", "global-isel-abort", "regalloc", "opt-bisect-limit")
+
+
+def require_emulator() -> None:
+    if not (find_spec("unicorn") and find_spec("elftools")):
+        raise ToolError(
+            "running code needs the emulator Unicorn, which is under the GPL and so is an extra: mirlab[run]. "
+            "In a clone, install it with `pip install '.[run]'`."
+        )
+
+
+def _assembler(compile_: Compile, function: str) -> list[str]:
+    """It is given every feature that any function has."""
+    tool, program, given = compile_.engine.tool, compile_.program, compile_.all_flags
+    own = re.search(r'"target-cpu"="([^"]+)"', program.ir.attributes(function))
+    cpu = own[1] if own else flags.last(given, "mcpu")
+    lists = [*flags.values(given, "mattr"), *set(re.findall(r'"target-features"="([^"]*)"', program.ir.text))]
+    features = sorted({each for text in lists for each in text.split(",") if each.startswith("+")})
+    if tool.name == "clang":
+        chosen = [
+            *["-target-cpu", cpu] * bool(cpu),
+            *(w for each in features for w in ("-target-feature", each)),
+        ]
+        return [str(tool.path), "-cc1as", "-triple", program.target, *chosen, "-filetype", "obj", "-o", "-"]
+    if not (mc := locate.companion(tool, "llvm-mc")):
+        raise ToolError(
+            "running code needs the assembler llvm-mc, which was not found. Run `mirlab install`."
+        )
+    return [
+        str(mc),
+        f"-triple={program.target}",
+        f"-mcpu={cpu}",
+        f"-mattr={','.join(features)}",
+        "-filetype=obj",
+    ]
+
+
+@memoized
+def _caller(compile_: Compile, function: str) -> tuple[Signature, str]:
+    ir, engine = compile_.program.ir, compile_.engine
+    signature = Signature.of(function, ir.text)
+    engine = engine if engine.reads_ir else engine.as_llc("running Rust")
+    engine = replace(engine, settings=tuple(flags.without(engine.settings, _NOT_FOR_THE_CALLER)))
+    text = signature.caller(ir.text, ir.attributes(function))
+    result = engine.run(flags.without(compile_.own_flags, _NOT_FOR_THE_CALLER), text.encode())
+    if not result.ok:
+        raise ToolError(f"{engine.tool} cannot compile a call of {function}:\n{result.complaint[:2000]}")
+    return signature, decode(result.stdout)
+
+
+def callee(compile_: Compile, function: str, module: str) -> Callee:
+    """`module` is assembly from this compile, or from one that differs only in how it optimizes."""
+    machine, program = machine_for(compile_.program.target), compile_.program
+    require_emulator()
+    from mirlab.emulation.calls import Callee
+    from mirlab.emulation.image import Image
+
+    signature, caller = _caller(compile_, function)
+
+    @cache
+    def is_unsigned() -> bool:
+        known = returns_unsigned(function, program.with_types() or program.ir.text)
+        return "zeroext" in signature.result.attributes if known is None else known
+
+    image = Image(Listing(module, assembly.symbol(function)), caller, machine, _assembler(compile_, function))
+    return Callee(assembly.symbol(function), signature, machine, image, is_unsigned)
+
+
+@memoized
+def of_history(history: History, compile_: Compile) -> Callee:
+    machine_for(compile_.program.target)
+    if history.failure:
+        raise MirlabError(f"there is no machine code to run: {history.failure}")
+    module, is_traced = whole.ending_in(compile_, history.name, history.assembly)
+    if not is_traced:
+        warn(
+            f"{demangled(history.name)} has other code in the whole module than in this history. That is what runs."
+        )
+    return callee(compile_, history.name, module)

@@ -1,0 +1,145 @@
+"""The lit test for one pass: a RUN line, the input, and CHECK lines for what the pass makes of it."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+
+from mirlab.capture import filecheck, flags, reproducer, splice, whole
+from mirlab.capture.compiles import Compile
+from mirlab.capture.isolation import IrModule
+from mirlab.capture.pipeline import Pipeline
+from mirlab.capture.stopped import document_of, ir_of
+from mirlab.errors import MirlabError
+from mirlab.files import decode
+from mirlab.history import History, Step, catalog
+from mirlab.history.ir_steps import IrStep
+
+_VERIFY = "-verify-machineinstrs"
+
+
+def regression_test(history: History, compile_: Compile, isolated: bool, step: Step | IrStep) -> str:
+    pipeline = Pipeline(compile_.engine, compile_.flags_for(history.name))
+    compile_ = replace(compile_, engine=pipeline.engine)
+    data = compile_.input_for(history.name, isolated)
+    data = whole.without_added_lines(compile_, data.decode(errors="surrogateescape")).encode(
+        errors="surrogateescape"
+    )
+    if isinstance(step, IrStep) or (step.index == 0 and pipeline.begin == 0 and pipeline.selects(0)):
+        return _of_ir(history.name, compile_, pipeline, data, step)
+
+    if step.is_python:
+        own = next(each for each in compile_.options.splices if each.name == step.name)
+        given, command = reproducer.before_python_pass(history.name, compile_, pipeline, data, own, step.run)
+        alone = replace(compile_, options=replace(compile_.options, splices=(replace(own, run=None),)))
+        after, today = (
+            _output(*splice.past_every_cut(alone, command, given)),
+            _output(compile_, command, given),
+        )
+        about = f"It fails until {own.pass_name} does what the Python pass {step.name} does."
+        lacking = f"{step.name} gives the same code as LLVM's {own.pass_name}"
+    else:
+        given, command = reproducer.repeated(history, compile_, pipeline, data, step)[:2]
+        after, today = _output(compile_, command, given), _output(compile_, _without_last(command), given)
+        about, lacking = _what_it_did(compile_, step), f"{step.name} changes nothing in {history.name}"
+    if not compile_.options.verify and compile_.run([*command, _VERIFY], given).ok:
+        command = [*command, _VERIFY]
+    checks = _mir_checks(document_of(after, history.name), document_of(today, history.name), lacking)
+    return _test("#", compile_, command, about, checks, decode(reproducer.COMMENT.sub(b"", given)))
+
+
+def _output(compile_: Compile, extra: Sequence[str], data: bytes) -> bytes:
+    result = compile_.run(extra, data)
+    if not result.ok:
+        raise MirlabError(f"cannot write the test, since llc fails on its input:\n{result.complaint[:2000]}")
+    return result.stdout
+
+
+def _without_last(command: Sequence[str]) -> list[str]:
+    last = command[-1]
+    if last.startswith("-stop-after"):
+        return [*command[:-1], last.replace("after", "before", 1)]
+    return [*command[:-1], *["-run-pass=none"] * (len(flags.only(command, ["run-pass"])) == 1)]
+
+
+def _what_it_did(compile_: Compile, step: Step | IrStep) -> str:
+    return f"The checks are what {step.name} does in LLVM {compile_.engine.tool.release}."
+
+
+def _of_ir(function: str, compile_: Compile, pipeline: Pipeline, data: bytes, step: Step | IrStep) -> str:
+    """The pass runs alone where that gives the same, and otherwise after those before it."""
+    names = [pipeline.address(0) or step.name] if isinstance(step, Step) else catalog.spellings(step.name)
+    for name in names:
+        place = name + f",{step.run - 1}" * (step.run > 1)
+        command = [*pipeline.base, f"-stop-after={place}"]
+        if (whole_way := compile_.run(command, data)).ok:
+            break
+    else:
+        raise MirlabError(f"llc cannot stop after {step.name}:\n{whole_way.complaint[:2000]}")
+    before = _output(compile_, _without_last(command), data)
+
+    def result(output: bytes) -> str:
+        return (
+            document_of(output, function)
+            if isinstance(step, Step)
+            else IrModule(ir_of(output)).body(function)
+        )
+
+    after = result(whole_way.stdout)
+    alone, entering = [*pipeline.base, f"-start-before={place}", command[-1]], ir_of(before)
+    again = compile_.run(alone, entering.encode(errors="surrogateescape"))
+    is_alike = again.ok and result(again.stdout) == after
+    command, given = (alone, entering) if is_alike else (command, IrModule(decode(data)).text)
+    lacking = f"{step.name} changes nothing in {function}"
+    if isinstance(step, Step):
+        checks = _mir_checks(after, "", lacking)
+    elif after == result(before):
+        raise MirlabError(f"{lacking}, so no test could tell whether it ran")
+    else:
+        lines = after.rstrip().split("\n")
+        patterns = filecheck.checks(lines, result(before).split("\n"), names_vregs=False)
+        checks = [f"{'-NEXT' if n else '-LABEL'}: {pattern}" for n, pattern in enumerate(patterns)]
+    given = re.sub(r"(?m)^(; ModuleID|source_filename).*\n", "", given)
+    return _test(";", compile_, command, _what_it_did(compile_, step), checks, given)
+
+
+def _mir_checks(after: str, today: str, lacking: str) -> list[str]:
+    """The whole body, and those lines above it that the pass changed, such as the frame's."""
+    (head, body), (old_head, old_body) = (
+        (
+            [line for line in parts[0].split("\n") if line.strip()],
+            parts[2].partition("\n\n")[0].split("\n")[1:],
+        )
+        for parts in (text.partition("\nbody:") for text in (after, today))
+    )
+    fresh = [line for line in head[2:] if line not in old_head] if body == old_body else []
+    if body == old_body and not fresh:
+        raise MirlabError(f"{lacking}, so no test could tell whether it ran")
+    lines = [f"-LABEL: {' '.join(head[1].split())}"]
+    lines += [f": {pattern.strip()}" for pattern in filecheck.checks(fresh, old_head, names_vregs=False)]
+    lines += [
+        ": body: |",
+        *(
+            f"-NEXT: {pattern[2:] if pattern[0] == ' ' else pattern}"
+            for pattern in filecheck.checks(body, old_body, names_vregs=True)
+        ),
+    ]
+    return [*lines, "-EMPTY:"]
+
+
+def _prefixes() -> Iterator[str]:
+    return (f"{'RESULT' if n else 'CHECK'}{n if n > 1 else ''}" for n in count())
+
+
+def _test(
+    comment: str, compile_: Compile, command: Sequence[str], about: str, checks: list[str], given: str
+) -> str:
+    """The input's own strings must not pass for directives."""
+    prefix = next(each for each in _prefixes() if each not in given)
+    words = shlex.join(compile_.engine.all_flags(command)).replace("%", "%%")
+    lines = [f"RUN: llc {words} -o - %s | FileCheck{f' --check-prefix={prefix}' * (prefix != 'CHECK')} %s"]
+    lines += ["END."] * ("RUN:" in given) + [about, "", *(prefix + check for check in checks)]
+    return "".join(f"{comment} {line}\n" if line else "\n" for line in lines) + f"\n{given.strip()}\n"

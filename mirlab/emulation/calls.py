@@ -1,0 +1,145 @@
+"""A linked function that can be called, and the counts of a call."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from numbers import Integral
+
+from mirlab.emulation import arguments
+from mirlab.emulation.arguments import Region
+from mirlab.emulation.image import Image
+from mirlab.emulation.machines import Machine
+from mirlab.emulation.process import Process, Unplaced
+from mirlab.emulation.signature import ARGUMENT, CONSTRUCT, CONSTRUCTOR, ENTRY, RESULT, Signature
+from mirlab.errors import CallError, MirlabError, warn
+from mirlab.history.calls import Call, Counts
+from mirlab.mir import MachineFunction, counted
+from mirlab.names import demangled
+
+_BUFFERS = 0x1000_0000
+"""How far above the stack they start."""
+
+
+class Callee:
+    def __init__(
+        self, name: str, signature: Signature, machine: Machine, image: Image, is_unsigned: Callable[[], bool]
+    ) -> None:
+        self._name, self._signature, self._machine, self._image = name, signature, machine, image
+        self._is_unsigned = is_unsigned
+        self._order = machine.order
+
+    def call(self, given: Sequence[object], limit: int, code: MachineFunction | None = None) -> Call:
+        """A run has no hooks in Python, which would slow it a hundredfold. What needs them runs it again."""
+        regions, slots = self._passed(given)
+        result, finals = self._finished(regions, slots, limit)
+        for region, now in zip(regions, finals, strict=True):
+            region.copy_back(now, self._order)
+        return Call(
+            self._name,
+            result,
+            cache(lambda: self._counts(self._run(regions, slots, limit, counting=True))),
+            code,
+        )
+
+    def outcome(self, given: Sequence[object], limit: int) -> tuple[object, dict[int, bytes]]:
+        """The result, and what each writable argument would hold, in terms that do not depend on the code's layout."""
+        regions, slots = self._passed(given)
+        result, finals = self._finished(regions, slots, limit)
+        if self._signature.result.is_pointer and isinstance(result, int):
+            result = self._image.symbol_at(result) or result
+        pairs = zip(regions, finals, strict=True)
+        return result, {each.number: data for region, now in pairs for each, data in region.written(now)}
+
+    def as_result(self, value: object) -> object:
+        """As the function would give it: rounded to its type, or with its sign."""
+        if RESULT not in self._image.symbols:
+            raise MirlabError(f"{demangled(self._name)} returns nothing, so no result can be expected of it")
+        kind, size = self._signature.result, self._image.symbols[RESULT][1]
+        return self._unpacked(arguments.packed("the result", kind, value, size, self._order))
+
+    def _unpacked(self, data: bytes) -> object:
+        return arguments.unpacked(self._signature.result, data, self._order, self._is_unsigned)
+
+    def _finished(
+        self, regions: list[Region], slots: dict[int, bytes], limit: int
+    ) -> tuple[object, list[bytes]]:
+        memory = self._run(regions, slots, limit).memory
+        finals = [memory.read(region.address, len(region.data)) for region in regions]
+        for region, now in zip(regions, finals, strict=True):
+            if (address := region.overrun(now)) is not None:
+                self._run(regions, slots, limit, overrun=address)
+                raise CallError(f"{demangled(self._name)} {memory.described(True, address)}.", "fault")
+        slot = self._image.symbols.get(RESULT)
+        return slot and self._unpacked(memory.read(*slot)), finals
+
+    def _passed(self, given: Sequence[object]) -> tuple[list[Region], dict[int, bytes]]:
+        parameters = self._signature.parameters
+        if len(given) != len(parameters):
+            raise MirlabError(
+                f"{demangled(self._name)} takes {counted(len(parameters), 'argument')} {self._signature} "
+                f"as the compiler passes them, not {len(given)}"
+            )
+        numbered = list(enumerate(zip(parameters, given, strict=True), 1))
+        pointed = {n: v for n, (p, v) in numbered if p.is_pointer and not isinstance(v, Integral | None)}
+        regions = arguments.regions(pointed, self._machine.stack + _BUFFERS, self._order)
+        addresses = {each.number: each.address for region in regions for each in region.buffers}
+        slots = {}
+        for number, (parameter, value) in numbered:
+            address, size = self._image.symbols[f"{ARGUMENT}{number - 1}"]
+            value = addresses.get(number, 0 if value is None and parameter.is_pointer else value)
+            slots[address] = arguments.packed(f"argument {number}", parameter, value, size, self._order)
+        return regions, slots
+
+    def _run(
+        self,
+        regions: list[Region],
+        slots: dict[int, bytes],
+        limit: int,
+        counting: bool = False,
+        overrun: int = 0,
+    ) -> Process:
+        with suppress(Unplaced):
+            return self._run_once(regions, slots, limit, counting, overrun)
+        return self._run_once(regions, slots, limit, True, overrun)
+
+    def _run_once(
+        self,
+        regions: list[Region],
+        slots: dict[int, bytes],
+        limit: int,
+        counting: bool = False,
+        overrun: int = 0,
+    ) -> Process:
+        image, word = self._image, self._machine.word
+        process = Process(self._machine, image, regions, counting=counting)
+        for at in range(0, len(image.constructors), word):
+            process.memory.write(image.symbols[CONSTRUCTOR][0], image.constructors[at : at + word])
+            try:
+                process.run(image.symbols[CONSTRUCT][0], limit)
+            except CallError as error:
+                if not counting and not overrun:
+                    warn(
+                        f"a global constructor did not finish, so some variables may lack their values. {error}"
+                    )
+        process.edges.clear()
+        for address, data in slots.items():
+            process.memory.write(address, data)
+        if overrun:
+            process.forbid(overrun)
+        process.run(image.symbols[ENTRY][0], limit)
+        return process
+
+    def _counts(self, process: Process) -> Counts:
+        listing, runs, arrivals = self._image.listing, Counter[int](), Counter[tuple[int | None, int]]()
+        for (last, stretch), count in process.edges.items():
+            before, within = self._image.within(*last)[-1:], self._image.within(*stretch)
+            for source, number in zip([*(before or [-1]), *within], within, strict=False):
+                # Unicorn enters a repeated string instruction again for each byte.
+                if source != number or not listing.lines[number].text.startswith("rep"):
+                    runs[number] += count
+                    line = listing.lines.get(source)
+                    arrivals[line.block if line and line.function == self._name else None, number] += count
+        return Counts(runs.total(), listing.starts if listing.has_blocks else None, runs, arrivals)

@@ -1,0 +1,166 @@
+"""Assembling and linking a module with its caller, and reading the result."""
+
+from __future__ import annotations
+
+import io
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import Symbol, SymbolTableSection
+
+from mirlab import files
+from mirlab.emulation.helpers import helper
+from mirlab.emulation.listing import LABEL, Line, Listing
+from mirlab.emulation.machines import Machine
+from mirlab.emulation.signature import DONE, ENTRY
+from mirlab.errors import CallError, ToolError
+from mirlab.toolchain import locate, process
+
+_EXTERNALS, _BASE = 0x100_0000, 0x200_0000
+"""Nothing is mapped between these two, where each undefined symbol is given a stretch of its own."""
+FOREIGN_BYTES = 64
+_LONGEST_INSTRUCTION = 15
+_WIDEST_EXTERNAL = 0x1_0000
+_PROVIDED = re.compile(
+    r"_GLOBAL_OFFSET_TABLE_|_TLS_MODULE_BASE_|__dso_handle|__stack_chk_guard|__(start|stop)_\w+"
+)
+
+
+class Segment(NamedTuple):
+    address: int
+    size: int
+    data: bytes
+    flags: int
+    align: int
+
+
+def _symbols(elf: ELFFile) -> list[Symbol]:
+    table = elf.get_section_by_name(".symtab")
+    return list(table.iter_symbols()) if isinstance(table, SymbolTableSection) else []
+
+
+def _assembled(assembler: Sequence[str], text: str, lines: dict[int, Line]) -> bytes:
+    result = process.run(assembler, text.encode())
+    if result.ok:
+        return result.stdout
+    found = re.search(r":(\d+):\d+: error: (.*)", result.complaint)
+    if found and (line := lines.get(int(found[1]) - 1)):
+        kind = "unsupported" if "requires" in found[2] else "fault"
+        raise CallError(f"{line}, is no valid instruction. The assembler says: {found[2]}", kind, *line)
+    raise ToolError(f"the code cannot be assembled:\n{result.complaint[:2000]}")
+
+
+def _undefined(module: bytes) -> Iterator[Symbol]:
+    for symbol in _symbols(ELFFile(io.BytesIO(module))):
+        is_needed = (symbol["st_shndx"], symbol["st_info"]["bind"]) == ("SHN_UNDEF", "STB_GLOBAL")
+        if is_needed and not _PROVIDED.fullmatch(symbol.name):
+            yield symbol
+
+
+class Image:
+    def __init__(self, listing: Listing, caller: str, machine: Machine, assembler: Sequence[str]) -> None:
+        module = _assembled(assembler, listing.text, listing.lines)
+        wanted = {symbol.name: symbol["st_info"]["type"] for symbol in _undefined(module)}
+        self.foreign = [name for name, kind in wanted.items() if kind == "STT_TLS"]
+        """Thread-local variables of other modules. Each is given room, and watched."""
+        has_floats = re.search(machine.float_registers, listing.text)
+        helped = [
+            name for name in wanted if (each := helper(name)) and not (each.is_soft_float and has_floats)
+        ]
+        self._externals = [DONE, *(name for name in wanted if name not in {*self.foreign, *helped})]
+        self._spacing = min(_WIDEST_EXTERNAL, (_BASE - _EXTERNALS) // len(self._externals) & -64)
+        added = [
+            *(f".text\n.balign 4\n.globl {n}\n.type {n},%function\n{n}: {machine.returns}" for n in helped),
+            *(
+                f'.section .tbss,"awT",%nobits\n.globl "{n}"\n"{n}": .zero {FOREIGN_BYTES}'
+                for n in self.foreign
+            ),
+        ]
+        elf = ELFFile(
+            io.BytesIO(self._linked(module, _assembled(assembler, "\n".join([caller, *added, ""]), {})))
+        )
+
+        def segments(kind: str) -> list[Segment]:
+            found = elf.iter_segments(kind)
+            return [Segment(s["p_vaddr"], s["p_memsz"], s.data(), s["p_flags"], s["p_align"]) for s in found]
+
+        self.threads = segments("PT_TLS")
+        self.constructors = b"".join(section.data() for section in elf.iter_sections("SHT_INIT_ARRAY"))
+        self.symbols = {symbol.name: (symbol["st_value"], symbol["st_size"]) for symbol in _symbols(elf)}
+        # The address of a Thumb function is odd.
+        code = {name: at & -2 if machine.arch == "ARM" else at for name, (at, _) in self.symbols.items()}
+        placed = sorted(
+            (code[label], n) for n in (*listing.lines, *listing.ends) if (label := f"{LABEL}{n}") in code
+        )
+        self.listing = listing
+        self._addresses, self._numbers = [address for address, _ in placed], [number for _, number in placed]
+        self.segments = [self._patched(each, machine) for each in segments("PT_LOAD")]
+        self.helpers = {code[name]: name for name in helped}
+        """Each is only a return. Python does its work."""
+
+    def _linked(self, module: bytes, caller: bytes) -> bytes:
+        script = (f'"{name}" = {_EXTERNALS + n * self._spacing};\n' for n, name in enumerate(self._externals))
+        inputs = {"module.o": module, "caller.o": caller, "externals.ld": "".join(script).encode()}
+        with files.temporary_folder() as folder:
+            for name, data in inputs.items():
+                Path(folder, name).write_bytes(data)
+            options = [
+                "--no-relax",
+                "--strip-debug",
+                "--threads=1",
+                f"--image-base={_BASE}",
+                f"--entry={ENTRY}",
+            ]
+            result = process.run([locate.find_linker(), *options, *inputs, "-o", "image"], cwd=folder)
+            if not result.ok:
+                raise ToolError(f"the code cannot be linked:\n{result.complaint[:2000]}")
+            return Path(folder, "image").read_bytes()
+
+    def external_at(self, address: int) -> str | None:
+        number = (address - _EXTERNALS) // self._spacing
+        return self._externals[number] if 0 <= number < len(self._externals) else None
+
+    def symbol_at(self, address: int) -> str | None:
+        """An address in the module, as an offset from the symbol that holds it."""
+        held = (
+            f"&{name} + {address - at}"
+            for name, (at, size) in self.symbols.items()
+            if at <= address < at + size
+        )
+        return next(
+            held,
+            "an address in the module"
+            if any(0 <= address - s.address <= s.size for s in self.segments)
+            else None,
+        )
+
+    def line_at(self, address: int) -> Line | None:
+        """None outside the module's own code."""
+        at = bisect_right(self._addresses, address) - 1
+        return self.listing.lines.get(self._numbers[at]) if at >= 0 else None
+
+    def text_at(self, address: int) -> str:
+        line = self.line_at(address)
+        return line.text if line else ""
+
+    def _patched(self, segment: Segment, machine: Machine) -> Segment:
+        data = bytearray(segment.data)
+        for address, number in zip(self._addresses, self._numbers, strict=True):
+            line, at = self.listing.lines.get(number), address - segment.address
+            if not line or not 0 <= at < len(data):
+                continue
+            if re.match(machine.wrong, line.text):
+                data[at : at + len(machine.illegal)] = machine.illegal
+            elif mend := machine.mended.get(line.text.partition(" ")[0]):
+                code = mend(bytes(data[at : at + _LONGEST_INSTRUCTION]))
+                data[at : at + len(code)] = code
+        return segment._replace(data=bytes(data))
+
+    def within(self, address: int, size: int) -> list[int]:
+        """The instructions that start in a stretch of code."""
+        first, last = (bisect_left(self._addresses, at) for at in (address, address + size))
+        return [number for number in self._numbers[first:last] if number in self.listing.lines]

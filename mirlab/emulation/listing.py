@@ -1,0 +1,65 @@
+"""A module's assembly with a label on each instruction, so that an address can be told as a block and an instruction."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from mirlab.emulation.signature import TARGET
+from mirlab.names import demangled
+
+LABEL = "__mirlab_at"
+_BEGIN = re.compile(r'\s+\.type\s+"?(.+?)"?, ?[@%]function')
+_BLOCK = re.compile(r"\.LBB\d+_(\d+):|\S+ %bb\.(\d+):")
+_COMMENT = re.compile(r"\s(?:#|//|@) .*")
+_INSTRUCTION = re.compile(r"\s+(?:\w+:\s*)?(?![\w.$]+ *[:=])((?:[A-Za-z{]|\.inst).*)")
+_PREFIX = re.compile(r"lock|rep\w*|data16|rex64|notrack")
+_REPEATED = re.compile(r"\s*\.(?:(macro|rept|irpc?)|endm|endr)\b")
+
+
+class Line(NamedTuple):
+    function: str
+    block: int | None
+    text: str
+
+    def __str__(self) -> str:
+        block = "" if self.block is None else f"bb.{self.block} of "
+        return f"`{self.text}`, in {block}{demangled(self.function)}"
+
+
+class Listing:
+    """`lines[n]` is at the label numbered n. Each stays on the line of text that it had."""
+
+    def __init__(self, assembly: str, function: str) -> None:
+        self.lines: dict[int, Line] = {}
+        self.ends: list[int] = []
+        """The labels after each function."""
+        self.starts: dict[int, int] = {}
+        """For each of the function's blocks, the first instruction in it or after it."""
+        self.has_blocks = "-- Begin function" in assembly
+        text, owner, block, depth, prefix = assembly.split("\n"), "", None, 0, None
+        waiting: list[int] = []
+        for number, line in enumerate(text):
+            if found := _REPEATED.match(line):
+                depth += 1 if found[1] else -1
+            elif found := _BEGIN.match(line):
+                owner, block, waiting = found[1].removeprefix(".L"), None, []
+                if owner == function:
+                    aliased = f".globl {TARGET}; .type {TARGET},%function; .set {TARGET},"
+                    text[number] = f'{aliased}"{found[1]}"; {line}'
+            elif line.startswith(".Lfunc_end"):
+                text[number] = f"{LABEL}{number}:{line}"
+                self.ends.append(number)
+            elif (found := _BLOCK.match(line)) and self.has_blocks:
+                block = int(found[1] or found[2])
+                waiting += [block] * (owner == function)
+            elif not depth and (found := _INSTRUCTION.match(_COMMENT.sub("", line).rstrip())):
+                said, at = " ".join(found[1].split()), number if prefix is None else prefix
+                if prefix is None:
+                    text[number] = f"{LABEL}{number}:{line}"
+                self.lines[at] = Line(
+                    owner, block, said if prefix is None else f"{self.lines[at].text} {said}"
+                )
+                self.starts |= dict.fromkeys(waiting, at)
+                waiting, prefix = [], at if _PREFIX.fullmatch(said) else None
+        self.text = "\n".join(text)

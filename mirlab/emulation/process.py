@@ -1,0 +1,167 @@
+"""One run in Unicorn, and why it stopped if the function did not return."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache, partial
+from importlib import import_module
+
+import unicorn
+
+from mirlab.emulation.arguments import Region
+from mirlab.emulation.helpers import helper
+from mirlab.emulation.image import FOREIGN_BYTES, Image
+from mirlab.emulation.machines import Machine
+from mirlab.emulation.memory import RUBBISH, BadAccess, Memory
+from mirlab.emulation.signature import DONE
+from mirlab.errors import CallError
+from mirlab.names import demangled
+
+Stretch = tuple[int, int]
+"""The address and size of code that Unicorn runs in one go."""
+_HELPER_COST = 1000
+"""A helper runs in Python, and takes as long as this many instructions."""
+_WRITES = (unicorn.UC_MEM_WRITE, unicorn.UC_MEM_WRITE_UNMAPPED, unicorn.UC_MEM_WRITE_PROT)
+_FETCHES = (unicorn.UC_MEM_FETCH_UNMAPPED, unicorn.UC_MEM_FETCH_PROT)
+_ADVICE = "Trace.save_object writes the object file, and bisect takes a test= that can run it with qemu"
+_DIVIDES = re.compile(r"i?div[bwlq]?\s|d(sgf?|lg?)r?\s")
+
+
+class Unplaced(CallError):
+    """The program counter has left the module, so only a run that counts knows from where."""
+
+
+class Process:
+    def __init__(self, machine: Machine, image: Image, regions: Sequence[Region], *, counting: bool) -> None:
+        self._machine, self._image = machine, image
+        self._names = import_module(f"unicorn.{machine.arch.lower()}_const")
+        self._cpu = cpu = unicorn.Uc(
+            *(getattr(unicorn, n) for n in (f"UC_ARCH_{machine.arch}", f"UC_MODE_{machine.mode}"))
+        )
+        cpu.ctl_set_cpu_model(getattr(self._names, f"UC_CPU_{machine.cpu}"))
+        cpu.ctl_set_tlb_mode(unicorn.UC_TLB_VIRTUAL)  # s390x would otherwise not say which access failed.
+        self.memory = Memory(cpu, machine, image, regions)
+        self.edges: Counter[tuple[Stretch, Stretch]] = Counter()
+        self._is_own = cache(image.line_at)
+        self._last: Stretch = (0, 0)
+        self._limit = self._helps = 0
+        self._error: CallError | None = None
+        self._is_done = False
+
+        cpu.hook_add(unicorn.UC_HOOK_MEM_INVALID, self._on_access)
+        cpu.hook_add(unicorn.UC_HOOK_INTR, lambda *_: self._on_exception(machine.exception_lag))
+        for start in self.memory.foreign.values():
+            touched = unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE
+            cpu.hook_add(touched, self._on_access, None, start, start + FOREIGN_BYTES - 1)
+        for address, name in image.helpers.items():
+            cpu.hook_add(unicorn.UC_HOOK_CODE, partial(self._on_helper, name), None, address, address)
+        if counting:
+            cpu.hook_add(unicorn.UC_HOOK_BLOCK, self._on_stretch)
+
+    def _register(self, name: str) -> int:
+        return int(getattr(self._names, f"UC_{self._machine.arch}_REG_{name}"))
+
+    def _get(self, name: str) -> int:
+        return int(self._cpu.reg_read(self._register(name)))
+
+    def _set(self, name: str, value: int) -> None:
+        self._cpu.reg_write(self._register(name), value % (1 << 8 * self._machine.word))
+
+    def forbid(self, address: int) -> None:
+        """Stop at a store to this address."""
+
+        def on_store(_: object, kind: int, at: int, size: int, *__: object) -> None:
+            if at <= address < at + size:
+                self._on_access(None, kind, address)
+
+        self.memory.forbidden = address
+        self._cpu.hook_add(unicorn.UC_HOOK_MEM_WRITE, on_store, None, address - 16, address)
+
+    def run(self, entry: int, limit: int) -> None:
+        machine = self._machine
+        registers = dict.fromkeys(machine.scratch, RUBBISH) | {
+            machine.sp: machine.stack - machine.above_stack
+        }
+        for name, value in {
+            **registers,
+            **machine.switches,
+            **machine.thread_pointer(self.memory.thread_pointer),
+        }.items():
+            self._set(name, value)
+        self._limit, self._helps, self._error, self._is_done = limit, 0, None, False
+        try:
+            self._cpu.emu_start(entry, 0, count=limit)
+        except unicorn.UcError:
+            self._on_exception(0)
+        if self._is_done:
+            return
+        if not self._get(machine.pc):
+            self._stop("jumps to a null pointer", "fault", has_left=True)
+        self._give_up()
+        assert self._error
+        raise self._error
+
+    def _give_up(self) -> None:
+        why = f"is where the limit of {self._limit:,} instructions ran out. Is the loop endless? limit= allows more"
+        self._stop(why, "endless", has_left=not self._image.line_at(self._get(self._machine.pc)))
+
+    def _stop(self, what: str, kind: str, *, has_left: bool = False, lag: int = 0) -> None:
+        """Only the first reason counts."""
+        line = self._image.line_at(sum(self._last) - 1 if has_left else self._get(self._machine.pc) - lag)
+        error = Unplaced if has_left and not self.edges else CallError
+        self._error = self._error or error(
+            f"{f'{line},' if line else 'The code'} {what}.", kind, *(line or ())
+        )
+        self._cpu.emu_stop()
+
+    def _on_stretch(self, _: object, address: int, size: int, __: object) -> None:
+        if self._is_own(address):
+            self.edges[self._last, (address, size)] += 1
+            self._last = address, size
+
+    def _on_helper(self, name: str, *_: object) -> None:
+        machine, found = self._machine, helper(name)
+        assert found
+        self._helps += 1
+        if self._helps > _HELPER_COST + self._limit // _HELPER_COST:
+            return self._give_up()
+        try:
+            words = found.perform(self.memory, map(self._get, machine.arguments), machine.word)
+        except (BadAccess, ZeroDivisionError) as error:
+            what = error if isinstance(error, BadAccess) else "divides by zero"
+            return self._stop(f"calls {name}, which {what}", "fault", has_left=True)
+        for register, value in zip(machine.result, words, strict=False):
+            self._set(register, value)
+
+    def _on_access(self, _: object, kind: int, address: int, *__: object) -> bool:
+        name, jumps = self.memory.external_at(address), kind in _FETCHES
+        self._is_done |= name == DONE and not self._error
+        if name == "__stack_chk_fail":
+            self._stop("is reached because the stack guard was overwritten", "trap", has_left=True)
+        elif name:
+            self._stop(
+                f"needs {demangled(name)}, which this module does not define", "external", has_left=jumps
+            )
+        elif jumps:
+            where = f"{address:#x}, which is not code" if address else "a null pointer"
+            self._stop(f"jumps to {where}", "fault", has_left=True)
+        else:
+            self._stop(self.memory.described(kind in _WRITES, address), "fault")
+        return False
+
+    def _on_exception(self, lag: int) -> None:
+        text = self._image.text_at(self._get(self._machine.pc) - lag)
+        if re.match(self._machine.traps, text):
+            self._stop("traps", "trap", lag=lag)
+        elif re.match(self._machine.wrong, text):
+            self._stop(
+                f"is an instruction that the emulator would compute wrongly. {_ADVICE}",
+                "unsupported",
+                lag=lag,
+            )
+        elif _DIVIDES.match(text):
+            self._stop("divides by zero, or its quotient does not fit", "fault", lag=lag)
+        else:
+            self._stop(f"is an instruction that the emulator lacks. {_ADVICE}", "unsupported", lag=lag)

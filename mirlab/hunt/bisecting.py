@@ -1,0 +1,200 @@
+"""`bisect`: a search over `-opt-bisect-limit`, and then each other pass left out in turn."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from mirlab import files
+from mirlab.capture import assembly, whole
+from mirlab.capture.compiles import Compile
+from mirlab.capture.live import LiveTrace
+from mirlab.errors import CallError, MirlabError
+from mirlab.history import History, Step, catalog
+from mirlab.history.ir_steps import IrStep
+from mirlab.hunt import variants
+from mirlab.hunt.bisection import Bisection
+from mirlab.hunt.judges import ByCall, ByTest, Flaky, Judge, Test, Verdict
+from mirlab.hunt.variants import Optional
+from mirlab.progress import progress
+from mirlab.tracing import trace
+
+_ELSEWHERE = (
+    "The fault may be in a pass that cannot be skipped, such as selection's lowering, the coalescer, the allocator or "
+    "prologue insertion, or already in the IR. trace(..., verify=True) may find it."
+)
+
+
+def bisect(
+    path: files.PathLike | None = None,
+    *,
+    call: str = "main",
+    args: Sequence[object] = (),
+    expect: object = None,
+    test: Test | None = None,
+    **trace_options: Any,
+) -> Bisection:
+    """Find the backend pass that miscompiles a program. The other options are those of `trace`.
+
+    Args:
+        call, args: The function to run in the emulator, and its arguments, as for `History.call`.
+        expect: The right result. By default right is the result and the buffers that the same IR gives at -O0.
+        test: In place of those, a function that is handed an object file's path and returns True if it is right. Or a
+            command, which gets the path as its last word or for `{}`, and exits with 0 if it is right.
+
+    Example:
+        >>> found = mirlab.bisect("sum.c", call="sum", args=[b"123", 3], target="s390x")
+        >>> found.pass_name, found.suspects
+    """
+    if test is not None and (expect is not None or len(args) or call != "main"):
+        raise MirlabError(
+            "test= judges each object file by itself, so it does not go with call=, args= or expect="
+        )
+    if not isinstance(args, list | tuple):
+        raise MirlabError(f"args= takes a list of the function's arguments, not a {type(args).__name__}")
+    run = trace(path, **trace_options)
+    assert isinstance(run, LiveTrace)
+    backend = variants.backend_of(run.compile)
+    code = whole.output(run.compile, as_object=test is not None)
+    judge: Judge
+    if test is not None:
+        judge = ByTest(test, backend.options.timeout)
+    else:
+        judge = ByCall(backend, run.resolve(call), args, expect)
+        if expect is None:
+            reference = _known(judge.learn_from(whole.by_backend(variants.unoptimized(backend))))
+            if not reference.is_right:
+                return Bisection("mandatory", f"It goes wrong even at -O0: {reference.said}. {_ELSEWHERE}")
+    try:
+        verdict = _known(judge.confirmed(code))
+        if verdict.is_right:
+            return Bisection("right", f"With every pass, {verdict.said}.")
+        return _among_python_passes(run, backend, judge, verdict) or _among_llvms(
+            run, backend, judge, verdict
+        )
+    except Flaky as error:
+        return Bisection("flaky", str(error))
+
+
+def _known(verdict: Verdict) -> Verdict:
+    if verdict.is_right is None:
+        raise CallError(f"the code cannot be judged: {verdict.said}.")
+    return verdict
+
+
+def _among_python_passes(run: LiveTrace, backend: Compile, judge: Judge, wrong: Verdict) -> Bisection | None:
+    """They split the compile into several runs of llc, which no one limit spans."""
+    splices = backend.options.splices
+    if not splices or not judge(variants.with_splices(backend), confirm=True).is_right:
+        return None
+    some = [variants.with_splices(backend, *splices[:count]) for count in range(len(splices) + 1)]
+    at = next((n for n in range(len(splices)) if not judge(some[n + 1]).is_right), len(splices) - 1)
+    name, function = splices[at].name, _changed_function(some[at], some[at + 1])
+    history = run[function] if function else None
+    step = max(
+        (each for each in history or () if each.name == name), key=lambda each: each.changed, default=None
+    )
+    return Bisection(
+        "found", f"With it, {wrong.said}. LLVM's own passes get it right.", name, function, step, history
+    )
+
+
+def _among_llvms(run: LiveTrace, backend: Compile, judge: Judge, wrong: Verdict) -> Bisection:
+    backend = variants.with_splices(backend)
+    passes = variants.optional_passes(backend, list(whole.flags_of(backend)))
+    if judge(variants.limited(backend, len(passes)), confirm=True).is_right:
+        raise MirlabError(
+            f"from the source {wrong.said}, yet from its IR {backend.engine.tool} makes code that is right, "
+            "so its passes cannot be bisected"
+        )
+    good, bad, unknown = _search(backend, judge, len(passes))
+    before = judge(variants.limited(backend, good), confirm=True) if good >= 0 else None
+    after = judge(variants.limited(backend, bad), confirm=True)
+    if before is None:
+        if unknown:
+            _known(judge(variants.limited(backend, 0)))
+        at_zero = judge(variants.unoptimized(backend))
+        level = "" if at_zero.is_right is None else f" At -O0, {at_zero.said}."
+        return Bisection("mandatory", f"With every optional pass skipped, {after.said}.{level} {_ELSEWHERE}")
+
+    guilty = passes[bad - 1]
+    evidence = f"With it, {after.said}. Up to the pass before it, {before.said}. It is {bad} of {len(passes)} optional runs."
+    if unknown:
+        names = ", ".join(dict.fromkeys(each.name for each in passes[good : bad - 1]))
+        evidence += f" The code could not be judged just before it, so the fault may also be in {names}."
+    function = guilty.function or _changed_function(*(variants.limited(backend, n) for n in (good, bad)))
+    if function is None or function not in run:
+        return Bisection("found", evidence, guilty.name, function)
+    history = run[function]
+    step = _step_of(history, guilty, passes[:bad].count(guilty))
+    suspects, untried = _suspects(
+        backend, judge, history, [each for each in passes if each.listed != guilty.listed]
+    )
+    return Bisection(
+        "found", evidence, step.name if step else guilty.name, function, step, history, suspects, untried
+    )
+
+
+def _search(backend: Compile, judge: Judge, total: int) -> tuple[int, int, bool]:
+    """The last right limit, or -1, and the first wrong one. And whether some between them cannot be judged."""
+    good, bad, unknown = -1, total, set[int]()
+
+    def narrow(toward: float) -> None:
+        nonlocal good, bad
+        for limit in sorted(set(range(good + 1, bad)) - unknown, key=lambda n: abs(n - toward)):
+            is_right = judge(variants.limited(backend, limit)).is_right
+            if is_right is not None:
+                good, bad = (limit, bad) if is_right else (good, limit)
+                return
+            unknown.add(limit)
+
+    narrow(0)
+    for _ in progress(range(total.bit_length()), total.bit_length(), "halving"):
+        narrow((good + bad) / 2)
+    while set(range(good + 1, bad)) - unknown:
+        narrow((good + bad) / 2)
+    return good, bad, bad > good + 1
+
+
+def _changed_function(a: Compile, b: Compile) -> str | None:
+    functions = a.program.functions
+    old, new = (assembly.by_function(files.decode(whole.by_backend(each)), functions) for each in (a, b))
+    symbols = zip(functions, map(assembly.symbol, functions), strict=True)
+    return next(
+        (name for name, s in symbols if s in new and not assembly.same_code(old.get(s), new[s])), None
+    )
+
+
+def _runs(history: History, optional: Optional) -> list[Step | IrStep]:
+    def among(steps: Sequence[Step | IrStep]) -> list[Step | IrStep]:
+        return [step for step in steps if optional.listed == step.title or optional.name == step.name]
+
+    return among(history) or among(history.ir_steps)
+
+
+def _step_of(history: History, optional: Optional, run: int) -> Step | IrStep | None:
+    """A loop pass is listed once for each loop, and may have one step for them all."""
+    steps = _runs(history, optional)
+    return steps[min(run, len(steps)) - 1] if steps else None
+
+
+def _suspects(
+    backend: Compile, judge: Judge, history: History, others: list[Optional]
+) -> tuple[list[str], list[str]]:
+    """Only a pass that changed the function can cure it by its absence."""
+    changing = {
+        steps[0].name: each
+        for each in {each.listed: each for each in others}.values()
+        if (steps := _runs(history, each)) and any(step.changed for step in steps)
+    }
+    suspects, untried = [], []
+    for name, each in progress(changing.items(), len(changing), "suspect"):
+        compile_, control = variants.without(backend, each) or (None, None)
+        is_cured = compile_ and judge(compile_).is_right
+        if is_cured and not (control and judge(control).is_right):
+            suspects.append(name)
+        elif is_cured is not False and not catalog.selects(
+            history[0].title if name == history[0].name else ""
+        ):
+            untried.append(name)
+    return suspects, untried

@@ -1,0 +1,153 @@
+"""`reduce`: llvm-reduce, with Python to say which inputs still show the fault."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from mirlab import files
+from mirlab.capture import from_llc, whole
+from mirlab.capture.compiles import Compile
+from mirlab.capture.live import LiveTrace
+from mirlab.errors import MirlabError, ToolError, warn
+from mirlab.history import Trace
+from mirlab.hunt import variants
+from mirlab.hunt.judges import ByTest, Flaky, Test
+from mirlab.progress import progress
+from mirlab.toolchain import locate, process
+from mirlab.tracing import trace
+
+Keeps = Callable[[Compile], bool]
+_ASKS_PYTHON = 'echo "$1" > ask; read -r status < answer; exit "$status"\n'
+_READS_MIR = 15
+_FOREVER = 1e6
+
+
+def reduce(path: files.PathLike | None = None, *, test: Test | None = None, **trace_options: Any) -> Trace:
+    """Shrink an input with llvm-reduce, keeping its crash or error. The other options are those of `trace`.
+
+    The result's `source` is the small input, with a RUN line. An interrupt gives the smallest found so far.
+
+    Args:
+        test: As for `bisect`, handed each object file. Whatever it says of the whole input, it says of the small one.
+
+    Example:
+        >>> print(mirlab.reduce("crash.ll", target="s390x").source)
+    """
+    run = trace(path, **trace_options)
+    assert isinstance(run, LiveTrace)
+    given = run.compile
+    backend = replace(given, engine=given.engine.as_llc("reducing"), original=None)
+    is_mir = given.program.module is not None
+    if is_mir and backend.engine.tool.major < _READS_MIR:
+        raise MirlabError(
+            f"llvm-reduce reads MIR from LLVM {_READS_MIR} on. Reduce the IR that it came from."
+        )
+    text = (
+        files.decode(given.program.data)
+        if is_mir
+        else whole.without_added_lines(given, given.program.ir.text)
+    )
+    keeps = (
+        _same_failure(run) if test is None else _same_verdict(backend, ByTest(test, given.options.timeout))
+    )
+    if not keeps(from_llc.with_input(backend, text)):
+        raise MirlabError(
+            f"{backend.engine.tool} does not do the same on this input's IR, so it cannot be reduced"
+        )
+
+    smallest = _reduced(backend, text, keeps)
+    line = f"llc {shlex.join(backend.all_flags)} -o - %s"
+    smallest = re.sub(r"(?m)^ *(; ModuleID|source_filename|[;#] RUN:).*\n", "", smallest)
+    result = from_llc.with_input(backend, f"{'#' if is_mir else ';'} RUN: {line}\n{smallest}")
+    return LiveTrace(
+        replace(
+            result, description=f"{backend.engine.tool}, reduced from {Path(given.program.given.name).name}"
+        )
+    )
+
+
+def _same_failure(run: LiveTrace) -> Keeps:
+    def gist(compile_: Compile) -> object:
+        if compile_.options.splices or compile_.program.module is not None:
+            failure = LiveTrace(compile_).failure
+            return failure and failure.gist
+        # One plain run is enough, and the verifier's banner names the pass.
+        failure = compile_.failure_in(compile_.whole)
+        return failure and (failure.gist, re.findall(rb"^# After .*", compile_.whole.stderr, re.M)[:1])
+
+    if not (wanted := gist(run.compile)):
+        raise MirlabError(
+            "this input compiles, so there is no failure to keep. Pass verify=True for the verifier's errors, "
+            "or test= to keep something else."
+        )
+    return lambda compile_: gist(compile_) == wanted
+
+
+def _same_verdict(backend: Compile, judge: ByTest) -> Keeps:
+    """Where -O0 gets the other verdict, it has to go on doing so. Otherwise any broken program would do."""
+    try:
+        wanted = judge.confirmed(whole.by_backend(backend, as_object=True))
+    except Flaky as error:
+        raise MirlabError(f"the test is flaky. {error}") from None
+    if wanted.is_right is None:
+        raise MirlabError(f"the input cannot be judged: {wanted.said}")
+    is_contrast = judge(variants.unoptimized(backend)).is_right is (not wanted.is_right)
+
+    def keeps(compile_: Compile) -> bool:
+        return judge(compile_).is_right is wanted.is_right and (
+            not is_contrast or judge(variants.unoptimized(compile_)).is_right is (not wanted.is_right)
+        )
+
+    return keeps
+
+
+def _reduced(backend: Compile, text: str, keeps: Keeps) -> str:
+    """llvm-reduce's test is a line of shell, which passes the question on through a named pipe."""
+    tool, is_mir = backend.engine.tool, backend.program.module is not None
+    if not (reducer := locate.companion(tool, "llvm-reduce")):
+        raise ToolError(f"there is no llvm-reduce to go with {tool}. Run `mirlab install`.")
+    tries: Iterator[int] = iter(progress(count(), None, "try"))
+    with files.temporary_folder() as folder:
+        name = "input.mir" if is_mir else "input.ll"
+        Path(folder, name).write_text(text, errors="surrogateescape")
+        Path(folder, "test.sh").write_text(_ASKS_PYTHON)
+        for pipe in ("ask", "answer"):
+            os.mkfifo(Path(folder, pipe))
+        with Path(folder, "ask").open("r+b", 0) as ask, Path(folder, "answer").open("r+b", 0) as answer:
+            os.set_blocking(ask.fileno(), False)
+
+            def serve(_: bytearray) -> bool:
+                nonlocal text
+                if not (asked := ask.read(1 << 16)):
+                    return False
+                next(tries)
+                candidate, is_kept = (
+                    Path(folder, os.fsdecode(asked[:-1])).read_text(errors="surrogateescape"),
+                    False,
+                )
+                with suppress(Exception):  # A user's test or pass may well choke on a mutilated program.
+                    is_kept = keeps(from_llc.with_input(backend, candidate))
+                text = candidate if is_kept else text
+                answer.write(b"0\n" if is_kept else b"1\n")
+                return True
+
+            command = [str(reducer), "--test=/bin/sh", "--test-arg=test.sh", name]
+            command += [f"-mtriple={backend.program.target}"] * is_mir
+            try:
+                result = process.run(
+                    command, cwd=folder, env={"TMPDIR": folder}, timeout=_FOREVER, meanwhile=serve
+                )
+                problem = "" if result.ok else f"llvm-reduce failed ({result.complaint[-300:]})"
+            except KeyboardInterrupt:
+                problem = "The reduction was interrupted"
+    if problem:
+        warn(f"{problem}. This is the smallest input found until then.")
+    return text

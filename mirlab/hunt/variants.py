@@ -1,0 +1,93 @@
+"""The same compile with fewer passes: at -O0, up to a limit, or without one pass."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from typing import NamedTuple
+
+from mirlab.capture import flags, splice
+from mirlab.capture.compiles import Compile
+from mirlab.capture.engines import Clang
+from mirlab.capture.options import SWITCHES, Splice
+from mirlab.errors import MirlabError
+from mirlab.files import decode
+from mirlab.history import catalog
+from mirlab.history.log import unquote
+
+_LIMIT = "-opt-bisect-limit"
+_LISTED = re.compile(
+    r"^BISECT: running pass \((\d+)\) (.*?) on (?:function \((.*)\)$|.* in function (.*)|.*)", re.M
+)
+_IR_SWITCHES = {
+    "loop-reduce": "-disable-lsr", "codegenprepare": "-disable-cgp", "consthoist": "-disable-constant-hoisting",
+    "mergeicmps": "-disable-mergeicmps", "partially-inline-libcalls": "-disable-partial-libcall-inlining",
+}  # fmt: skip
+
+
+class Optional(NamedTuple):
+    """One run of a pass that LLVM can skip. It is `listed` by title or by name, and a loop's may lack the function."""
+
+    listed: str
+    function: str | None
+
+    @property
+    def name(self) -> str:
+        return catalog.pass_name(self.listed)
+
+
+def with_flags(compile_: Compile, *more: str) -> Compile:
+    kept = flags.without(compile_.options.llc_args, {*map(flags.name_of, more)})
+    return replace(compile_, options=replace(compile_.options, llc_args=(*kept, *more)))
+
+
+def backend_of(compile_: Compile) -> Compile:
+    """rustc would count its middle end's passes too, and LLVM ignores a limit once it is told to disable a pass."""
+    options, engine = compile_.options, compile_.engine
+    if lacking := [name for name in options.disable if name not in SWITCHES]:
+        raise MirlabError(f"LLVM cannot both bisect and disable {lacking[0]}. Leave it out of disable=.")
+    engine = engine if engine.reads_ir else engine.as_llc("bisecting Rust")
+    plain = replace(compile_, engine=engine, options=replace(options, disable=()))
+    return with_flags(plain, *(SWITCHES[name] for name in options.disable))
+
+
+def with_splices(compile_: Compile, *splices: Splice) -> Compile:
+    engine = compile_.engine.as_llc("cutting a pass out") if splices else compile_.engine
+    return replace(compile_, engine=engine, options=replace(compile_.options, splices=splices))
+
+
+def unoptimized(compile_: Compile) -> Compile:
+    """The same IR at -O0. Flags that choose an allocator are left out, since -O0 refuses most."""
+    engine, options, unwanted = compile_.engine, compile_.options, ("O", "regalloc", "optimize-regalloc")
+    engine = replace(engine, settings=("-O0", *flags.without(engine.settings, unwanted)))
+    if isinstance(engine, Clang):
+        engine = replace(engine, cc1=(*engine.cc1, "-O0"))
+    kept = tuple(flags.without(options.llc_args, unwanted))
+    return replace(compile_, engine=engine, options=replace(options, llc_args=kept, splices=()))
+
+
+def limited(compile_: Compile, count: int) -> Compile:
+    return with_flags(compile_, f"{_LIMIT}={count}")
+
+
+def optional_passes(compile_: Compile, extra: list[str]) -> list[Optional]:
+    said = decode(
+        compile_.run([*flags.without(extra, [_LIMIT[1:]]), f"{_LIMIT}=-1"], compile_.program.data).stderr
+    )
+    return [Optional(m[2], unquote(m[3] or m[4]) if m[3] or m[4] else None) for m in _LISTED.finditer(said)]
+
+
+def without(compile_: Compile, skipped: Optional) -> tuple[Compile, Compile | None] | None:
+    """With its control, where the pass has to be cut out by force: llc then stops and resumes, and skips nothing."""
+    if "opt-disable" in compile_.engine.tool.options:
+        return with_flags(compile_, f"-opt-disable={skipped.listed}"), None
+    if (switch := (SWITCHES | _IR_SWITCHES).get(skipped.name)) and compile_.engine.takes([switch]):
+        return with_flags(compile_, switch), None
+    try:
+        cut, control = (
+            with_splices(compile_, Splice(skipped.name, None, r, "", None)) for r in (True, False)
+        )
+        splice.check(cut)
+    except MirlabError:
+        return None
+    return cut, control
