@@ -170,7 +170,7 @@ def test_the_command_line(tmp_path):
     found = run("--call", "advance", "--arg", "0x7ffffff8", "--arg", "100", "--arg", "0", "--expect", "0")
     assert found.exit_code == 1
     assert re.search(r"(?s)systemz-elim-compare runs on advance.*branch-folder.*\n- +CHI", found.output)
-    assert run("--disable", "branch-folder").exit_code == 0
+    assert run("--llc-args=-enable-tail-merge=false").exit_code == 0
     script = tmp_path / "a test.py"
     script.write_text(
         "import sys; sys.exit(open(sys.argv[1], 'rb').read(4) != b'\\x7fELF' or sys.argv[2] != '$x')"
@@ -206,11 +206,27 @@ def test_reduce_keeps_the_error(llvm):
     assert "Cannot select: intrinsic %llvm.x86.sse42.crc32" in by_its_run_line(small.source, llvm).stderr
 
 
-def test_reduce_keeps_a_verifier_error_in_mir():
-    body = "\n".join(f"    %{n}:gr32 = MOV32ri {n}" for n in range(8))
-    code = f"---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n{body}\n    %9:gr32 = ADD32rr %1, $ecx, implicit-def $eflags\n    RET64\n...\n"
-    with pytest.raises(MirlabError, match="undefined physical register"):
-        mirlab.reduce(code=code, target="x86_64", verify=True)
+def test_reduce_keeps_a_verifier_error():
+    """LLVM 10 copies an access register into a high word."""
+    code = (CASES / "systemz" / "ear-bug.ll").read_text() + PADDING
+    small = mirlab.reduce(code=code, target="s390x", cpu="z196", opt=0, llvm=10, verify=True)
+    assert "mul i32" not in small.source
+    assert small.failure.kind == "verifier"
+    assert "Illegal physical register" in by_its_run_line(small.source, 10).stderr
+
+
+def test_reduce_takes_mir():
+    padding = [f"%{n}:_(s32) = G_CONSTANT i32 {n}" for n in range(2, 8)]
+    lines = [
+        "%0:_(s128) = COPY $q0",
+        *padding,
+        "%1:_(s128) = G_INTRINSIC_FPTRUNC_ROUND %0, 1",
+        "$q0 = COPY %1",
+    ]
+    code = "\n  ".join(["bb.0:", "liveins: $q0", *lines, "RET_ReallyLR implicit $q0"])
+    small = mirlab.reduce(code=code, target="aarch64", passes="legalizer")
+    assert "G_CONSTANT i32 5" not in small.source
+    assert "unable to legalize instruction" in by_its_run_line(small.source).stderr
 
 
 def test_reduce_keeps_a_miscompile_right_at_O0(tmp_path):
@@ -225,7 +241,7 @@ def test_an_interrupted_reduction_gives_what_it_has():
     tries = itertools.count()
 
     def test(path):
-        if next(tries) > 12:
+        if next(tries) > 7:
             raise KeyboardInterrupt
         return b"sum" in path.read_bytes()
 
@@ -302,7 +318,9 @@ def test_a_python_passs_test_fails_until_llvm_does_the_same(tmp_path):
         for instruction in function.instructions:
             instruction.flags = [flag for flag in instruction.flags if flag != "nsw"]
 
-    history = mirlab.trace(NSW, target="s390x", insert_after={"branch-folder": drop_nsw})["advance"]
+    code = NSW.read_text().replace("= global", "= dso_local global")
+    history = mirlab.trace(code=code, target="s390x", insert_after={"branch-folder": drop_nsw})["advance"]
+    assert history.call(2147483640, 100, 0).result == 0
     text = history.regression_test("drop_nsw")
     assert "-run-pass=branch-folder" in text
     assert not filecheck_passes(text, tmp_path)
@@ -313,7 +331,5 @@ def test_no_test_is_written_that_could_not_fail(sample):
     history = next(iter(sample.values()))
     with pytest.raises(MirlabError, match="changes nothing"):
         history.regression_test("opt-phis")
-    with pytest.raises(MirlabError, match="cannot reproduce.*read"):
-        mirlab.trace(EAR, target="s390x", llc_args="-relocation-model=pic")["f"].regression_test(
-            "virtregrewriter"
-        )
+    with pytest.raises(MirlabError, match=r"cannot reproduce.*read"):
+        mirlab.trace(NSW, target="s390x")["advance"].regression_test("branch-folder")

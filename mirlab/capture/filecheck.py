@@ -13,7 +13,7 @@ def _squeezed(lines: Sequence[str]) -> list[str]:
     return [" ".join(line.split()) for line in lines]
 
 
-def checks(lines: Sequence[str], others: Sequence[str], *, names_vregs: bool) -> Iterator[str]:
+def patterns(lines: Sequence[str], others: Sequence[str], *, names_vregs: bool) -> Iterator[str]:
     """A pattern for each of these consecutive lines. FileCheck takes part of a line, unless `others` make that unsafe."""
     blanked = [[_VREG.sub("%", line) for line in _squeezed(each)] for each in (lines, others)]
     names_vregs &= blanked[0] != blanked[1]  # Two variables may well hold the same number.
@@ -28,6 +28,12 @@ def checks(lines: Sequence[str], others: Sequence[str], *, names_vregs: bool) ->
         pattern = _SPECIAL.sub(lambda found: f"{{{{{re.escape(found[0])}}}}}", line.rstrip())
         pattern = _VREG.sub(variable, pattern) if names_vregs else pattern
         if not blank:
-            yield "{{^ +$}}"
+            yield line and "{{^ +$}}"
         else:
-            yield f"{{{{^ *}}}}{pattern.lstrip()}{{{{$}}}}" if blank in longer else pattern
+            end = "" if blank.endswith(":") else "{{$}}"  # A comment may follow a label.
+            yield "{{^ *}}" + pattern.lstrip() + end if blank in longer else pattern
+
+
+def next_line(pattern: str) -> str:
+    """What follows the prefix."""
+    return f"-NEXT: {pattern}" if pattern else "-EMPTY:"

@@ -21,6 +21,7 @@ from mirlab.mir import counted
 from mirlab.mir.reader import is_document, read_text
 from mirlab.toolchain.tools import Tool
 
+_BEFORE_ANY_PASS = "-stop-before=pre-isel-intrinsic-lowering"
 _KEEPS_USE_ORDER = "preserve-ll-uselistorder"
 _NOT_FOR_READING = re.compile(
     r"(st(art|op)|pass-remarks|print|debug|verify|filetype|enable-new-pm|passes|run-pass).*"
@@ -123,6 +124,17 @@ def compiled(
     )
 
 
+def printed(compile_: Compile, data: bytes) -> str:
+    """IR or bitcode, as llc prints it before its first pass."""
+    return ir_of(compile_.engine.unbounded().run([_BEFORE_ANY_PASS], data).stdout)
+
+
+def without_added_lines(compile_: Compile, data: bytes) -> bytes:
+    """For IR that people will read. LLVM drops debug information of version 0 as it loads a module."""
+    outdated = data.replace(b'"Debug Info Version", i32 3', b'"Debug Info Version", i32 0')
+    return outdated if compile_.program.has_added_lines else data
+
+
 def with_input(compile_: Compile, text: str) -> Compile:
     """The same run of llc on other IR or MIR, which LLVM itself has printed."""
     target, data = compile_.program.target, text.encode(errors="surrogateescape")
@@ -147,7 +159,7 @@ def _read_ir(given: Input, engine: Llc, options: Options, target: str | None) ->
     settings = [
         f for f in engine.all_flags(options.llc_args) if not _NOT_FOR_READING.fullmatch(flags.name_of(f))
     ]
-    reading = [*[f"-{_KEEPS_USE_ORDER}"] * keeps_order, "-stop-before=pre-isel-intrinsic-lowering"]
+    reading = [*[f"-{_KEEPS_USE_ORDER}"] * keeps_order, _BEFORE_ANY_PASS]
     result = replace(engine, settings=tuple(settings)).run(reading, given.data)
     if not result.ok:
         said = result.complaint.replace("<stdin>", given.name).replace(str(llc.path), "llc")

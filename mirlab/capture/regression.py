@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 
-from mirlab.capture import filecheck, flags, reproducer, splice, whole
+from mirlab.capture import filecheck, flags, from_llc, reproducer, splice
 from mirlab.capture.compiles import Compile
 from mirlab.capture.isolation import IrModule
 from mirlab.capture.pipeline import Pipeline
@@ -24,10 +24,7 @@ _VERIFY = "-verify-machineinstrs"
 def regression_test(history: History, compile_: Compile, isolated: bool, step: Step | IrStep) -> str:
     pipeline = Pipeline(compile_.engine, compile_.flags_for(history.name))
     compile_ = replace(compile_, engine=pipeline.engine)
-    data = compile_.input_for(history.name, isolated)
-    data = whole.without_added_lines(compile_, data.decode(errors="surrogateescape")).encode(
-        errors="surrogateescape"
-    )
+    data = from_llc.without_added_lines(compile_, compile_.input_for(history.name, isolated))
     if isinstance(step, IrStep) or (step.index == 0 and pipeline.begin == 0 and pipeline.selects(0)):
         return _of_ir(history.name, compile_, pipeline, data, step)
 
@@ -71,6 +68,8 @@ def _what_it_did(compile_: Compile, step: Step | IrStep) -> str:
 
 def _of_ir(function: str, compile_: Compile, pipeline: Pipeline, data: bytes, step: Step | IrStep) -> str:
     """The pass runs alone where that gives the same, and otherwise after those before it."""
+    given = from_llc.printed(compile_, data)
+    data = given.encode(errors="surrogateescape")
     names = [pipeline.address(0) or step.name] if isinstance(step, Step) else catalog.spellings(step.name)
     for name in names:
         place = name + f",{step.run - 1}" * (step.run > 1)
@@ -82,52 +81,47 @@ def _of_ir(function: str, compile_: Compile, pipeline: Pipeline, data: bytes, st
     before = _output(compile_, _without_last(command), data)
 
     def result(output: bytes) -> str:
-        return (
-            document_of(output, function)
-            if isinstance(step, Step)
-            else IrModule(ir_of(output)).body(function)
-        )
+        if isinstance(step, Step):
+            return document_of(output, function)
+        # The order in which a block's predecessors are listed does not outlive printing.
+        return re.sub(r"(?m) +; preds = .*|^$", " ", IrModule(ir_of(output)).body(function))
 
     after = result(whole_way.stdout)
     alone, entering = [*pipeline.base, f"-start-before={place}", command[-1]], ir_of(before)
     again = compile_.run(alone, entering.encode(errors="surrogateescape"))
     is_alike = again.ok and result(again.stdout) == after
-    command, given = (alone, entering) if is_alike else (command, IrModule(decode(data)).text)
+    command, given = (alone, entering) if is_alike else (command, given)
     lacking = f"{step.name} changes nothing in {function}"
     if isinstance(step, Step):
         checks = _mir_checks(after, "", lacking)
     elif after == result(before):
         raise MirlabError(f"{lacking}, so no test could tell whether it ran")
     else:
-        lines = after.rstrip().split("\n")
-        patterns = filecheck.checks(lines, result(before).split("\n"), names_vregs=False)
-        checks = [f"{'-NEXT' if n else '-LABEL'}: {pattern}" for n, pattern in enumerate(patterns)]
+        first, *rest = filecheck.patterns(
+            after.rstrip().split("\n"), result(before).split("\n"), names_vregs=False
+        )
+        checks = [f"-LABEL: {first}", *map(filecheck.next_line, rest)]
     given = re.sub(r"(?m)^(; ModuleID|source_filename).*\n", "", given)
     return _test(";", compile_, command, _what_it_did(compile_, step), checks, given)
 
 
+def _split(document: str) -> tuple[list[str], list[str]]:
+    head, _, body = document.partition("\nbody:")
+    return head.split("\n")[1:], [line.removeprefix("  ") or line for line in body.rstrip().split("\n")[1:]]
+
+
 def _mir_checks(after: str, today: str, lacking: str) -> list[str]:
-    """The whole body, and those lines above it that the pass changed, such as the frame's."""
-    (head, body), (old_head, old_body) = (
-        (
-            [line for line in parts[0].split("\n") if line.strip()],
-            parts[2].partition("\n\n")[0].split("\n")[1:],
-        )
-        for parts in (text.partition("\nbody:") for text in (after, today))
-    )
-    fresh = [line for line in head[2:] if line not in old_head] if body == old_body else []
+    """The whole body. If the pass left that alone, also the lines above it that it changed, such as the frame's."""
+    ((name, *head), body), (old_head, old_body) = _split(after), _split(today)
+    fresh = [line for line in head if line not in old_head] if body == old_body else []
     if body == old_body and not fresh:
         raise MirlabError(f"{lacking}, so no test could tell whether it ran")
-    lines = [f"-LABEL: {' '.join(head[1].split())}"]
-    lines += [f": {pattern.strip()}" for pattern in filecheck.checks(fresh, old_head, names_vregs=False)]
-    lines += [
+    return [
+        f"-LABEL: {' '.join(name.split())}",
+        *(f": {pattern}" for pattern in filecheck.patterns(fresh, old_head, names_vregs=False)),
         ": body: |",
-        *(
-            f"-NEXT: {pattern[2:] if pattern[0] == ' ' else pattern}"
-            for pattern in filecheck.checks(body, old_body, names_vregs=True)
-        ),
+        *map(filecheck.next_line, filecheck.patterns(body, old_body, names_vregs=True)),
     ]
-    return [*lines, "-EMPTY:"]
 
 
 def _prefixes() -> Iterator[str]:

@@ -32,15 +32,6 @@ def _checked(compile_: Compile, result: process.Result) -> bytes:
     return result.stdout
 
 
-def without_added_lines(compile_: Compile, ir: str) -> str:
-    """For IR that people will read. LLVM drops debug information of version 0 as it loads the module."""
-    return (
-        ir.replace('"Debug Info Version", i32 3', '"Debug Info Version", i32 0')
-        if compile_.program.has_added_lines
-        else ir
-    )
-
-
 def by_backend(compile_: Compile, *, as_object: bool = False) -> bytes:
     """From the IR or MIR that the trace holds."""
     extra, data = flags_of(compile_), compile_.program.data

@@ -68,7 +68,7 @@ class EditableInstruction:
     """Reads like an `Instruction`. Methods that take code accept MIR text or another instruction."""
 
     __slots__ = ("_body", "_value", "is_erased")
-    flags, memory, registers, defs, uses = map(_of_value, ("flags", "memory", "registers", "defs", "uses"))
+    memory, registers, defs, uses = map(_of_value, ("memory", "registers", "defs", "uses"))
     is_copy, is_phi, is_debug = map(_of_value, ("is_copy", "is_phi", "is_debug"))
 
     def __init__(self, body: _Body, value: Instruction) -> None:
@@ -97,6 +97,18 @@ class EditableInstruction:
         if as_instruction(opcode).opcode != opcode:
             raise MirlabError(f"{opcode!r} is not an opcode. To change the operands too, use replace.")
         self._update(replace(self._value, opcode=opcode))
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """Such as `nsw` and `frame-setup`. Assigning replaces them all."""
+        return self._value.flags
+
+    @flags.setter
+    def flags(self, flags: Iterable[str]) -> None:
+        words = tuple(flags.split() if isinstance(flags, str) else flags)
+        if (read := as_instruction(" ".join([*words, self.opcode]))).flags != words or read.operands:
+            raise MirlabError(f"not all of {words} are flags of an instruction")
+        self._update(replace(self._value, flags=words))
 
     @property
     def operands(self) -> tuple[Operand, ...]:

@@ -93,9 +93,9 @@ class Image:
         self.symbols = {symbol.name: (symbol["st_value"], symbol["st_size"]) for symbol in _symbols(elf)}
         # The address of a Thumb function is odd.
         code = {name: at & -2 if machine.arch == "ARM" else at for name, (at, _) in self.symbols.items()}
-        placed = sorted(
-            (code[label], n) for n in (*listing.lines, *listing.ends) if (label := f"{LABEL}{n}") in code
-        )
+        # One function's end can be the start of another, from anywhere in the text.
+        labelled = ((code.get(f"{LABEL}{n}"), n) for n in (*listing.ends, *listing.lines))
+        placed = sorted(((at, n) for at, n in labelled if at is not None), key=lambda each: each[0])
         self.listing = listing
         self._addresses, self._numbers = [address for address, _ in placed], [number for _, number in placed]
         self.segments = [self._patched(each, machine) for each in segments("PT_LOAD")]

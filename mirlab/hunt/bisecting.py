@@ -10,7 +10,7 @@ from mirlab.capture import assembly, whole
 from mirlab.capture.compiles import Compile
 from mirlab.capture.live import LiveTrace
 from mirlab.errors import CallError, MirlabError
-from mirlab.history import History, Step, catalog
+from mirlab.history import History, Step
 from mirlab.history.ir_steps import IrStep
 from mirlab.hunt import variants
 from mirlab.hunt.bisection import Bisection
@@ -193,8 +193,6 @@ def _suspects(
         is_cured = compile_ and judge(compile_).is_right
         if is_cured and not (control and judge(control).is_right):
             suspects.append(name)
-        elif is_cured is not False and not catalog.selects(
-            history[0].title if name == history[0].name else ""
-        ):
+        elif is_cured is not False:
             untried.append(name)
     return suspects, untried

@@ -54,8 +54,8 @@ class Bisection:
         said = [self.evidence]
         if self.suspects:
             said.append(
-                f"Leaving out {' or '.join(self.suspects)} also cures it. {self.pass_name} may only be trusting "
-                "what an earlier pass left behind, or handing a later one something that it gets wrong."
+                f"Leaving out any one of these also cures it: {', '.join(self.suspects)}. "
+                f"{self.pass_name} may only be trusting what an earlier pass left, or exposing a later one's fault."
             )
         elif self.verdict == "found":
             said.append("No other pass that was left out cured it.")

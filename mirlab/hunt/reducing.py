@@ -17,7 +17,7 @@ from mirlab.capture import from_llc, whole
 from mirlab.capture.compiles import Compile
 from mirlab.capture.live import LiveTrace
 from mirlab.errors import MirlabError, ToolError, warn
-from mirlab.history import Trace
+from mirlab.history import Trace, failures
 from mirlab.hunt import variants
 from mirlab.hunt.judges import ByTest, Flaky, Test
 from mirlab.progress import progress
@@ -50,11 +50,8 @@ def reduce(path: files.PathLike | None = None, *, test: Test | None = None, **tr
         raise MirlabError(
             f"llvm-reduce reads MIR from LLVM {_READS_MIR} on. Reduce the IR that it came from."
         )
-    text = (
-        files.decode(given.program.data)
-        if is_mir
-        else whole.without_added_lines(given, given.program.ir.text)
-    )
+    data = from_llc.without_added_lines(backend, given.program.data)
+    text = files.decode(data) if is_mir else from_llc.printed(backend, data)
     keeps = (
         _same_failure(run) if test is None else _same_verdict(backend, ByTest(test, given.options.timeout))
     )
@@ -145,9 +142,16 @@ def _reduced(backend: Compile, text: str, keeps: Keeps) -> str:
                 result = process.run(
                     command, cwd=folder, env={"TMPDIR": folder}, timeout=_FOREVER, meanwhile=serve
                 )
-                problem = "" if result.ok else f"llvm-reduce failed ({result.complaint[-300:]})"
+                problem = "" if result.ok else f"llvm-reduce failed: {_said(result)}"
             except KeyboardInterrupt:
-                problem = "The reduction was interrupted"
+                problem = "The reduction was interrupted."
+    if problem and not next(tries):
+        raise ToolError(problem)
     if problem:
-        warn(f"{problem}. This is the smallest input found until then.")
+        warn(f"{problem}\nThis is the smallest input found until then.")
     return text
+
+
+def _said(result: process.Result) -> str:
+    failure = failures.find_failure(result.complaint.splitlines())
+    return failure.message if failure else result.complaint[-500:]

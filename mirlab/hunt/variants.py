@@ -23,6 +23,8 @@ _IR_SWITCHES = {
     "loop-reduce": "-disable-lsr", "codegenprepare": "-disable-cgp", "consthoist": "-disable-constant-hoisting",
     "mergeicmps": "-disable-mergeicmps", "partially-inline-libcalls": "-disable-partial-libcall-inlining",
 }  # fmt: skip
+_REDONE = {"branch-folder": "-enable-tail-merge=false", "tailduplication": "-tail-dup-placement=false"}
+"""Block placement and if-conversion run these passes' code again, and would make up for their absence."""
 
 
 class Optional(NamedTuple):
@@ -79,6 +81,7 @@ def optional_passes(compile_: Compile, extra: list[str]) -> list[Optional]:
 
 def without(compile_: Compile, skipped: Optional) -> tuple[Compile, Compile | None] | None:
     """With its control, where the pass has to be cut out by force: llc then stops and resumes, and skips nothing."""
+    compile_ = with_flags(compile_, *filter(None, [_REDONE.get(skipped.name)]))
     if "opt-disable" in compile_.engine.tool.options:
         return with_flags(compile_, f"-opt-disable={skipped.listed}"), None
     if (switch := (SWITCHES | _IR_SWITCHES).get(skipped.name)) and compile_.engine.takes([switch]):
