@@ -278,7 +278,9 @@ def leaving_out(line):
         return re.sub(
             r"(.*)-run-pass=\S+", r"\1" if line.count("-run-pass") > 1 else r"\1-run-pass=none", line
         )
-    return line.replace("-stop-after", "-stop-before")
+    return re.sub(r"-start-\S+ -stop-before=\S+", "-run-pass=none", line).replace(
+        "-stop-after", "-stop-before"
+    )
 
 
 @pytest.mark.parametrize(("target", "llvm"), [("x86_64", 22), ("s390x", 22), ("aarch64", 14)])

@@ -1,5 +1,7 @@
 """Every check rejects the wrong answers kept in its lab's source, and accepts the right ones."""
 
+import re
+
 import pytest
 
 from course.build import PRELUDE
@@ -47,14 +49,17 @@ def test_wrong_answers_get_their_hints_and_solutions_pass(lab, tmp_path):
 def test_the_miscompile_on_llvm_10(tmp_path):
     output = work_through(LABS[4], tmp_path)
     assert "This is LLVM 10" in output and "ear\t%r0, %a0" in output and "$r0h = EAR $a0" in output
+    assert "Today's code returns" in output and re.search("The bad code fails: .* not mapped", output)
 
 
 def test_the_miscompile_from_a_read_only_toolchain_without_llvm_10(tmp_path, monkeypatch):
     home = tmp_path / "home"
     home.mkdir()
     (home / "llvm-22").symlink_to(locate.home() / "llvm-22")
+    (home / "lld").symlink_to(locate.home() / "lld")
     home.chmod(0o555)
     monkeypatch.setenv("MIRLAB_HOME", str(home))
     output = work_through(LABS[4], tmp_path)
     assert "with the fix skipped" in output and "ldgr\t%r1, %a0" in output
-    assert [path.name for path in home.iterdir()] == ["llvm-22"]
+    assert re.search("The bad code fails: .* no valid instruction", output)
+    assert sorted(path.name for path in home.iterdir()) == ["lld", "llvm-22"]

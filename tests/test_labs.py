@@ -10,8 +10,8 @@ from tests.labs import execute, shipped, shown
 each_lab = pytest.mark.parametrize("lab", LABS, ids=lambda lab: lab.stem)
 
 
-def test_there_are_eight_labs():
-    assert [lab.stem[:2] for lab in LABS] == [f"0{number}" for number in range(1, 9)]
+def test_there_are_nine_labs():
+    assert [lab.stem[:2] for lab in LABS] == [f"0{number}" for number in range(1, 10)]
 
 
 @each_lab

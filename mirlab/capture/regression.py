@@ -59,6 +59,10 @@ def _without_last(command: Sequence[str]) -> list[str]:
     last = command[-1]
     if last.startswith("-stop-after"):
         return [*command[:-1], last.replace("after", "before", 1)]
+    if last.startswith(
+        "-stop-before"
+    ):  # llc has no name for the pass, which lies between two that it can name.
+        return [*flags.without(command, flags.BOUNDS), "-run-pass=none"]
     return [*command[:-1], *["-run-pass=none"] * (len(flags.only(command, ["run-pass"])) == 1)]
 
 
