@@ -4,6 +4,8 @@ Random bytes are disassembled, and each instruction on registers is run from ran
 this processor, and s390x against qemu-s390x. A NaN may differ from another NaN.
 """
 
+import mmap
+import os
 import random
 import re
 import struct
@@ -21,6 +23,7 @@ from tests.workloads import output_of
 
 STATES, WORDS, FORMS = 48, 24, 10
 """A state is 7 general registers, the flags, and 8 vector registers."""
+REFUSED = 3
 X86 = ("rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp")
 
 
@@ -72,9 +75,11 @@ TARGETS = {
         "unwanted": r"\(|%(r\d|[re]?sp|[cd]r|[c-gs]s\b|st|mm|[xyz]mm(\d\d|[89])|k\d)|\*|\s-?\d+(,|$)|^\w+$"
         r"|^(j|loop|ret|lret|push|pop[qwl]|in[btl w]\b|out|rd|wr|s[gilmt]\w+|l[almst]\w+|ver|ud|enter|rep|lock|f"
         r"|x(ab|be)|mon|umo|umw|tpa|send)",
-        # Their flags are partly undefined, or their results are estimates.
-        "flagless": r"i?mul[bwlq]|i?div[bwlq]|s[ah][lr]|r[oc][lr]|bs[fr]|bt|[lt]zcnt|bextr",
-        "loose": r"rcp|rsqrt|sh[lr]dw|bswapw",
+        # Their flags are partly undefined or unused by LLVM, or their results are estimates or vary with the maker.
+        "flagless": r"i?mul[bwlq]|i?div[bwlq]|s[ah][lr]|r[oc][lr]|bs[fr]|bt|[lt]zcnt|blsi",
+        "loose": r"rcp|rsqrt|sh[lr]dw|bswapw|bs[fr]l|cmpxchgl",
+        "converts": "(?!)",
+        "overflows": "(?!)",
         "save": ["push %rbx", "push %rbp", "mov %rdi, %r8", "mov %rsi, %r9"],
         "load": [*each("movups {at}(%r8), %xmm{n}", 8, 64, 16), *each("mov {at}(%r8), %{r}", 7)],
         "flags": ["andq $0x8c1, 56(%r8)", "push 56(%r8)", "popf", "call *%r9", "pushf", "pop 56(%r8)"],
@@ -90,8 +95,12 @@ TARGETS = {
         "runner": ["qemu-s390x"],
         "unwanted": r"\(|%[rfv](\d\d|[7-9])|%[ac]\d|0x|\.\+|^\w+$|^(b|j|svc|[cm]\w*cl|cu|tr|srst|mvst|clst|k[a-z]+"
         r"|pc|pp|pr|cksm|cmpsc|[es]fpc|sfasr|epsw|etnd|ecag|srnm|st|ms?ta|spm|cl?g?f?[ri]?t|nop|sortl|dfltcc|vl\s|vll|vst)",
-        "flagless": "(?!)",
-        "loose": "(?!)",
+        # LLVM does not read a conversion's CC. The loose ones give an address, leave the state, or are partly undefined.
+        "flagless": r"cl?[fg][dex]br",
+        # These get no NaN, and no lowest number: the manual names both limits.
+        "converts": r"v?cl?[fg][dex]b",
+        "overflows": r"[as](g?f?rk?|hh[hl]r)\s",
+        "loose": r"larl|(ds?l?gf?r|ml?g?r|dl?r) %r6|lder|vs(l|ra|rl)\s",
         "save": ["stmg %r6, %r15, 48(%r15)", "lgr %r8, %r2", "lgr %r9, %r3"],
         "load": ["vlm %v0, %v7, 64(%r8)", "lmg %r0, %r6, 0(%r8)"],
         "flags": ["lg %r10, 56(%r8)", "nilf %r10, 0x30000000", "spm %r10", "basr %r14, %r9", "lghi %r10, 0"],
@@ -132,7 +141,11 @@ def program(target, lines):
     code = [".text", ".type frame,@function", "frame:"]
     code += [f"\t{line}" for part in ("save", "load", "flags", "store", "restore") for line in target[part]]
     code += [".balign 32", ".type cases,@function", "cases:"]
-    code += [part for line in lines for part in (f"\t{line}", f"\t{target['return']}", ".balign 32")]
+    code += [
+        part
+        for line in [*lines, target["return"]]
+        for part in (f"\t{line}", f"\t{target['return']}", ".balign 32")
+    ]
     text = "\\n".join(code)
     return f"""
         asm("{text}\\n");
@@ -167,24 +180,49 @@ def differ(ours, theirs):
     return wrong
 
 
+def emulated(history, states, number):
+    """In a child process, since Unicorn may crash."""
+    shared = np.frombuffer(mmap.mmap(-1, states.nbytes), states.dtype).reshape(states.shape)
+    shared[...] = states
+    if not (child := os.fork()):
+        try:
+            history.call(shared, number)
+        except mirlab.CallError:
+            os._exit(REFUSED)
+        os._exit(0)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), shared
+
+
 def check(name, folder):
     target, r, order = TARGETS[name], random.Random(1), ">u8" if name == "s390x" else "<u8"
     lines = sample(name, target, r)
     run = mirlab.trace(code=program(target, lines), target=name, cpu=target["cpu"], opt=1)
     output_of([locate.find_linker(), run.save_object(folder / "a.o"), "-o", folder / name])
+    run["run"].call(np.zeros((STATES, WORDS), "u8"), len(lines))  # The children then find it linked.
     agreed, refused, wrong = set(), set(), defaultdict(list)
     for number, line in enumerate(lines):
         states = np.array([[word(r) for _ in range(WORDS)] for _ in range(STATES)], "u8")
-        ours, mnemonic = states.copy(), line.split()[0]
-        try:
-            run["run"].call(ours, number)
-        except mirlab.CallError:
+        if re.match(target["converts"], line):
+            states[:, 8:] &= ~np.uint64(1 << 55)
+        if re.match(target["overflows"], line):
+            states[:, :7] |= np.uint64(1 << 32 | 1)
+        mnemonic, (status, ours) = line.split()[0], emulated(run["run"], states, number)
+        if status:
             refused.add(mnemonic)
+            if status != REFUSED:
+                wrong[mnemonic].append(f"{line}: crashes the emulator")
             continue
-        given = np.array([number], order).tobytes() + states.astype(order).tobytes()
-        said = subprocess.run(
-            [*target["runner"], folder / name], input=given, capture_output=True, cwd=folder
-        ).stdout
+        # One read of a pipe may be short.
+        (folder / "given").write_bytes(np.array([number], order).tobytes() + states.astype(order).tobytes())
+        with (folder / "given").open() as given, (folder / "said").open("w") as out:
+            subprocess.run(
+                [*target["runner"], folder / name],
+                stdin=given,
+                stdout=out,
+                stderr=subprocess.DEVNULL,
+                cwd=folder,
+            )
+        said = (folder / "said").read_bytes()
         if said and not re.match(target["loose"], line):
             theirs = np.frombuffer(said, order).astype("u8").reshape(ours.shape)
             bad = differ(ours, theirs)

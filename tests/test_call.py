@@ -167,6 +167,17 @@ def test_a_bad_argument_is_named(function, arguments, words):
             {"target": "riscv64", "features": "+zbb"},
             "clz.*lacks",
         ),
+        (
+            "unsigned f(unsigned a) { return a * a & (1u << a) - 1; }",
+            {"target": "x86_64", "features": "+bmi2"},
+            "bzhi.*compute wrongly",
+        ),
+        (
+            "typedef int v __attribute__((vector_size(16)));\n"
+            'int f(int a) { v x = {a, a}; asm("phaddd %0, %0" : "+x"(x)); return x[2]; }',
+            {"target": "x86_64", "features": "+ssse3"},
+            "phaddd.*compute wrongly",
+        ),
         ("int f(int a) { return a; }", {"target": "powerpc64le"}, "cannot be run"),
         ("int f(int a) { return a; }", {"target": "arm64-apple-macos"}, "only ELF"),
     ],
@@ -175,6 +186,12 @@ def test_what_the_emulator_cannot_do_is_refused(code, options, words):
     with pytest.raises(CallError, match=words) as raised:
         mirlab.trace(code=code, clang_args="-fno-math-errno", **options)["f"].call(3)
     assert raised.value.kind == "unsupported"
+
+
+def test_bits_inserted_in_a_low_word_leave_the_high_word_alone():
+    code = 'long f(long a, long b) { asm("risblg %0, %1, 8, 15, 16" : "+r"(a) : "r"(b)); return a; }'
+    history = mirlab.trace(code=code, target="s390x", cpu="z13")["f"]
+    assert history.call(0x1111111122222222, 0xAB).result == 0x1111111122AB2222
 
 
 @every_target

@@ -60,11 +60,12 @@ def _numbered(prefix: str, *bounds: int) -> tuple[str, ...]:
 
 
 def _as_risbgn(code: bytes) -> bytes:
-    """Unicorn misplaces bits that are inserted in a high word. It is right where some are zeroed, or they wrap around."""
+    """Unicorn misplaces bits that are inserted in one word. It is right where some are zeroed, or they wrap around."""
     first, last, zeroes = code[2] & 31, code[3] & 31, code[3] & 128
     if first > last or (zeroes and (first, last) != (0, 31)):
         return code
-    return bytes([*code[:2], first, last, code[4], 0x59])
+    word = 32 * (code[5] == 0x51)
+    return bytes([*code[:2], word + first, word + last, code[4], 0x59])
 
 
 _ARM = Machine(
@@ -102,7 +103,8 @@ _MACHINES = {
         thread_pointer=lambda address: {"FS_BASE": address},
         thread_header=None,
         traps=r"ud[12]|int3|hlt",
-        wrong=r"(\{\w+\}\s*)?(v(?!zeroupper)|k[a-z]+\s|syscall|sysenter)",
+        wrong=r"(\{\w+\}\s*)?(v(?!zeroupper)|k[a-z]+\s|syscall|sysenter|bextr|bzhi|pdep|extrq|insertq|pcmpestr"
+        r"|ph(add|sub)\w+\s+(?P<twice>%?xmm\d+), (?P=twice)\b)",
         illegal=b"\6",
     ),
     "aarch64": Machine(
@@ -132,8 +134,8 @@ _MACHINES = {
         thread_pointer=lambda address: {"A0": address >> 32, "A1": address & 0xFFFFFFFF},
         thread_header=None,
         traps=r"j\w*\s+\.Ltmp\d+\+2|cl?[gf]?[ir]?t\w*\s|l\w+at\s",
-        wrong=r"sqxbr\s",
-        mended={"risbhg": _as_risbgn},
+        wrong=r"sqxbr|locfhr|lcbb|vistr[fh]|sck\s",
+        mended={"risbhg": _as_risbgn, "risblg": _as_risbgn},
     ),
     "riscv64": Machine(
         arch="RISCV",
