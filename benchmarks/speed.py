@@ -1,68 +1,29 @@
 """mirlab's speed and size, each beside a baseline from the same run. `make bench ARGS="cold log"` runs some."""
 
 import json
-import re
-import resource
+import os
+import shlex
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import mirlab
-from mirlab.toolchain.locate import find_llc
-from tests.workloads import BUILD, PNG, ROOT, stb
+from benchmarks.large import tenfold_function, tenfold_module, written
+from benchmarks.measuring import fresh, llc_command, main, show, timed
+from tests.workloads import (
+    BUILD,
+    PNG,
+    clang,
+    failing_kernels,
+    inventory_build,
+    spill_storm,
+    stb,
+    tiny_functions,
+)
 
-missed = []
-
-
-def show(what, value, target, unit, detail=""):
-    print(
-        f"{what:66} {value:7.2f}{unit:3} target {target:g}{unit:3} {'ok' if value <= target else 'MISSED':6} {detail}",
-        flush=True,
-    )
-    if value > target:
-        missed.append(what)
-
-
-def cpu(who):
-    usage = resource.getrusage(who)
-    return usage.ru_utime + usage.ru_stime
-
-
-def ticks():
-    """The machine's busy and stolen time so far."""
-    user, nice, system, _, _, _, _, stolen = map(int, Path("/proc/stat").read_text().split()[1:9])
-    return user + nice + system, stolen
-
-
-def plain_llc(path, repeats=3):
-    """The median wall and CPU seconds of `llc -O2`."""
-    runs = []
-    for _ in range(repeats):
-        start = time.perf_counter(), cpu(resource.RUSAGE_CHILDREN)
-        subprocess.run([find_llc(22).path, "-O2", path, "-o", "/dev/null"], check=True)
-        runs.append((time.perf_counter() - start[0], cpu(resource.RUSAGE_CHILDREN) - start[1]))
-    return [statistics.median(column) for column in zip(*runs, strict=True)]
-
-
-def fresh(work, setup="pass"):
-    """Run `work` in a new Python: its wall time, its own CPU and its children's, and its peak and starting MB."""
-    script = f"""
-import json, os, re, time
-import mirlab
-{setup}
-def peak(): return int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) / 1024
-base, start, used = peak(), time.perf_counter(), os.times()
-{work}
-now = os.times()
-own, children = sum(now[:2]) - sum(used[:2]), sum(now[2:4]) - sum(used[2:4])
-print(json.dumps(dict(wall=time.perf_counter() - start, own=own, children=children, mb=peak(), base=base)))
-"""
-    return json.loads(
-        subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, stderr=subprocess.DEVNULL)
-    )
+TABLES = "mirlab.tables"
 
 
 def first_look(path, function):
@@ -76,37 +37,67 @@ str(step.diff), mirlab.cfg(step).svg
 
 def cold():
     """Each run is paired with an llc run just before it, so that both meet the same load."""
-    for what, setup in [("pandas already imported", "mirlab.tables"), ("importing pandas too", "pass")]:
-        pairs = [(plain_llc(stb(), 1)[0], fresh(first_look(stb(), PNG), setup)["wall"]) for _ in range(7)]
+    for what, setup, target in [
+        ("pandas already imported", TABLES, 0.9),
+        ("importing pandas too", "pass", 1.5),
+    ]:
+        pairs = [
+            (timed(llc_command(stb()), 1)[0], fresh(first_look(stb(), PNG), setup)["wall"]) for _ in range(7)
+        ]
         llc, ours = sorted(pairs, key=lambda pair: pair[1] / pair[0])[3]
         show(
             f"png's pass table, a diff and a CFG; {what}",
             ours / llc,
-            1.5,
+            target,
             "x",
             f"{ours:.2f} s, llc {llc:.2f} s",
         )
 
 
+def inventory_ir():
+    """What the C++ workload's build gives its backend."""
+    [entry] = json.loads((inventory_build() / "compile_commands.json").read_text())
+    subprocess.run(
+        [*shlex.split(entry["command"]), "-S", "-emit-llvm", "-o", BUILD / "inventory.ll"], check=True
+    )
+    return BUILD / "inventory.ll"
+
+
 def everything():
     """llc runs before and after, so that a change of load during the long run meets both."""
-    before = plain_llc(stb())[1]
-    ours = fresh(f"mirlab.tables.passes(mirlab.trace({str(stb())!r}, llvm=22))")
-    llc = statistics.mean([before, plain_llc(stb())[1]])
-    total = ours["own"] + ours["children"]
-    detail = (
-        f"{ours['own']:.1f} s ours + {ours['children']:.1f} s llc's in {ours['wall']:.1f} s, llc {llc:.2f} s"
-    )
-    show("Every step of all 121 functions, CPU", total / llc, 25, "x", detail)
-    show("Every step of all 121 functions, memory", ours["mb"], 600, "MB")
+    for what, path in [("stb", stb()), ("C++", inventory_ir())]:
+        before = timed(llc_command(path))
+        ours = fresh(f"mirlab.tables.passes(mirlab.trace({str(path)!r}, llvm=22))", TABLES)
+        wall, cpu = map(statistics.mean, zip(before, timed(llc_command(path)), strict=True))
+        show(
+            f"Every pass of every function of {what}, CPU",
+            ours["cpu"] / cpu,
+            16,
+            "x",
+            f"{ours['cpu']:.1f} s, llc {cpu:.2f} s",
+        )
+        show(
+            f"The same, wall time on {os.cpu_count()} cores",
+            ours["wall"] / wall,
+            9,
+            "x",
+            f"{ours['wall']:.1f} s",
+        )
+        show(
+            "The same, share of the CPU time that one process had to spend",
+            100 * ours["own"] / ours["cpu"],
+            20,
+            "%",
+        )
+        show("The same, that process's memory", ours["mb"], 600, "MB")
 
 
 def log():
     path = BUILD / "stb.log"
     if not path.exists():
         with path.with_suffix(".partial").open("wb") as file:
-            command = [find_llc(22).path, "-O2", "-print-after-all", stb(), "-o", "/dev/null"]
-            subprocess.run(command, stderr=file, check=True)
+            command = llc_command(stb(), "-print-after-all")
+            subprocess.run(command, stdout=subprocess.DEVNULL, stderr=file, check=True)
         path.with_suffix(".partial").rename(path)
     loop = min(fresh(f"for line in open({str(path)!r}): pass")["wall"] for _ in range(3))
     runs = [fresh(f"str(mirlab.read_log({str(path)!r})[{PNG!r}]['machine-cse'].diff)") for _ in range(3)]
@@ -160,33 +151,14 @@ def keys():
         page.goto(path.as_uri())
         showing(page.locator(".ml-explorer"), "diff")
         slow, detail = key_latencies(page, steps)
-        show("Key to painted diff or CFG, 95th percentile, report", slow, 100, "ms", detail)
+        show("Key to painted diff or CFG, 95th percentile, report", slow, 50, "ms", detail)
     with tempfile.TemporaryDirectory() as folder, jupyterlab(Path(folder)) as server, chromium() as page:
         write_notebook(folder, "png.ipynb", f"import mirlab\nmirlab.trace({str(stb())!r}, llvm=22)[{PNG!r}]")
         run_notebook(page, server, "png.ipynb")
         showing(page.locator(".ml-explorer"), "diff")
         page.locator(".ml-explorer h3").click()
         slow, detail = key_latencies(page, steps)
-        show("Key to painted diff or CFG, 95th percentile, JupyterLab", slow, 100, "ms", detail)
-
-
-def tenfold_function():
-    """png inlined ten times into one function."""
-    path = BUILD / "png-tenfold.ll"
-    text = re.sub(rf"(define [^\n]*@{PNG}\([^\n]*unnamed_addr)", r"\1 alwaysinline", stb().read_text())
-    calls = "".join(f"  call fastcc i32 @{PNG}(ptr %p{n}, i32 %a, i32 %b)\n" for n in range(10))
-    text += f"define void @big({''.join(f'ptr %p{n}, ' for n in range(10))}i32 %a, i32 %b) {{\n{calls}  ret void\n}}\n"
-    command = [find_llc(22).path.parent / "opt", "-passes=always-inline", "-S", "-o", path]
-    subprocess.run(command, input=text.encode(), check=True)
-    return path
-
-
-def tenfold_module():
-    """Every function of stb.ll ten times, under new names."""
-    path, text = BUILD / "stb-tenfold.ll", stb().read_text()
-    bodies = "".join(re.findall(r"^define .*?^}\n", text, re.M | re.S))
-    path.write_text(text + "".join(re.sub(r"(?m)^(define [^@]*@)", rf"\1copy{n}_", bodies) for n in range(9)))
-    return path
+        show("Key to painted diff or CFG, 95th percentile, JupyterLab", slow, 50, "ms", detail)
 
 
 def scale():
@@ -210,14 +182,82 @@ def scale():
         )
 
 
-if __name__ == "__main__":
-    benchmarks = {each.__name__: each for each in (cold, everything, log, keys, scale)}
-    for name in sys.argv[1:] or benchmarks:
-        before = ticks()
-        benchmarks[name]()
-        busy, stolen = (b - a for a, b in zip(before, ticks(), strict=True))
-        if stolen > busy / 20:
-            print(
-                f"  The hypervisor withheld {stolen / (busy + stolen):.0%} of the CPU time that this asked for."
+def huge():
+    """From the start of the cell to the first step on screen. llc prints the same dumps, from the same module."""
+    from tests.browser import chromium, jupyterlab, run_notebook, showing, write_notebook
+
+    path = tenfold_function()
+    dumping = llc_command(path, "-print-changed", "-print-mi-addrs", "-filter-print-funcs=big")
+    with tempfile.TemporaryDirectory() as folder, jupyterlab(Path(folder)) as server, chromium() as page:
+        llc, began = timed(dumping, 1)[0], Path(folder, "began")
+        run = f"mirlab.trace({str(path)!r}, llvm=22)"
+        cell = f"import mirlab\nopen('began', 'w').close()\nmirlab.explore({run}, function='big')"
+        write_notebook(folder, "big.ipynb", cell)
+        run_notebook(page, server, "big.ipynb")
+        showing(page.locator(".ml-explorer"), "diff")
+        ours = time.time() - began.stat().st_mtime
+    show(
+        "png inlined ten times, to the explorer's first view",
+        ours / llc,
+        2,
+        "x",
+        f"{ours:.1f} s, llc {llc:.1f} s",
+    )
+
+
+def storm():
+    for kind, count in [("stores", 400), ("calls", 100)]:
+        for work in ("tables.spills(history)", f"report(history, {str(BUILD / 'storm.html')!r})"):
+            paths = [written(f"storm-{n}.ll", spill_storm(n, kind)) for n in (count, 10 * count)]
+            setup = (
+                "history = mirlab.trace({!r}, target='x86_64', llvm=22)['f']; mirlab.tables.passes(history)"
             )
-    sys.exit(bool(missed))
+            small, large = (fresh(f"mirlab.{work}", setup.format(str(path))) for path in paths)
+            what = f"{work.partition('(')[0]} at {10 * count:,} live values ({kind}), against {count}"
+            show(
+                f"{what}, our CPU",
+                large["own"] / small["own"],
+                13,
+                "x",
+                f"{large['own']:.2f} s, from {small['own']:.2f} s",
+            )
+            show("The same, memory", large["mb"], 500, "MB")
+
+
+def tiny():
+    source = written("tiny.c", tiny_functions(200))
+    subprocess.run([clang(), "-O2", "-S", "-emit-llvm", source, "-o", BUILD / "tiny.ll"], check=True)
+    for path, plain in [
+        (source, [clang(), "-O2", "-S", source, "-o", "-"]),
+        (BUILD / "tiny.ll", llc_command(BUILD / "tiny.ll")),
+    ]:
+        ours = fresh(
+            f"mirlab.report(mirlab.trace({str(path)!r}, llvm=22), {str(BUILD / 'tiny.html')!r})", TABLES
+        )
+        wall, cpu = timed(plain, 7)
+        detail = f"{ours['wall']:.1f} s, plain {wall:.2f} s; CPU {ours['cpu'] / cpu:.0f}x"
+        show(
+            f"The report of 200 tiny functions from {path.suffix}, wall time",
+            ours["wall"] / wall,
+            100,
+            "x",
+            detail,
+        )
+
+
+def failing():
+    paths = [written(f"failing-{n}.ll", failing_kernels(n)) for n in (40, 400)]
+    small, large = (
+        fresh(f"mirlab.tables.passes(mirlab.trace({str(path)!r}, llvm=22))", TABLES)["cpu"] for path in paths
+    )
+    show(
+        "400 AMDGPU kernels of which half fail, against 40, CPU",
+        large / small,
+        13,
+        "x",
+        f"{large:.1f} s, from {small:.1f} s",
+    )
+
+
+if __name__ == "__main__":
+    main(cold, everything, log, keys, scale, huge, storm, tiny, failing)

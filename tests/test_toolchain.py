@@ -46,7 +46,7 @@ def test_a_missing_tool_names_the_remedy_and_downloads_nothing(bare):
         with pytest.raises(MirlabError, match="mirlab install"):
             work()
     doctor = CliRunner().invoke(cli.main, ["doctor"])
-    assert (doctor.exit_code, doctor.output.count("MISSING")) == (1, 3)
+    assert (doctor.exit_code, doctor.output.count("MISSING")) == (1, 4)
     assert not (bare / "home").exists()
 
 

@@ -125,3 +125,39 @@ def in_sweep(*values):
     import pytest
 
     return [pytest.param(value, marks=pytest.mark.sweep) for value in values]
+
+
+def spill_storm(count, kind="stores"):
+    """IR in which `count` values are all live at once, and across as many calls if `kind` says so."""
+    use = "call void @g(i64 %l{})" if kind == "calls" else "store volatile i64 %l{}, ptr %p"
+    body = [*(f"%l{n} = load volatile i64, ptr %p" for n in range(count)), *map(use.format, range(count))]
+    return "\n".join(["declare void @g(i64)", "define void @f(ptr %p) {", *body, "ret void", "}", ""])
+
+
+def tiny_functions(count):
+    """C, in five shapes."""
+    bodies = [
+        "return a * {n} + b;",
+        "return a > {n} ? p[a] : b;",
+        "int s = 0; while (a--) s = s * {n} + *p++; return s;",
+        "return g(a + {n}) ^ b;",
+        "p[{n}] = a / b; return a % b;",
+    ]
+    lines = (f"int f{n}(int a, int b, int *p) {{ {bodies[n % 5].format(n=n + 3)} }}" for n in range(count))
+    return "\n".join(["int g(int);", *lines, ""])
+
+
+def failing_kernels(count):
+    """AMDGPU IR. Each kernel calls one helper, and every other one has an instruction that gfx900 cannot select."""
+    lines = [
+        'target triple = "amdgcn-amd-amdhsa"',
+        "declare i32 @llvm.amdgcn.udot8(i32, i32, i32, i1)",
+        'define i32 @helper(i32 %a) noinline "target-cpu"="gfx900" {\n%r = mul i32 %a, %a\nret i32 %r\n}',
+    ]
+    for n in range(count):
+        work = f"call i32 @llvm.amdgcn.udot8(i32 %h, i32 %a, i32 {n}, i1 0)" if n % 2 else f"add i32 %h, {n}"
+        lines += [
+            f'define amdgpu_kernel void @k{n}(ptr addrspace(1) %p, i32 %a) "target-cpu"="gfx900" {{',
+            f"%h = call i32 @helper(i32 %a)\n%r = {work}\nstore i32 %r, ptr addrspace(1) %p\nret void\n}}",
+        ]
+    return "\n".join([*lines, ""])
