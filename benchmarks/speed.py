@@ -58,7 +58,15 @@ def inventory_ir():
     """What the C++ workload's build gives its backend."""
     [entry] = json.loads((inventory_build() / "compile_commands.json").read_text())
     subprocess.run(
-        [*shlex.split(entry["command"]), "-S", "-emit-llvm", "-o", BUILD / "inventory.ll"], check=True
+        [
+            *shlex.split(entry["command"]),
+            "-emit-llvm",
+            "-Wno-unused-command-line-argument",
+            "-S",
+            "-o",
+            BUILD / "inventory.ll",
+        ],
+        check=True,
     )
     return BUILD / "inventory.ll"
 
@@ -191,7 +199,7 @@ def huge():
     with tempfile.TemporaryDirectory() as folder, jupyterlab(Path(folder)) as server, chromium() as page:
         llc, began = timed(dumping, 1)[0], Path(folder, "began")
         run = f"mirlab.trace({str(path)!r}, llvm=22)"
-        cell = f"import mirlab\nopen('began', 'w').close()\nmirlab.explore({run}, function='big')"
+        cell = f"import mirlab\nopen({str(began)!r}, 'w').close()\nmirlab.explore({run}, function='big')"
         write_notebook(folder, "big.ipynb", cell)
         run_notebook(page, server, "big.ipynb")
         showing(page.locator(".ml-explorer"), "diff")

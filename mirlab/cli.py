@@ -274,7 +274,7 @@ def table(
     INPUT is source, IR, MIR or a log. Or give a compiler's command line after --. Exits with 1 if it failed. For
     register_classes and copy_matrix, INPUT is a target.
     """
-    from mirlab.tables.frames import DECLARED
+    from mirlab.tables.frames import DECLARED, frame_of
 
     name = name.replace("-", "_")
     if name not in DECLARED or name == "changes":
@@ -286,13 +286,13 @@ def table(
     if not declared.subject and not followed:
         takes = signature(declared.rows).parameters
         chosen = {key: value for key, value in given(options).items() if key in takes and key != "target"}
-        return _print_frame(declared.of(input_path or options["target"] or "", **chosen), form)
+        return _print_frame(frame_of(declared, input_path or options["target"] or "", **chosen), form)
     run = open_input(input_path, **given(options))
     if (after or followed) and not function and len(run) != 1:
         raise click.UsageError(f"{'--pass' if after else '--of'} needs --function")
     history = run[function or next(iter(run))] if function or after or followed else None
     subject = run if history is None else history[after] if after else history
-    _print_frame(declared.of(subject, *filter(None, [followed])), form)
+    _print_frame(frame_of(declared, subject, *filter(None, [followed])), form)
     sys.exit(sum(map(_warn_of_failure, run.values() if history is None else [history])) > 0)
 
 
@@ -323,7 +323,7 @@ def compare(
     \b
         mirlab compare image.c -a '--llvm 19' -b '--llvm 22'
     """
-    from mirlab.tables.frames import DECLARED
+    from mirlab.tables.frames import DECLARED, frame_of
 
     if not (other or own_a or own_b):
         raise click.UsageError("give two inputs, or say with -a or -b how the sides differ")
@@ -335,7 +335,7 @@ def compare(
     a, b = (open_input(path, **given(options) | parsed(own)) for path, own in sides)
     if function:
         return _print_marked(str(compare_of(a[function], b[function], ignore=ignore)))
-    frame = DECLARED["changes"].of(a, b)
+    frame = frame_of(DECLARED["changes"], a, b)
     if form:
         return _print_frame(frame, form)
     differing = frame[~frame.same].astype("string").fillna("–")

@@ -1,17 +1,92 @@
-"""A progress bar for long waits, where someone is watching."""
+"""Long work says how far it is, and stops when it is no longer wanted."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
-from typing import TypeVar
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from mirlab.errors import ToolError
 
 T = TypeVar("T")
+PATIENCE = 1.0
+"""The seconds that pass before progress is shown."""
+
+_abandoned: ContextVar[Callable[[], bool]] = ContextVar("abandoned", default=bool)
+_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
+_open: ContextVar[Meter | None] = ContextVar("open", default=None)
 
 
-def progress(items: Iterable[T], total: int | None, unit: str) -> Iterable[T]:
-    from tqdm import tqdm
+def _nobody(_: str) -> None:
+    pass
 
-    # None means only on a terminal, which a notebook's output is not.
-    hidden = False if "ipykernel" in type(sys.stderr).__module__ else None
-    return tqdm(items, total=total, unit=unit, delay=1, leave=False, disable=hidden)
+
+def stop_when(abandoned: Callable[[], bool], listener: Callable[[str], None] = _nobody) -> None:
+    """End this context's work and its tools once `abandoned()`. An interrupt reaches only the main thread.
+
+    Its progress goes to `listener` in words, and not to a bar.
+    """
+    _abandoned.set(abandoned)
+    _listener.set(listener)
+
+
+def abandonment() -> Callable[[], bool]:
+    """This context's test, for the threads that work for it."""
+    return _abandoned.get()
+
+
+def stop_if_abandoned(what: object) -> None:
+    if _abandoned.get()():
+        raise ToolError(f"{what} was stopped because its result is no longer wanted")
+
+
+class Meter:
+    """Counts work within a `with`. Only the outermost shows."""
+
+    def __init__(self, total: int | None, unit: str) -> None:
+        self._total, self._unit, self._done, self.is_closed = total, unit, 0, False
+        self._due = time.monotonic() + PATIENCE
+        self._bar: Any = None
+
+    def __enter__(self) -> Meter:
+        if not (outer := _open.get()) or outer.is_closed:
+            _open.set(self)
+        return self
+
+    @property
+    def is_watched(self) -> bool:
+        return _open.get() is self and _listener.get() is not _nobody
+
+    def advance(self, amount: int = 1) -> None:
+        stop_if_abandoned("the work")
+        self._done += amount
+        if not self.is_watched or time.monotonic() < self._due:
+            return
+        self._due = time.monotonic() + PATIENCE / 5
+        if listener := _listener.get():
+            listener(f"{self._unit} {self._done:,}" + f" of {self._total or 0:,}" * bool(self._total))
+        elif self._bar is None:
+            from tqdm import tqdm
+
+            # None means only on a terminal, which a notebook's output is not.
+            hidden = False if "ipykernel" in type(sys.stderr).__module__ else None
+            self._bar = tqdm(
+                total=self._total, initial=self._done, unit=self._unit, leave=False, disable=hidden
+            )
+        else:
+            self._bar.n = self._done
+            self._bar.refresh()
+
+    def __exit__(self, *_: object) -> None:
+        self.is_closed = True
+        if self._bar is not None:
+            self._bar.close()
+
+
+def progress(items: Iterable[T], total: int | None, unit: str) -> Iterator[T]:
+    with Meter(total, unit) as meter:
+        for item in items:
+            yield item
+            meter.advance()

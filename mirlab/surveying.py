@@ -16,8 +16,8 @@ from mirlab.errors import MirlabError, suggest
 from mirlab.files import PathLike, path_of, temporary_folder
 from mirlab.history import History, Trace
 from mirlab.history.saved import SavedTrace, read_log
-from mirlab.progress import progress
-from mirlab.toolchain import process
+from mirlab.progress import progress, stop_when
+from mirlab.toolchain.workers import cores
 from mirlab.tracing import trace
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ def _task(path: str, table: Table, options: dict[str, Any], wanted: str | None) 
     """`wanted` is a folder that exists until the survey ends, which is a signal that other processes can see too."""
     context = copy_context()
     if wanted:
-        context.run(process.stop_when, lambda: not Path(wanted).exists())
+        context.run(stop_when, lambda: not Path(wanted).exists())
     return context.run(_one_module, path, table, options)
 
 
@@ -138,7 +138,7 @@ def survey(
 
     frames = []
     with ExitStack() as cleanup:
-        executor = executor or cleanup.enter_context(ThreadPoolExecutor(os.cpu_count()))
+        executor = executor or cleanup.enter_context(ThreadPoolExecutor(cores()))
         local = isinstance(executor, ThreadPoolExecutor | ProcessPoolExecutor)
         wanted = cleanup.enter_context(temporary_folder()) if local else None
         futures = [_submitted(executor, place, make, options, wanted) for place in places]

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 import mirlab
 from mirlab import MirlabError, MirlabWarning, ParseError, cli, plots, tables
 from mirlab.mir.dump import DumpReader
-from mirlab.tables.frames import DECLARED
+from mirlab.tables.frames import DECLARED, frame_of
 from mirlab.toolchain.install import install_packages
 from tests.workloads import CASES, clang, llc, output_of
 
@@ -54,7 +54,7 @@ def test_a_fragment_is_known_to_be_one():
     diagram = mirlab.cfg(middle)
     assert (diagram.svg.count("not shown"), diagram.dot.count("->"), mirlab.verify(middle)) == (3, 4, [])
     for table in (each for each in DECLARED.values() if each.subject is mirlab.MachineFunction):
-        table.of(middle)
+        frame_of(table, middle)
     assert len(tables.instructions(middle)) == 4
     assert plots.pressure(middle).axes
 

@@ -82,9 +82,13 @@ def test_compare():
 
 
 @pytest.mark.parametrize("is_terminal", [True, False])
-def test_progress_stays_out_of_a_pipe(is_terminal, monkeypatch):
+def test_progress_stays_out_of_a_pipe(is_terminal, monkeypatch, capsys):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
-    assert progress([], 0, "function").disable != is_terminal
+    monkeypatch.setattr("mirlab.progress.PATIENCE", 0)
+    for _ in progress(range(3), 3, "function"):
+        assert list(progress(range(7), 7, "pass")) == list(range(7))
+    shown = capsys.readouterr().err
+    assert ("3/3" in shown, "/7" in shown) == (is_terminal, False)
 
 
 def test_a_notebook_shows_useful_columns_first():

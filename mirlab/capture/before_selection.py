@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import count, islice
 
 from mirlab.capture import flags, recording
 from mirlab.capture.compiles import Compile
@@ -13,9 +14,10 @@ from mirlab.capture.isolation import IrModule
 from mirlab.capture.stopped import ir_of
 from mirlab.errors import MirlabError
 from mirlab.history import log
+from mirlab.history.index import reading
 from mirlab.history.ir_steps import IrStep, ir_steps
 from mirlab.mir import MachineFunction
-from mirlab.mir.ir import statements
+from mirlab.mir.ir import Statement, statements
 
 _LAST_IR_PASS = "stack-protector"
 _FREE_METADATA = 1_000_000_000
@@ -31,47 +33,52 @@ def passes(compile_: Compile, function: str, data: bytes) -> Iterable[IrStep]:
     if compile_.program.module is not None:
         return ()
     shown = ["-print-before-all", "-print-after-all", "-print-isel-input", "-debug-pass=Executions"]
-    printed = compile_.run([*_until_selected(compile_), *shown, *recording.only(function)], data).stderr
-    index = log.scan(io.BytesIO(printed))
+    shown += recording.only(compile_.members(function))
+    printed = compile_.run([*_until_selected(compile_), *shown], data).stderr
+    index = compile_.once(("index", printed), lambda: log.scan(io.BytesIO(printed)))
     found = index.functions.get(function)
     entries = found.ir_entries if found else index.ir_entries.get(function, [])
-    return ir_steps(entries, lambda span: printed[span.start : sum(span)])
+    return ir_steps(entries, reading(printed))
 
 
-def _numbered(module: IrModule, function: str, shown: str) -> str:
-    """The module, with each of the function's instructions at the line that it has in `shown`."""
-    body = module.body(function)
-    lines = body.split("\n")
-    ours, theirs = ([each for each in statements(ir) if each.is_instruction] for ir in (body, shown))
-    if len(ours) != len(theirs):
-        raise MirlabError(
-            f"a second compile gave {function} other IR, so its instructions cannot be followed"
-        )
-    file, unit, scope, version, *places = (f"!{_FREE_METADATA + n}" for n in range(4 + len(ours)))
-    own = re.search(r" !dbg (!\d+)", lines[0])
-    added = []
-    if not own:
-        lines[0] = f"{lines[0].removesuffix('{')}!dbg {scope} {{"
-        added = [
+def _instructions(ir: str) -> list[Statement]:
+    return [each for each in statements(ir) if each.is_instruction]
+
+
+def _numbered(module: IrModule, functions: Sequence[str]) -> bytes:
+    """The module with only these functions' bodies, and the nth instruction of each at line n."""
+    numbers = (f"!{n}" for n in count(_FREE_METADATA))
+    file, unit, version = islice(numbers, 3)
+    text, added, has_unit = module.without(set(module.functions) - set(functions)), [], False
+    for body in filter(None, map(module.body, functions)):
+        lines, own = body.split("\n"), re.search(r" !dbg (!\d+)", body.partition("\n")[0])
+        scope = own[1] if own else next(numbers)
+        if not own:
+            lines[0], has_unit = f"{lines[0].removesuffix('{')}!dbg {scope} {{", True
+            added.append(
+                f'{scope} = distinct !DISubprogram(name: "f", file: {file}, type: !DISubroutineType(types: !{{}}), '
+                f"spFlags: DISPFlagDefinition, unit: {unit})"
+            )
+        for line, (statement, place) in enumerate(zip(_instructions(body), numbers, strict=False), 1):
+            last = statement.lines[-1]
+            lines[last] = re.sub(r", !dbg !\d+", "", lines[last]) + f", !dbg {place}"
+            added.append(f"{place} = !DILocation(line: {line}, scope: {scope})")
+        text = text.replace(body, "\n".join(lines))
+    if has_unit:
+        added += [
             f'{file} = !DIFile(filename: "ir", directory: "")',
             f"{unit} = distinct !DICompileUnit(language: DW_LANG_C, file: {file}, emissionKind: LineTablesOnly)",
-            f'{scope} = distinct !DISubprogram(name: "f", file: {file}, type: !DISubroutineType(types: !{{}}), '
-            f"spFlags: DISPFlagDefinition, unit: {unit})",
             f"!llvm.dbg.cu = !{{{unit}}}",
         ]
-    if '"Debug Info Version"' not in module.text:
+    if '"Debug Info Version"' not in text:
         added += [
             f'{version} = !{{i32 2, !"Debug Info Version", i32 3}}',
             f"!llvm.module.flags = !{{{version}}}",
         ]
-    for statement, twin, place in zip(ours, theirs, places, strict=True):
-        last = statement.lines[-1]
-        lines[last] = re.sub(r", !dbg !\d+", "", lines[last]) + f", !dbg {place}"
-        added.append(f"{place} = !DILocation(line: {twin.lines[0] + 1}, scope: {own[1] if own else scope})")
-    return "\n".join([module.text.replace(body, "\n".join(lines)), *added, ""])
+    return "\n".join([text, *added, ""]).encode(errors="surrogateescape")
 
 
-def selected_by_line(compile_: Compile, function: str, data: bytes, shown: str) -> MachineFunction:
+def selected_in_order(compile_: Compile, function: str, data: bytes, shown: str) -> MachineFunction:
     """Lines are given after the IR passes, not before as debugify would, so that what those made has its own."""
     if not compile_.engine.reads_ir:
         compile_ = replace(compile_, engine=compile_.engine.as_llc("following IR to machine instructions"))
@@ -79,17 +86,20 @@ def selected_by_line(compile_: Compile, function: str, data: bytes, shown: str) 
     base = flags.without(compile_.own_flags, flags.BOUNDS)
     ordered = [flag for flag in ["-preserve-ll-uselistorder"] if flag[1:] in compile_.engine.tool.options]
     stopped = compile_.run([*base, *ordered, f"-stop-after={_LAST_IR_PASS}"], data)
-    if not (text := ir_of(stopped.stdout)):
+    module = compile_.once(("ir", stopped.stdout), lambda: IrModule(ir_of(stopped.stdout)))
+    if not module.text:
         raise MirlabError(f"{compile_.engine.tool} did not write the IR of {function}:\n{stopped.complaint}")
-    module = IrModule(text)
     if not module.body(function):
         raise MirlabError(f"{function} has no IR at instruction selection")
-    alone = IrModule(module.without(set(module.functions) - {function}))
+    if len(_instructions(module.body(function))) != len(_instructions(shown)):
+        raise MirlabError(
+            f"a second compile gave {function} other IR, so its instructions cannot be followed"
+        )
     again = recording.record(
         compile_,
         function,
         [*base, f"-start-after={_LAST_IR_PASS}", "-stop-after=finalize-isel"],
-        _numbered(alone, function, shown).encode(errors="surrogateescape"),
+        compile_.once(module, lambda: _numbered(module, compile_.members(function))),
     )
     if not (selected := [step.after for step in again.steps if step.after.blocks]):
         raise MirlabError(f"{function} could not be selected again with line numbers. {again.failure or ''}")

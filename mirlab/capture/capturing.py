@@ -56,11 +56,13 @@ def _recorded(compile_: Compile, function: str, isolate: bool) -> Captured:
     while True:
         others = compile_.broken - {function}
         record = splice.record(compile_, function, extra, compile_.input_for(function, isolate, others))
+        if compile_.company and (record.failure or not record.steps):
+            return _recorded(compile_.among(()), function, isolate)
         culprit = record.failure.function if record.failure else None
         if culprit != function or (
             not compile_.options.splices and record.failure and record.failure.kind != "timeout"
         ):
-            compile_.note(record.failure)
+            compile_.note(record.failure, is_in_the_way=culprit != function)
         if culprit == function or culprit not in compile_.broken - others:
             break
     tool = compile_.engine.tool
@@ -111,7 +113,7 @@ def _faithful_engine(compile_: Compile, original: Original, function: str) -> tu
     if result.stopped or result.status == -9:
         return engines[0], f"could not be checked against {tool.name}'s own output: it {result.complaint}"
     for engine in engines:
-        unchanged = replace(compile_, engine=engine, options=original.options)
+        unchanged = replace(compile_, engine=engine, options=original.options, company=None)
         control = original.controls.setdefault(engine, unchanged)
         if symbol in original.assembly:
             agrees = assembly.same_code(control.whole_assembly.get(symbol), original.assembly[symbol])
@@ -264,8 +266,8 @@ class Captured:
             for step, remark in again.remarks
         ]
 
-    def selected_by_line(self) -> MachineFunction:
-        return before_selection.selected_by_line(
+    def selected_in_order(self) -> MachineFunction:
+        return before_selection.selected_in_order(
             self.compile, self.function, self._input, self.record.ir or ""
         )
 

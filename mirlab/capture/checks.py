@@ -46,7 +46,10 @@ def check(compile_: Compile) -> None:
 
 def _check_flags(compile_: Compile) -> None:
     engine, given = compile_.engine, compile_.own_flags
-    result = engine.probe(given) if compile_.program.module is None else compile_.run(given, b"---\n...\n")
+    if compile_.program.module is None:
+        result = compile_.once(("probe", engine, *given), lambda: engine.probe(given))
+    else:
+        result = compile_.run(given, b"---\n...\n")
     said = compile_.in_users_terms(result.complaint)
     if unknown := re.search(r'run-pass "?([^\s"]+)"? (?:pass )?is not registered', said):
         raise ToolError(f"{said}\n{suggest(unknown[1], catalog.known_names())}")

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+import threading
+from collections.abc import Callable, Collection, Hashable, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from mirlab import files
 from mirlab.capture import assembly, flags
+from mirlab.capture.company import Company, companies
 from mirlab.capture.engines import Engine, Meanwhile
 from mirlab.capture.options import Options
 from mirlab.capture.pipeline import respelled
@@ -17,6 +21,9 @@ from mirlab.files import decode
 from mirlab.history import Failure, failures
 from mirlab.mir import Block, MachineFunction, Module
 from mirlab.toolchain import process
+
+T = TypeVar("T")
+_FEW_FAILURES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +45,17 @@ class Original:
         return assembly.by_function(decode(self.run.result().stdout), self.functions)
 
 
+class _Whole:
+    """The runs on the whole module, by the functions that were emptied for each."""
+
+    def __init__(self) -> None:
+        self.lock, self.is_searched = threading.RLock(), False
+        self.runs: dict[frozenset[str], tuple[dict[str, str], process.Result]] = {}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _Whole, (), {"runs": dict(self.runs), "is_searched": self.is_searched}
+
+
 @dataclass(frozen=True, eq=False)
 class Compile:
     program: Program
@@ -49,12 +67,38 @@ class Compile:
     is_placed: bool = False
     """Whether a command line or a RUN line has already said where in the pipeline MIR input starts."""
     wants_remarks: bool = False
+    company: Company | None = None
+    """The functions that each run is for, if not for one alone."""
     entangled: set[str] = field(default_factory=set, init=False)
     """Functions that turned out to compile differently on their own."""
     broken: set[str] = field(default_factory=set, init=False)
-    _emitted: dict[frozenset[str], tuple[dict[str, str], process.Result]] = field(
-        default_factory=dict, init=False
-    )
+    _whole: _Whole = field(default_factory=_Whole, init=False)
+
+    def _knowing_as_much(self, **changes: object) -> Compile:
+        """Unlike `replace`, for a change that leaves the code as it is."""
+        same = copy(self)
+        vars(same).update(changes)
+        return same
+
+    def among(self, names: Sequence[str]) -> Compile:
+        """For functions that share their runs."""
+        return self._knowing_as_much(company=Company(tuple(names)) if len(names) > 1 else None)
+
+    def portable(self) -> Compile:
+        """For another process. It lacks the front end's other runs, which no explanation needs."""
+        return self._knowing_as_much(
+            program=replace(self.program, dropped=list, with_types=str),
+            original=self.original and replace(self.original, agreed=set(), controls={}),
+            broken=set(self.broken),
+            entangled=set(self.entangled),
+        )
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Once for the company, if there is one."""
+        return self.company.once(key, make) if self.company else make()
+
+    def members(self, function: str) -> Sequence[str]:
+        return self.company.names if self.company else [function]
 
     def changed(self, options: Options) -> Compile:
         """With other options, and on llc if they need it."""
@@ -68,10 +112,14 @@ class Compile:
 
     def run(self, extra: Sequence[str], data: bytes, meanwhile: Meanwhile = None) -> process.Result:
         is_mir = self.program.module is not None or data.startswith(b"---")
-        return self.engine.run([*["-x=mir"] * is_mir, *extra], data, meanwhile)
+        words = (*["-x=mir"] * is_mir, *extra)
+        return self.once((self.engine, words, data), lambda: self.engine.run(words, data, meanwhile))
 
     def run_for_remarks(self, extra: Sequence[str], data: bytes) -> tuple[process.Result, str]:
         """As `run`, and with LLVM's YAML record of the remarks."""
+        return self.once(("remarks", self.engine, *extra, data), lambda: self._run_for_remarks(extra, data))
+
+    def _run_for_remarks(self, extra: Sequence[str], data: bytes) -> tuple[process.Result, str]:
         with files.temporary_folder() as folder:
             path = Path(folder, "remarks.yaml")
             result = replace(self, engine=self.engine.recording_remarks(path)).run(extra, data)
@@ -121,15 +169,27 @@ class Compile:
             return Module(kept, module.ir).to_mir().encode()
         if not isolate and not broken:
             return program.data
-        text = (
-            program.ir.isolated(function, program.target, broken) if isolate else program.ir.without(broken)
-        )
-        return text.encode(errors="surrogateescape")
 
-    @cached_property
+        def text() -> str:
+            ir, members = program.ir, self.members(function)
+            return ir.isolated(members, program.target, broken) if isolate else ir.without(broken)
+
+        return self.once(("input", isolate, *broken), lambda: text().encode(errors="surrogateescape"))
+
+    def _emitted(self, broken: frozenset[str]) -> tuple[dict[str, str], process.Result]:
+        with self._whole.lock:
+            if broken not in self._whole.runs:
+                result = self.run(
+                    self.own_flags, self.input_for("", False, broken) if broken else self.program.data
+                )
+                found = assembly.by_function(decode(result.stdout), self.program.functions)
+                self._whole.runs[broken] = {n: text for n, text in found.items() if n not in broken}, result
+            return self._whole.runs[broken]
+
+    @property
     def whole(self) -> process.Result:
         """The whole module compiled with no dumps, and no Python passes."""
-        return self.run(self.own_flags, self.program.data)
+        return self._emitted(frozenset())[1]
 
     def failure_in(self, result: process.Result) -> Failure | None:
         if result.ok:
@@ -141,21 +201,35 @@ class Compile:
 
     def completed(self) -> tuple[dict[str, str], process.Result]:
         """The assembly by symbol, and its run. Functions that stop the compile are emptied, so that others get theirs."""
-        while (broken := frozenset(self.broken)) not in self._emitted:
-            result = self.run(self.own_flags, self.input_for("", False, broken)) if broken else self.whole
-            found = assembly.by_function(decode(result.stdout), self.program.functions)
-            self._emitted[broken] = {name: text for name, text in found.items() if name not in broken}, result
-            self.note(self.failure_in(result))
-        return self._emitted[broken]
+        while True:
+            found = self._emitted(broken := frozenset(self.broken))
+            self.note(self.failure_in(found[1]), is_in_the_way=True)
+            if self.broken == broken:
+                return found
 
     @property
     def whole_assembly(self) -> dict[str, str]:
         return self.completed()[0]
 
-    def note(self, failure: Failure | None) -> None:
+    def note(self, failure: Failure | None, is_in_the_way: bool = False) -> None:
         """Remember a function that stops the compile, where the others can go on without it."""
         if failure and failure.function and self.engine.reads_ir and self.program.module is None:
             self.broken.add(failure.function)
+            if is_in_the_way and len(self.broken) >= _FEW_FAILURES and failure.kind != "timeout":
+                self._find_broken()
+
+    def _find_broken(self) -> None:
+        """A run shows one failure. Finding them all in small pieces of the module keeps the cost linear."""
+        with self._whole.lock:
+            unknown = [] if self._whole.is_searched else self.program.functions
+            for names in companies(self.program.ir.lines(unknown)):
+                while left := set(names) - self.broken:
+                    piece = self.program.ir.bare(left).encode(errors="surrogateescape")
+                    failure = self.failure_in(self.engine.run(self.own_flags, piece))
+                    if not failure or failure.function not in left:
+                        break
+                    self.broken.add(failure.function)
+            self._whole.is_searched = True
 
 
 def _starting_point(function: MachineFunction, optimizes: bool) -> list[str]:

@@ -1,30 +1,35 @@
 """Compiling one function without the rest of its module.
 
-Each dump costs llc time in proportion to the whole module, so this is what makes a capture quick. All globals,
-declarations and linkage stay, and any body that could affect the function's code stays too.
+Each dump costs llc time in proportion to the whole module, so this is what makes a capture quick. Declarations and
+linkage stay, and so does any global or body that could affect the function's code.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
 from mirlab.history.log import unquote
+from mirlab.memo import memoized
 from mirlab.target.backends import backend_for
 
 _SYMBOL = r'@("[^"\n]*"|[\w$.-]+)'
 _DEFINITION = re.compile(rf"^define [^@\n]*{_SYMBOL}\([^\n]*\n(?:[^}}\n][^\n]*\n|\n)*+\}}\n?", re.M)
 _VARIABLE = re.compile(rf"^{_SYMBOL} = (?!external |extern_weak )[^\n]*?\b(global|constant) ", re.M)
+_CONSTANT = re.compile(
+    r"^@(?![\d\"]|llvm\.|__)([\w$.-]+) = (?!external |extern_weak )[\w() ]*? constant .*\n", re.M
+)
 # A response file, `@flags`, may hold anything.
 _WHOLE_MODULE_FLAG = re.compile(
     "outlin|ipra|global-merge|merge-func|promote-const|profile|sections=|split-|^@"
 )
 # The order of a global's or a constant's uses counts them through all functions, so it cannot outlive isolation.
 _SHARED_USE_ORDER = re.compile(r'^ *uselistorder(?:_bb .*| (?!.* %(?:[\w$.-]+|"[^"\n]*"), \{).*)\n', re.M)
-_ENTANGLING = ("blockaddress(", "ProfileSummary", "sanitize_memtag")
+_ENTANGLING = ("blockaddress(", "ProfileSummary", "sanitize_memtag", "@printf(ptr addrspace")
 
 
 @dataclass(frozen=True)
@@ -34,10 +39,6 @@ class _Definition:
     @cached_property
     def header(self) -> str:
         return self.found[0].partition("\n")[0]
-
-    @cached_property
-    def mentions(self) -> frozenset[str]:
-        return frozenset(re.findall(_SYMBOL, self.found[0]))
 
 
 class IrModule:
@@ -52,6 +53,9 @@ class IrModule:
             if not definition.header.startswith("define available_externally") and not symbol.isdigit()
         }
 
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return IrModule, (self.text,)
+
     @cached_property
     def _listed(self) -> dict[str, _Definition]:
         return {name: self._definitions[symbol] for name, symbol in self._spelling.items()}
@@ -63,6 +67,9 @@ class IrModule:
     def body(self, function: str) -> str:
         definition = self._listed.get(function)
         return definition.found[0] if definition else ""
+
+    def lines(self, functions: Iterable[str]) -> dict[str, int]:
+        return {function: self.body(function).count("\n") for function in functions}
 
     def attributes(self, function: str) -> str:
         # The IR in a .mir file is as its author laid it out.
@@ -77,10 +84,30 @@ class IrModule:
         return self._rebuilt(dict.fromkeys(self._definitions, ""))
 
     @cached_property
-    def _mentioned_outside(self) -> set[str]:
+    def _pieces(self) -> dict[str, re.Match[str]]:
+        """What may be left out, in order: the functions, and the constants that the backend does not look up."""
+        found = {each[1]: each for each in _CONSTANT.finditer(self.text)}
+        found |= {symbol: definition.found for symbol, definition in self._definitions.items()}
+        return dict(sorted(found.items(), key=lambda item: item[1].start()))
+
+    @cached_property
+    def _always_needed(self) -> set[str]:
         # A stub's header can name another function, as its personality.
         in_headers = {s for d in self._definitions.values() for s in re.findall(_SYMBOL, d.header)[1:]}
-        return in_headers.union(re.findall(_SYMBOL, self._outside))
+        rest = self._rebuilt(dict.fromkeys(self._pieces, ""))
+        return in_headers.union(re.findall(_SYMBOL, rest), filter(str.isdigit, self._pieces))
+
+    @cached_property
+    def _mentions(self) -> dict[str, frozenset[str]]:
+        return {symbol: frozenset(re.findall(_SYMBOL, found[0])) for symbol, found in self._pieces.items()}
+
+    @cached_property
+    def _mentioners(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for symbol, mentions in self._mentions.items():
+            for each in mentions:
+                found[each].append(symbol)
+        return dict(found)
 
     def may_outline(self, target: str | None, flags: Sequence[str]) -> bool:
         by_default = backend_for(target).outlines_for_size
@@ -100,6 +127,7 @@ class IrModule:
             and not self.may_outline(target, flags)
             and not any(map(_WHOLE_MODULE_FLAG.search, flags))
             and not self._is_entangled
+            and not self._mentions_outside_kernels(backend_for(target).shared_by_kernels)
         )
 
     @cached_property
@@ -111,6 +139,12 @@ class IrModule:
         }
         return len(options) > 1 or any(word in self.text for word in _ENTANGLING)
 
+    @memoized
+    def _mentions_outside_kernels(self, pattern: str) -> bool:
+        found = pattern and re.findall(rf"^{_SYMBOL} = .*?{re.escape(pattern)}", self._outside, re.M)
+        users = (user for symbol in found for user in self._mentioners.get(symbol, ()))
+        return any("_kernel " not in self._pieces[user][0].partition("@")[0] for user in users)
+
     def betrays_isolation(self, function: str, instructions: Sequence[str]) -> bool:
         """Whether an isolated function's assembly names something that the IR did not lead us to keep.
 
@@ -119,37 +153,51 @@ class IrModule:
         operands = " ".join(line.partition("\t")[2] or line.partition(" ")[2] for line in instructions)
         words = set(re.findall(r"(?<![%\w])[\w$.]+", operands))
         named = {self._spelling.get(name) for word in words for name in (word, word.removeprefix("_"))}
-        return "_PromotedConst" in operands or bool(named - self._listed[function].mentions - {None})
+        return "_PromotedConst" in operands or bool(named - self._mentions[self._spelling[function]] - {None})
+
+    @cached_property
+    def _has_landing_pads(self) -> bool:
+        return any(word in self._outside for word in ("cf-protection", "branch-target-enforcement", "kcfi"))
+
+    @memoized
+    def _mergeable(self, target: str | None) -> set[str]:
+        kinds = backend_for(target).merges
+        variables = _VARIABLE.findall(self._outside) if kinds else []
+        return {symbol for symbol, kind in variables if kind in kinds or "apple" in (target or "")}
 
     def _influences(self, symbol: str, target: str | None) -> set[str]:
-        """The other functions whose bodies the backend may consult."""
-        found: set[str] = set()
-        header = self._definitions[symbol].header
-        if header.startswith(("define internal", "define private")):
+        """The other functions and constants that the backend may consult."""
+        users, mergeable = self._mentioners[symbol], self._mergeable(target)
+        found = {user for user in users if user not in self._definitions}
+        if self._definitions[symbol].header.startswith(("define internal", "define private")):
             # Code may depend on whether a local function's address is taken, and one taker is enough to show it.
             taken = re.compile(rf"@{re.escape(symbol)}(?![\w$.(-])")
-            takers = (s for s, d in self._definitions.items() if taken.search(self.text, *d.found.span()))
-            found.update(islice(takers, 1))
-        if any(word in self._outside for word in ("cf-protection", "branch-target-enforcement", "kcfi")):
-            # For landing pads, even a call through the wrong type counts as taking the address.
-            found |= {s for s, d in self._definitions.items() if symbol in d.mentions}
-        if merged := backend_for(target).merges:
+            found.update(islice((s for s in users if taken.search(self.text, *self._pieces[s].span())), 1))
+        if self._has_landing_pads:
+            # For these, even a call through the wrong type counts as taking the address.
+            found.update(users)
+        if len(mergeable) > 1 and mergeable & self._mentions[symbol]:
             # Global merge groups variables by which functions use them together.
-            mergeable = {
-                s
-                for s, kind in _VARIABLE.findall(self._outside)
-                if kind in merged or "apple" in (target or "")
-            }
-            if len(mergeable) > 1 and mergeable & self._definitions[symbol].mentions:
-                found |= {s for s, d in self._definitions.items() if mergeable & d.mentions}
+            found.update(mergeable, *(self._mentioners.get(each, ()) for each in mergeable))
+        if backend_for(target).reads_call_graph:
+            found |= _reached([symbol], self._mentions) | _reached([symbol], self._mentioners)
         return found
 
-    def isolated(self, function: str, target: str | None, without: Collection[str] = ()) -> str:
-        symbol = self._spelling[function]
-        kept = {symbol, *self._influences(symbol, target)} - {self._spelling.get(name) for name in without}
-        needed = self._mentioned_outside.union(*(self._definitions[s].mentions for s in kept))
-        others = [s for s in self._definitions if s not in kept]
-        return self._rebuilt({s: self._stub(s) if s in needed or s.isdigit() else "" for s in others})
+    def isolated(self, functions: Iterable[str], target: str | None, without: Collection[str] = ()) -> str:
+        """`without` are emptied even where they might matter."""
+        symbols = {self._spelling[function] for function in functions}
+        kept = symbols.union(*(self._influences(symbol, target) for symbol in symbols))
+        return self._with_only(kept - {self._spelling.get(name) for name in without})
+
+    def bare(self, functions: Iterable[str]) -> str:
+        """With no other body, which may change their code."""
+        return self._with_only({self._spelling[function] for function in functions})
+
+    def _with_only(self, kept: set[str]) -> str:
+        edges = {s: each for s, each in self._mentions.items() if s in kept or s not in self._definitions}
+        needed = _reached([*kept, *self._always_needed], edges)
+        stubs = {symbol: self._stub(symbol) for symbol in needed - kept if symbol in self._definitions}
+        return self._rebuilt(dict.fromkeys(self._pieces.keys() - needed, "") | stubs)
 
     def without(self, functions: Collection[str]) -> str:
         symbols = [self._spelling[name] for name in functions if name in self._spelling]
@@ -160,8 +208,17 @@ class IrModule:
 
     def _rebuilt(self, replacements: dict[str, str]) -> str:
         parts, done = [], 0
-        for symbol, definition in self._definitions.items():
+        for symbol, found in self._pieces.items():
             if symbol in replacements:
-                parts += [self.text[done : definition.found.start()], replacements[symbol]]
-                done = definition.found.end()
+                parts += [self.text[done : found.start()], replacements[symbol]]
+                done = found.end()
         return "".join([*parts, self.text[done:]])
+
+
+def _reached(starts: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[str]:
+    found, waiting = set(), list(starts)
+    while waiting:
+        if (symbol := waiting.pop()) not in found:
+            found.add(symbol)
+            waiting += edges.get(symbol, ())
+    return found

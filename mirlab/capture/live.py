@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 import json
-import os
-import threading
-from collections import deque
-from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from mirlab import files
 from mirlab.capture import whole
 from mirlab.capture.capturing import Captured, capture
 from mirlab.capture.compiles import Compile
 from mirlab.capture.programs import STDIN
+from mirlab.capture.spreading import spread
 from mirlab.history import Failure, History, Trace
 from mirlab.history.log import END_MARK, FAILURE_MARK, FORMAT, FORMAT_MARK, TOOL_MARK
 from mirlab.names import demangled, matching
-from mirlab.toolchain import process
 
 _CLANG_DROPS = (
     "clang",
@@ -75,19 +71,20 @@ class LiveTrace(Trace):
             file.write(data)
         return files.path_of(path)
 
-    def _in_order(self) -> Generator[History, None, None]:
-        """With the compiler running ahead on all cores."""
-        workers = os.cpu_count() or 1
-        names, abandoned = iter(self), threading.Event()
-        with ThreadPoolExecutor(workers, initializer=process.stop_when, initargs=(abandoned.is_set,)) as pool:
-            try:
-                ahead = deque(pool.submit(self.__getitem__, name) for name in islice(names, 8 * workers))
-                while ahead:
-                    yield ahead.popleft().result()
-                    ahead.extend(pool.submit(self.__getitem__, name) for name in islice(names, 1))
-            finally:
-                abandoned.set()
-                pool.shutdown(cancel_futures=True)
+    def worked(self, work: Callable[[History], Any] | None) -> Generator[Any, None, None]:
+        """Small functions share their runs of the compiler, and the work is spread over the cores."""
+        return spread(self.compile, list(self), self._captured_together, work)
+
+    def _captured_together(self, names: Sequence[str]) -> list[History]:
+        compile_ = self.compile
+        new = [name for name in names if name not in self._histories and name not in compile_.broken]
+        shared = compile_.among(new)
+
+        def load(name: str) -> History:
+            captured = capture(shared if name in new and name not in compile_.broken else compile_, name)
+            return replace(captured, compile=captured.compile.among(())).history()
+
+        return [self._kept(name, load) for name in names]
 
     def why_missing(self, name: str | None = None) -> str:
         """Without a name, of every function that the front end left out."""

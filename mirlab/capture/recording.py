@@ -5,21 +5,23 @@ from __future__ import annotations
 import io
 import re
 import shlex
-import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from mirlab.capture import assembly, flags, remarks
-from mirlab.capture.ahead import ReadAhead
+from mirlab.capture.ahead import read_ahead
+from mirlab.capture.company import logs_by_function
 from mirlab.capture.compiles import Compile
 from mirlab.capture.pipeline import ALWAYS_RUN, pipeline_names, pipeline_titles
 from mirlab.files import decode
 from mirlab.history import Failure, Step, catalog, failures, log
-from mirlab.history.index import FunctionLog, Index, Span, text_at
-from mirlab.history.remarks import Remark
+from mirlab.history.index import FunctionLog, Index, reading, text_at
+from mirlab.history.remarks import Remark, recorded
 from mirlab.history.steps import StepBuilder
 from mirlab.mir.dump import DumpReader
+from mirlab.progress import Meter
 from mirlab.toolchain import process
 from mirlab.toolchain.tools import DEFAULT_VERSION
 
@@ -41,45 +43,57 @@ class Record:
     """The MIR that was written, if the engine was told to stop early."""
     remarks: list[tuple[Step | None, Remark]]
     """If the compile wants them."""
+    new_steps: Callable[[], list[Step]] | None = None
+    """Makes the steps afresh, in any process. None unless they come from one log."""
 
 
 def record(compile_: Compile, function: str, extra: Sequence[str], data: bytes) -> Record:
     program, engine = compile_.program, compile_.engine
     shown = _with_dumps_around_the_outliner(engine.all_flags(extra), extra)
     everything = [*shown, *printing(compile_, function, shown)]
-    large = (
-        len(data) > _WORTH_FILTERING and not data.startswith(b"---") and program.module is None
-    ) or not engine.reads_ir
+    large = (len(data) > _WORTH_FILTERING and not data.startswith(b"---") and program.module is None) or bool(
+        compile_.company or not engine.reads_ir
+    )
     reader = DumpReader(f"<{engine.tool.name} output>", program.target)
-    # Worker threads capture many functions at once, and then no core is idle.
-    is_alone = threading.current_thread() is threading.main_thread()
     asked = [*everything, *(_sparing_analyses(compile_) if large else ())]
     if compile_.wants_remarks:
         result, yaml = compile_.run_for_remarks(remarks.asking(asked), data)
     else:
-        result, yaml = compile_.run(asked, data, ReadAhead(reader) if large and is_alone else None), ""
-    printed = result.stderr
+        with Meter(None, "dump") as meter:
+            result, yaml = compile_.run(asked, data, read_ahead(reader, meter) if large else None), ""
+    printed, output = result.stderr, result.stdout
+    if compile_.company and result.ok:
+        printed = compile_.once(("logs", printed), lambda: logs_by_function(result.stderr)).get(function, b"")
     index = log.scan(io.BytesIO(printed))
     found = index.functions.get(function) or FunctionLog(function)
-
-    def read(span: Span) -> bytes:
-        return printed[span.start : span.start + span.length]
-
-    steps = StepBuilder(found, read, reader).build()
+    steps = StepBuilder(found, reading(printed), reader).build()
     stops = flags.only(engine.all_flags(extra), (*flags.STOPS, *flags.LISTS_PASSES))
-    emitted = {} if stops else assembly.by_function(decode(result.stdout), program.functions)
+    emitted = (
+        {}
+        if stops
+        else compile_.once(output, lambda: assembly.by_function(decode(output), program.functions))
+    )
     idle = {*compile_.options.disable, *([catalog.pass_name(ALWAYS_RUN)] if stops else [])}
     return Record(
-        [step for step in steps if step.name not in idle or step.changed],
+        _without(idle, steps),
         printed,
-        text_at(read, found.ir) if found.ir else program.ir.body(function) or None,
+        text_at(reading(printed), found.ir) if found.ir else program.ir.body(function) or None,
         None if result.ok else _failure(compile_, extra, result, index, found, steps),
         failures.find_fallback(index.messages, function),
-        command(compile_, everything),
+        command(compile_, [*shown, *printing(compile_.among(()), function, shown)]),
         emitted.get(assembly.symbol(function)),
-        result.stdout if stops else b"",
-        list(remarks.placed(yaml, function, steps)),
+        output if stops else b"",
+        list(remarks.placed(compile_.once(yaml, lambda: list(recorded(yaml))), function, steps)),
+        partial(_steps, found, printed, reader.file, reader.target, idle) if steps else None,
     )
+
+
+def _without(idle: set[str], steps: list[Step]) -> list[Step]:
+    return [step for step in steps if step.name not in idle or step.changed]
+
+
+def _steps(found: FunctionLog, printed: bytes, file: str, target: str | None, idle: set[str]) -> list[Step]:
+    return _without(idle, StepBuilder(found, reading(printed), DumpReader(file, target)).build())
 
 
 def _with_dumps_around_the_outliner(given: Sequence[str], extra: Sequence[str]) -> Sequence[str]:
@@ -116,12 +130,14 @@ def printing(compile_: Compile, function: str, extra: Sequence[str]) -> list[str
         wanted.append("-print-regmask-num-regs=-1")
     if not flags.only(given, ["pass-remarks-missed"]):
         wanted.append("-pass-remarks-missed=gisel")
-    return [*wanted, *only(function)]
+    return [*wanted, *only(compile_.members(function))]
 
 
-def only(function: str) -> list[str]:
+def only(functions: Sequence[str]) -> list[str]:
     """The filter is a comma-separated list, and a name that is not UTF-8 cannot be given back."""
-    return [] if re.search("[,\ufffd]", function) else [f"-filter-print-funcs={function}"]
+    return (
+        [] if re.search("[,\ufffd]", "".join(functions)) else [f"-filter-print-funcs={','.join(functions)}"]
+    )
 
 
 def _sparing_analyses(compile_: Compile) -> list[str]:

@@ -15,7 +15,7 @@ from mirlab.capture.stopped import StoppedModule
 from mirlab.errors import MirlabError
 from mirlab.files import decode
 from mirlab.history import catalog
-from mirlab.mir import Block, syntax
+from mirlab.mir import Block, MachineFunction, syntax
 
 _RESERVED = re.compile(
     r"isRenamable set on reserved register \*\*\*(?:\n- .*)*?\n- operand 0: +renamable (\$\w+)"
@@ -45,7 +45,15 @@ def reserved_among(
         emptied = replace(module.function, declared=(), header=header)
     except MirlabError:
         return {}
-    asked = sorted(registers)
+    # With no body, functions differ only in what they declare.
+    declared = compile_.program.ir.body(function).partition("\n")[0].replace(f"@{function}(", "(")
+    key = re.sub(r" !dbg !\d+", "", declared), header, emptied.properties, frozenset(registers)
+    return compile_.once(key, lambda: _objected(sorted(registers), compile_, pipeline, module, emptied))
+
+
+def _objected(
+    asked: list[str], compile_: Compile, pipeline: Pipeline, module: StoppedModule, emptied: MachineFunction
+) -> dict[str, bool]:
     for _ in range(_MOST_UNKNOWN):
         body = Block(0, tuple(syntax.parse_instruction(f"renamable {name} = IMPLICIT_DEF") for name in asked))
         result = compile_.run(

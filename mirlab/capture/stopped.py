@@ -6,6 +6,7 @@ import io
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import count
 
 import yaml
@@ -79,7 +80,12 @@ def _written(function: MachineFunction) -> bytes:
 
 def _function_name(document: bytes) -> str | None:
     line = _NAME.search(document)
-    return str(yaml.load(line[0], yaml.BaseLoader)["name"]) if line else None
+    return _name_in(line[0]) if line else None
+
+
+@lru_cache(maxsize=1 << 10)
+def _name_in(line: bytes) -> str:
+    return str(yaml.load(line, yaml.BaseLoader)["name"])
 
 
 def _densely_numbered(function: MachineFunction) -> MachineFunction:

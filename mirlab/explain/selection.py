@@ -34,8 +34,9 @@ def selection(history: History) -> list[Selected]:
         raise MirlabError(
             "following IR to machine instructions needs a trace of source or IR, not a log or MIR"
         )
-    ours, numbered = history[0].after, history.origin.selected_by_line()
+    ours, numbered = history[0].after, history.origin.selected_in_order()
     ir = {each.lines[0] + 1: " ".join(each.text.split()) for each in statements(history.ir)}
+    starts = [each.lines[0] + 1 for each in statements(history.ir) if each.is_instruction]
     is_same = same_code(ours, numbered)
     if is_same:
         twins = dict(zip(lines(ours, frozenset()), lines(numbered, frozenset()), strict=True))
@@ -52,7 +53,9 @@ def selection(history: History) -> list[Selected]:
         words = (
             marked.location.split(":") if marked and marked.location and marked.opcode == own.opcode else []
         )
-        line = next((int(word) for word in words[1:] if word.isdigit() and int(word) in ir), None)
+        line = next(
+            (starts[int(w) - 1] for w in words[1:] if w.isdigit() and 0 < int(w) <= len(starts)), None
+        )
         claim, block = OBSERVED if is_same else INFERRED, ours.block_at(position).number
         rows.append(
             Selected(own.text, ir.get(line or 0), own.location, claim, block, line, Place(0, position))

@@ -134,8 +134,8 @@ class Origin(Protocol):
 
     def remarks(self) -> list[Remark]: ...
 
-    def selected_by_line(self) -> MachineFunction:
-        """The first step's result from another run, in which a location is a line of the history's `ir`, from 1."""
+    def selected_in_order(self) -> MachineFunction:
+        """The first step's result from another run, in which line n stands for the nth instruction of the IR."""
 
     def rerun(self, llc_args: Words, disable: Words, stop_after: str | None) -> History: ...
 

@@ -26,6 +26,10 @@ Read = Callable[[Span], bytes]
 Said = Callable[[], str]
 
 
+def reading(data: bytes) -> Read:
+    return lambda span: data[span.start : span.start + span.length]
+
+
 def text_at(read: Read, span: Span) -> str:
     text = decode(read(span))
     return text.replace("\r\n", "\n") if "\r" in text else text

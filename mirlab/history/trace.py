@@ -5,9 +5,9 @@ from __future__ import annotations
 import threading
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Generator, Iterator, Mapping
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from mirlab import files
 from mirlab.errors import MirlabError, NotFoundError, suggest
@@ -53,10 +53,12 @@ class Trace(Mapping[str, History]):
         raise MirlabError("a log holds no machine code. Call mirlab.trace on the program.")
 
     def __getitem__(self, name: str) -> History:
-        name = self.resolve(name)
+        return self._kept(self.resolve(name), self.load)
+
+    def _kept(self, name: str, load: Callable[[str], History]) -> History:
         with self._loading[name]:
             if name not in self._histories:
-                self._histories[name] = self.load(name)
+                self._histories[name] = load(name)
         return self._histories[name]
 
     def resolve(self, name: str) -> str:
@@ -84,11 +86,12 @@ class Trace(Mapping[str, History]):
 
     def each(self) -> Generator[History, None, None]:
         """Every history in order, with a progress bar for long waits. Close it to abandon those not yet made."""
-        with closing(self._in_order()) as histories:
-            yield from progress(histories, len(self), "function")
+        yield from self.worked(None)
 
-    def _in_order(self) -> Generator[History, None, None]:
-        yield from self.values()
+    def worked(self, work: Callable[[History], Any] | None) -> Generator[Any, None, None]:
+        """As `each`, but what `work` makes of each history. It may run in another process, on a copy."""
+        for history in progress(self.values(), len(self), "function"):
+            yield work(history) if work else history
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and (name in self._loading or len(matching(name, self)) == 1)

@@ -27,7 +27,7 @@ class DumpReader:
     """
 
     def __init__(self, file: str, target: str | None) -> None:
-        self._file, self.target = file, target
+        self.file, self.target = file, target
         self._blocks: dict[str, Block] = {}
         self._instructions: dict[object, Instruction] = {}
 
@@ -40,7 +40,7 @@ class DumpReader:
         first, *preamble = head.split("\n")
         title = TITLE.match(first)
         if not title:
-            raise ParseError("expected '# Machine code for function'", self._file, first_line, 1, first)
+            raise ParseError("expected '# Machine code for function'", self.file, first_line, 1, first)
         blocks = []
         for index, chunk in enumerate(chunks):
             block = self._blocks.get(chunk)
@@ -53,7 +53,7 @@ class DumpReader:
                     row = len(preamble) + sum(c.count("\n") + 1 for c in chunks[: index + 1]) - unread
                     line = text.split("\n")[row]
                     column = len(line.rstrip()) - len(body.split("\n")[row].rstrip()) + mistake.offset + 1
-                    raise ParseError(mistake.message, self._file, first_line + row, column, line) from None
+                    raise ParseError(mistake.message, self.file, first_line + row, column, line) from None
             blocks.append(block)
         slots = [int(slot or -1) for slot in _SLOTS.findall(text)] if len(body) < len(text) else []
         return MachineFunction(

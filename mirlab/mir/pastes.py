@@ -42,7 +42,7 @@ class PasteReader(DumpReader):
             lines = sifted(cited(text)) or lines
         for line in lines:
             if line.kind is Kind.STRAY:
-                where = f"{self._file}:{first_line + line.row}"
+                where = f"{self.file}:{first_line + line.row}"
                 warn(
                     f"{where}: this line looks like an instruction, but was not read as one: {line.text[:120]}"
                 )
@@ -58,7 +58,7 @@ class PasteReader(DumpReader):
             # The column is counted again in the line as it was given.
             start = max(0, raw[row].find("".join(read.split()[:1]))) - (len(read) - len(read.lstrip()))
             column = max(1, min(error.column + start, len(raw[row]) + 1))
-            raise ParseError(error.message, self._file, first_line + row, column, raw[row]) from None
+            raise ParseError(error.message, self.file, first_line + row, column, raw[row]) from None
         slots = [
             SLOT_INDEX.match(raw[line.row])
             for line in lines
@@ -80,14 +80,14 @@ class PasteReader(DumpReader):
         labels, seen = (at for at, text in enumerate(texts) if text.startswith("bb.")), set()
         for at, block in zip(labels, function.blocks, strict=True):
             if block.number in seen and block.number >= 0:
-                raise ParseError(f"bb.{block.number} is defined twice", self._file, at + 1, 1, "")
+                raise ParseError(f"bb.{block.number} is defined twice", self.file, at + 1, 1, "")
             seen.add(block.number)
         return function
 
     def _body(self, ordered: list[tuple[int, str]]) -> MachineFunction:
         texts = ["" if text.lstrip().startswith(("#", ";")) else text for _, text in ordered]
         start = next((at for at, text in enumerate(texts) if text.startswith("bb.")), len(texts))
-        reader = BodyReader(Source(self._file, texts), self.target, (), is_whole=False)
+        reader = BodyReader(Source(self.file, texts), self.target, (), is_whole=False)
         body = "\n".join(texts[start:])
         blocks = reader.read(old_dialect.modernize(body) if old_dialect.is_old(body) else body, start)
         return MachineFunction(UNNAMED, blocks, target=self.target)

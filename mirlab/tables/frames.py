@@ -1,25 +1,20 @@
-"""From a function that gives rows to one that gives a DataFrame.
-
-The function is the whole declaration. Its first parameter says what the table accepts, its row type's fields give the
-columns and their dtypes, and its docstring describes it.
-"""
+"""From a function that gives rows to one that gives a DataFrame."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
-from functools import cached_property, wraps
+from functools import partial, wraps
 from importlib import import_module
 from inspect import signature
-from operator import attrgetter
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any
 
 import pandas as pd
 
 from mirlab import collector
 from mirlab.errors import MirlabError
-from mirlab.history import History, Place, Step, Trace
+from mirlab.explain.table import Table
+from mirlab.history import History, Step, Trace
 from mirlab.mir import MachineFunction, Module
 
 # Notebooks would typeset the text between two registers' dollar signs as a formula.
@@ -32,7 +27,7 @@ _DTYPES: dict[object, str] = {
     int | None: "Int64",
     bool: "bool",
 }
-_DTYPES |= {float: "float64", float | None: "Float64", bool | None: "boolean"}
+_DTYPES |= {float: "float64", float | None: "Float64", bool | None: "boolean", list: "object"}
 _ACCEPTED = {History: "Trace", MachineFunction: "Step | Module | History | Trace"}
 _NEEDED = {
     History: "a History, such as run['f'], or a Trace",
@@ -40,83 +35,33 @@ _NEEDED = {
 }
 
 
-@dataclass(frozen=True)
-class Table:
-    rows: Callable[..., Iterable[Any]]
-    after: str | None
-    """For a table of one function, the pass whose result a history stands for, if not the last."""
+def _frame(table: Table, rows: Iterable[Any]) -> pd.DataFrame:
+    columns = table.by_column(list(rows))
+    return pd.DataFrame({name: pd.Series(values, dtype=_DTYPES[kind]) for name, values, kind in columns})
 
-    first: tuple[str, ...]
-    """The columns that matter most, for where not all can be seen at once."""
-    in_explorer: bool
 
-    @cached_property
-    def _types(self) -> list[Any]:
-        return list(get_type_hints(self.rows).values())
+def _of_each(table: Table, names: Iterable[str], parts: Iterable[list[Any]]) -> pd.DataFrame:
+    owned = [(name, row) for name, rows in zip(names, parts, strict=True) for row in rows]
+    frame = _frame(table, (row for _, row in owned))
+    frame.insert(0, "function", pd.Series([name for name, _ in owned], dtype="string"))
+    return frame
 
-    @property
-    def subject(self) -> type | None:
-        """`History` or `MachineFunction`, if that is all it needs. Such a table is in `survey` and the explorer."""
-        _, *others = signature(self.rows).parameters.values()
-        kind = History if History in get_args(self._types[0]) else self._types[0]
-        return kind if kind in _ACCEPTED and all(each.default is None for each in others) else None
 
-    @cached_property
-    def columns(self) -> tuple[str, ...]:
-        return tuple(name for name, _, _ in self._columns([]))
-
-    def in_order_of_use(self, columns: Iterable[str]) -> list[str]:
-        given = list(columns)
-        return [name for name in dict.fromkeys(["function", *self.first, *given]) if name in given]
-
-    @property
-    def description(self) -> str:
-        return (self.rows.__doc__ or "").partition("\n")[0]
-
-    def _columns(self, rows: list[Any]) -> Iterator[tuple[str, list[Any], str]]:
-        for name, kind in get_type_hints(get_args(self._types[-1])[0]).items():
-            values = list(map(attrgetter(name), rows))
-            if kind is Place:
-                # Where a row points: `getattr(history[step], side).instructions[position]`. The explorer follows it.
-                yield "step", [place.step for place in values], "Int64"
-                yield "position", [None if p.position < 0 else p.position for p in values], "Int64"
-                yield "side", [place.side for place in values], "string"
-            elif get_origin(kind) is tuple:
-                yield name, list(map(list, values)), "object"
-            else:
-                yield name, values, _DTYPES[kind]
-
-    def _frame(self, rows: Iterable[Any]) -> pd.DataFrame:
-        columns = self._columns(list(rows))
-        return pd.DataFrame({name: pd.Series(values, dtype=dtype) for name, values, dtype in columns})
-
-    def _rows_of(self, subject: Any, more: Sequence[Any]) -> Iterable[Any]:
-        if isinstance(subject, History) and self.subject is MachineFunction:
-            named = (step for step in subject if step.name == self.after)
-            return self.rows(next(named, subject[0 if self.after else -1]).after) if subject else ()
-        return self.rows(subject, *more)
-
-    def _of_each(self, names: Iterable[str], subjects: Iterable[object], more: Sequence[Any]) -> pd.DataFrame:
-        tables = [list(self._rows_of(each, more)) for each in subjects]
-        owners = [name for name, rows in zip(names, tables, strict=True) for _ in rows]
-        frame = self._frame(row for rows in tables for row in rows)
-        frame.insert(0, "function", pd.Series(owners, dtype="string"))
-        return frame
-
-    @collector.paused()
-    def of(self, *arguments: Any, **options: Any) -> pd.DataFrame:
-        if not self.subject:
-            return self._frame(self.rows(*arguments, **options))
-        given, *more = signature(self.rows).bind(*arguments, **options).args
-        if isinstance(given, Trace):
-            with closing(given.each()) as histories:
-                return self._of_each(given, histories, more)
-        if isinstance(given, Module) and issubclass(MachineFunction, self._types[0]):
-            return self._of_each(given, given.values(), more)
-        subject = given.after if self.subject is MachineFunction and isinstance(given, Step) else given
-        if not isinstance(subject, History | self._types[0]):
-            raise MirlabError(f"this table needs {_NEEDED[self.subject]}, not {type(given).__name__}")
-        return self._frame(self._rows_of(subject, more))
+@collector.paused()
+def frame_of(table: Table, /, *arguments: Any, **options: Any) -> pd.DataFrame:
+    if not table.subject:
+        return _frame(table, table.rows(*arguments, **options))
+    given, *more = signature(table.rows).bind(*arguments, **options).args
+    rows_of = partial(table.rows_of, [list(each) if isinstance(each, Iterator) else each for each in more])
+    if isinstance(given, Trace):
+        with closing(given.worked(rows_of)) as parts:
+            return _of_each(table, given, parts)
+    if isinstance(given, Module) and issubclass(MachineFunction, table.accepted):
+        return _of_each(table, given, map(rows_of, given.values()))
+    subject = given.after if table.subject is MachineFunction and isinstance(given, Step) else given
+    if not isinstance(subject, History | table.accepted):
+        raise MirlabError(f"this table needs {_NEEDED[table.subject]}, not {type(given).__name__}")
+    return _frame(table, rows_of(subject))
 
 
 DECLARED: dict[str, Table] = {}
@@ -139,7 +84,7 @@ def table(
 
     @wraps(declared.rows)
     def frame(*arguments: Any, **options: Any) -> pd.DataFrame:
-        return declared.of(*arguments, **options)
+        return frame_of(declared, *arguments, **options)
 
     given, *rest = signature(declared.rows).parameters.values()
     if declared.subject:

@@ -12,25 +12,14 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import IO
 
 from mirlab import limits
 from mirlab.errors import ToolError
 from mirlab.files import PathLike, decode
-
-_abandoned: ContextVar[Callable[[], bool]] = ContextVar("abandoned", default=bool)
-
-
-def stop_when(abandoned: Callable[[], bool]) -> None:
-    """End this context's tools, and start no more, once `abandoned()`. An interrupt reaches only the main thread."""
-    _abandoned.set(abandoned)
-
-
-def _stop_if_abandoned(tool: PathLike) -> None:
-    if _abandoned.get()():
-        raise ToolError(f"{tool} was stopped because its result is no longer wanted")
+from mirlab.progress import abandonment, stop_if_abandoned, stop_when
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +52,7 @@ def run(
 
     `meanwhile` is called again and again with standard error so far, and says whether it found work to do.
     """
-    _stop_if_abandoned(command[0])
+    stop_if_abandoned(command[0])
     try:
         child = subprocess.Popen(
             command,
@@ -115,7 +104,7 @@ def run(
         while threads[2].is_alive():
             if not meanwhile or not meanwhile(err):
                 threads[2].join(0.005 if meanwhile else min(0.1, timeout))
-            _stop_if_abandoned(command[0])
+            stop_if_abandoned(command[0])
             if time.monotonic() > deadline:
                 raise subprocess.TimeoutExpired(command, timeout)
         child.wait(timeout)
@@ -138,7 +127,7 @@ class Background:
 
     def _start(self) -> None:
         future: Future[Result] = Future()
-        ended, work, abandoned = threading.Event(), self._work, _abandoned.get()
+        ended, work, abandoned = threading.Event(), self._work, abandonment()
 
         def perform() -> None:
             stop_when(lambda: ended.is_set() or abandoned())
@@ -155,6 +144,10 @@ class Background:
         thread = threading.Thread(target=perform, daemon=True)
         thread.start()
         self._future, self._end = future, weakref.finalize(self, end)
+
+    def __reduce__(self) -> tuple[type, tuple[object]]:
+        """Another process gets the result, and does not run it again."""
+        return Background, (partial(replace, self.result()),)
 
     def __enter__(self) -> Background:
         return self

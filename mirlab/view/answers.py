@@ -5,7 +5,8 @@ from __future__ import annotations
 import base64
 import gzip
 import json
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from math import isfinite
 from pathlib import Path
 
 from mirlab import collector
@@ -14,11 +15,13 @@ from mirlab.analysis.liveness import live_ranges
 from mirlab.analysis.pressure import main_sets, pressure
 from mirlab.errors import MirlabError, suggest
 from mirlab.explain.allocation.budget import budget, is_exact
+from mirlab.explain.allocation.names import Names
 from mirlab.explain.emitted import emitted
 from mirlab.explain.values import moves
 from mirlab.history import History, Step, Trace
 from mirlab.mir import MachineFunction, Module
 from mirlab.names import brief, demangled
+from mirlab.progress import progress
 from mirlab.target.backends import backend_for
 from mirlab.target.facts import facts_for
 from mirlab.view.extras import EXTRAS
@@ -76,8 +79,14 @@ class Answers:
     def history(self, name: str) -> History:
         return self._histories[self.resolve(name)] if self._trace is None else self._trace[name]
 
-    def each(self) -> Generator[History, None, None]:
-        yield from self._histories.values() if self._trace is None else self._trace.each()
+    def everything(self) -> dict[str, str]:
+        """Every answer that the page can ask for."""
+        held = self.hold([["functions"], ["tables"]], {})
+        parts = map(_about, self._histories.values()) if self._trace is None else self._trace.worked(_about)
+        for name, part in zip(self.names, list(parts), strict=True):
+            held |= part
+            self.hold(self._target_tables(name), held)
+        return held
 
     def opening_function(self) -> str:
         """The one that llc failed on, if finding that out is cheap."""
@@ -158,23 +167,29 @@ class Answers:
         return requests
 
     def every_request(self, name: str) -> Iterator[Request]:
-        yield from (["tables"], ["assembly", name], ["history", name], ["moves", name], ["meanings", name])
+        yield from (["assembly", name], ["history", name], ["moves", name], ["meanings", name])
         yield from ([kind, name] for kind in (*EXTRAS, "heat"))
         payload = self._payload(name)
         yield from (
             ["layout", name, shape, room] for shape in range(len(payload.shapes.runs)) for room in ROOMS
         )
         yield from (["table", name, table] for table in _tables(History))
-        yield from self._target_tables(name)
         for snapshot in range(len(payload.functions)):
             yield ["registers", name, snapshot]
             yield from (["table", name, table, snapshot] for table in _tables(MachineFunction))
-        del self._payloads[name]
 
 
-def _shortened(cell: object) -> object:
+def _about(history: History) -> dict[str, str]:
+    answers = Answers(history)
+    requests = list(answers.every_request(history.name))
+    return answers.hold(progress(requests, len(requests), "view"), {})
+
+
+def _plain(cell: object) -> object:
     """Each of thousands of spilled values would otherwise list all the others."""
-    if not isinstance(cell, list) or len(cell) <= _LONGEST_LIST:
+    if isinstance(cell, float) and not isfinite(cell):
+        return None
+    if not isinstance(cell, list | Names) or len(cell) <= _LONGEST_LIST:
         return cell
     return [*cell[:_LONGEST_LIST], f"and {len(cell) - _LONGEST_LIST:,} more"]
 
@@ -182,11 +197,17 @@ def _shortened(cell: object) -> object:
 def _table(name: str, subject: History | MachineFunction | str, **options: object) -> Json:
     from mirlab.tables.frames import DECLARED
 
-    frame = DECLARED[name].of(subject, **options)
-    frame = frame[DECLARED[name].in_order_of_use(frame.columns)]
-    lists = {str(column): cells.map(_shortened) for column, cells in frame.items() if column == "live"}
-    split = json.loads(frame.assign(**lists).to_json(orient="split", index=False))
-    return {"columns": split["columns"], "rows": split["data"], "about": DECLARED[name].description}
+    table = DECLARED[name]
+    cells = {
+        column: list(map(_plain, values)) if kind in (list, float, float | None) else values
+        for column, values, kind in table.by_column(list(table.rows(subject, **options)))
+    }
+    columns = table.in_order_of_use(cells)
+    return {
+        "columns": columns,
+        "rows": list(zip(*map(cells.get, columns), strict=True)),
+        "about": table.description,
+    }
 
 
 def _moves(history: History) -> dict[int, Json]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from contextlib import closing
 from html import escape
 from pathlib import Path
 
@@ -18,10 +17,7 @@ def report(subject: Subject, path: files.PathLike) -> Path:
     """Write the explorer for a trace, history, step, module or function to one self-contained HTML file."""
     answers = Answers(subject)
     with files.replacing(path, answers.inputs) as file:
-        held = answers.hold([["functions"]], {})
-        with closing(answers.each()) as histories:
-            for name, _ in zip(answers.names, histories, strict=True):
-                answers.hold(answers.every_request(name), held)
+        held = answers.everything()
         failed = [name for name in answers.names if answers.history(name).failure]
         first = (failed or answers.names)[0]
         data = json.dumps({"function": first, "step": answers.opening_step(first), "answers": held})

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 from typing import NamedTuple
 
 from mirlab.analysis import pressure as analysis
@@ -13,12 +15,13 @@ from mirlab.analysis.registers import RegisterFile
 from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.explain.allocation.assignments import rounds
 from mirlab.explain.allocation.budget import budget
+from mirlab.explain.allocation.names import LONGEST_COPY, Names
 from mirlab.history import History, Step
 from mirlab.mir import MachineFunction
 from mirlab.target.facts import facts_for
 
 Subject = MachineFunction | Step | History
-Names = str | Iterable[str]
+Wanted = str | Iterable[str]
 
 
 def state_of(subject: Subject) -> tuple[MachineFunction, str]:
@@ -39,7 +42,7 @@ def state_of(subject: Subject) -> tuple[MachineFunction, str]:
     return subject, subject.name[:60]
 
 
-def picked(wanted: Names, valid: Iterable[str], problem: str) -> list[str]:
+def picked(wanted: Wanted, valid: Iterable[str], problem: str) -> list[str]:
     names, known = wanted.replace(",", " ").split() if isinstance(wanted, str) else list(wanted), list(valid)
     for name in names:
         if name not in known:
@@ -53,7 +56,7 @@ class Measured(NamedTuple):
     sets: dict[str, analysis.Pressure]
 
 
-def measured(subject: Subject, sets: Names | None) -> Measured:
+def measured(subject: Subject, sets: Wanted | None) -> Measured:
     function, _ = state_of(subject)
     if not facts_for(function.target):
         raise MirlabError(
@@ -75,11 +78,11 @@ class PressureRow:
     pressure_set: str
     pressure: int
     limit: int
-    live: tuple[str, ...]
+    live: Sequence[str]
     instruction: str
 
 
-def _live(function: MachineFunction, file: RegisterFile, name: str) -> Iterator[tuple[str, ...]]:
+def _live(function: MachineFunction, file: RegisterFile, name: str) -> Iterator[Sequence[str]]:
     """At each point, the registers that count toward a set."""
     classes, units = analysis.vregs_by_class(function).items(), file.units_of(name)
     ranges = {v: liveness(function).vregs[v] for c, vregs in classes if file.weight(c, name) for v in vregs}
@@ -88,21 +91,32 @@ def _live(function: MachineFunction, file: RegisterFile, name: str) -> Iterator[
         for register, segments in physical_segments(function).items()
         if file.facts and not units.isdisjoint(file.facts.units(register))
     }
+    begun = sorted(((*segment, name) for name, each in ranges.items() for segment in each), key=itemgetter(0))
     turns: dict[int, list[str]] = defaultdict(list)
     for register, segments in ranges.items():
         for first, last in segments:
             turns[first].append(register)
             turns[last + 1].append(register)
     live: dict[str, bool] = {}
-    names: tuple[str, ...] = ()
+    names: Sequence[str] = ()
     for point in range(2 * len(function.instructions)):
         for register in turns.get(point, ()):
             if not live.pop(register, False):
                 live[register] = True
-        yield (names := tuple(live) if point in turns else names)
+        if point in turns:
+            names = (
+                tuple(live)
+                if len(live) <= LONGEST_COPY
+                else Names(len(live), partial(_covering, begun, point))
+            )
+        yield names
 
 
-def pressure(subject: Subject, sets: Names | None = None) -> Iterator[PressureRow]:
+def _covering(segments: Sequence[tuple[int, int, str]], point: int, count: int) -> list[str]:
+    return [name for first, last, name in segments if first <= point <= last][:count]
+
+
+def pressure(subject: Subject, sets: Wanted | None = None) -> Iterator[PressureRow]:
     """One row for each instruction and pressure set: the registers needed there, the limit, and what is live.
 
     A step stands for the function after it, and a history for the function that the allocator received. `sets` are

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate, chain
 from math import ceil
 
@@ -14,6 +14,7 @@ from mirlab.analysis.liveness import covers, liveness, physical_segments
 from mirlab.analysis.peaks import Peaks
 from mirlab.analysis.pressure import pressure, vregs_by_class
 from mirlab.explain.allocation.budget import budget
+from mirlab.explain.allocation.names import listed
 from mirlab.history import History, Step
 from mirlab.mir import Instruction, MachineFunction, RegMask, Verbatim, counted
 from mirlab.target.facts import facts_for
@@ -39,6 +40,10 @@ class Shortage:
 def callee(call: Instruction) -> str:
     named = [o.text for o in call.operands if type(o) is Verbatim and o.kind in ("global", "symbol")]
     return named[0].rpartition(") ")[2] if named else "(indirect)"
+
+
+def _all_but(names: Sequence[str], at: int, count: int) -> list[str]:
+    return [*names[: min(at, count)], *names[at + 1 : count + 1]]
 
 
 def _masks(function: MachineFunction) -> dict[int, RegMask]:
@@ -168,11 +173,11 @@ class Shortages:
         names = (*(name for name in live if self._weight(name, shortage.pressure_set)), *fixed)
         return names, {name: at for at, name in enumerate(names)}
 
-    def rivals(self, vreg: str, shortage: Shortage) -> tuple[str, ...]:
+    def rivals(self, vreg: str, shortage: Shortage) -> Sequence[str]:
         """The other registers that count toward the shortage."""
         names, places = self._counted(shortage)
         at = places.get(vreg, len(names))
-        return names[:at] + names[at + 1 :]
+        return listed(len(names) - (vreg in places), partial(_all_but, names, at))
 
     def _fixed(self, shortage: Shortage) -> list[str]:
         facts, units = self._facts, self._file.units_of(shortage.pressure_set)

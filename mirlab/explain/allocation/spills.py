@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -29,7 +29,7 @@ class Spill:
     limit: int | None = None
     pressure_set: str | None = None
     squeezed_at: int | None = None
-    live: tuple[str, ...] = ()
+    live: Sequence[str] = ()
     calls: tuple[str, ...] = ()
     detail: str = "The dumps do not show which vreg this slot holds."
     instruction: str

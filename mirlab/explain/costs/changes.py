@@ -14,7 +14,7 @@ from mirlab.capture.outputs import Output, outputs
 from mirlab.errors import MirlabError, warn
 from mirlab.history import Trace
 from mirlab.names import demangled
-from mirlab.toolchain import process
+from mirlab.progress import stop_when
 
 
 @dataclass(slots=True)
@@ -83,7 +83,7 @@ def changes(a: Trace, b: Trace) -> list[Change]:
             f"changes needs two results of mirlab.trace, not {what}. compare takes one function"
         )
     abandoned = threading.Event()
-    with ThreadPoolExecutor(1, initializer=process.stop_when, initargs=(abandoned.is_set,)) as pool:
+    with ThreadPoolExecutor(1, initializer=stop_when, initargs=(abandoned.is_set,)) as pool:
         try:
             second = pool.submit(_outputs, b)
             ours, theirs = _outputs(a), second.result()

@@ -12,5 +12,8 @@ BACKEND = Backend(
     register_kinds={"SReg": "scalar", "VGPR": "vector", "AGPR": "accumulator"},
     titles={"AMDGPU": "amdgcn"},
     clang_flags=("-nogpulib",),
+    can_isolate=True,
+    reads_call_graph=True,
+    shared_by_kernels="addrspace(3) ",
     cse_ignores=_is_lane_mask,
 )

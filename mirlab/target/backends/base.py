@@ -38,7 +38,11 @@ class Backend:
     cpu_flag: str = "-mcpu"
     clang_flags: tuple[str, ...] = ()
     can_isolate: bool = False
-    """Whether its module passes are understood. GPUs, for one, pass register counts between functions."""
+    """Whether its module passes are understood."""
+    reads_call_graph: bool = False
+    """Whether a function's code depends on its callers and callees, as where they pass on register counts."""
+    shared_by_kernels: str = ""
+    """What marks a variable that is laid out for the whole module once anything but a kernel uses it."""
     merges: tuple[str, ...] = ()
     """Whether global merge groups `global` variables, and `constant` ones."""
     outlines_for_size: bool = False

@@ -1,0 +1,83 @@
+"""What a function that gives rows declares.
+
+Its first parameter says what the table accepts, its row type's fields give the columns and their types, and its
+docstring describes it. Nothing here imports pandas, so a worker process need not.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from inspect import signature
+from operator import attrgetter
+from typing import Any, get_args, get_origin, get_type_hints
+
+from mirlab.history import History, Place
+from mirlab.mir import MachineFunction
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: Callable[..., Iterable[Any]]
+    after: str | None
+    """For a table of one function, the pass whose result a history stands for, if not the last."""
+
+    first: tuple[str, ...]
+    """The columns that matter most, for where not all can be seen at once."""
+    in_explorer: bool
+
+    @cached_property
+    def _types(self) -> list[Any]:
+        return list(get_type_hints(self.rows).values())
+
+    @cached_property
+    def _fields(self) -> dict[str, Any]:
+        return get_type_hints(get_args(self._types[-1])[0])
+
+    @property
+    def accepted(self) -> Any:
+        return self._types[0]
+
+    @cached_property
+    def subject(self) -> type | None:
+        """`History` or `MachineFunction`, if that is all it needs. Such a table is in `survey` and the explorer."""
+        _, *others = signature(self.rows).parameters.values()
+        kind = History if History in get_args(self._types[0]) else self._types[0]
+        return (
+            kind
+            if kind in (History, MachineFunction) and all(each.default is None for each in others)
+            else None
+        )
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(name for name, _, _ in self.by_column([]))
+
+    def in_order_of_use(self, columns: Iterable[str]) -> list[str]:
+        given = list(columns)
+        return [name for name in dict.fromkeys(["function", *self.first, *given]) if name in given]
+
+    @property
+    def description(self) -> str:
+        return (self.rows.__doc__ or "").partition("\n")[0]
+
+    def by_column(self, rows: Sequence[Any]) -> Iterator[tuple[str, list[Any], Any]]:
+        """Each column's name, cells and type."""
+        for name, kind in self._fields.items():
+            values = list(map(attrgetter(name), rows))
+            if kind is Place:
+                # Where a row points: `getattr(history[step], side).instructions[position]`. The explorer follows it.
+                yield "step", [place.step for place in values], int | None
+                yield "position", [None if p.position < 0 else p.position for p in values], int | None
+                yield "side", [place.side for place in values], str
+            elif get_origin(kind) in (tuple, Sequence):
+                yield name, [list(each) if type(each) is tuple else each for each in values], list
+            else:
+                yield name, values, kind
+
+    def rows_of(self, more: Sequence[Any], subject: Any) -> list[Any]:
+        if isinstance(subject, History) and self.subject is MachineFunction:
+            named = (step for step in subject if step.name == self.after)
+            return list(self.rows(next(named, subject[0 if self.after else -1]).after)) if subject else []
+        return list(self.rows(subject, *more))
