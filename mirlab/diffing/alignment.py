@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 from mirlab.diffing import sequences
-from mirlab.diffing.forms import LIVENESS_FLAGS, form, is_aside, same_details
+from mirlab.diffing.forms import LIVENESS_FLAGS, differs_only_in_liveness, form, is_aside, same_details
 from mirlab.diffing.sequences import Pair, in_order
 from mirlab.mir import Block, Instruction, MachineFunction
 
 # The ways a pair of instructions can differ, as bits.
 CODE, LIVENESS, MEMORY, DEBUG, MOVED = 1, 2, 4, 8, 16
 _SLOT_SPACING = 16
+_SPELLING = attrgetter("spelling")
 
 
 def _liveness(instruction: Instruction) -> list[frozenset[str]]:
@@ -76,16 +78,21 @@ class Alignment:
         for index in range(len(self.before.blocks)) if renumbered else self.edited:
             left = self.before.spans[index]
             right = self.after.spans[self.blocks[index]] if index in self.blocks else range(0)
-            stayed = dict(self.in_order(left, right))
-            for a in left:
-                if (b := self.forward[a]) >= 0:
-                    x, y = old[a], new[b]
-                    alike = x.text == y.text and not (renumbered and "%bb." in x.text)
-                    if how := (0 if alike else self._compare(x, y)) | (0 if a in stayed else MOVED):
+            partners = self.forward[left.start : left.stop].tolist()
+            stayed: Container[int] = left if partners == list(right) else dict(self.in_order(left, right))
+            for a, b in zip(left, partners, strict=True):
+                if b >= 0:
+                    text = old[a].text
+                    alike = text == new[b].text and not (renumbered and "%bb." in text)
+                    if how := (0 if alike else self._compare(old[a], new[b])) | (0 if a in stayed else MOVED):
                         found[a] = how
         return found
 
     def _compare(self, old: Instruction, new: Instruction) -> int:
+        if [*map(_SPELLING, old.registers)] != [*map(_SPELLING, new.registers)]:
+            return DEBUG if old.is_debug else CODE
+        if "%bb." not in old.text and differs_only_in_liveness(old, new):
+            return LIVENESS
         was, now = form(old), form(new)
         retargeted = was.targets and tuple([self.numbers.get(n) for n in was.targets]) != now.targets
         if was.core != now.core or retargeted or not same_details(old, new):

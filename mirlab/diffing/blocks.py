@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
+from functools import cache
 
 from mirlab.diffing import weights
 from mirlab.diffing.forms import form
@@ -31,12 +32,14 @@ def match_blocks(before: Sequence[Block], after: Sequence[Block], addresses: boo
     new = grouped(range(len(after)), lambda i: after[i].ir_block)
     take([(a[0], new[name][0]) for name, a in old.items() if name and len(a) == len(new.get(name, ())) == 1])
 
-    votes = _shared_instructions(before, after, addresses)
+    if len(matched) == min(len(before), len(after)):
+        return matched
+    votes = _shared_instructions(before, after, addresses, matched)
     take(sorted(votes, key=lambda p: (before[p[0]].number != after[p[1]].number, -votes[p])))
 
     graphs = _neighbours(before), _neighbours(after)
     by_number = {block.number: index for index, block in enumerate(after)}
-    contents = [_content(b) for b in before], [_content(b) for b in after]
+    contents = cache(lambda a: _content(before[a])), cache(lambda b: _content(after[b]))
     while True:
         evidence: dict[tuple[int, int], float] = defaultdict(float)
         for a in range(len(before)):
@@ -49,13 +52,13 @@ def match_blocks(before: Sequence[Block], after: Sequence[Block], addresses: boo
             if (same := by_number.get(before[a].number)) is not None:
                 evidence[a, same] += weights.SAME_NUMBER
         for a, b in evidence:
-            evidence[a, b] += weights.SAME_CONTENT * (contents[0][a] == contents[1][b])
+            evidence[a, b] += weights.SAME_CONTENT * (contents[0](a) == contents[1](b))
         likely = [pair for pair, weight in evidence.items() if weight > weights.ENOUGH_FOR_BLOCKS]
         if not take(sorted(likely, key=lambda pair: -evidence[pair])):
             break
 
-    left = grouped((a for a in range(len(before)) if a not in matched), contents[0].__getitem__)
-    right = grouped((b for b in range(len(after)) if b not in taken), contents[1].__getitem__)
+    left = grouped((a for a in range(len(before)) if a not in matched), contents[0])
+    right = grouped((b for b in range(len(after)) if b not in taken), contents[1])
     take([(a[0], right[key][0]) for key, a in left.items() if len(a) == len(right.get(key, ())) == 1])
     if all(before[a].number == after[b].number for a, b in matched.items()):
         take([(a, by_number[block.number]) for a, block in enumerate(before) if block.number in by_number])
@@ -80,21 +83,25 @@ def _same_layout(before: Sequence[Block], after: Sequence[Block]) -> bool:
 
 
 def _shared_instructions(
-    before: Sequence[Block], after: Sequence[Block], addresses: bool
+    before: Sequence[Block], after: Sequence[Block], addresses: bool, matched: dict[int, int]
 ) -> Counter[tuple[int, int]]:
-    def homes(blocks: Sequence[Block]) -> dict[Hashable, int]:
+    """Between the blocks that are not matched yet. An instruction that two blocks have says nothing."""
+
+    def homes(blocks: Sequence[Block], settled: Container[int]) -> dict[Hashable, int]:
         found: dict[Hashable, int] = {}
         for index, block in enumerate(blocks):
-            for instruction in block.instructions:
+            for instruction in () if index in settled else block.instructions:
                 shape = form(instruction)
                 if not shape.is_branch:
                     found[shape.core] = index if found.get(shape.core, index) == index else -1
                     if addresses and instruction.address:
                         found[instruction.address, shape.shape] = index
-        return found
+        opcodes = {key.partition(" ")[0] for key in found if type(key) is str}
+        others = (i for index, block in enumerate(blocks) if index in settled for i in block.instructions)
+        return found | {core: -1 for i in others if i.opcode in opcodes and (core := form(i).core) in found}
 
-    new = homes(after)
-    return Counter((a, new[key]) for key, a in homes(before).items() if a >= 0 and new.get(key, -1) >= 0)
+    old, new = homes(before, matched), homes(after, set(matched.values()))
+    return Counter((a, new[key]) for key, a in old.items() if a >= 0 and new.get(key, -1) >= 0)
 
 
 _Edges = list[list[int]]

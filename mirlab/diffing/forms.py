@@ -64,6 +64,17 @@ def _reduced(instruction: Instruction) -> Form:
     )
 
 
+def _without_kills(text: str) -> str:
+    return (
+        text.replace("killed %", "%").replace("dead %", "%").replace("killed $", "$").replace("dead $", "$")
+    )
+
+
+def differs_only_in_liveness(old: Instruction, new: Instruction) -> bool:
+    """A quick test, of two texts that differ. Several passes change nothing else, in most instructions."""
+    return '"' not in old.text and _without_kills(old.text) == _without_kills(new.text)
+
+
 def same_details(old: Instruction, new: Instruction) -> bool:
     """Given the same core and targets, whether the rest of what counts as code is the same too."""
     if old.flags != new.flags:

@@ -23,6 +23,7 @@ from mirlab.target.facts import Facts, facts_for
 
 Key = Callable[[Instruction, Form], Hashable]
 _SPELLING, _IDENTITY = attrgetter("text", "in_bundle"), attrgetter("opcode", "address")
+_OPCODE = attrgetter("opcode")
 _NOTHING = MachineFunction("")
 _ASIDE = -2
 """While matching, marks an instruction that is known to have no partner."""
@@ -44,9 +45,10 @@ def align(before: MachineFunction, after: MachineFunction, *, addresses: bool = 
     for (old, sources), (new, targets) in layers:
         if sources and targets:
             matcher = _Matcher(old, new, blocks)
-            if matcher.was and matcher.now:
+            if matcher.sources and matcher.targets:
                 matcher.match(addresses)
-            edited.update(index for index, span in enumerate(old.spans) if span and span.start in matcher.was)
+            unsettled = set(matcher.sources)
+            edited.update([index for index, span in enumerate(old.spans) if span and span.start in unsettled])
             if old is before and new is after:
                 forward = matcher.forward
             else:
@@ -59,7 +61,9 @@ def align(before: MachineFunction, after: MachineFunction, *, addresses: bool = 
 
 @memoized
 def _asides(function: MachineFunction) -> list[int]:
-    return [at for at, i in enumerate(function.instructions) if i.opcode[0] in "DB" and is_aside(i)]
+    if not any(opcode.startswith(("DBG_", "BUNDLE")) for opcode in {*map(_OPCODE, function.instructions)}):
+        return []
+    return [at for at, i in enumerate(function.instructions) if is_aside(i)]
 
 
 def _layer(function: MachineFunction, aside: bool) -> tuple[MachineFunction, Sequence[int]]:
@@ -77,8 +81,6 @@ def _layer(function: MachineFunction, aside: bool) -> tuple[MachineFunction, Seq
 
 
 def _same_code(old: Block, new: Block) -> bool:
-    if old is new:
-        return True
     x, y = old.instructions, new.instructions
     return len(x) == len(y) and [*map(_SPELLING, x)] == [*map(_SPELLING, y)]
 
@@ -122,14 +124,23 @@ class _Matcher:
         old_spans, new_spans = before.spans, after.spans
         for a, b in blocks.items():
             left, right = old_spans[a], new_spans[b]
-            if _same_code(before.blocks[a], after.blocks[b]):
+            if before.blocks[a] is after.blocks[b] or _same_code(before.blocks[a], after.blocks[b]):
                 self.forward[left.start : left.stop] = right
                 self.backward[right.start : right.stop] = left
             else:
                 self.edited.append((left, right))
-        self.was = {a: form(self.old[a]) for a, b in enumerate(self.forward) if b < 0}
-        self.now = {b: form(self.new[b]) for b, a in enumerate(self.backward) if a < 0}
-        self._unmatched: tuple[Iterable[int], Iterable[int]] = self.was, self.now
+        self.sources = [a for a, b in enumerate(self.forward) if b < 0]
+        self.targets = [b for b, a in enumerate(self.backward) if a < 0]
+        self._unmatched, self._unlearned = (self.sources, self.targets), self.sources
+
+    # Many passes only edit in place, and then no forms are needed.
+    @cached_property
+    def was(self) -> dict[int, Form]:
+        return {a: form(self.old[a]) for a in self.sources}
+
+    @cached_property
+    def now(self) -> dict[int, Form]:
+        return {b: form(self.new[b]) for b in self.targets}
 
     def match(self, addresses: bool) -> None:
         self.addresses = addresses
@@ -176,7 +187,7 @@ class _Matcher:
         """Phis have no order and their copies come out reversed, so pairing them would show moves."""
         if "IsSSA" in self._after.properties or "NoPHIs" in self._before.properties:
             return
-        phis = {f.result: a for a, f in self.was.items() if self.old[a].is_phi}
+        phis = {form(self.old[a]).result: a for a in self.sources if self.old[a].is_phi}
         if not phis or any(i.is_phi for i in self.new):
             return
         self._aside = True
@@ -270,6 +281,8 @@ class _Matcher:
         """The unmatched instructions on both sides between each two that stayed in place."""
         for left, right in self._still_open():
             for before, after in gaps(in_order(links(self.forward, left, right)), left, right):
+                if not (before and after):
+                    continue
                 old = [p for p in before if self.forward[p] == -1]
                 if new := old and [p for p in after if self.backward[p] == -1]:
                     yield old, new
@@ -304,8 +317,9 @@ class _Matcher:
                 self._join(p for p in zip(group, offered[value], strict=False) if not accept or accept(*p))
 
     def _learn_renaming(self) -> None:
-        for a, old in self.was.items():
-            new = self.now.get(self.forward[a])
+        unlearned, self._unlearned = self._unlearned, [a for a in self._unlearned if self.forward[a] == -1]
+        for a in unlearned:
+            old, new = self.was[a], self.now.get(self.forward[a])
             if new and old.shape == new.shape and old.tokens != new.tokens:
                 for x, y in zip(old.tokens, new.tokens, strict=False):
                     if x != y and x[0] == "%":

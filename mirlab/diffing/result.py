@@ -87,7 +87,8 @@ class Diff:
         """How many instructions were added, removed, modified and moved."""
         old = self.before.instructions
         changes = [how for a, how in self.alignment.changes.items() if not old[a].is_bundle]
-        moved, removed = sum(how >= MOVED for how in changes), len(self.removed)
+        moved = sum([how >= MOVED for how in changes])
+        removed = len(self.removed) if -1 in self.alignment.forward else 0
         added = self.after.size - self.before.size + removed
         return {"added": added, "removed": removed, "modified": len(changes) - moved, "moved": moved}
 

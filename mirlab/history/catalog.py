@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from mirlab.files import shipped
 
@@ -127,6 +127,7 @@ def _names_by_title() -> dict[str, str]:
     return names
 
 
+@lru_cache(maxsize=1 << 12)
 def pass_name(title: str, printed: str | None = None) -> str:
     """Old logs give only a title, and some passes have no name at all; those get one made from the title."""
     # Before LLVM 16 every target's selector was registered under AMDGPU's name.
@@ -152,6 +153,7 @@ def spellings(name: str) -> list[str]:
     return [name, *(old for old, new in _RENAMED.items() if new == name)]
 
 
+@lru_cache(maxsize=1 << 12)
 def transforms(title: str) -> bool:
     return not _NOT_TRANSFORMING.search(title)
 

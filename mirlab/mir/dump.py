@@ -33,7 +33,7 @@ class DumpReader:
 
     @collector.paused()
     def read(self, text: str, first_line: int = 1) -> MachineFunction:
-        body = _SLOT_INDEX.sub("\n", text)
+        body = _SLOT_INDEX.sub("\n", text) if "\t" in text else text
         if " \n" in body[:400]:
             body = _TRAILING_SPACE.sub("\n", body)
         head, *chunks = body.partition("\n# End machine code for function ")[0].split("\nbb.")
@@ -75,7 +75,7 @@ class DumpReader:
         seen: dict[str, int] = {}
         in_bundle = False
         for _, line in lines:
-            if (instruction := known.get(line)) and instruction.in_bundle == in_bundle:
+            if (instruction := known.get(line)) is not None and instruction.in_bundle == in_bundle:
                 instructions.append(instruction)
                 continue
             text = line.strip()
@@ -86,13 +86,13 @@ class DumpReader:
                 continue
             if text == "}":
                 in_bundle = False
-            elif text.startswith("successors:"):
+            elif text[0] == "s" and text.startswith("successors:"):
                 successors, weights = syntax.parse_successors(line)
-            elif text.startswith("liveins:"):
+            elif text[0] == "l" and text.startswith("liveins:"):
                 live_ins = syntax.parse_live_ins(line)
             else:
-                opens = text.endswith(" {")
-                address, text = _split_address(text.removesuffix(" {"))
+                opens = text[-2:] == " {"
+                address, text = _split_address(text[:-2] if opens else text)
                 key: object = line
                 if address is None or opens:
                     seen[line] = seen.get(line, 0) + 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain
 from types import MappingProxyType
 from typing import Any
 
@@ -163,12 +163,12 @@ class MachineFunction:
     @cached_property
     def instructions(self) -> tuple[Instruction, ...]:
         """All of them, in layout order. An index into this is an instruction's position."""
-        return tuple([i for block in self.blocks for i in block.instructions])
+        return tuple(chain.from_iterable([block.instructions for block in self.blocks]))
 
     @cached_property
     def size(self) -> int:
         """How many instructions it has, not counting the BUNDLE that heads a group."""
-        return sum([i.opcode != "BUNDLE" for i in self.instructions])
+        return len(self.instructions) - [i.opcode for i in self.instructions].count("BUNDLE")
 
     @cached_property
     def spans(self) -> tuple[range, ...]:

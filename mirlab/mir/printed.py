@@ -7,6 +7,7 @@ that would print differently, which lets the line serve as the instruction's tex
 
 from __future__ import annotations
 
+import re
 from functools import lru_cache
 from typing import Any, cast
 
@@ -19,13 +20,15 @@ from mirlab.mir.operands import MemoryOperand, Operand, Register
 _Draft = type("_Draft", (), {"__slots__": Instruction.__slots__})
 
 
+_PUNCTUATED = re.compile(r"[^\w %$.:]|::|^(?:pcsections|mmra)")
+
+
 class _Irregular(Exception):
     pass
 
 
-@lru_cache(maxsize=1 << 16)
-def _operand(text: str, is_result: bool = False) -> Operand:
-    if syntax.split(text)[0].ended_by or syntax.ATTACHMENT.match(text):
+def _whole_operand(text: str, is_result: bool) -> Operand:
+    if _PUNCTUATED.search(text) and (syntax.split(text)[0].ended_by or syntax.ATTACHMENT.match(text)):
         raise _Irregular
     operand = syntax.parse_operand(text.strip(), is_result)
     if str(operand) != text or (is_result and cast(Register, operand).is_implicit):
@@ -33,17 +36,30 @@ def _operand(text: str, is_result: bool = False) -> Operand:
     return operand
 
 
+@lru_cache(maxsize=1 << 16)
+def _operand(text: str) -> Operand:
+    return _whole_operand(text, False)
+
+
 @lru_cache(maxsize=1 << 15)
 def _results(text: str) -> tuple[Operand, ...]:
-    return tuple([_operand(piece, True) for piece in text.split(", ")])
+    return tuple([_whole_operand(piece, True) for piece in text.split(", ")])
 
 
 @lru_cache(maxsize=1 << 12)
-def _head(text: str) -> tuple[tuple[str, ...], str]:
-    *flags, opcode = text.split()
-    if " ".join([*flags, opcode]) != text or opcode == "CFI_INSTRUCTION":
+def _is_opcode(word: str) -> bool:
+    """Without a doubt, since a flag starts in lower case."""
+    return word[:1].isupper() and word != "CFI_INSTRUCTION" and bool(syntax.OPCODE.fullmatch(word))
+
+
+def _head(text: str) -> tuple[tuple[str, ...], str, str]:
+    """The flags, the opcode, and what follows."""
+    head = syntax.OPCODE.match(text.partition(",")[0])
+    *flags, opcode = head[0].split() if head else ["CFI_INSTRUCTION"]
+    lead = " ".join([*flags, opcode, ""])
+    if opcode == "CFI_INSTRUCTION" or not f"{text} ".startswith(lead) or text == lead:
         raise _Irregular
-    return tuple(flags), opcode
+    return tuple(flags), opcode, text[len(lead) :]
 
 
 @lru_cache(maxsize=1 << 14)
@@ -57,18 +73,18 @@ def _memory(text: str) -> tuple[MemoryOperand, ...]:
 def _regular(text: str) -> Any:
     code, _, comment = text.partition(";")
     operation, has_memory, accesses = code.partition(" :: ")
-    results, has_results, rest = operation.rpartition(" = ")
-    head = syntax.OPCODE.match(rest.partition(",")[0])
-    if not head or len(text) > limits.LINE_LENGTH or syntax.with_plain_names(text) != text:
+    results, has_results, operation = operation.rpartition(" = ")
+    if len(text) > limits.LINE_LENGTH or ("%stack." in text and syntax.with_plain_names(text) != text):
         raise _Irregular
-    rest = rest[head.end() :]
-    if rest and rest[0] != " ":
-        raise _Irregular
-    pieces = rest[1:].split(", ") if rest else []
-    located = pieces and pieces[-1].startswith("debug-location !") and pieces[-1][16:].isdigit()
     draft = _Draft()
+    draft.flags, (draft.opcode, _, rest) = (), operation.partition(" ")
+    if not rest or not _is_opcode(draft.opcode):
+        draft.flags, draft.opcode, rest = _head(operation)
+    pieces = rest.split(", ") if rest else []
+    located = (
+        "debug-location !" in rest and pieces[-1].startswith("debug-location !") and pieces[-1][16:].isdigit()
+    )
     draft.attachments = (pieces.pop(),) if located else ()
-    draft.flags, draft.opcode = _head(head[0])
     draft.operands = operands = (*(_results(results) if has_results else ()), *map(_operand, pieces))
     draft.registers = tuple([o for o in operands if type(o) is Register])
     draft.memory = _memory(accesses) if has_memory else ()

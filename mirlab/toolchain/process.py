@@ -21,6 +21,8 @@ from mirlab.errors import ToolError
 from mirlab.files import PathLike, decode
 from mirlab.progress import abandonment, stop_if_abandoned, stop_when
 
+_TRICKLE = 1 << 12
+
 
 @dataclass(frozen=True, slots=True)
 class Result:
@@ -67,8 +69,8 @@ def run(
     except (OSError, ValueError) as error:
         raise ToolError(f"cannot run {command[0]}: {getattr(error, 'strerror', error)}") from None
 
-    if meanwhile and child.stderr:
-        # While `meanwhile` holds the GIL nobody drains the pipe, and a small one stalls the tool. Only Linux
+    if child.stderr:
+        # While another thread holds the GIL nobody drains the pipe, and a small one stalls the tool. Only Linux
         # can enlarge it, and may refuse.
         with suppress(OSError, AttributeError):
             fcntl.fcntl(child.stderr, fcntl.F_SETPIPE_SZ, 1 << 20)
@@ -85,8 +87,11 @@ def run(
 
     def drain(pipe: IO[bytes], into: bytearray) -> None:
         with pipe:
-            while chunk := os.read(pipe.fileno(), 1 << 20) if meanwhile else pipe.read(1 << 20):
+            while chunk := os.read(pipe.fileno(), 1 << 20):
                 into += chunk
+                if len(chunk) < _TRICKLE < len(into):
+                    # LLVM writes some dumps a word at a time. Waking for each word costs both sides more than the word.
+                    time.sleep(0.002)
                 if len(into) > limits.CAPTURE_BYTES:
                     stopped.append(f"printed more than the limit of {limits.CAPTURE_BYTES >> 20} MB")
                     return kill()
