@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
+from mirlab.progress import stop_if_abandoned
+
 P = ParamSpec("P")
 S = TypeVar("S")
 T = TypeVar("T")
@@ -16,6 +18,9 @@ def memoized(analysis: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[S
     @wraps(analysis)
     def cached(subject: S, /, *more: P.args, **named: P.kwargs) -> T:
         memo: dict[object, T] = vars(subject).setdefault(name, {})
-        return memo[more] if more in memo else memo.setdefault(more, analysis(subject, *more, **named))
+        if more in memo:
+            return memo[more]
+        stop_if_abandoned(analysis.__name__)
+        return memo.setdefault(more, analysis(subject, *more, **named))
 
     return cached

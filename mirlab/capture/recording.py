@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from mirlab.capture import assembly, flags, remarks
-from mirlab.capture.ahead import read_ahead
+from mirlab.capture.ahead import ReadAhead
 from mirlab.capture.company import logs_by_function
 from mirlab.capture.compiles import Compile
 from mirlab.capture.pipeline import ALWAYS_RUN, pipeline_names, pipeline_titles
@@ -56,17 +56,21 @@ def record(compile_: Compile, function: str, extra: Sequence[str], data: bytes) 
     )
     reader = DumpReader(f"<{engine.tool.name} output>", program.target)
     asked = [*everything, *(_sparing_analyses(compile_) if large else ())]
-    if compile_.wants_remarks:
-        result, yaml = compile_.run_for_remarks(remarks.asking(asked), data)
-    else:
-        with Meter(None, "dump") as meter:
-            result, yaml = compile_.run(asked, data, read_ahead(reader, meter) if large else None), ""
+    with Meter(None, "dump") as meter:
+        ahead = ReadAhead(reader, meter)
+        if compile_.wants_remarks:
+            result, yaml = compile_.run_for_remarks(remarks.asking(asked), data)
+        else:
+            # Where many functions are captured at once, no core is idle.
+            is_awaited = large and meter.is_watched and not compile_.company
+            result, yaml = compile_.run(asked, data, ahead if is_awaited else None), ""
     printed, output = result.stderr, result.stdout
     if compile_.company and result.ok:
         printed = compile_.once(("logs", printed), lambda: logs_by_function(result.stderr)).get(function, b"")
     index = log.scan(io.BytesIO(printed))
     found = index.functions.get(function) or FunctionLog(function)
-    steps = StepBuilder(found, reading(printed), reader).build()
+    steps = StepBuilder(found, reading(printed), reader, ahead.snapshots).build()
+    ahead.hand_over(steps)
     stops = flags.only(engine.all_flags(extra), (*flags.STOPS, *flags.LISTS_PASSES))
     emitted = (
         {}

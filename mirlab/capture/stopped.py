@@ -20,6 +20,7 @@ from mirlab.mir.dump import DumpReader
 from mirlab.mir.reader import read_text
 
 _DOCUMENT = re.compile(rb"^(?=---)", re.M)
+_UNINDENTED = re.compile(rb"\n(?!  |\n)")
 _NAME = re.compile(rb"^name: .*", re.M)
 _DIAGNOSTIC = re.compile(r"error: (?:<stdin>:\d+:\d+: ?)?(.*)(?:\n(.*)\n *\^)?")
 _WIDEST_GAP = 100_000
@@ -70,8 +71,10 @@ def document_of(output: bytes, name: str) -> str:
 
 def ir_of(output: bytes) -> str:
     """The IR that llc writes ahead of MIR. Empty if there is none."""
-    text = re.search(r"^--- \|\n((?:(?:  .*)?\n)*)", output.decode(errors="surrogateescape"), re.M)
-    return re.sub("(?m)^  ", "", text[1]) if text else ""
+    start = re.search(rb"^--- \|(?=\n)", output, re.M)
+    end = start and _UNINDENTED.search(output, start.end())
+    text = output[start.end() : end.start() + 1 if end else None] if start else b""
+    return text.replace(b"\n  ", b"\n")[1:].decode(errors="surrogateescape")
 
 
 def _written(function: MachineFunction) -> bytes:

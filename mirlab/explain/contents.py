@@ -9,6 +9,7 @@ from mirlab.analysis import vregs as analysis
 from mirlab.analysis.graph import graph
 from mirlab.history import History, catalog
 from mirlab.mir import Block, MachineFunction
+from mirlab.progress import progress
 from mirlab.target.facts import facts_for
 
 
@@ -38,7 +39,9 @@ def passes(history: History) -> Iterator[Pass]:
     """One row for each run of a pass: how it changed the function, and the size it left it at."""
     names: dict[int, set[str]] = {}
     last, sizes = None, (0, 0, 0)
-    for step, phase in zip(history, catalog.phases([step.name for step in history]), strict=True):
+    for step, phase in zip(
+        progress(history, len(history), "pass"), catalog.phases([step.name for step in history]), strict=True
+    ):
         if step.after is not last:
             # Most blocks outlast many steps.
             last = step.after

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from itertools import dropwhile
 
 from mirlab.errors import ParseError
@@ -30,8 +31,10 @@ def _from_the_selector(steps: list[Step]) -> list[Step]:
 
 
 class StepBuilder:
-    def __init__(self, log: FunctionLog, read: Read, reader: DumpReader) -> None:
-        self._log, self._read, self._reader = log, read, reader
+    def __init__(
+        self, log: FunctionLog, read: Read, reader: DumpReader, parsed: Mapping[Span, Snapshot] | None = None
+    ) -> None:
+        self._log, self._read, self._reader, self._parsed = log, read, reader, parsed or {}
         self._state = Snapshot.of(MachineFunction(log.name, target=reader.target))
         self._span: Span | None = None
         self._steps: list[Step] = []
@@ -147,7 +150,7 @@ class StepBuilder:
                 line = e.line + _lines_before(self._read, dump.start)
                 raise ParseError(e.message, e.file, line, e.column, e.text) from None
 
-        return Snapshot(parse)
+        return self._parsed.get(dump) or Snapshot(parse)
 
     def _step(self, entry: Entry, dump: Span | None, note: str = "", certain: bool = True) -> None:
         after = self._snapshot(dump)

@@ -26,7 +26,8 @@ from mirlab.target.backends import backend_for
 from mirlab.target.facts import facts_for
 from mirlab.view.extras import EXTRAS
 from mirlab.view.marks import heats
-from mirlab.view.payload import ROOMS, Json, Payload
+from mirlab.view.payload import Json, Payload, is_large, summary
+from mirlab.view.shapes import ROOMS
 
 Subject = Trace | History | Step | Module | MachineFunction
 Request = Sequence[object]
@@ -45,7 +46,9 @@ def _as_history(step: Step) -> History:
 
 
 class Answers:
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Subject, *, is_live: bool = False) -> None:
+        """`is_live` says that the page can come back for more."""
+        self._is_live = is_live
         self.first_step: int | None = None
         self._trace = subject if isinstance(subject, Trace) else None
         self._histories: dict[str, History] = {}
@@ -100,11 +103,12 @@ class Answers:
 
     def _payload(self, name: str) -> Payload:
         if name not in self._payloads:
-            self._payloads[name] = Payload(self.history(name))
+            history = self.history(name)
+            self._payloads.setdefault(name, Payload(history, in_parts=self._is_live and is_large(history)))
         return self._payloads[name]
 
     def selectable(self, name: str) -> set[str]:
-        return self._payload(name).selectable()
+        return self._payload(name).selectable
 
     @collector.paused()
     def answer(self, request: Request) -> bytes:
@@ -131,6 +135,10 @@ class Answers:
                 return {"ofSnapshot": _tables(MachineFunction), "ofHistory": _tables(History)}
             case ["history", str(name)]:
                 return self._payload(name).json() | {"targetTables": self._target_tables(name)}
+            case ["step", str(name), int(index), *had]:
+                return self._payload(name).part([index], [each for each in had if isinstance(each, int)])
+            case ["summary", str(name), int(index)]:
+                return summary(self.history(name)[index])
             case ["register_classes", str(target)]:
                 return _table("register_classes", target)
             case ["copy_matrix", str(target), str(cpu), str(features), str(llc)]:
@@ -141,18 +149,17 @@ class Answers:
                 return self._payload(name).meanings()
             case [str(kind), str(name)] if kind in EXTRAS:
                 return EXTRAS[kind](self.history(name))
-            case ["heat", str(name)]:
-                return {
-                    "snapshots": [heats(each, frequencies(each)) for each in self._payload(name).functions]
-                }
+            case ["heat", str(name), int(snapshot)]:
+                function = self._payload(name).states[snapshot].function
+                return {"blocks": heats(function, frequencies(function))}
             case ["moves", str(name)]:
                 return {"moves": _moves(self.history(name))}
             case ["assembly", str(name)]:
                 return _assembly(self.history(name))
             case ["registers", str(name), int(snapshot)]:
-                return _registers(self.history(name), self._payload(name).functions[snapshot])
+                return _registers(self.history(name), self._payload(name).states[snapshot].function)
             case ["table", str(name), str(table), int(snapshot)] if table in _tables(MachineFunction):
-                return _table(table, self._payload(name).functions[snapshot])
+                return _table(table, self._payload(name).states[snapshot].function)
             case ["table", str(name), str(table)] if table in _tables(History):
                 return _table(table, self.history(name))
         raise MirlabError(f"the explorer asked for something unknown: {request}")
@@ -166,23 +173,28 @@ class Answers:
             requests.append(["copy_matrix", history.target, *history.origin.processor, llc.name])
         return requests
 
+    def first_requests(self, name: str) -> Iterator[Request]:
+        yield from (["functions"], ["history", name])
+        if is_large(self.history(name)):
+            yield ["step", name, self.opening_step(name)]
+
     def every_request(self, name: str) -> Iterator[Request]:
+        """Answer each before taking the next: the history tells how many layouts there are."""
         yield from (["assembly", name], ["history", name], ["moves", name], ["meanings", name])
-        yield from ([kind, name] for kind in (*EXTRAS, "heat"))
+        yield from ([kind, name] for kind in EXTRAS)
         payload = self._payload(name)
         yield from (
             ["layout", name, shape, room] for shape in range(len(payload.shapes.runs)) for room in ROOMS
         )
         yield from (["table", name, table] for table in _tables(History))
-        for snapshot in range(len(payload.functions)):
-            yield ["registers", name, snapshot]
+        for snapshot in range(len(payload.states)):
+            yield from (["registers", name, snapshot], ["heat", name, snapshot])
             yield from (["table", name, table, snapshot] for table in _tables(MachineFunction))
 
 
 def _about(history: History) -> dict[str, str]:
     answers = Answers(history)
-    requests = list(answers.every_request(history.name))
-    return answers.hold(progress(requests, len(requests), "view"), {})
+    return answers.hold(progress(answers.every_request(history.name), None, "view"), {})
 
 
 def _plain(cell: object) -> object:

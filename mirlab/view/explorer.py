@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from numbers import Integral
 from typing import Any
 
@@ -11,8 +12,9 @@ from IPython.display import publish_display_data
 
 from mirlab.errors import MirlabError, suggest
 from mirlab.history import History, Step
+from mirlab.progress import stop_if_abandoned, stop_when
 from mirlab.view import bundle, listings
-from mirlab.view.answers import Answers, Subject
+from mirlab.view.answers import Answers, Request, Subject
 
 PANES = ("diff", "cfg", "tables", "registers", "assembly")
 
@@ -61,11 +63,13 @@ class Explorer(anywidget.AnyWidget):
     """The first answers, so that the diffs show while the kernel is busy with later cells, or gone."""
 
     def __init__(self, subject: Subject, function: str | None = None) -> None:
-        self._answers = Answers(subject)
+        self._answers = Answers(subject, is_live=True)
         name = self._answers.resolve(function or self._answers.opening_function())
-        held = self._answers.hold([["functions"], ["history", name]], {})
+        held = self._answers.hold(self._answers.first_requests(name), {})
         super().__init__(function=name, step=self._answers.opening_step(name), _held=held)
         self._id = self.model_id
+        self._answering = threading.Lock()
+        self._wanted: set[str] = set()
         self.on_msg(self._receive)
 
     @property
@@ -122,16 +126,28 @@ class Explorer(anywidget.AnyWidget):
 
     def _receive(self, _: object, message: dict[str, Any], buffers: object) -> None:
         if "request" in message:
-            self._reply(message)
+            self._wanted.add(message["id"])
+            threading.Thread(
+                target=self._reply, args=(message["id"], message["request"]), daemon=True
+            ).start()
+        elif "stop" in message:
+            self._wanted.difference_update(message["stop"])
         elif message["turn"] == self._turn:
             self._note(message["shown"])
 
-    def _reply(self, message: dict[str, Any]) -> None:
+    def _reply(self, key: str, request: Request) -> None:
+        """On a thread of its own, so that the page's Stop can arrive meanwhile."""
+        stop_when(lambda: key not in self._wanted, lambda words: self.send({"id": key, "progress": words}))
         try:
-            self.send({"id": message["id"]}, [self._answers.answer(message["request"])])
-        except BaseException as error:
-            self.send({"id": message["id"], "error": f"{type(error).__name__}: {error}"})
-            raise
+            with self._answering:
+                stop_if_abandoned("the request")
+                self.send({"id": key}, [self._answers.answer(request)])
+        except Exception as error:
+            self.send({"id": key, "error": f"{type(error).__name__}: {error}"})
+            if key in self._wanted:
+                raise
+        finally:
+            self._wanted.discard(key)
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})

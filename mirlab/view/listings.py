@@ -15,6 +15,7 @@ from mirlab.history.ir_steps import IrStep, IrSteps
 from mirlab.hunt import Bisection
 from mirlab.mir import Block, Instruction, MachineFunction, Module, counted
 from mirlab.view import bundle, marks, tokens
+from mirlab.view.payload import is_large
 
 _MOST_ROWS, _MOST_SAID = 600, 100_000
 _CONTEXT = 2
@@ -199,7 +200,12 @@ LISTINGS: dict[type, Callable[[Any], str]] = {
 
 def overview(history: History, index: int) -> str:
     """What stands in for the explorer: the passes that changed something, and one step."""
-    changed = "".join(f"<li><b>{escape(s.label)}</b>: {escape(s.summary)}</li>" for s in history if s.changed)
+    if is_large(history):
+        changed = "".join(f"<li><b>{escape(s.label)}</b></li>" for s in history if s.start is not s.end)
+    else:
+        changed = "".join(
+            f"<li><b>{escape(s.label)}</b>: {escape(s.summary)}</li>" for s in history if s.changed
+        )
     return page(
         _caption(history.name, "(run this cell for the interactive explorer)")
         + (failure(history.failure) if history.failure else "")

@@ -1,87 +1,54 @@
-"""A history as the front end needs it. Each distinct line is sent once, so stepping never waits for Python."""
+"""A history as the front end needs it. Each distinct line is sent once.
+
+Most go whole, so that stepping never waits for Python. A large one goes as an outline, and then a step at a time.
+"""
 
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 from mirlab.analysis.graph import graph
 from mirlab.explain.lineage import events
 from mirlab.explain.meanings import meaning, members
-from mirlab.history import History, Step, catalog
+from mirlab.history import History, Snapshot, Step, catalog
 from mirlab.history.passes import PassRun
 from mirlab.history.tracking import Link, heirs, link_to, links_from
-from mirlab.mir import Block, Instruction, MachineFunction
+from mirlab.mir import Block, Instruction, Register, Verbatim
+from mirlab.progress import progress
 from mirlab.target.backends import backend_for
 from mirlab.target.facts import facts_for
-from mirlab.view import layout, marks
+from mirlab.view import marks
+from mirlab.view.shapes import Shapes
 from mirlab.view.sources import source_lines
-from mirlab.view.tokens import DEBUG, LIVENESS, MEMORY, VREG, tokens
+from mirlab.view.tokens import tokens
 
 Json = dict[str, Any]
-PLAIN, ROOMY, FOLDED = ROOMS = range(3)
-"""What a block's box has room for: its code, flags and memory operands too, or only its header."""
 _MOST_MESSAGES = 2000
+_LARGE = 3000
 
 
-class Shapes:
-    """Snapshots grouped into runs with the same graph. A run shares one layout, so its blocks hold still."""
-
-    def __init__(self) -> None:
-        self.runs: list[list[tuple[MachineFunction, list[int]]]] = []
-        """Each member, and for each of its blocks the index of that block in the run's first member."""
-
-    def add(self, function: MachineFunction, step: Step | None) -> tuple[int, list[int]]:
-        slots = self._carried(function, step) if step and self.runs else None
-        if slots is None:
-            slots = list(range(len(function.blocks)))
-            self.runs.append([])
-        self.runs[-1].append((function, slots))
-        return len(self.runs) - 1, slots
-
-    def _carried(self, function: MachineFunction, step: Step) -> list[int] | None:
-        last, slots = self.runs[-1][-1]
-        pairs = step.alignment
-        if last is not step.before or not len(last.blocks) == len(function.blocks) == len(pairs.blocks):
-            return None
-        if any("successors" in pairs.header_changes(pair) for pair in pairs.block_pairs()):
-            return None
-        return [slots[a] for a in sorted(pairs.blocks, key=pairs.blocks.__getitem__)]
-
-    def layout(self, run: int, room: int) -> Json:
-        hidden = "" if room == ROOMY else LIVENESS + MEMORY + DEBUG
-        first = self.runs[run][0][0]
-        conditions = backend_for(first.target).conditions
-        sizes = dict.fromkeys(range(len(first.blocks)), (0, 0))
-        members = {
-            id(b): (b, slot)
-            for each, slots in self.runs[run]
-            for b, slot in zip(each.blocks, slots, strict=True)
-        }
-        for block, slot in members.values():
-            drawn = Block(block.number, name=block.name) if room == FOLDED else block
-            columns, lines = layout.box_size(drawn, hidden, conditions)
-            sizes[slot] = max(sizes[slot][0], columns), max(sizes[slot][1], lines)
-        placed = layout.lay_out(first, sizes)
-        return {"width": placed.width, "height": placed.height, "boxes": placed.boxes, "edges": placed.edges}
+def is_large(history: History) -> bool:
+    """Whether comparing all its passes would keep the first view waiting."""
+    return bool(history) and max(history[0].after.size, history[-1].after.size) > _LARGE
 
 
 class Payload:
-    def __init__(self, history: History) -> None:
-        self._history = history
+    """Words, lines, blocks and snapshots are numbered as they are first needed, and keep their numbers."""
+
+    def __init__(self, history: History, *, in_parts: bool) -> None:
+        self._history, self._in_parts = history, in_parts
+        self._words: dict[str, int] = {}
         self._lines: dict[tuple[Instruction, str | None], int] = {}
         self._blocks: dict[int, int] = {}
         self._block_table: list[Json] = []
-        self._numbers: dict[int, int] = {}
-        self._snapshots: list[Json] = []
-        self.functions: list[MachineFunction] = []
+        self.states = list(dict.fromkeys(state for step in history for state in (step.start, step.end)))
+        self._numbers = {state: number for number, state in enumerate(self.states)}
+        self._snapshots: dict[int, Json] = {}
         self.shapes = Shapes()
-        names = [step.name for step in history]
-        self._steps = [
-            self._step(step, phase) for step, phase in zip(history, catalog.phases(names), strict=True)
-        ]
 
     def _block(self, block: Block) -> int:
         if id(block) not in self._blocks:
@@ -100,60 +67,85 @@ class Payload:
             )
         return self._blocks[id(block)]
 
-    def _snapshot(self, function: MachineFunction, step: Step | None) -> int:
-        if id(function) not in self._numbers:
-            self._numbers[id(function)] = len(self._snapshots)
-            self.functions.append(function)
-            drawn = function.with_stubs
-            shape, slots = self.shapes.add(drawn, step)
-            edges = graph(drawn)
-            self._snapshots.append(
-                {
-                    "blocks": [self._block(block) for block in drawn.blocks],
-                    "depths": [edges.loop_depth[block.number] for block in drawn.blocks],
-                    "shape": shape,
-                    "slots": slots,
-                    "problems": marks.problems(function),
-                    "present": len(function.blocks),
-                    "frame": list(map(str, function.frame)),
-                }
-            )
-        return self._numbers[id(function)]
+    def _snapshot(self, state: Snapshot, step: Step | None) -> int:
+        if (number := self._numbers[state]) not in self._snapshots:
+            function, drawn = state.function, state.function.with_stubs
+            depths, problems = graph(drawn).loop_depth, marks.problems(function)
+            shape, slots = self.shapes.add(drawn, None if self._in_parts else step)
+            self._snapshots[number] = {
+                "blocks": [self._block(block) for block in drawn.blocks],
+                "depths": [depths[block.number] for block in drawn.blocks],
+                "shape": shape,
+                "slots": slots,
+                "problems": problems,
+                "present": len(function.blocks),
+                "frame": list(map(str, function.frame)),
+            }
+        return number
 
-    def _step(self, step: Step, phase: str) -> Json:
+    def _outline(self, step: Step, phase: str) -> Json:
+        """What is known without reading a dump."""
         return {
             "name": step.name,
             "run": step.run,
             "title": step.title,
             "phase": phase,
             "explanation": step.explanation,
-            "note": step.note,
             "python": step.is_python,
-            "changed": step.changed,
+            "changed": step.start is not step.end,
             "shown": step.is_shown,
-            "summary": step.summary,
             "messages": messages(step),
-            "before": self._snapshot(step.before, None),
-            "after": self._snapshot(step.after, step),
-            "diff": None if step.before is step.after else _diff(step),
+            "before": self._numbers[step.start],
+            "after": self._numbers[step.end],
         }
 
-    def _sources(self) -> Json:
-        """For each file, the stretches of it that the function's instructions point to."""
+    def _code(self, snapshots: Iterable[int]) -> tuple[set[int], set[int]]:
+        """The numbers of their blocks and lines."""
+        blocks = {block for number in snapshots for block in self._snapshots[number]["blocks"]}
+        return blocks, {line for block in blocks for line in self._block_table[block]["lines"]}
+
+    def part(self, indexes: Sequence[int], had: Collection[int] = ()) -> Json:
+        """Some steps with their code, except for the snapshots that the page has and what it knows from those."""
+        steps, wanted = {}, set()
+        for step in progress([self._history[index] for index in indexes], len(indexes), "pass"):
+            wanted |= {self._snapshot(step.start, None), self._snapshot(step.end, step)}
+            diff = None if step.start is step.end else _diff(step)
+            steps[step.index] = summary(step) | {"note": step.note, "diff": diff}
+        blocks, numbers = map(set.difference, self._code(wanted), self._code(had))
+        lines = {n: instruction for n, (instruction, _) in enumerate(self._lines) if n in numbers}
+        conditions, words = backend_for(self._history.target).conditions, self._words
+        spelled = {n: [words.setdefault(t, len(words)) for t in tokens(i)] for n, i in lines.items()}
+        used, places = (
+            set().union(*spelled.values()),
+            {n: _place(i.location) for n, i in lines.items() if i.location},
+        )
+        return {
+            "words": {n: word for word, n in words.items() if n in used},
+            "lines": spelled,
+            "places": places,
+            "bundled": {n: True for n, i in lines.items() if i.in_bundle},
+            "notes": {n: found for n, i in lines.items() if (found := conditions(i))},
+            "units": self._units(lines.values()),
+            "sources": self._sources(filter(None, places.values())),
+            "blocks": {n: self._block_table[n] for n in sorted(blocks)},
+            "snapshots": {n: self._snapshots[n] for n in sorted(wanted.difference(had))},
+            "steps": steps,
+        }
+
+    def _sources(self, places: Iterable[tuple[str, int]]) -> Json:
+        """For each file, the stretches of it that instructions point to."""
         wanted: dict[str, set[int]] = defaultdict(set)
-        for _, location in self._lines:
-            if (place := _place(location)) is not None:
-                wanted[place[0]].update(range(place[1] - 3, place[1] + 4))
+        for file, line in places:
+            wanted[file].update(range(line - 3, line + 4))
         sources = {}
         for file, numbers in wanted.items():
             lines = source_lines(self._history, file)
             sources[file] = {n: lines[n - 1][:400] for n in sorted(numbers) if 0 < n <= len(lines)}
         return sources
 
-    @cached_property
-    def units(self) -> dict[str, list[int]]:
+    def _units(self, instructions: Iterable[Instruction]) -> dict[str, list[int]]:
         """Of the physical registers in the code, and of those that alias one and are not tuples."""
-        named = {r.name for i, _ in self._lines for r in i.registers if r.is_physical}
+        named = {r.name for i in instructions for r in i.registers if r.is_physical}
         if (facts := facts_for(self._history.target)) is None:
             return {name: [] for name in named}
         used = {unit for name in named for unit in facts.units(name)}
@@ -161,20 +153,22 @@ class Payload:
         aliases = (name for name in plain if not used.isdisjoint(facts.units(name)))
         return {name: facts.units(name) for name in sorted({*named, *aliases})}
 
+    @cached_property
+    def _instructions(self) -> list[Instruction]:
+        return list({id(i): i for state in self.states for i in state.function.instructions}.values())
+
+    @cached_property
     def selectable(self) -> set[str]:
         """The registers and stack objects."""
-        words = {
-            t
-            for i, _ in self._lines
-            for t in tokens(i)
-            if t[0] == VREG or "%stack." in t or "%fixed-stack." in t
-        }
-        return {word[1:] for word in words} | set(self.units)
+        operands = {id(o): o for i in self._instructions for o in i.operands}.values()
+        names = {o.name for o in operands if type(o) is Register and o.is_virtual}
+        names |= {o.text for o in operands if type(o) is Verbatim and o.kind == "stack"}
+        return names | set(self._units(self._instructions))
 
     def meanings(self) -> Json:
         target = self._history.target
-        opcodes = {name: meaning(name, target) for name in sorted({i.opcode for i, _ in self._lines})}
-        named = {r.constraint for i, _ in self._lines for r in i.registers}
+        opcodes = {name: meaning(name, target) for name in sorted({i.opcode for i in self._instructions})}
+        named = {r.constraint for i in self._instructions for r in i.registers}
         named |= {reg_class for each in opcodes.values() for _, reg_class in each.roles}
         classes = facts.classes if (facts := facts_for(target)) else {}
         return {
@@ -184,9 +178,7 @@ class Payload:
 
     def json(self) -> Json:
         history, failure = self._history, self._history.failure
-        conditions = backend_for(history.target).conditions
-        words: dict[str, int] = {}
-        lines = [[words.setdefault(t, len(words)) for t in tokens(i)] for i, _ in self._lines]
+        phases = catalog.phases([step.name for step in history])
         return {
             "name": history.name,
             "ir": history.ir,
@@ -200,17 +192,20 @@ class Payload:
                 "position": marks.blamed(failure, history[history.failed_at].after) if history else None,
                 "step": history.failed_at,
             },
-            "words": list(words),
-            "lines": lines,
-            "places": [_place(location) for _, location in self._lines],
-            "bundled": [n for n, (i, _) in enumerate(self._lines) if i.in_bundle],
-            "notes": {n: found for n, (i, _) in enumerate(self._lines) if (found := conditions(i))},
-            "units": self.units,
-            "sources": self._sources(),
-            "blocks": self._block_table,
-            "snapshots": self._snapshots,
-            "steps": self._steps,
+            "steps": list(map(self._outline, history, phases)),
+            "part": None if self._in_parts else self.part(range(len(history))),
         }
+
+
+def summary(step: Step) -> Json:
+    """What the list of passes shows. `edits` counts instructions by the ways in which they differ."""
+    counts, edits = Counter[str](), Counter[int]()
+    if step.start is not step.end:
+        old = step.before.instructions
+        counts.update(step.diff.counts)
+        edits.update(how for a, how in step.alignment.changes.items() if not old[a].is_bundle)
+    tally = {"added": counts["added"], "removed": counts["removed"], "edits": edits}
+    return {"changed": step.changed, "summary": step.summary, "tally": tally}
 
 
 def messages(step: PassRun) -> str:
@@ -240,9 +235,6 @@ def _diff(step: Step) -> Json:
     return {
         "links": runs,
         "aspects": pairs.changes,
-        "added": step.diff.counts["added"],
-        "removed": step.diff.counts["removed"],
-        "headers": [a for a in pairs.changes if step.before.instructions[a].is_bundle],
         "blocks": [[*pair, pairs.header_changes(pair)] for pair in pairs.block_pairs()],
         "onward": {a: [min(heirs(links), default=-1), _told(links)] for a, links in onward.items()},
         "back": {link.after: [link.before, _told([link])] for link in back},

@@ -69,6 +69,7 @@ def without(pieces: Tokens, kinds: str) -> Tokens:
     return tuple([piece for piece in pieces if piece[0] not in kinds])
 
 
+@lru_cache(maxsize=1 << 12)
 def wrapped(pieces: Tokens, columns: int) -> list[Tokens]:
     """Lines of at most `columns` characters, broken at spaces where there are any."""
     if sum(map(len, pieces)) - len(pieces) <= columns:

@@ -9,19 +9,25 @@ const WORDS = ["oMUL", "oADD", "oRET", "v%0", "v%1", "v%10"];
 const [MUL0, MUL1, ADD1, ADD0, RET] = [0, 1, 2, 3, 4];
 
 function step(name, before, after, diff) {
-  const whole = diff && { aspects: {}, added: 0, removed: 0, headers: [], blocks: [], onward: {}, back: {}, ...diff };
-  return { name, title: name, changed: Boolean(diff), shown: true, before, after, diff: whole };
+  const whole = diff && { aspects: {}, blocks: [], onward: {}, back: {}, ...diff };
+  const edits = Object.fromEntries(Object.values(whole?.aspects ?? {}).map((how) => [how, 1]));
+  const tally = { added: 0, removed: diff?.removed ?? 0, edits };
+  return { name, title: name, changed: Boolean(diff), shown: true, before, after, tally, diff: whole };
 }
 
 /** Selection makes four instructions, CSE merges the second into the first, and a last pass changes a flag. */
-const HISTORY = {
+const CODE = {
+  sources: {},
   words: WORDS,
   lines: [[3, 0], [4, 0], [5, 1, 4], [5, 1, 3], [2]],
   bundled: [],
   units: { $rax: [1, 2], $eax: [1], $rbx: [3] },
-  failure: null,
   blocks: [{ lines: [MUL0, MUL1, ADD1, RET] }, { lines: [MUL0, ADD0, RET] }],
   snapshots: [{ blocks: [] }, { blocks: [0] }, { blocks: [1] }, { blocks: [1] }],
+};
+const HISTORY = {
+  failure: null,
+  part: { ...CODE, steps: {} },
   steps: [
     step("isel", 0, 1, { links: [] }),
     step("idle", 1, 1, null),

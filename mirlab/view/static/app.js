@@ -8,7 +8,7 @@ import { Inspector } from "./inspector.js";
 import { MeaningCard } from "./meaning.js";
 import { RegistersPane } from "./registers.js";
 import { SaidPanel } from "./said.js";
-import { Sidebar, stepLabel } from "./sidebar.js";
+import { Sidebar, scanNote, stepLabel } from "./sidebar.js";
 import { nearest, State } from "./state.js";
 import { TablesPane } from "./tables.js";
 
@@ -44,6 +44,7 @@ export class Explorer {
     this.stage = el("div", "ml-stage");
     this.card = new MeaningCard(state, this.stage);
     this.alarm = el("div", "ml-error ml-alarm");
+    this.busy = el("div", "ml-busy");
     this.help = el("dl", "ml-help");
     this.help.hidden = true;
     this.tabs = Object.entries(PANE_TITLES).map(([name, title], n) =>
@@ -58,7 +59,7 @@ export class Explorer {
     ];
     const toolbar = el("div", "ml-toolbar", ...this.tabs, el("span", "ml-space"), ...this.toggles, ...extras);
     const main = el("section", "ml-main", this.alarm, this.header, toolbar, this.stage, this.said.element);
-    main.append(this.inspector.element, this.card.element, this.help);
+    main.append(this.inspector.element, this.card.element, this.busy, this.help);
     this.element = el("div", "ml ml-explorer mathjax_ignore", this.sidebar.element, main);
     this.element.tabIndex = 0;
     this.keys = this.bindings();
@@ -74,7 +75,8 @@ export class Explorer {
       true,
     );
     state.changed = (what) => {
-      this.drawing = this.draw(what);
+      const drawing = this.draw(what);
+      if (what !== "list") this.drawing = drawing;
     };
     this.drawing = Promise.resolve();
     /** @type {Element | null} */
@@ -141,7 +143,9 @@ export class Explorer {
     const { places = [], current = -1 } = this.pane.stops ?? {};
     const at = places.indexOf(current) + 1;
     const count = places.length ? `${at ? `${at} of ` : ""}${places.length} here · n, p` : "None here · Enter";
-    this.sidebar.found.textContent = this.state.search && this.state.ready ? count : "";
+    const { state } = this;
+    const text = state.isScanning ? `${count}\n${scanNote(state)}` : count;
+    this.sidebar.found.textContent = state.search && state.ready ? text : "";
   }
 
   /** @returns {Pane} */
@@ -268,7 +272,12 @@ export class Explorer {
         ),
       step &&
         step.name !== "input" &&
-        el("p", "", step.explanation && `${step.explanation} `, el("b", "ml-summary", `Here: ${step.summary}.`)),
+        el(
+          "p",
+          "",
+          step.explanation && `${step.explanation} `,
+          step.summary && el("b", "ml-summary", `Here: ${step.summary}.`),
+        ),
       step?.note && el("div", "ml-banner ml-warning", step.note),
       fallback &&
         state.loaded?.steps[state.place]?.phase === "Instruction selection" &&
@@ -280,10 +289,14 @@ export class Explorer {
     this.header.replaceChildren(...parts.flatMap((part) => (part ? [part] : [])));
   }
 
-  /** @param {"all" | "selection"} what */
+  /** @param {Redraw} what */
   async draw(what) {
     const { state, stage, pane } = this;
     this.inspector.draw();
+    if (what === "list") {
+      this.sidebar.draw(false);
+      return this.drawFound();
+    }
     if (what === "selection") {
       paintSelection(state, stage);
       pane.selected?.();
@@ -318,6 +331,13 @@ export class Explorer {
     try {
       if (!state.ready)
         throw new Error(state.error || (state.loaded ? "No pass finished." : `Waiting for ${state.function}…`));
+      if (!state.pipeline.has(state.step)) {
+        stage.replaceChildren(notice("Waiting for this pass…"));
+        await state.fetchStep(state.step);
+        if (turn !== this.turn) return;
+        this.sidebar.draw();
+        this.drawHeader();
+      }
       const arriving = pane.element.parentNode !== stage;
       if (arriving) stage.replaceChildren(pane.element);
       await pane.show();

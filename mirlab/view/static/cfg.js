@@ -5,7 +5,7 @@ import { Viewport } from "./viewport.js";
 
 const MOST_CHANCES = 4;
 const READABLE = 0.8;
-/** How much room a layout gives each block, as in payload.py. */
+/** How much room a layout gives each block, as in shapes.py. */
 const ROOM = { plain: 0, roomy: 1, folded: 2 };
 
 /** @param {string} tag @param {Record<string, string | number>} attributes */
@@ -131,9 +131,9 @@ export class CfgPane {
     this.status.textContent = "Laying out…";
     /** @type {LayoutData} */
     const layout = await state.ask("layout", state.function, snapshot.shape, this.room);
-    const heat = state.shows.heat && (await state.ask("heat", state.function));
+    const heat = state.shows.heat && (await state.ask("heat", state.function, state.pipeline.steps[state.step].after));
     if (turn !== this.turn || !state.ready || snapshot !== this.snapshot) return;
-    this.heats = heat ? heat.snapshots[state.pipeline.steps[state.step].after] : [];
+    this.heats = heat ? heat.blocks : [];
     this.layout = layout;
     this.blockIn = [];
     snapshot.slots.forEach((place, index) => {

@@ -101,7 +101,7 @@ export function instructionCell(state, side, position, spelledOut = true) {
   const other = change === "modified" || change === "moved" ? counterpart(state, side, position) : null;
   const problem = side === "after" && problemAt(state, position);
   const sign = el("i", "", problem && !spelledOut ? "!" : (SIGNS[change] ?? " "));
-  const cell = el("div", `ml-cell ml-${change || "same"}`, sign, pipeline.bundled.has(line) && spelledOut && "│ ");
+  const cell = el("div", `ml-cell ml-${change || "same"}`, sign, pipeline.data.bundled[line] && spelledOut && "│ ");
   cell.append(...codeSpans(state, line, other));
   Object.assign(cell.dataset, { side, position, line });
   if (problem) {

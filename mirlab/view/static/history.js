@@ -1,24 +1,67 @@
 // The bits of Alignment.changes.
 export const ASPECT = { code: 1, liveness: 2, memory: 4, debug: 8, moved: 16 };
 
-/** One function's snapshots, and the links between their instructions. */
+/** @type {Snapshot} What stands for one that has not arrived. */
+const NOTHING = {
+  blocks: [],
+  starts: [0],
+  lines: [],
+  owners: [],
+  depths: [],
+  slots: [],
+  frame: [],
+  present: 0,
+  shape: 0,
+  problems: {},
+};
+
+/** One function's snapshots, and the links between their instructions. A large function's arrive a step at a time. */
 export class Pipeline {
-  /** @param {HistoryData} data */
-  constructor(data) {
-    this.data = data;
-    this.steps = data.steps;
-    this.bundled = new Set(data.bundled);
+  /** @param {Outline} outline */
+  constructor({ part, ...outline }) {
+    const code = { words: [], lines: [], places: [], bundled: [], notes: {}, units: {}, sources: {}, blocks: [] };
+    /** @type {HistoryData} */
+    this.data = { ...outline, ...code, snapshots: [] };
+    this.steps = outline.steps;
+    /** Counts what has arrived. */
+    this.version = 0;
     /** @type {Snapshot[]} */
     this.snapshots = [];
     /** @type {Links[]} */
     this.linked = [];
     /** @type {Map<Snapshot, Set<string>>} */
     this.named = new Map();
+    if (part) this.add(part);
+  }
+
+  /** @param {Part} part */
+  add({ steps, sources, ...tables }) {
+    const { data } = this;
+    for (const [name, more] of Object.entries(tables)) Object.assign(data[/** @type {"words"} */ (name)], more);
+    for (const [file, lines] of Object.entries(sources)) data.sources[file] = { ...data.sources[file], ...lines };
+    for (const [step, more] of Object.entries(steps)) this.learn(Number(step), more);
+  }
+
+  /** @param {number} step @param {Partial<StepData>} more */
+  learn(step, more) {
+    Object.assign(this.steps[step], more);
+    delete this.linked[step];
+    this.version++;
+  }
+
+  /** Whether a step's code has arrived. @param {number} step */
+  has(step) {
+    return this.steps[step].diff !== undefined;
+  }
+
+  get isWhole() {
+    return this.steps.every((_, step) => this.has(step));
   }
 
   /** @param {number} step @param {Side} side */
   snapshot(step, side = "after") {
     const id = this.steps[step][side];
+    if (!this.data.snapshots[id]) return NOTHING;
     if (!this.snapshots[id]) {
       const blocks = this.data.snapshots[id].blocks.map((n) => this.data.blocks[n]);
       const starts = [0];
@@ -58,7 +101,7 @@ export class Pipeline {
       const diff = this.steps[step].diff;
       const forward = new Int32Array(this.snapshot(step, "before").lines.length).fill(-1);
       const backward = new Int32Array(this.snapshot(step).lines.length).fill(-1);
-      for (const [a, b, length] of diff?.links ?? [[0, 0, forward.length]]) {
+      for (const [a, b, length] of diff?.links ?? (this.has(step) ? [[0, 0, forward.length]] : [])) {
         for (let k = 0; k < length; k++) {
           forward[a + k] = b + k;
           backward[b + k] = a + k;
@@ -93,19 +136,19 @@ export class Pipeline {
 
   /** @param {number} step @param {number} visible @returns {Record<string, number>} */
   counts(step, visible) {
-    const diff = this.steps[step].diff;
-    if (!diff) return { added: 0, removed: 0, modified: 0, moved: 0 };
-    const hows = Object.entries(diff.aspects).flatMap(([at, how]) =>
-      how & visible && !diff.headers.includes(+at) ? [how] : [],
-    );
-    const moved = hows.filter((how) => how & ASPECT.moved).length;
-    return { added: diff.added, removed: diff.removed, modified: hows.length - moved, moved };
+    const { added = 0, removed = 0, edits = {} } = this.steps[step].tally ?? {};
+    const counts = { added, removed, modified: 0, moved: 0 };
+    for (const [how, count] of Object.entries(edits)) {
+      if (+how & visible) counts[+how & ASPECT.moved ? "moved" : "modified"] += count;
+    }
+    return counts;
   }
 
   /** Whether a step changed an instruction with one of these tokens. @param {number} step @param {Set<number>} words @param {number} visible */
   touches(step, words, visible) {
     return (
       this.steps[step].changed &&
+      this.has(step) &&
       /** @type {Side[]} */ (["before", "after"]).some((side) =>
         this.snapshot(step, side).lines.some(
           (line, position) =>
@@ -125,10 +168,10 @@ export class Pipeline {
     const positions = new Int32Array(this.steps.length + 1).fill(-1);
     positions[start] = position;
     for (let s = start; s < this.steps.length && positions[s] >= 0; s++) {
-      positions[s + 1] = this.steps[s].diff?.onward[positions[s]]?.[0] ?? this.links(s).forward[positions[s]];
+      positions[s + 1] = this.steps[s].diff?.onward[positions[s]]?.[0] ?? this.links(s).forward[positions[s]] ?? -1;
     }
     for (let s = start - 1; s >= 0 && positions[s + 1] >= 0; s--) {
-      positions[s] = this.steps[s].diff?.back[positions[s + 1]]?.[0] ?? this.links(s).backward[positions[s + 1]];
+      positions[s] = this.steps[s].diff?.back[positions[s + 1]]?.[0] ?? this.links(s).backward[positions[s + 1]] ?? -1;
     }
     return { positions, start };
   }

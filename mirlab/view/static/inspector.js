@@ -1,7 +1,7 @@
 import { codeSpans } from "./code.js";
 import { button, el, scrollWithin } from "./dom.js";
 import { irLines } from "./origins.js";
-import { stepLabel } from "./sidebar.js";
+import { scanNote, stepLabel } from "./sidebar.js";
 import { State } from "./state.js";
 import { briefly } from "./value.js";
 
@@ -28,7 +28,7 @@ export class Inspector {
       row.append(el("b", "", "LLVM IR"), el("em", "", "from"), el("span", "ml-code", text.trim()));
       events.append(row);
     }
-    for (const [n, event] of state.timeline()) {
+    for (const [n, event] of state.isScanning ? [] : state.timeline()) {
       const row = button("", pipeline.steps[n].title, () => state.go(n), "ml-event");
       row.append(el("b", "", stepLabel(pipeline.steps[n])), el("em", "", event));
       if (trail) {
@@ -42,7 +42,11 @@ export class Inspector {
       if (n === state.step) row.setAttribute("aria-current", "step");
       events.append(row);
     }
-    const title = el("b", "ml-way", ...(trail ? ["This instruction, pass by pass"] : this.way()));
+    const title = el(
+      "b",
+      "ml-way",
+      ...(state.isScanning ? [scanNote(state)] : trail ? ["This instruction, pass by pass"] : this.way()),
+    );
     const bar = el(
       "div",
       "ml-bar",

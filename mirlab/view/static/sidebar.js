@@ -7,6 +7,12 @@ export function stepLabel(step) {
   return step.run > 1 ? `${step.name} (${step.run})` : step.name;
 }
 
+/** How far a search or a selection has got through a large function. @param {State} state */
+export function scanNote({ pipeline, filling }) {
+  const done = pipeline.steps.filter((_, n) => pipeline.has(n)).length;
+  return `${filling ? "Reading pass" : "Stopped at pass"} ${done + 1} of ${pipeline.steps.length}`;
+}
+
 /** @param {Record<string, number>} counts */
 function nonzero(counts) {
   return Object.entries(counts).filter(([, count]) => count);
@@ -113,7 +119,7 @@ export class Sidebar {
     Object.assign(this.picker, { value: brief ?? symbol, title: name ?? symbol });
   }
 
-  draw() {
+  draw(scrolls = true) {
     const { state } = this;
     this.showName();
     if (!state.ready) this.unchanged.hidden = true;
@@ -127,6 +133,7 @@ export class Sidebar {
     }
     const key = JSON.stringify([
       state.function,
+      state.pipeline.version,
       state.search,
       state.shows,
       Object.values(state.extras).map(Object.keys),
@@ -137,7 +144,7 @@ export class Sidebar {
     this.passes.querySelector("[aria-current]")?.removeAttribute("aria-current");
     const current = row();
     current?.setAttribute("aria-current", "step");
-    if (current) scrollWithin(this.passes, current);
+    if (current && scrolls) scrollWithin(this.passes, current);
   }
 
   toggleEarly() {
@@ -161,7 +168,7 @@ export class Sidebar {
       part.style.width = `${Math.max(2, (44 * Math.sqrt(Math.min(1, total / largest)) * count) / total)}px`;
       bar.append(part);
     }
-    const hint = `${step.title}\n${counts.map(([change, count]) => `${SIGNS[change]}${count} ${change}`).join("  ") || step.summary}`;
+    const hint = `${step.title}\n${counts.map(([change, count]) => `${SIGNS[change]}${count} ${change}`).join("  ") || (step.summary ?? "")}`;
     const row = button(
       "",
       hint,
@@ -170,7 +177,7 @@ export class Sidebar {
     );
     const speaks = step.messages || this.state.extras.remarks?.bySteps?.[n];
     const mark = speaks && Object.assign(el("span", "ml-speaks"), { title: "LLVM said something here" });
-    const amount = el("span", "ml-total", total ? String(total) : step.changed ? "minor" : "");
+    const amount = el("span", "ml-total", total ? String(total) : step.changed ? (step.summary ? "minor" : "…") : "");
     row.append(...[el("span", "ml-name", stepLabel(step)), ...tags, mark, bar, amount].flatMap((each) => each || []));
     row.dataset.step = String(n);
     return row;
@@ -198,6 +205,7 @@ export class Sidebar {
     const listed = [...new Set([...state.listed(), state.step])].sort((a, b) => a - b);
     const counts = listed.map((n) => nonzero(pipeline.counts(n, state.visible)));
     const largest = Math.max(1, ...counts.map(totalOf));
+    const { scrollTop } = this.passes;
     this.passes.replaceChildren(...this.earlyRows(largest));
     listed.forEach((n, k) => {
       const step = pipeline.steps[n];
@@ -206,12 +214,13 @@ export class Sidebar {
         Object.values(pipeline.data.snapshots[step[side]].problems).filter((p) => p[0] === "error").length;
       const tags = [
         step.python && el("span", "ml-tag", "Python"),
-        errors("after") > errors("before") && el("span", "ml-tag ml-error", "! error"),
+        pipeline.has(n) && errors("after") > errors("before") && el("span", "ml-tag ml-error", "! error"),
       ];
       this.passes.append(this.row(n, step, counts[k], largest, tags));
     });
     if (pipeline.data.failure)
       this.passes.append(el("div", "ml-stopped ml-error", `✕ ${pipeline.data.failure.headline}`));
+    this.passes.scrollTop = scrollTop;
     const idle = pipeline.steps.filter((step) => step.shown && !step.changed).length;
     this.unchanged.hidden = !idle || pipeline.steps.length === 1;
     this.unchanged.textContent = `${state.shows.unchanged ? "Hide" : "Show"} ${idle} unchanged`;

@@ -40,7 +40,9 @@ export class State {
     this.hits = new Set();
     /** @type {Map<string, Promise<any>>} */
     this.answers = new Map();
-    /** @type {(what: "all" | "selection") => void} */
+    /** @type {Pipeline | null} The one that `fillIn` is at work on. */
+    this.filling = null;
+    /** @type {(what: Redraw) => void} */
     this.changed = () => {};
   }
 
@@ -124,6 +126,7 @@ export class State {
       this.wanted = {};
     }
     this.commit("all");
+    this.fillIn();
   }
 
   /** @param {string} name */
@@ -143,6 +146,47 @@ export class State {
     }
   }
 
+  /** Wait for a step's code. @param {number} step */
+  async fetchStep(step) {
+    const { pipeline } = this;
+    const { before, after } = pipeline.steps[step];
+    const query = ["step", this.function, step, ...[before, after].filter((id) => id in pipeline.data.snapshots)];
+    pipeline.add(await this.ask(...query));
+    this.answers.delete(JSON.stringify(query));
+    if (pipeline !== this.loaded) return;
+    this.hits = pipeline.words((word) => this.fits(word));
+    if (!this.picked || !(pipeline.isWhole || step === this.step)) return;
+    this.adopt(...this.picked);
+    this.host.publish(this.shared);
+  }
+
+  /**
+   * Fill in a large function step by step, so that other requests get their turn: the counts for the list of passes,
+   * and the code only while a search or a selection needs it.
+   */
+  async fillIn() {
+    const { loaded: pipeline, function: name } = this;
+    if (!pipeline || pipeline.isWhole || pipeline === this.filling) return;
+    this.filling = pipeline;
+    const next = () => pipeline.steps.findIndex((step, n) => (this.isScanning ? !pipeline.has(n) : !step.tally));
+    try {
+      while (pipeline === this.loaded && next() >= 0) {
+        if (this.isScanning) await this.fetchStep(next());
+        else pipeline.learn(next(), await this.ask("summary", name, next()));
+        if (pipeline === this.loaded) this.changed(pipeline.isWhole ? "all" : "list");
+      }
+    } catch {
+      // It was stopped, or the kernel is gone. The next search or selection starts it again.
+    }
+    if (this.filling === pipeline) this.filling = null;
+    if (pipeline === this.loaded) this.changed("list");
+  }
+
+  /** Whether a search or a selection is waiting for the other passes. */
+  get isScanning() {
+    return Boolean(this.search || this.picked) && this.ready && !this.pipeline.isWhole;
+  }
+
   /** The state on one side of this step. @param {Side} side */
   point(side = "after") {
     return this.step + (side === "after" ? 1 : 0);
@@ -155,8 +199,9 @@ export class State {
     const isInstruction = typeof selection === "number" && selection in pipeline.at(point).lines;
     this.value = typeof selection === "string" ? new Value(pipeline, selection, point) : null;
     this.trail = isInstruction ? pipeline.trail(point, selection) : null;
-    this.picked = selection !== null && (this.value || this.trail) ? [selection, point] : null;
-    if (this.value?.isFollowed) this.follow(this.value, point);
+    this.picked = selection !== null && (this.value || this.trail || !pipeline.isWhole) ? [selection, point] : null;
+    if (this.isScanning) this.fillIn();
+    else if (this.value?.isFollowed) this.follow(this.value, point);
   }
 
   /** Until Python has said where values move, or if it cannot, a vreg is followed by its name. @param {Value} value @param {number} point */
@@ -174,7 +219,8 @@ export class State {
 
   /** @returns {Shared} */
   get shared() {
-    const selection = this.value?.nameAt(this.point()) ?? (this.selected() >= 0 ? this.selected() : null);
+    const awaited = this.picked && !this.pipeline.has(this.step) ? this.picked[0] : null;
+    const selection = this.value?.nameAt(this.point()) ?? (this.selected() >= 0 ? this.selected() : awaited);
     return { function: this.function, step: this.step, pane: this.pane, selection, picked: this.picked };
   }
 
@@ -201,6 +247,7 @@ export class State {
   find(text) {
     this.search = text;
     this.hits = this.ready ? this.pipeline.words((word) => this.fits(word)) : new Set();
+    if (text) this.fillIn();
   }
 
   /** @param {number} step One below zero counts back through the IR passes. */

@@ -1,6 +1,8 @@
 // What answers.py and payload.py send, and what the front end's modules pass to each other.
 
 type Query = (string | number)[];
+/** "list" is the list of passes and what tells of progress, and leaves the pane alone. */
+type Redraw = "all" | "selection" | "list";
 type Side = "before" | "after";
 
 interface BlockData {
@@ -54,13 +56,12 @@ interface StepData extends PassData {
   shown: boolean;
   before: number;
   after: number;
-  diff: null | {
+  /** `edits` counts instructions by their aspects. In a large function this arrives later, with the summary. */
+  tally?: { added: number; removed: number; edits: Record<number, number> };
+  /** Missing until the step's code has arrived. */
+  diff?: null | {
     links: [number, number, number][];
     aspects: Record<number, number>;
-    added: number;
-    removed: number;
-    /** The positions in `aspects` that head a bundle, and so do not count. */
-    headers: number[];
     blocks: [number, number, boolean, string[]][];
     /** By position, where an instruction leads and what happened to it, if the links alone do not tell. */
     onward: Record<number, [number, string]>;
@@ -68,17 +69,28 @@ interface StepData extends PassData {
   };
 }
 
-interface HistoryData {
+interface Outline {
   name: string;
   ir: string | null;
   fallback: string | null;
   compile: string | null;
   caution: string | null;
   failure: null | { headline: string; message: string; position: number | null; step: number };
+  steps: StepData[];
+  /** The request for each table that describes the target. It starts with the table's name. */
+  targetTables: string[][];
+  part?: Part | null;
+}
+
+/** More of each table in `Code`, by number, and more about some steps. */
+type Part = Code & { steps: Record<number, Partial<StepData>> };
+type HistoryData = Outline & Code;
+
+interface Code {
   words: string[];
   lines: number[][];
   places: ([string, number] | null)[];
-  bundled: number[];
+  bundled: boolean[];
   /** By line and operand, the name and meaning of a condition. */
   notes: Record<number, Record<number, [string, string]>>;
   /** Two physical registers alias when they share a unit. */
@@ -86,9 +98,6 @@ interface HistoryData {
   sources: Record<string, Record<number, string>>;
   blocks: BlockData[];
   snapshots: SnapshotData[];
-  steps: StepData[];
-  /** The request for each table that describes the target. It starts with the table's name. */
-  targetTables: string[][];
 }
 
 interface Snapshot extends Omit<SnapshotData, "blocks"> {

@@ -1,6 +1,8 @@
 import { Explorer } from "./app.js";
+import { button, el } from "./dom.js";
 
 const KERNEL_GONE = "The kernel that made this explorer has stopped. Run the cell again.";
+const STOPPED = "Stopped. Choose it again to go on.";
 
 /** One model's views, and their line to Python. explorer.py says how the two sides stay in step. */
 function widget() {
@@ -13,10 +15,25 @@ function widget() {
     /** @type {Map<string, {resolve: (bytes: BufferSource) => void, reject: (error: Error) => void}>} */
     const waiting = new Map();
     let turn = model.get("_turn");
+    const progress = el("span");
+    const stop = button("Stop", "Stop what the kernel is doing for this explorer", () => {
+      send({ stop: [...waiting.keys()] });
+      giveUp(STOPPED);
+    });
+    /** The style sheet delays it, so quick answers show nothing. */
+    const showBusy = (words = "") => {
+      progress.textContent = words ? `Working: ${words}` : "Working…";
+      explorer.busy.classList.toggle("ml-waiting", waiting.size > 0);
+    };
+    /** @param {string} why */
+    const giveUp = (why) => {
+      for (const { reject } of waiting.values()) reject(new Error(why));
+      waiting.clear();
+      showBusy();
+    };
     const lost = () => {
       explorer.alarm.textContent = KERNEL_GONE;
-      for (const { reject } of waiting.values()) reject(new Error(KERNEL_GONE));
-      waiting.clear();
+      giveUp(KERNEL_GONE);
     };
     /** @param {object} message */
     const send = (message) => {
@@ -36,6 +53,7 @@ function widget() {
         new Promise((resolve, reject) => {
           const id = Math.random().toString(36);
           waiting.set(id, { resolve, reject });
+          if (waiting.size === 1) showBusy();
           send({ id, request });
         }),
       publish(shown) {
@@ -48,14 +66,16 @@ function widget() {
       },
     });
 
-    /** @param {{id: string, error?: string, turn: number, order?: Partial<Shared>}} message @param {BufferSource[]} buffers */
+    /** @param {{id: string, error?: string, progress?: string, turn: number, order?: Partial<Shared>}} message @param {BufferSource[]} buffers */
     const receive = (message, buffers) => {
+      if (message.progress) return waiting.has(message.id) && showBusy(message.progress);
       if (message.order) {
         turn = message.turn;
         explorer.obey(message.order);
       } else if (message.error) waiting.get(message.id)?.reject(new Error(message.error));
       else waiting.get(message.id)?.resolve(buffers[0]);
-      waiting.delete(message.id);
+      // The next of a series is asked for within moments, and the notice stays up for it.
+      if (waiting.delete(message.id)) setTimeout(showBusy, 300);
     };
     model.on("msg:custom", receive);
     // This also fires when a dropped connection comes back.
@@ -65,6 +85,7 @@ function widget() {
       else lost();
     });
 
+    explorer.busy.append(progress, stop);
     views.add(explorer);
     container.append(explorer.element);
     explorer.start();
