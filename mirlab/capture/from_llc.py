@@ -10,11 +10,11 @@ from mirlab import files, triples
 from mirlab.capture import flags, lit
 from mirlab.capture.checks import check_target
 from mirlab.capture.compiles import Compile
-from mirlab.capture.engines import Llc, Workplace
+from mirlab.capture.engines import Llc, Meanwhile, Workplace
 from mirlab.capture.isolation import IrModule
 from mirlab.capture.options import Options
-from mirlab.capture.pipeline import respelled
-from mirlab.capture.programs import STDIN, Input, Program
+from mirlab.capture.pipeline import pipeline_names, respelled
+from mirlab.capture.programs import SMALL, STDIN, Input, Program
 from mirlab.capture.stopped import ir_of
 from mirlab.errors import MirlabError, ToolError, warn
 from mirlab.mir import counted
@@ -103,17 +103,27 @@ def compiled(
     loads = flags.values([*settings, *options.llc_args], *flags.LOADS)
     engine = Llc(llc, place.watching(loads), settings)
     engine = replace(engine, settings=tuple(respelled(engine, settings)))
+
+    def aimed_at(triple: str) -> Llc:
+        """An empty function, with which mirlab asks about the pipeline, has no triple of its own."""
+        is_aimed = flags.only([*settings, *options.llc_args], ("mtriple", "march"))
+        return engine if is_aimed else replace(engine, settings=(f"-mtriple={triple}", *engine.settings))
+
+    def ask_meanwhile(_: bytearray) -> bool:
+        """Reading a large input leaves time for the two questions that its first capture asks. Both are cached."""
+        if len(given.data) >= SMALL and "filter-passes" in llc.options:
+            pipeline_names(aimed_at(target or llc.default_triple), tuple(options.flags(llc)))
+        return False
+
     try:
         program = (
             _read_mir(given, target, llc)
             if given.language == "mir"
-            else _read_ir(given, engine, options, target)
+            else _read_ir(given, engine, options, target, ask_meanwhile)
         )
     except ToolError as error:
         raise ToolError(f"{error}\nThe flags came from {described}" if described else str(error)) from None
-    if not flags.only([*settings, *options.llc_args], ("mtriple", "march")):
-        # An empty function, with which mirlab asks about the pipeline, has no triple of its own.
-        engine = replace(engine, settings=(f"-mtriple={program.target}", *engine.settings))
+    engine = aimed_at(program.target)
     if not options.target and options.target_flags:
         check_target(llc, [f"-mtriple={program.target}", *options.target_flags])
     if own := options.cpu and set(re.findall(r'"target-cpu"="([^"]*)"', program.ir.text)) - {options.cpu}:
@@ -151,7 +161,7 @@ def _read_mir(given: Input, target: str | None, llc: Tool) -> Program:
     return Program(given, data, IrModule(module.ir or ""), target or llc.default_triple, module)
 
 
-def _read_ir(given: Input, engine: Llc, options: Options, target: str | None) -> Program:
+def _read_ir(given: Input, engine: Llc, options: Options, target: str | None, meanwhile: Meanwhile) -> Program:
     """Stopping before the first pass makes llc print the IR back in its own regular layout."""
     llc = engine.tool
     has_order = given.language == "bc" or b"uselistorder" in given.data
@@ -160,7 +170,7 @@ def _read_ir(given: Input, engine: Llc, options: Options, target: str | None) ->
         f for f in engine.all_flags(options.llc_args) if not _NOT_FOR_READING.fullmatch(flags.name_of(f))
     ]
     reading = [*[f"-{_KEEPS_USE_ORDER}"] * keeps_order, _BEFORE_ANY_PASS]
-    result = replace(engine, settings=tuple(settings)).run(reading, given.data)
+    result = replace(engine, settings=tuple(settings)).run(reading, given.data, meanwhile)
     if not result.ok:
         said = result.complaint.replace("<stdin>", given.name).replace(str(llc.path), "llc")
         raise ToolError(f"{llc} failed:\n{said}")

@@ -20,7 +20,7 @@ LANGUAGES = {
     "ll": "ll", "ir": "ll", "llvm": "ll", "bc": "bc", "o": "bc", "obj": "bc", "mir": "mir",
 }  # fmt: skip
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
-_SMALL = 200_000
+SMALL = 200_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,7 @@ class Program:
     @property
     def is_small(self) -> bool:
         """Whether compiling all of it is quick."""
-        return len(self.data) < _SMALL
+        return len(self.data) < SMALL
 
 
 def _guess_language(code: str) -> str:

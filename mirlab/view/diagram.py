@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from html import escape
 from pathlib import Path
 
-from mirlab import files
+from mirlab import collector, files
 from mirlab.analysis.frequency import frequencies
 from mirlab.analysis.graph import graph
 from mirlab.diffing import Diff
@@ -59,6 +59,7 @@ def _label(text: str) -> str:
 class Diagram:
     """Has `.svg`, `.dot` and `.save(path)`, and shows itself in a notebook."""
 
+    @collector.paused()
     def __init__(
         self, function: MachineFunction, diff: Diff | None, around: int | None, heat: Heat = False
     ) -> None:
@@ -146,6 +147,7 @@ class Diagram:
         return str(source.source)
 
     @cached_property
+    @collector.paused()
     def svg(self) -> str:
         """The drawing, as the text of an SVG file."""
         blocks = self._function.blocks

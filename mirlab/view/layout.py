@@ -29,7 +29,7 @@ def title(block: Block) -> str:
 
 @lru_cache(maxsize=1 << 15)
 def _extent(pieces: tokens.Tokens, hidden: str, notes: str) -> Size:
-    lines = tokens.wrapped((*tokens.without(pieces, hidden), tokens.PLAIN + notes), COLUMNS)
+    lines = tokens.wrapped(tokens.without(pieces, hidden) + (tokens.PLAIN + notes,) * bool(notes), COLUMNS)
     return max(sum(map(len, line)) - len(line) for line in lines), len(lines)
 
 

@@ -75,8 +75,9 @@ def wrapped(pieces: Tokens, columns: int) -> list[Tokens]:
     if sum(map(len, pieces)) - len(pieces) <= columns:
         return [pieces]
     words: list[list[str]] = [[]]
+    parts = re.compile(rf"[^ ]{{1,{columns - 8}}} ?| ").findall
     for piece in pieces:
-        for part in re.findall(rf"[^ ]{{1,{columns - 8}}} ?| ", piece[1:]):
+        for part in parts(piece, 1):
             words[-1].append(piece[0] + part)
             if part.endswith(" ") or len(part) >= columns - 8:
                 words.append([])

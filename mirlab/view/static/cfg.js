@@ -1,9 +1,10 @@
 import { instructionCell, isHit, paintSelection, problemAt, selectionTest } from "./code.js";
 import { button, el, flash, indexesWhere } from "./dom.js";
-import { State } from "./state.js";
+import { nearest, State } from "./state.js";
 import { Viewport } from "./viewport.js";
 
 const MOST_CHANCES = 4;
+const EDGES_IN_A_NODE = 12;
 const READABLE = 0.8;
 /** How much room a layout gives each block, as in shapes.py. */
 const ROOM = { plain: 0, roomy: 1, folded: 2 };
@@ -15,16 +16,27 @@ function svgNode(tag, attributes) {
   return node;
 }
 
+/** @type {WeakMap<LayoutData, SVGElement>} */
+const edgeLayers = new WeakMap();
+
 /** @param {LayoutData} layout */
 function edgeLayer(layout) {
+  const known = edgeLayers.get(layout);
+  if (known) return known;
   const layer = svgNode("svg", { width: layout.width, height: layout.height });
-  for (const [, , back, , [x, y], d] of layout.edges) {
-    const edge = svgNode("g", { class: back ? "ml-edge ml-back" : "ml-edge" });
-    edge.append(
-      svgNode("path", { d }),
-      svgNode("polygon", { points: `${x},${y} ${x - 4},${y - 9} ${x + 4},${y - 9}` }),
-    );
-    layer.append(edge);
+  edgeLayers.set(layout, layer);
+  for (const isBack of [false, true]) {
+    // A node for each edge is slow to lay out, and one for all is slow to paint.
+    const edges = layout.edges.filter((edge) => edge[2] === isBack).sort((a, b) => a[4][1] - b[4][1]);
+    for (let start = 0; start < edges.length; start += EDGES_IN_A_NODE) {
+      const some = edges.slice(start, start + EDGES_IN_A_NODE);
+      const group = svgNode("g", { class: isBack ? "ml-edge ml-back" : "ml-edge" });
+      group.append(
+        svgNode("path", { d: some.map((edge) => edge[5]).join("") }),
+        svgNode("path", { class: "ml-tips", d: some.map(([, , , , [x, y]]) => `M${x},${y}l-4,-9h8z`).join("") }),
+      );
+      layer.append(group);
+    }
   }
   return layer;
 }
@@ -63,6 +75,7 @@ export class CfgPane {
     /** @type {number | null} The block to open on, after a click on a folded one. */
     this.opening = null;
     this.turn = 0;
+    this.preparing = 0;
   }
 
   get snapshot() {
@@ -118,6 +131,18 @@ export class CfgPane {
     const opening = this.opening === null ? undefined : this.snapshot.starts[this.opening];
     this.opening = null;
     await this.draw(opening);
+    clearTimeout(this.preparing);
+    this.preparing = setTimeout(() => this.prepare(), 40);
+  }
+
+  /** Get the layouts of the passes on either side while the user looks at this one. */
+  prepare() {
+    const { state } = this;
+    if (!state.ready || !this.element.isConnected) return;
+    for (const step of [1, -1].map((way) => nearest(state.listed(), state.step, way))) {
+      if (step === undefined || !state.pipeline.has(step)) continue;
+      state.ask("layout", state.function, state.pipeline.snapshot(step).shape, this.room).then(edgeLayer, () => {});
+    }
   }
 
   /** The view holds still if it already shows something notable. @param {number} [position] One that must be shown. */

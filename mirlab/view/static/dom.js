@@ -56,7 +56,7 @@ export function indexesWhere(items, test) {
   return items.flatMap((item, index) => (test(item, index) ? [index] : []));
 }
 
-const CHUNK = 30;
+const CHUNK = 10;
 const ROW = 18;
 
 /** A long list whose rows are built only as they come near the screen. */
@@ -108,7 +108,7 @@ export class LazyList {
   /** @param {number} index */
   build(index) {
     const at = Math.floor(index / CHUNK);
-    for (const chunk of this.chunks.slice(Math.max(0, at - 1), at + 2)) this.unbuilt.get(chunk)?.();
+    for (const chunk of this.chunks.slice(Math.max(0, at - 2), at + 3)) this.unbuilt.get(chunk)?.();
     return this.chunks[at]?.children[index % CHUNK];
   }
 
