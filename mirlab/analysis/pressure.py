@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, filterfalse
 from math import lcm
 
 from mirlab.analysis.liveness import Segment, liveness, merged
@@ -55,7 +55,7 @@ def _in_set(function: MachineFunction, file: RegisterFile, name: str) -> Pressur
     scale = lcm(*(weight.denominator for weight in weights.values()))
     scaled = {c: int(weight * scale) for c, weight in weights.items()}
     weighted = [(live.vregs[vreg], weight) for c, weight in scaled.items() for vreg in by_class[c]]
-    for units in file.sets[name].values():
+    for units in filterfalse(live.units.keys().isdisjoint, file.sets[name].values()):
         weighted.append((merged(segment for unit in units for segment in live.units.get(unit, ())), scale))
     points = [-(-total // scale) for total in _count(2 * len(function.instructions), weighted)]
     return Pressure(len(file.sets[name]), list(map(max, points[::2], points[1::2])), points)

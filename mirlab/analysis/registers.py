@@ -57,9 +57,11 @@ class RegisterFile:
     def _holders(self) -> dict[str, dict[int, str]]:
         return {s: {u: name for name, units in each.items() for u in units} for s, each in self.sets.items()}
 
+    @memoized
     def units_of(self, pressure_set: str) -> Units:
         return frozenset(self._holders[pressure_set])
 
+    @memoized
     def reach(self, pressure_set: str) -> int:
         """How many allocatable registers, of any width, the set touches."""
         facts, units = self.facts, self.units_of(pressure_set)

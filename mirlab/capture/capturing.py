@@ -251,10 +251,14 @@ class Captured:
     def reserved_among(self, registers: Collection[str]) -> dict[str, bool]:
         return reserved_among(registers, self.compile, self.function, self.isolated)
 
-    @property
-    def written(self) -> MachineFunction | None:
-        output, target = self.record.output, self.compile.program.target
-        return StoppedModule(output, self.function, target).function if output else None
+    def written_after(self, pass_name: str) -> MachineFunction | None:
+        changed = self._changed((), (), pass_name)
+        extra, data = changed.flags_for(self.function), self._input
+        if changed.options.splices:
+            output = splice.record(changed, self.function, extra, data).output
+        else:
+            output = changed.run(extra, data).stdout
+        return StoppedModule(output, self.function, changed.program.target).function if output else None
 
     def remarks(self) -> list[Remark]:
         compile_ = replace(self.compile, wants_remarks=True)
@@ -274,7 +278,7 @@ class Captured:
     def _warn(self, message: str) -> None:
         warn(f"{demangled(self.function)} {message}")
 
-    def rerun(self, llc_args: Words, disable: Words, stop_after: str | None) -> History:
+    def _changed(self, llc_args: Words, disable: Words, stop_after: str | None) -> Compile:
         compile_, old = self.compile, self.compile.options
         more = flags.joined(options.arguments(llc_args), compile_.engine.tool)
         if stop_after and flags.only(compile_.all_flags, (*flags.STOPS, *flags.LISTS_PASSES)):
@@ -285,6 +289,10 @@ class Captured:
         skipped = dict.fromkeys([*old.disable, *map(catalog.canonical, options.names(disable))])
         changed = compile_.changed(replace(old, llc_args=(*kept, *more), disable=tuple(skipped)))
         check(changed)
+        return changed
+
+    def rerun(self, llc_args: Words, disable: Words, stop_after: str | None) -> History:
+        compile_, changed = self.compile, self._changed(llc_args, disable, stop_after)
         return capture(
             changed, self.function, isolate=self.isolated and compile_.can_isolate(self.function)
         ).history()

@@ -161,7 +161,9 @@ def _read_mir(given: Input, target: str | None, llc: Tool) -> Program:
     return Program(given, data, IrModule(module.ir or ""), target or llc.default_triple, module)
 
 
-def _read_ir(given: Input, engine: Llc, options: Options, target: str | None, meanwhile: Meanwhile) -> Program:
+def _read_ir(
+    given: Input, engine: Llc, options: Options, target: str | None, meanwhile: Meanwhile
+) -> Program:
     """Stopping before the first pass makes llc print the IR back in its own regular layout."""
     llc = engine.tool
     has_order = given.language == "bc" or b"uselistorder" in given.data

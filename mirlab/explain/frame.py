@@ -119,8 +119,7 @@ def _saved_by_dumps(step: Step) -> dict[int, str]:
 def _as_written(history: History) -> dict[int, FrameObject]:
     """The objects as llc writes them into .mir, which says more than a dump. Empty if it cannot be asked."""
     try:
-        origin = history.rerun(stop_after=_LAYOUT).origin
-        written = origin.written if origin else None
+        written = history.origin.written_after(_LAYOUT) if history.origin else None
     except MirlabError:
         return {}
     return {each.index: each for each in written.frame} if written else {}

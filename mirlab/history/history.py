@@ -128,9 +128,8 @@ class Origin(Protocol):
     @property
     def why_no_assembly(self) -> str: ...
 
-    @property
-    def written(self) -> MachineFunction | None:
-        """The function in the .mir output of a compile that stopped early. It has what dumps leave out."""
+    def written_after(self, pass_name: str) -> MachineFunction | None:
+        """The function as .mir, from a compile that stops there or ends early anyway. It has what dumps leave out."""
 
     def remarks(self) -> list[Remark]: ...
 

@@ -6,8 +6,9 @@ import json
 import lzma
 import os
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -196,23 +197,27 @@ def load(path: Path, modified: int) -> Facts:
         raise MirlabError(f"{path} does not hold target facts: {error}") from None
 
 
-def _folders() -> list[Path]:
-    own = os.environ.get("MIRLAB_TARGETS")
+def _folders(own: str | None) -> list[Path]:
     return [Path(own), shipped("targets")] if own else [shipped("targets")]
+
+
+@lru_cache(maxsize=64)
+def _places(target: str | None, own: str | None) -> list[Path]:
+    name = triples.architecture(target)
+    return [folder / f"{name}.json.xz" for folder in _folders(own) if name.isidentifier()]
 
 
 def facts_for(target: str | None) -> Facts | None:
     """From the folder that MIRLAB_TARGETS names, else from those shipped. None for an unknown target."""
-    name = triples.architecture(target)
-    for folder in _folders():
-        path = folder / f"{name}.json.xz"
-        if name.isidentifier() and path.is_file():
+    for path in _places(target, os.environ.get("MIRLAB_TARGETS")):
+        with suppress(OSError):
             return load(path, path.stat().st_mtime_ns)
     return None
 
 
 def no_facts_message(target: object) -> str:
     """For a target that `facts_for` does not know."""
-    known = sorted(path.name.partition(".")[0] for folder in _folders() for path in folder.glob("*.json.xz"))
+    folders = _folders(os.environ.get("MIRLAB_TARGETS"))
+    known = sorted(path.name.partition(".")[0] for folder in folders for path in folder.glob("*.json.xz"))
     advice = "docs/targets.md shows how to generate them."
     return f"mirlab has no facts about the target {target!r}. {suggest(target, known)} {advice}"

@@ -1,0 +1,220 @@
+"""Whole traces: shared runs and worker processes must change nothing but the time."""
+
+import base64
+import gzip
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import psutil
+import pytest
+
+import mirlab
+from mirlab import tables
+from mirlab.capture import spreading
+from mirlab.toolchain import process
+from mirlab.toolchain.workers import Workers
+from mirlab.view.answers import Answers
+from tests.workloads import CASES, code_of, failing_kernels, in_sweep, llc, spill_storm, stb, tiny_functions
+
+SAMPLE = CASES / "sample.c"
+IN_WORKERS = "import mirlab; s = mirlab.capture.spreading; s._LINES_FOR_A_WORKER = 1; s.cores = lambda: 2\n"
+
+
+@pytest.fixture
+def workers(monkeypatch):
+    """Even for small inputs, and on one core."""
+    monkeypatch.setattr(spreading, "_LINES_FOR_A_WORKER", 1)
+    monkeypatch.setattr(spreading, "cores", lambda: 2)
+    monkeypatch.setattr("mirlab.capture.company._MOST_MEMBERS", 3)
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """The size of each tool's input."""
+    sizes, run = [], process.run
+    monkeypatch.setattr(
+        process, "run", lambda c, data=b"", **rest: sizes.append(len(data)) or run(c, data, **rest)
+    )
+    return sizes
+
+
+def unnumbered(text):
+    """Metadata, attribute groups and labels are numbered through whatever was compiled together."""
+    return re.sub(r"(!|#|tmp|func_begin|_set|BB|JTI|CPI)\d+", r"\1", text)
+
+
+def told(history):
+    steps = [(s.label, s.summary, s.messages, unnumbered(str(s.after))) for s in history]
+    return steps, unnumbered(history.ir), history.fallback, history.failure, history.command
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"target": "x86_64"},
+        {"target": "aarch64", "global_isel": True},
+        {"target": "x86_64-windows-msvc"},
+        {"target": "amdgcn-amd-amdhsa", "cpu": "gfx900"},
+        {"target": "s390x", "llvm": 14},
+        {"target": "riscv64", "llvm": 23},
+        *in_sweep(
+            {"target": "powerpc64le", "opt": 0}, {"target": "thumbv7", "llvm": 19}, {"target": "wasm32"}
+        ),
+    ],
+    ids=str,
+)
+def test_functions_captured_together_have_the_steps_that_they_have_alone(options, runs):
+    alone, together = (mirlab.trace(code=tiny_functions(7), **options) for _ in range(2))
+    expected = [told(alone[name]) for name in alone]
+    runs.clear()
+    assert list(map(told, together.each())) == expected
+    assert len(runs) < len(expected)
+
+
+@pytest.mark.parametrize("llvm", [22, *in_sweep(14, 23)])
+def test_a_report_made_in_workers_holds_each_functions_own_answers(workers, llvm):
+    def read(held):
+        texts = {key: gzip.decompress(base64.b64decode(each)).decode() for key, each in held.items()}
+        return {key: unnumbered(text) for key, text in texts.items() if not key.startswith('["history"')}
+
+    alone, together = (mirlab.trace(SAMPLE, target="x86_64", llvm=llvm) for _ in range(2))
+    found = read(Answers(together).everything())
+    for name in alone:
+        expected = read(Answers(alone[name]).everything())
+        del expected['["functions"]']
+        assert {key: found[key] for key in expected} == expected
+    assert not psutil.Process().children()
+
+
+def test_tables_made_in_workers_equal_those_made_here(workers):
+    run = mirlab.trace(CASES / "sample.c", target="s390x")
+    for table in (tables.passes, tables.spills, tables.cse, tables.vregs, tables.frame):
+        whole = table(run)
+        for name in run:
+            part = whole[whole.function == name].drop(columns="function").reset_index(drop=True)
+            pd.testing.assert_frame_equal(
+                part.astype(str).map(unnumbered, "ignore"),
+                table(run[name]).astype(str).map(unnumbered, "ignore"),
+            )
+    with pytest.raises(mirlab.NotFoundError, match="pressure set in use"):
+        tables.pressure(run, "nothing")
+
+
+def test_a_saved_log_has_each_function_once(tmp_path):
+    run = mirlab.trace(code=tiny_functions(6), target="x86_64")
+    run.save(tmp_path / "a.log")
+    saved = mirlab.read_log(tmp_path / "a.log")
+    assert list(saved) == list(run)
+    pd.testing.assert_frame_equal(tables.passes(saved), tables.passes(run))
+
+
+def test_a_python_pass_runs_in_this_process(workers):
+    seen = []
+    run = mirlab.trace(
+        code=tiny_functions(3), target="x86_64", insert_after={"machine-cse": lambda f: seen.append(f.name)}
+    )
+    assert set(tables.passes(run).function) == set(seen) == set(run)
+
+
+def test_a_workers_warning_and_its_death_reach_the_caller():
+    pool = Workers(lambda: "take care")
+    with pytest.warns(mirlab.MirlabWarning, match="take care"):
+        pool.call(mirlab.errors.warn)
+    psutil.Process().children()[0].kill()
+    with pytest.raises(mirlab.ToolError, match="worker process ended with status -9"):
+        pool.call(len)
+    pool.close()
+    assert not psutil.Process().children()
+
+
+def test_a_script_needs_no_main_guard(tmp_path):
+    script = tmp_path / "script.py"
+    work = f"print(mirlab.tables.passes(mirlab.trace(code={tiny_functions(40)!r})).function.nunique())"
+    script.write_text(f"{IN_WORKERS}print('once')\n{work}")
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, cwd=tmp_path, check=False)
+    assert (done.stdout, done.stderr, list(tmp_path.iterdir())) == ("once\n40\n", "", [script])
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_workers_and_their_tools_end_with_the_caller(ending, tmp_path):
+    script = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    script += f"{IN_WORKERS}mirlab.report(mirlab.trace({str(stb())!r}), 'report.html')"
+    env = {**os.environ, "TMPDIR": str(tmp_path)}
+    with psutil.Popen(
+        [sys.executable, "-c", script], stderr=subprocess.PIPE, cwd=tmp_path, env=env
+    ) as python:
+        while not any(each.children() for each in python.children() if each.is_running()):
+            assert python.poll() is None
+            time.sleep(0.01)
+        family = python.children(recursive=True)
+        python.send_signal(ending)
+        said = python.stderr.read()
+    assert said.count(b"KeyboardInterrupt") == (ending == signal.SIGINT)
+    assert not [each for each in psutil.wait_procs(family, 30)[1] if each.status() != psutil.STATUS_ZOMBIE]
+    assert [path for path in tmp_path.iterdir() if ending == signal.SIGINT or path.is_dir()] == []
+
+
+def test_workers_start_inside_a_survey_on_dask():
+    from distributed import Client
+
+    def table(history):
+        exec(IN_WORKERS, {})
+        return (
+            mirlab.tables.passes(mirlab.trace(code=tiny_functions(40)))
+            .groupby("function")
+            .size()
+            .rename("steps")
+            .rename_axis("tiny")
+        )
+
+    with Client(n_workers=1, threads_per_worker=1, dashboard_address=None) as client:
+        found = mirlab.survey([CASES / "strided.ll"], table, client.get_executor())
+    assert found.error.isna().all() and found.tiny.nunique() == 40
+
+
+def test_many_failing_functions_cost_in_proportion_to_the_module(runs):
+    sizes = []
+    for count in (8, 32):
+        code = failing_kernels(count)
+        runs.clear()
+        histories = list(mirlab.trace(code=code).each())
+        sizes.append(sum(runs))
+        assert [h.name for h in histories if h.failure] == [f"k{n}" for n in range(1, count, 2)]
+        assert all(
+            h.failure.function == h.name and "udot8" in h.failure.message for h in histories if h.failure
+        )
+    assert sizes[1] < 6 * sizes[0]
+    sound = llc(
+        "-O2",
+        stdin=code.replace("call i32 @llvm.amdgcn.udot8", "call i32 @llvm.amdgcn.sad.u8").replace(
+            ", i1 0", ""
+        ),
+    )
+    for history in (each for each in histories if not each.failure):
+        assert code_of(history.origin.record.assembly, history.name) == code_of(sound.stdout, history.name)
+
+
+def test_long_live_lists_are_shared_and_read_as_lists(monkeypatch):
+    def frames():
+        history = mirlab.trace(code=spill_storm(40), target="x86_64")["f"]
+        return tables.spills(history), tables.pressure(history)
+
+    copied = frames()
+    for module in ("names", "pressure"):
+        monkeypatch.setattr(f"mirlab.explain.allocation.{module}.LONGEST_COPY", 20)
+    for plain, shared in zip(copied, frames(), strict=True):
+        at = plain.live.str.len().idxmax()
+        cell, expected = shared.live[at], plain.live[at]
+        assert type(expected) is list and type(cell) is not list and len(expected) > 39
+        assert cell == expected and expected[3] in cell and [*cell[:5], *cell[5:]] == [] + cell == expected
+        assert shared.to_csv() == plain.to_csv()
+        assert shared.live.str.len().equals(plain.live.str.len())
+        assert shared.live.str.join(" ").equals(plain.live.str.join(" "))
+        pd.testing.assert_frame_equal(shared.explode("live"), plain.explode("live"))
+        assert json.loads(shared.to_json())["live"][str(at)] == {"names": expected}
