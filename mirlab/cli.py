@@ -244,7 +244,10 @@ def _print_frame(frame: Any, form: str | None) -> None:
     from mirlab.tables.frames import useful_first
 
     if form == "json":
-        click.echo(frame.to_json(orient="records", indent=1))
+        lists = (
+            {"live": frame.live.map(list)} if "live" in frame else {}
+        )  # pandas would write a view as an object.
+        click.echo(frame.assign(**lists).to_json(orient="records", indent=1))
     elif form == "csv":
         click.echo(terminal.csv(frame), nl=False)
     else:

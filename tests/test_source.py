@@ -255,3 +255,9 @@ def test_clangs_print_changed_log(version, tmp_path):
     assert steps == [step.name for step in run["sum#2"]]
     assert steps == [step.name for step in live["sum"] if step.name in steps]
     assert (steps[0], run["sum"]["greedy", 2].run) == ("x86-isel", 2)
+
+
+def test_a_feature_that_is_off_is_not_taken_for_a_flag():
+    history = mirlab.trace(code="int f(int a) { return a + 1; }", target="riscv64")["f"]
+    assert "-target-feature -v " in history.command
+    assert not [line for step in history for line in step.messages]

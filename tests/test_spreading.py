@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import pandas as pd
 import psutil
@@ -141,6 +142,11 @@ def test_a_script_needs_no_main_guard(tmp_path):
     assert (done.stdout, done.stderr, list(tmp_path.iterdir())) == ("once\n40\n", "", [script])
 
 
+def a_worker_runs_a_tool(caller, family):
+    with suppress(psutil.NoSuchProcess):
+        return any(each.ppid() != caller.pid for each in family)
+
+
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_workers_and_their_tools_end_with_the_caller(ending, tmp_path):
     script = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
@@ -149,10 +155,9 @@ def test_workers_and_their_tools_end_with_the_caller(ending, tmp_path):
     with psutil.Popen(
         [sys.executable, "-c", script], stderr=subprocess.PIPE, cwd=tmp_path, env=env
     ) as python:
-        while not any(each.children() for each in python.children() if each.is_running()):
+        while len(family := python.children(recursive=True)) <= 2 or not a_worker_runs_a_tool(python, family):
             assert python.poll() is None
             time.sleep(0.01)
-        family = python.children(recursive=True)
         python.send_signal(ending)
         said = python.stderr.read()
     assert said.count(b"KeyboardInterrupt") == (ending == signal.SIGINT)
@@ -173,7 +178,7 @@ def test_workers_start_inside_a_survey_on_dask():
             .rename_axis("tiny")
         )
 
-    with Client(n_workers=1, threads_per_worker=1, dashboard_address=None) as client:
+    with Client(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
         found = mirlab.survey([CASES / "strided.ll"], table, client.get_executor())
     assert found.error.isna().all() and found.tiny.nunique() == 40
 
@@ -212,7 +217,7 @@ def test_long_live_lists_are_shared_and_read_as_lists(monkeypatch):
         at = plain.live.str.len().idxmax()
         cell, expected = shared.live[at], plain.live[at]
         assert type(expected) is list and type(cell) is not list and len(expected) > 39
-        assert cell == expected and expected[3] in cell and [*cell[:5], *cell[5:]] == [] + cell == expected
+        assert cell == expected and expected[3] in cell and [*cell[:5], *cell[5:]] == cell + [] == expected  # noqa: RUF005
         assert shared.to_csv() == plain.to_csv()
         assert shared.live.str.len().equals(plain.live.str.len())
         assert shared.live.str.join(" ").equals(plain.live.str.join(" "))

@@ -107,6 +107,8 @@ def job(words: Sequence[str], clang: Tool) -> Job:
                 if flags.changes_code(flag) and (loads or not flags.reaches_outside(flag, clang))
                 else []
             )
+        elif word == "-target-feature":
+            kept += [word, next(rest, "")]  # One that is turned off looks like a flag, as RISC-V's -v does.
         elif word in _DROPPED_WITH_VALUE:
             next(rest, None)
         elif word.startswith("-fmodules-cache-path="):

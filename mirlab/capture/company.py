@@ -21,6 +21,7 @@ _LAST_WORDS = (
     re.compile(rb"\n# End machine code for function (.*)\.\n"),
     re.compile(rb" on (\S+) (?:omitted because no change|filtered out) \*\*\*\n"),
     re.compile(rb"' on Function '(.*)'\.\.\.\n"),
+    re.compile(rb"\*\*\* IR Dump After Machine Outliner().*\n"),  # It names none, and is for all.
 )
 
 
@@ -54,9 +55,11 @@ def companies(lines: Mapping[str, int], most_lines: int = MOST_LINES) -> Iterato
 def logs_by_function(log: bytes) -> dict[str, bytes]:
     """What LLVM would have printed for each alone. A pass's messages stand ahead of the line that names its function."""
     ends = sorted((found.end(), found[1]) for pattern in _LAST_WORDS for found in pattern.finditer(log))
-    parts, start = defaultdict(list), 0
+    parts: dict[bytes, list[bytes]] = defaultdict(list)
+    start = 0
     for (end, name), (_, following) in zip(ends, [*ends[1:], (0, None)], strict=False):
         if name != following:
-            parts[name].append(log[start:end])
+            for owner in [name] if name else parts:
+                parts[owner].append(log[start:end])
             start = end
     return {decode(name): b"".join(each) for name, each in parts.items()}

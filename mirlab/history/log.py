@@ -219,7 +219,7 @@ class _Scanner:
         self._complaint = None
         if define:
             self._latest = FunctionLog(unquote(decode(define[1])))
-        of_module = in_backend and b"; ModuleID" in data[:400]
+        of_module = in_backend and (b"; ModuleID" in data[:400] or data.count(b"\ndefine ") > 1)
         for each in _DEFINE.finditer(data) if of_module else filter(None, [define]):
             if (end := data.find(b"\n}", each.start())) >= 0:
                 function, span = unquote(decode(each[1])), Span(offset + each.start(), end + 2 - each.start())
