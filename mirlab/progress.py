@@ -5,7 +5,9 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from contextvars import ContextVar
+from importlib import import_module
 from typing import Any, TypeVar
 
 from mirlab.errors import ToolError
@@ -49,6 +51,7 @@ class Meter:
         self._total, self._unit, self._done, self.is_closed = total, unit, 0, False
         self._due = time.monotonic() + PATIENCE
         self._bar: Any = None
+        self._closing = ExitStack()
 
     def __enter__(self) -> Meter:
         if not (outer := _open.get()) or outer.is_closed:
@@ -65,24 +68,36 @@ class Meter:
         if not self.is_watched or time.monotonic() < self._due:
             return
         self._due = time.monotonic() + PATIENCE / 5
+        words = f"{self._unit} {self._done:,}" + f" of {self._total or 0:,}" * bool(self._total)
         if listener := _listener.get():
-            listener(f"{self._unit} {self._done:,}" + f" of {self._total or 0:,}" * bool(self._total))
-        elif self._bar is None:
-            from tqdm import tqdm
-
-            # None means only on a terminal, which a notebook's output is not.
-            hidden = False if "ipykernel" in type(sys.stderr).__module__ else None
-            self._bar = tqdm(
-                total=self._total, initial=self._done, unit=self._unit, leave=False, disable=hidden
-            )
+            listener(words)
+        elif "ipykernel" in type(sys.stderr).__module__:
+            self._show_in_notebook(words)
         else:
-            self._bar.n = self._done
-            self._bar.refresh()
+            self._show_on_terminal()
+
+    def _show_in_notebook(self, words: str) -> None:
+        """A bar on standard error would leave an empty red box behind."""
+        share = f'value="{self._done}" max="{self._total}"' if self._total else ""
+        shown = {"text/html": f"<progress {share}></progress> {words}", "text/plain": words}
+        if self._bar is None:
+            self._bar = import_module("IPython.display").display(shown, raw=True, display_id=True)
+            self._closing.callback(self._bar.update, {"text/plain": "", "text/html": ""}, raw=True)
+        else:
+            self._bar.update(shown, raw=True)
+
+    def _show_on_terminal(self) -> None:
+        from tqdm import tqdm
+
+        if self._bar is None:
+            bar = tqdm(total=self._total, initial=self._done, unit=self._unit, leave=False, disable=None)
+            self._bar = self._closing.enter_context(bar)
+        self._bar.n = self._done
+        self._bar.refresh()
 
     def __exit__(self, *_: object) -> None:
         self.is_closed = True
-        if self._bar is not None:
-            self._bar.close()
+        self._closing.close()
 
 
 def progress(items: Iterable[T], total: int | None, unit: str) -> Iterator[T]:

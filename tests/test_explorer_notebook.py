@@ -15,6 +15,7 @@ from tests.browser import (
     showing,
     write_notebook,
 )
+from tests.workloads import spill_storm
 
 CODE = "int f(int a, int b) { return (a + b) * b; } int g(int a) { return a * 77; }"
 TRACE = f"import mirlab\nrun = mirlab.trace(code={CODE!r}, target='x86_64')\n"
@@ -132,3 +133,53 @@ def test_static_output_keeps_its_columns_and_its_dollars(lab, trusted):
         for cells in (page.locator(".ml-row > *"), page.locator(".mirlab-comparison .side")):
             left, right = (cells.nth(n).bounding_box() for n in (0, 1))
             assert left["y"] == right["y"] and left["x"] + left["width"] <= right["x"] + 1
+
+
+def test_a_large_function_arrives_a_step_at_a_time_and_ends_up_the_same(lab):
+    folder, server = lab
+    in_parts = "mirlab.view.payload._LARGE = 0\nparts = mirlab.explore(run)\nparts"
+    write_notebook(folder, "parts.ipynb", EXPLORE, in_parts)
+    with chromium() as page:
+        run_notebook(page, server, "parts.ipynb")
+        whole, parts = (page.locator(".ml-explorer").nth(n) for n in (0, 1))
+        showing(parts, "diff")
+
+        def agree(*selectors):
+            for selector in selectors:
+                expected = whole.locator(selector).text_content()
+                expect(parts.locator(selector)).to_have_text(expected)
+
+        agree(".ml-passes", ".ml-stage")
+        assert in_python(page, "print(len(parts._answers._payload('f')._snapshots))") == "2"
+        for order in (
+            "step = 'twoaddressinstruction'",
+            "selection = 2",
+            "selection = '%0'",
+            "step = 'virtregrewriter'",
+        ):
+            in_python(page, f"explorer.{order}; parts.{order}")
+            page.wait_for_timeout(500)
+            agree("header", ".ml-stage", ".ml-inspector")
+        expect(parts.locator(".ml-way")).to_have_text("%0 → %5 → $rdi")
+
+
+def test_long_work_shows_progress_and_stops(lab):
+    folder, server = lab
+    code = "define void @small() {\nret void\n}\n" + spill_storm(20_000)
+    write_notebook(folder, "stop.ipynb", f"import mirlab\nmirlab.trace(code={code!r}, target='x86_64')")
+    with chromium() as page:
+        run_notebook(page, server, "stop.ipynb")
+        explorer = page.locator(".ml-explorer")
+        showing(explorer, "diff")
+        tools = "import psutil, time; time.sleep(1); print(len(psutil.Process().children()))"
+        explorer.locator(".ml-picker").fill("f")
+        page.keyboard.press("Enter")
+        expect(explorer.locator(".ml-busy")).to_contain_text("Working: dump")
+        assert in_python(page, tools) == "1"
+        explorer.get_by_role("button", name="Stop").click()
+        expect(explorer.locator(".ml-stage")).to_contain_text("Stopped")
+        assert in_python(page, tools) == "0"
+        explorer.locator(".ml-picker").fill("small")
+        page.keyboard.press("Enter")
+        showing(explorer, "diff")
+        expect(explorer.locator(".ml-busy")).to_be_hidden()

@@ -97,7 +97,7 @@ class Payload:
             "messages": messages(step),
             "before": self._numbers[step.start],
             "after": self._numbers[step.end],
-        }
+        } | (summary(step) if step.start is step.end else {})
 
     def _code(self, snapshots: Iterable[int]) -> tuple[set[int], set[int]]:
         """The numbers of their blocks and lines."""

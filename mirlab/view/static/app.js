@@ -294,7 +294,8 @@ export class Explorer {
     const { state, stage, pane } = this;
     this.inspector.draw();
     if (what === "list") {
-      this.sidebar.draw(false);
+      // Redrawing the row under a pressed button would lose the click.
+      if (!this.sidebar.passes.matches(":active")) this.sidebar.draw(false);
       return this.drawFound();
     }
     if (what === "selection") {
