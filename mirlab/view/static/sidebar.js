@@ -149,12 +149,14 @@ export class Sidebar {
 
   toggleEarly() {
     const { state } = this;
+    if (state.extras.ir_steps?.error) delete state.extras.ir_steps;
     if (state.extras.ir_steps) state.toggle("early");
     else state.need("ir_steps");
   }
 
   toggleSaid() {
     const { state } = this;
+    if (state.extras.remarks?.error) delete state.extras.remarks;
     if (state.extras.remarks || !state.shows.said) state.toggle("said");
     state.need("remarks");
   }
