@@ -2,8 +2,8 @@
 
 python -m benchmarks.fidelity [stb] [cmake] [rust] [lit]
 
-Both `.assembly` and the output of the very run that printed the dumps are compared. A difference that mirlab
-warned of is counted; a silent one fails the benchmark.
+Both `.assembly` and the output of the very run that printed the dumps are compared, for a function alone and among others.
+A difference that mirlab warned of is counted; a silent one fails the benchmark.
 """
 
 import json
@@ -35,10 +35,11 @@ def compared(trace, expected, label):
         warnings.simplefilter("always")
         run = trace()
         general = len(said)
+        together = dict(zip(run, run.each(), strict=True))
         for name in run:
             del said[general:]
             history = run.load(name)
-            texts = history.assembly, history.origin.record.assembly
+            texts = history.assembly, history.origin.record.assembly, together[name].origin.record.assembly
             wanted = code_of(expected, name)
             if all(text is not None and code_of(text, name) == wanted for text in texts):
                 engine = history.origin.compile.engine

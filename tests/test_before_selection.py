@@ -89,13 +89,13 @@ def test_selection_keeps_the_source_line():
 
 
 def test_selection_says_when_line_numbers_change_the_code(monkeypatch):
-    real = Captured.selected_by_line
+    real = Captured.selected_in_order
 
     def shorter(self):
         (block,) = (function := real(self)).blocks
         return replace(function, blocks=(replace(block, instructions=block.instructions[1:]),))
 
-    monkeypatch.setattr(Captured, "selected_by_line", shorter)
+    monkeypatch.setattr(Captured, "selected_in_order", shorter)
     with pytest.warns(MirlabWarning, match="selected differently"):
         rows = tables.selection(mirlab.trace(code=PLAIN)["f"])
     assert set(rows.evidence) == {"inferred"}

@@ -30,6 +30,25 @@ TRAPS = {
         "int a(int x, int y) { return b(x) + y; }",
         {"llc_args": "-enable-ipra"},
     ),
+    "a GPU's callees": (
+        "amdgcn-amd-amdhsa",
+        "__attribute__((noinline)) int b(int x) { return x * x; } int c(int x) { return b(x) + x; }"
+        "__attribute__((amdgpu_kernel)) void a(int *p) { p[0] = c(p[1]) + p[2]; }",
+        {"cpu": "gfx900"},
+    ),
+    "a GPU's shared memory": (
+        "amdgcn-amd-amdhsa",
+        "__attribute__((address_space(3), loader_uninitialized)) int x[9], y[5];"
+        "__attribute__((noinline)) int b(int i) { return x[i]; } __attribute__((noinline)) int c(int i) { return y[i]; }"
+        "__attribute__((amdgpu_kernel)) void a(int *p) { x[*p] = 1; *p = b(p[1]); }"
+        "__attribute__((amdgpu_kernel)) void d(int *p) { y[*p] = x[p[2]] = 2; *p = b(p[1]) + c(p[3]); }",
+        {"cpu": "gfx900"},
+    ),
+    "address taken by a constant": (
+        "x86_64",
+        "static int a(int x) { return x + 1; } int (*const table[])(int) = {a}; int b(int x) { return x; }",
+        {"clang_args": "-fcf-protection=branch"},
+    ),
     "address taken": (
         "x86_64",
         TAKEN,
@@ -89,7 +108,7 @@ TRAPS = {
 @pytest.fixture
 def as_if_large(monkeypatch):
     """A small module is always checked against its whole compile, which would hide a missing rule."""
-    monkeypatch.setattr(programs, "_SMALL", 0)
+    monkeypatch.setattr(programs, "SMALL", 0)
 
 
 def as_ir(trap):
@@ -108,8 +127,10 @@ def test_whole_module_effects(trap, as_if_large):
     run = mirlab.trace(code=ir, **options)
     whole = assembly.by_function(llc(*options["llc_args"], stdin=ir, version=options["llvm"]).stdout)
     assert sorted(run) == sorted(whole)
-    for name, history in run.items():
-        assert assembly.instructions(history.origin.record.assembly) == assembly.instructions(whole[name])
+    for history in [*map(run.load, run), *run.each()]:
+        assert assembly.instructions(history.origin.record.assembly) == assembly.instructions(
+            whole[history.name]
+        )
 
 
 def test_the_outliner_gets_its_own_change():

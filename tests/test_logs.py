@@ -70,7 +70,7 @@ def test_save_round_trips_with_no_llvm(tmp_path, monkeypatch, version, name):
 def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     run = mirlab.trace(CASES / "sample.c")
     (tmp_path / "kept").write_text("precious")
-    monkeypatch.setattr(run, "load", lambda name: 1 / 0)
+    monkeypatch.setattr("mirlab.capture.live.capture", lambda *_: 1 / 0)
     for write in (run.save, lambda path: mirlab.report(run, path)):
         with pytest.raises(ZeroDivisionError):
             write(tmp_path / "kept")

@@ -10,6 +10,7 @@ import mirlab
 from mirlab.capture.ahead import ReadAhead
 from mirlab.mir import printed, syntax
 from mirlab.mir.dump import DumpReader
+from mirlab.progress import Meter
 from tests.workloads import CASES, llc
 
 AWKWARD = [
@@ -90,7 +91,7 @@ def test_reading_ahead_sees_each_dump_once_however_the_output_arrives(size):
             seen.append(text)
             return super().read(text)
 
-    ahead, so_far = ReadAhead(Noting("log", None)), bytearray()
+    ahead, so_far = ReadAhead(Noting("log", None), Meter(None, "dump")), bytearray()
     for start in range(0, len(log), size):
         so_far += log[start : start + size].encode()
         while ahead(so_far):
