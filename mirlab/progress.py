@@ -10,8 +10,6 @@ from contextvars import ContextVar
 from importlib import import_module
 from typing import Any, TypeVar
 
-from mirlab.errors import ToolError
-
 T = TypeVar("T")
 PATIENCE = 1.0
 """The seconds that pass before progress is shown."""
@@ -19,6 +17,10 @@ PATIENCE = 1.0
 _abandoned: ContextVar[Callable[[], bool]] = ContextVar("abandoned", default=bool)
 _listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
 _open: ContextVar[Meter | None] = ContextVar("open", default=None)
+
+
+class AbandonedError(Exception):
+    """No MirlabError, which an explanation might catch and then remember as LLVM's answer."""
 
 
 def _nobody(_: str) -> None:
@@ -41,7 +43,7 @@ def abandonment() -> Callable[[], bool]:
 
 def stop_if_abandoned(what: object) -> None:
     if _abandoned.get()():
-        raise ToolError(f"{what} was stopped because its result is no longer wanted")
+        raise AbandonedError(f"{what} was stopped because its result is no longer wanted")
 
 
 class Meter:

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from contextvars import copy_context
 
 import pandas as pd
 import psutil
@@ -18,6 +19,8 @@ import pytest
 import mirlab
 from mirlab import tables
 from mirlab.capture import spreading
+from mirlab.explain.allocation.budget import is_exact
+from mirlab.progress import AbandonedError, stop_when
 from mirlab.toolchain import process
 from mirlab.toolchain.workers import Workers
 from mirlab.view.answers import Answers
@@ -223,3 +226,19 @@ def test_long_live_lists_are_shared_and_read_as_lists(monkeypatch):
         assert shared.live.str.join(" ").equals(plain.live.str.join(" "))
         pd.testing.assert_frame_equal(shared.explode("live"), plain.explode("live"))
         assert json.loads(shared.to_json())["live"][str(at)] == {"names": expected}
+
+
+def test_stopped_work_leaves_no_answer_behind():
+    history = mirlab.trace(code=spill_storm(20), target="x86_64")["f"]
+    tables.passes(history)
+    run = process.run
+
+    def stopped_at_the_first_tool():
+        started = []
+        stop_when(lambda: bool(started))
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(AbandonedError):
+            patch.setattr(process, "run", lambda *given, **rest: started.append(1) or run(*given, **rest))
+            is_exact(history)
+
+    copy_context().run(stopped_at_the_first_tool)
+    assert is_exact(history)

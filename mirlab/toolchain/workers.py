@@ -53,6 +53,7 @@ class Workers:
             result: T
             result, error, said = pickle.load(worker.stdout)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+            worker.kill()
             raise ToolError(
                 f"a worker process ended with status {worker.wait()}. Memory may have run out."
             ) from None
