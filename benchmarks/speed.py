@@ -74,9 +74,9 @@ def inventory_ir():
 def everything():
     """llc runs before and after, so that a change of load during the long run meets both."""
     for what, path in [("stb", stb()), ("C++", inventory_ir())]:
-        before = timed(llc_command(path))
+        before = timed(llc_command(path), 5)
         ours = fresh(f"mirlab.tables.passes(mirlab.trace({str(path)!r}, llvm=22))", TABLES)
-        wall, cpu = map(statistics.mean, zip(before, timed(llc_command(path)), strict=True))
+        wall, cpu = map(statistics.mean, zip(before, timed(llc_command(path), 5), strict=True))
         show(
             f"Every pass of every function of {what}, CPU",
             ours["cpu"] / cpu,

@@ -60,7 +60,11 @@ def _perform(
         if (original := compile_.original) and original.options == compile_.options:
             original.agreed.add((compile_.engine, function))
         captured = Captured(together[isolated], function, replace(record, steps=record.new_steps()), isolated)
-        results.append(work(captured.history()))
+        results.append(work(history := captured.history()))
+        for each in (*history, history):
+            vars(
+                each
+            ).clear()  # They refer to each other, and the cycle collector would first walk all that they hold.
     return results, compile_.entangled
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from itertools import dropwhile
 
 from mirlab.errors import ParseError
@@ -21,6 +22,15 @@ _GAP = "The log does not show every pass, so this change may include the work of
 def _lines_before(read: Read, offset: int) -> int:
     size = 1 << 22
     return sum(read(Span(start, min(size, offset - start))).count(b"\n") for start in range(0, offset, size))
+
+
+def _parse(reader: DumpReader, read: Read, dump: Span) -> MachineFunction:
+    try:
+        return reader.read(text_at(read, dump))
+    except ParseError as e:
+        raise ParseError(
+            e.message, e.file, e.line + _lines_before(read, dump.start), e.column, e.text
+        ) from None
 
 
 def _from_the_selector(steps: list[Step]) -> list[Step]:
@@ -142,15 +152,7 @@ class StepBuilder:
             return self._state
         if self._span and dump.length == self._span.length and self._read(dump) == self._read(self._span):
             return self._state
-
-        def parse() -> MachineFunction:
-            try:
-                return self._reader.read(text_at(self._read, dump))
-            except ParseError as e:
-                line = e.line + _lines_before(self._read, dump.start)
-                raise ParseError(e.message, e.file, line, e.column, e.text) from None
-
-        return self._parsed.get(dump) or Snapshot(parse)
+        return self._parsed.get(dump) or Snapshot(partial(_parse, self._reader, self._read, dump))
 
     def _step(self, entry: Entry, dump: Span | None, note: str = "", certain: bool = True) -> None:
         after = self._snapshot(dump)

@@ -6,6 +6,7 @@ start it, and it ends when its input does, even if this process is killed.
 
 from __future__ import annotations
 
+import gc
 import os
 import pickle
 import signal
@@ -120,6 +121,7 @@ def serve() -> None:
         signal.signal(signal.SIGINT, interrupt)
         threading.Thread(target=listen, daemon=True).start()
         shared = messages.get()
+        gc.freeze()
         while True:
             function, arguments = messages.get()
             pickle.dump(_answer(function, shared, *arguments), sys.stdout.buffer)
