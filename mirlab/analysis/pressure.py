@@ -64,7 +64,13 @@ def _in_set(function: MachineFunction, file: RegisterFile, name: str) -> Pressur
 @memoized
 def pressure(function: MachineFunction, file: RegisterFile) -> dict[str, Pressure]:
     """By pressure set, for the sets that the function uses. Empty for a target without facts."""
-    every = {name: _in_set(function, file, name) for name in file.sets}
+    classes, units = vregs_by_class(function), liveness(function).units
+    used = (
+        s
+        for s in file.sets
+        if any(file.weight(c, s) for c in classes) or not file.units_of(s).isdisjoint(units)
+    )
+    every = {name: _in_set(function, file, name) for name in used}
     return {name: each for name, each in every.items() if each.peak}
 
 

@@ -10,11 +10,13 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from mirlab.capture.compiles import Compile
+from mirlab.capture.isolation import IrModule
 from mirlab.capture.pipeline import Pipeline
 from mirlab.capture.stopped import StoppedModule
 from mirlab.errors import MirlabError
 from mirlab.files import decode
 from mirlab.history import catalog
+from mirlab.memo import memoized
 from mirlab.mir import Block, MachineFunction, syntax
 
 _RESERVED = re.compile(
@@ -46,9 +48,24 @@ def reserved_among(
     except MirlabError:
         return {}
     # With no body, functions differ only in what they declare.
-    declared = compile_.program.ir.body(function).partition("\n")[0].replace(f"@{function}(", "(")
-    key = re.sub(r" !dbg !\d+", "", declared), header, emptied.properties, frozenset(registers)
-    return compile_.once(key, lambda: _objected(sorted(registers), compile_, pipeline, module, emptied))
+    ir = compile_.program.ir
+    declared = re.sub(r" !dbg !\d+", "", ir.body(function).partition("\n")[0].replace(f"@{function}(", "("))
+    key = (
+        declared or function,
+        header,
+        emptied.properties,
+        frozenset(registers),
+        pipeline.engine,
+        *pipeline.base,
+    )
+    if key not in (answers := _answers(ir)):
+        answers[key] = _objected(sorted(registers), compile_, pipeline, module, emptied)
+    return answers[key]
+
+
+@memoized
+def _answers(ir: IrModule) -> dict[object, dict[str, bool]]:
+    return {}
 
 
 def _objected(

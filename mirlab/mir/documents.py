@@ -50,6 +50,8 @@ class Section:
     def value(self) -> Any:
         """Scalars stay strings, so `name: on` is not `True`."""
         text = self.text.replace("\t", " ")
+        if word := re.fullmatch(r"\w+: +(\w+)", text, re.ASCII):
+            return word[1]
         try:
             depth = 0
             for event in yaml.parse(text, _LOADER):

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import yaml
+from mirlab.errors import ParseError
+from mirlab.mir.documents import Section, Source
 
 _DUMPED = re.compile(
     r"\s*fi#(?P<index>-?\d+): (?:id=(?P<stack>\d+) )?(?:(?P<dead>dead)|size=(?P<size>\d+)|variable sized)"
@@ -53,7 +54,8 @@ def read_frame(preamble: Sequence[str], header: Sequence[str]) -> Iterator[Frame
         yield FrameObject(int(found["index"]), *sizes, offset, bool(found["dead"]), int(found["stack"] or 0))
     for section in (each for each in header if re.match(r"(fixedStack|stack) *:", each)):
         try:
-            ((key, rows),) = yaml.load(section, yaml.BaseLoader).items()
+            lines, key = section.split("\n"), section.partition(":")[0].strip()
+            rows = Section(Source("", lines), 0, lines).value()
             for row in rows:
                 index = int(row["id"]) - (
                     max(int(each["id"]) for each in rows) + 1 if key == "fixedStack" else 0
@@ -64,5 +66,5 @@ def read_frame(preamble: Sequence[str], header: Sequence[str]) -> Iterator[Frame
                     row.get("callee-saved-register") or None,
                 )
                 yield FrameObject(index, size, align, offset, is_spill_slot=is_spill_slot, saves=saves)
-        except (yaml.YAMLError, ValueError, TypeError, KeyError, AttributeError):
+        except (ParseError, ValueError, TypeError, KeyError, AttributeError):
             continue  # The section stays in `header` as written, and llc says what is wrong with it.

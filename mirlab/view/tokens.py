@@ -47,7 +47,7 @@ def _operand(operand: Operand, is_result: bool) -> list[str]:
     return [kind + str(operand)]
 
 
-@lru_cache(maxsize=1 << 15)
+@lru_cache(maxsize=1 << 16)
 def tokens(instruction: Instruction) -> Tokens:
     results = result_count(instruction.operands)
     pieces = []

@@ -7,6 +7,7 @@ Each such fact narrows the choices, and a piece has an origin once a single choi
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -44,9 +45,10 @@ def _live_ins(function: MachineFunction) -> dict[int, set[str]]:
     starts = {
         2 * span.start: b.number for b, span in zip(function.blocks, function.spans, strict=True) if span
     }
+    points = list(starts)
     for name, segments in liveness(function).vregs.items():
         for first, last in segments:
-            for point in starts.keys() & range(first, last + 1):
+            for point in points[bisect_left(points, first) : bisect_left(points, last + 1)]:
                 found[starts[point]].add(name)
     return found
 
