@@ -67,6 +67,8 @@ class Meter:
     def advance(self, amount: int = 1) -> None:
         stop_if_abandoned("the work")
         self._done += amount
+        if (outer := _open.get()) and outer is not self and not outer.is_closed:
+            outer.advance(0)
         if not self.is_watched or time.monotonic() < self._due:
             return
         self._due = time.monotonic() + PATIENCE / 5

@@ -88,7 +88,7 @@ def test_progress_stays_out_of_a_pipe(is_terminal, monkeypatch, capsys):
     for _ in progress(range(3), 3, "function"):
         assert list(progress(range(7), 7, "pass")) == list(range(7))
     shown = capsys.readouterr().err
-    assert ("3/3" in shown, "/7" in shown) == (is_terminal, False)
+    assert ("0/3" in shown, "3/3" in shown, "/7" in shown) == (is_terminal, is_terminal, False)
 
 
 def test_a_notebook_shows_useful_columns_first():

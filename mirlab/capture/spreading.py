@@ -9,7 +9,7 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from mirlab.capture.company import MOST_LINES, companies
 from mirlab.capture.compiles import Compile
 from mirlab.capture.recording import Record
 from mirlab.history import History
-from mirlab.progress import Meter, abandonment, stop_when
+from mirlab.progress import PATIENCE, Meter, abandonment, stop_when
 from mirlab.toolchain.workers import Workers, cores
 
 Work = Callable[[History], Any]
@@ -114,6 +114,8 @@ def spread(
             ahead = deque(pool.submit(handled, group) for group in islice(waiting, 8 * threads))
             for name in names:
                 while name not in ready:
+                    while not wait([ahead[0]], PATIENCE).done:
+                        meter.advance(0)
                     ready |= ahead.popleft().result()
                     ahead.extend(pool.submit(handled, group) for group in islice(waiting, 1))
                 history, result = ready.pop(name)
