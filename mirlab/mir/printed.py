@@ -54,8 +54,9 @@ def _is_opcode(word: str) -> bool:
 
 def _head(text: str) -> tuple[tuple[str, ...], str, str]:
     """The flags, the opcode, and what follows."""
-    head = syntax.OPCODE.match(text.partition(",")[0])
-    *flags, opcode = head[0].split() if head else ["CFI_INSTRUCTION"]
+    if not (head := syntax.OPCODE.match(text.partition(",")[0])):
+        raise _Irregular
+    *flags, opcode = head[0].split()
     lead = " ".join([*flags, opcode, ""])
     if opcode == "CFI_INSTRUCTION" or not f"{text} ".startswith(lead) or text == lead:
         raise _Irregular
