@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 import mirlab
 from mirlab import MirlabError, cli
-from mirlab.toolchain import install, locate, process
+from mirlab.toolchain import conda, install, locate, process
 from tests.workloads import CASES
 
 
@@ -51,13 +51,13 @@ def test_a_missing_tool_names_the_remedy_and_downloads_nothing(bare):
 
 
 def test_an_interrupted_install_leaves_nothing_usable(bare, monkeypatch):
-    async def half(choose, staging, prefix):
+    def half(choose, downloads, staging, prefix):
         fake_llc(staging / "bin/llc", 22)
         with pytest.raises(MirlabError):
             locate.find_llc()
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(install, "_fetch", half)
+    monkeypatch.setattr(conda, "fetch", half)
     with pytest.raises(KeyboardInterrupt):
         install.install_llvm(22)
     assert [p.name for p in (bare / "home").iterdir() if p.name != ".lock"] == []
@@ -99,13 +99,9 @@ def test_whole_versions_are_compared(bare):
     assert locate.find_llc().path == locate.find_llc(21).path == later
 
 
-@pytest.mark.parametrize(
-    "setting",
-    ["channel_alias: URL", "custom_channels: {conda-forge: URL/}", "channels: [URL/conda-forge, defaults]",
-     "mirrored_channels: {conda-forge: [URL/conda-forge]}", ""],
-)  # fmt: skip
-def test_a_conda_mirror_is_used(bare, monkeypatch, setting):
-    """The mirror is a folder with one package, which no other channel has."""
+@pytest.fixture
+def mirror(bare, monkeypatch):
+    """The URL of a folder with one package, which no other channel has."""
     channel = bare / "mirror" / "conda-forge"
     record = {
         "name": "only-here",
@@ -128,10 +124,39 @@ def test_a_conda_mirror_is_used(bare, monkeypatch, setting):
             (bare / "part").write_text(text)
             package.add(bare / "part", name)
     monkeypatch.setenv("HOME", str(bare))
-    (bare / ".condarc").write_text(setting.replace("URL", channel.parent.as_uri()))
+    return channel.parent.as_uri()
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ["channel_alias: URL", "custom_channels: {conda-forge: URL/}", "channels: [URL/conda-forge, defaults]",
+     "mirrored_channels: {conda-forge: [URL/conda-forge]}", ""],
+)  # fmt: skip
+def test_a_conda_mirror_is_used(bare, mirror, monkeypatch, setting):
+    (bare / ".condarc").write_text(setting.replace("URL", mirror))
     if not setting:
-        monkeypatch.setenv("CONDA_CHANNEL_ALIAS", channel.parent.as_uri())
+        monkeypatch.setenv("CONDA_CHANNEL_ALIAS", mirror)
     assert (install.install_packages("probe", "only-here") / "marker").read_text() == "hello"
+
+
+def test_an_install_leaves_no_thread_to_crash_the_exit(mirror, monkeypatch):
+    monkeypatch.setenv("CONDA_CHANNEL_ALIAS", mirror)
+    script = """
+import psutil
+from mirlab.toolchain.install import install_packages
+install_packages("probe", "only-here")
+print(psutil.Process().num_threads(), psutil.Process().children())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1 []\n"
+
+
+@pytest.mark.parametrize(("what", "missing"), [("99", "clang-99"), ("headers", "zig")])
+def test_a_package_that_the_channel_lacks_is_named(bare, mirror, monkeypatch, what, missing):
+    monkeypatch.setenv("CONDA_CHANNEL_ALIAS", mirror)
+    result = CliRunner().invoke(cli.main, ["install", what])
+    assert result.exit_code == 1
+    assert result.output.startswith("Error: cannot install ")
+    assert missing in result.output
 
 
 def test_a_pipe_that_cannot_grow_is_no_harm(monkeypatch):
