@@ -4,6 +4,7 @@ Random bytes are disassembled, and each instruction on registers is run from ran
 this processor, and s390x against qemu-s390x. A NaN may differ from another NaN.
 """
 
+import itertools
 import mmap
 import os
 import random
@@ -24,6 +25,9 @@ from tests.workloads import output_of
 STATES, WORDS, FORMS = 48, 24, 10
 """A state is 7 general registers, the flags, and 8 vector registers."""
 REFUSED = 3
+LOWEST = (0, 1 << 31, 1 << 63, 1 << 63 | 1 << 31)
+NANS = (0x7FC << 52, 0x7FF8 << 48, 0x7FFF << 48, 0xFFFF8 << 44)
+"""Of each format. The first states are made of these and of the lowest integers."""
 X86 = ("rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp")
 
 
@@ -79,7 +83,6 @@ TARGETS = {
         "flagless": r"i?mul[bwlq]|i?div[bwlq]|s[ah][lr]|r[oc][lr]|bs[fr]|bt|[lt]zcnt|blsi",
         "loose": r"rcp|rsqrt|sh[lr]dw|bswapw|bs[fr]l|cmpxchgl",
         "converts": "(?!)",
-        "overflows": "(?!)",
         "save": ["push %rbx", "push %rbp", "mov %rdi, %r8", "mov %rsi, %r9"],
         "load": [*each("movups {at}(%r8), %xmm{n}", 8, 64, 16), *each("mov {at}(%r8), %{r}", 7)],
         "flags": ["andq $0x8c1, 56(%r8)", "push 56(%r8)", "popf", "call *%r9", "pushf", "pop 56(%r8)"],
@@ -93,20 +96,20 @@ TARGETS = {
         "bytes": s390x_bytes,
         "cpu": "z13",
         "runner": ["qemu-s390x"],
-        "unwanted": r"\(|%[rfv](\d\d|[7-9])|%[ac]\d|0x|\.\+|^\w+$|^(b|j|svc|[cm]\w*cl|cu|tr|srst|mvst|clst|k[a-z]+"
-        r"|pc|pp|pr|cksm|cmpsc|[es]fpc|sfasr|epsw|etnd|ecag|srnm|st|ms?ta|spm|cl?g?f?[ri]?t|nop|sortl|dfltcc|vl\s|vll|vst)",
+        "unwanted": r"\(|%[rfv](\d\d|[7-9])|%[ac]\d|0x|\.\+|^\w+$|^(b|j|cl?g?[ri]j|svc|[cm]\w*cl|cu|tr|srst|mvst"
+        r"|clst|k[a-z]+|pc|pp|pr|cksm|cmpsc|[es]fpc|sfasr|epsw|etnd|ecag|srnm|st|ms?ta|spm|cl?g?f?[ri]?t|nop|sortl"
+        r"|dfltcc|vl\s|vll|vst)",
         # LLVM does not read a conversion's CC. The loose ones give an address, leave the state, or are partly undefined.
         "flagless": r"cl?[fg][dex]br",
-        # These get no NaN, and no lowest number: the manual names both limits.
-        "converts": r"v?cl?[fg][dex]b",
-        "overflows": r"[as](g?f?rk?|hh[hl]r)\s",
+        # These refuse a NaN, so they get none.
+        "converts": r"[vw]cl?gd",
         "loose": r"larl|(ds?l?gf?r|ml?g?r|dl?r) %r6|lder|vs(l|ra|rl)\s",
         "save": ["stmg %r6, %r15, 48(%r15)", "lgr %r8, %r2", "lgr %r9, %r3"],
         "load": ["vlm %v0, %v7, 64(%r8)", "lmg %r0, %r6, 0(%r8)"],
         "flags": ["lg %r10, 56(%r8)", "nilf %r10, 0x30000000", "spm %r10", "basr %r14, %r9", "lghi %r10, 0"],
         "store": ["ipm %r10", "stg %r10, 56(%r8)", "vstm %v0, %v7, 64(%r8)", "stmg %r0, %r6, 0(%r8)"],
         "restore": ["lmg %r6, %r15, 48(%r15)", "br %r14"],
-        "return": "br %r14",
+        "return": "bor %r14; br %r14",
         "io": 'register long a asm("r1") = 3 + writes, b asm("r2") = writes, c asm("r3") = (long)p, d asm("r4") = n;'
         'asm volatile("svc 0" : "+r"(b) : "r"(a), "r"(c), "r"(d) : "memory"); done = b;',
     },
@@ -202,10 +205,11 @@ def check(name, folder):
     agreed, refused, wrong = set(), set(), defaultdict(list)
     for number, line in enumerate(lines):
         states = np.array([[word(r) for _ in range(WORDS)] for _ in range(STATES)], "u8")
+        for state, (a, b) in zip(states, itertools.permutations(LOWEST, 2), strict=False):
+            state[:7] = [r.choice([a, b]) for _ in range(7)]
+            state[8:] = [r.choice([a, b, *NANS]) for _ in range(WORDS - 8)]
         if re.match(target["converts"], line):
             states[:, 8:] &= ~np.uint64(1 << 55)
-        if re.match(target["overflows"], line):
-            states[:, :7] |= np.uint64(1 << 32 | 1)
         mnemonic, (status, ours) = line.split()[0], emulated(run["run"], states, number)
         if status:
             refused.add(mnemonic)

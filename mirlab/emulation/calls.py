@@ -32,7 +32,7 @@ class Callee:
         self._order = machine.order
 
     def call(self, given: Sequence[object], limit: int, code: MachineFunction | None = None) -> Call:
-        """A run has no hooks in Python, which would slow it a hundredfold. What needs them runs it again."""
+        """Hooks in Python on all the code would slow a run a hundredfold. What needs them runs it again."""
         regions, slots = self._passed(given)
         result, finals = self._finished(regions, slots, limit)
         for region, now in zip(regions, finals, strict=True):

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from elftools.elf.constants import P_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import Symbol, SymbolTableSection
 
@@ -16,6 +17,7 @@ from mirlab import files
 from mirlab.emulation.helpers import helper
 from mirlab.emulation.listing import LABEL, Line, Listing
 from mirlab.emulation.machines import Machine
+from mirlab.emulation.s390x import Detours
 from mirlab.emulation.signature import DONE, ENTRY
 from mirlab.errors import CallError, ToolError
 from mirlab.toolchain import locate, process
@@ -38,9 +40,12 @@ class Segment(NamedTuple):
     align: int
 
 
-def _symbols(elf: ELFFile) -> list[Symbol]:
+def _symbols(elf: ELFFile, *, local: bool = True) -> list[Symbol]:
+    """The local ones come first, and are slow to read: each instruction has one."""
     table = elf.get_section_by_name(".symtab")
-    return list(table.iter_symbols()) if isinstance(table, SymbolTableSection) else []
+    if not isinstance(table, SymbolTableSection):
+        return []
+    return [table.get_symbol(n) for n in range(0 if local else table["sh_info"], table.num_symbols())]
 
 
 def _assembled(assembler: Sequence[str], text: str, lines: dict[int, Line]) -> bytes:
@@ -55,7 +60,7 @@ def _assembled(assembler: Sequence[str], text: str, lines: dict[int, Line]) -> b
 
 
 def _undefined(module: bytes) -> Iterator[Symbol]:
-    for symbol in _symbols(ELFFile(io.BytesIO(module))):
+    for symbol in _symbols(ELFFile(io.BytesIO(module)), local=False):
         is_needed = (symbol["st_shndx"], symbol["st_info"]["bind"]) == ("SHN_UNDEF", "STB_GLOBAL")
         if is_needed and not _PROVIDED.fullmatch(symbol.name):
             yield symbol
@@ -98,7 +103,10 @@ class Image:
         placed = sorted(((at, n) for at, n in labelled if at is not None), key=lambda each: each[0])
         self.listing = listing
         self._addresses, self._numbers = [address for address, _ in placed], [number for _, number in placed]
+        self.detours, self._remedies = Detours(), dict(machine.remedies(listing))
         self.segments = [self._patched(each, machine) for each in segments("PT_LOAD")]
+        if copies := bytes(self.detours.code):
+            self.segments.append(Segment(Detours.START, len(copies), copies, P_FLAGS.PF_X, 1))
         self.helpers = {code[name]: name for name in helped}
         """Each is only a return. Python does its work."""
 
@@ -153,11 +161,14 @@ class Image:
             line, at = self.listing.lines.get(number), address - segment.address
             if not line or not 0 <= at < len(data):
                 continue
-            if re.match(machine.wrong, line.text):
-                data[at : at + len(machine.illegal)] = machine.illegal
+            code = bytes(data[at : at + _LONGEST_INSTRUCTION])
+            if remedy := self._remedies.get(number):
+                code = self.detours.add(address, code, remedy)
+            elif re.match(machine.wrong, line.text):
+                code = machine.illegal
             elif mend := machine.mended.get(line.text.partition(" ")[0]):
-                code = mend(bytes(data[at : at + _LONGEST_INSTRUCTION]))
-                data[at : at + len(code)] = code
+                code = mend(code)
+            data[at : at + len(code)] = code
         return segment._replace(data=bytes(data))
 
     def within(self, address: int, size: int) -> list[int]:

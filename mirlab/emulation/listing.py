@@ -11,6 +11,7 @@ from mirlab.names import demangled
 LABEL = "__mirlab_at"
 _BEGIN = re.compile(r'\s+\.type\s+"?(.+?)"?, ?[@%]function')
 _BLOCK = re.compile(r"\.LBB\d+_(\d+):|\S+ %bb\.(\d+):")
+_PLACE = re.compile(r"(\.L\w+):")
 _COMMENT = re.compile(r"\s(?:#|//|@) .*")
 _INSTRUCTION = re.compile(r"\s+(?:\w+:\s*)?(?![\w.$]+ *[:=])((?:[A-Za-z{]|\.inst).*)")
 _PREFIX = re.compile(r"lock|rep\w*|data16|rex64|notrack")
@@ -36,10 +37,15 @@ class Listing:
         """The labels after each function."""
         self.starts: dict[int, int] = {}
         """For each of the function's blocks, the first instruction in it or after it."""
+        self.places: dict[str, int] = {}
+        """The line of each local label."""
         self.has_blocks = "-- Begin function" in assembly
         text, owner, block, depth, prefix = assembly.split("\n"), "", None, 0, None
+        self.length = len(text)
         waiting: list[int] = []
         for number, line in enumerate(text):
+            if found := _PLACE.match(line):
+                self.places[found[1]] = number
             if found := _REPEATED.match(line):
                 depth += 1 if found[1] else -1
             elif found := _BEGIN.match(line):

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from mirlab import triples
+from mirlab.emulation import s390x
+from mirlab.emulation.listing import Listing
 from mirlab.errors import CallError
 
 Order = Literal["little", "big"]
@@ -44,6 +46,8 @@ class Machine:
     """What takes their place."""
     mended: Mapping[str, Callable[[bytes], bytes]] = field(default_factory=dict)
     """Others that it gets wrong, each with a way to the encoding of an equivalent."""
+    remedies: Callable[[Listing], Iterable[tuple[int, s390x.Remedy]]] = lambda _: ()
+    """The lines that it gets wrong only for some operands."""
 
     @property
     def order(self) -> Order:
@@ -136,6 +140,7 @@ _MACHINES = {
         traps=r"j\w*\s+\.Ltmp\d+\+2|cl?[gf]?[ir]?t\w*\s|l\w+at\s",
         wrong=r"sqxbr|locfhr|lcbb|vistr[fh]|sck\s",
         mended={"risbhg": _as_risbgn, "risblg": _as_risbgn},
+        remedies=s390x.remedies,
     ),
     "riscv64": Machine(
         arch="RISCV",

@@ -15,17 +15,20 @@ from mirlab.emulation.helpers import helper
 from mirlab.emulation.image import FOREIGN_BYTES, Image
 from mirlab.emulation.machines import Machine
 from mirlab.emulation.memory import RUBBISH, BadAccess, Memory
+from mirlab.emulation.s390x import Detour
 from mirlab.emulation.signature import DONE
 from mirlab.errors import CallError
 from mirlab.names import demangled
 
 Stretch = tuple[int, int]
 """The address and size of code that Unicorn runs in one go."""
-_HELPER_COST = 1000
-"""A helper runs in Python, and takes as long as this many instructions."""
+_HELPER_COST, _DETOUR_COST = 1000, 100
+"""Both run in Python. Each counts as this many instructions, so that an endless loop of them ends in seconds."""
+_FREE_COST = 1000 * _HELPER_COST
 _WRITES = (unicorn.UC_MEM_WRITE, unicorn.UC_MEM_WRITE_UNMAPPED, unicorn.UC_MEM_WRITE_PROT)
 _FETCHES = (unicorn.UC_MEM_FETCH_UNMAPPED, unicorn.UC_MEM_FETCH_PROT)
 _ADVICE = "Trace.save_object writes the object file, and bisect takes a test= that can run it with qemu"
+_WRONG = "is an instruction that the emulator would compute wrongly"
 _DIVIDES = re.compile(r"i?div[bwlq]?\s|d(sgf?|lg?)r?\s")
 
 
@@ -46,12 +49,12 @@ class Process:
         self.edges: Counter[tuple[Stretch, Stretch]] = Counter()
         self._is_own = cache(image.line_at)
         self._last: Stretch = (0, 0)
-        self._limit = self._helps = 0
+        self._limit = self._cost = 0
         self._error: CallError | None = None
         self._is_done = False
 
         cpu.hook_add(unicorn.UC_HOOK_MEM_INVALID, self._on_access)
-        cpu.hook_add(unicorn.UC_HOOK_INTR, lambda *_: self._on_exception(machine.exception_lag))
+        cpu.hook_add(unicorn.UC_HOOK_INTR, self._on_interrupt)
         for start in self.memory.foreign.values():
             touched = unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE
             cpu.hook_add(touched, self._on_access, None, start, start + FOREIGN_BYTES - 1)
@@ -68,6 +71,11 @@ class Process:
 
     def _set(self, name: str, value: int) -> None:
         self._cpu.reg_write(self._register(name), value % (1 << 8 * self._machine.word))
+
+    def _place(self) -> int:
+        """The program counter, as an address in the code as it was linked."""
+        address = self._get(self._machine.pc)
+        return self._image.detours.origins.get(address, address)
 
     def forbid(self, address: int) -> None:
         """Stop at a store to this address."""
@@ -90,7 +98,7 @@ class Process:
             **machine.thread_pointer(self.memory.thread_pointer),
         }.items():
             self._set(name, value)
-        self._limit, self._helps, self._error, self._is_done = limit, 0, None, False
+        self._limit, self._cost, self._error, self._is_done = limit, 0, None, False
         try:
             self._cpu.emu_start(entry, 0, count=limit)
         except unicorn.UcError:
@@ -105,11 +113,11 @@ class Process:
 
     def _give_up(self) -> None:
         why = f"is where the limit of {self._limit:,} instructions ran out. Is the loop endless? limit= allows more"
-        self._stop(why, "endless", has_left=not self._image.line_at(self._get(self._machine.pc)))
+        self._stop(why, "endless", has_left=not self._image.line_at(self._place()))
 
     def _stop(self, what: str, kind: str, *, has_left: bool = False, lag: int = 0) -> None:
         """Only the first reason counts."""
-        line = self._image.line_at(sum(self._last) - 1 if has_left else self._get(self._machine.pc) - lag)
+        line = self._image.line_at(sum(self._last) - 1 if has_left else self._place() - lag)
         error = Unplaced if has_left and not self.edges else CallError
         self._error = self._error or error(
             f"{f'{line},' if line else 'The code'} {what}.", kind, *(line or ())
@@ -121,11 +129,33 @@ class Process:
             self.edges[self._last, (address, size)] += 1
             self._last = address, size
 
+    def _affords(self, cost: int) -> bool:
+        self._cost += cost
+        return self._cost <= _FREE_COST + self._limit
+
+    def _on_interrupt(self, *_: object) -> None:
+        if detour := self._image.detours.at.get(self._get(self._machine.pc)):
+            self._take(detour)
+        else:
+            self._on_exception(self._machine.exception_lag)
+
+    def _take(self, detour: Detour) -> None:
+        if not self._affords(_DETOUR_COST):
+            return self._give_up()
+        try:
+            registers = detour.remedy(self._get, self.memory.read)
+        except BadAccess:
+            registers = None  # The instruction itself now faults.
+        if registers == {}:
+            return self._stop(f"{_WRONG} for these operands. {_ADVICE}", "unsupported")
+        for name, value in (registers or {}).items():
+            self._set(name, value)
+        self._set(self._machine.pc, detour.after if registers else detour.copy)
+
     def _on_helper(self, name: str, *_: object) -> None:
         machine, found = self._machine, helper(name)
         assert found
-        self._helps += 1
-        if self._helps > _HELPER_COST + self._limit // _HELPER_COST:
+        if not self._affords(_HELPER_COST):
             return self._give_up()
         try:
             words = found.perform(self.memory, map(self._get, machine.arguments), machine.word)
@@ -152,15 +182,11 @@ class Process:
         return False
 
     def _on_exception(self, lag: int) -> None:
-        text = self._image.text_at(self._get(self._machine.pc) - lag)
+        text = self._image.text_at(self._place() - lag)
         if re.match(self._machine.traps, text):
             self._stop("traps", "trap", lag=lag)
         elif re.match(self._machine.wrong, text):
-            self._stop(
-                f"is an instruction that the emulator would compute wrongly. {_ADVICE}",
-                "unsupported",
-                lag=lag,
-            )
+            self._stop(f"{_WRONG}. {_ADVICE}", "unsupported", lag=lag)
         elif _DIVIDES.match(text):
             self._stop("divides by zero, or its quotient does not fit", "fault", lag=lag)
         else:
