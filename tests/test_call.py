@@ -178,6 +178,16 @@ def test_a_bad_argument_is_named(function, arguments, words):
             {"target": "x86_64", "features": "+ssse3"},
             "phaddd.*compute wrongly",
         ),
+        (
+            "int most; int f(int a) { return __atomic_fetch_max(&most, -a, 0); }",
+            {"target": "aarch64", "cpu": "neoverse-n1"},
+            "ldsmax.*compute wrongly",
+        ),
+        (
+            'long f(long a) { asm("rxsbg %0, %0, 160, 63" : "+r"(a) :: "cc"); return a; }',
+            {"target": "s390x"},
+            "rxsbg.*compute wrongly",
+        ),
         ("int f(int a) { return a; }", {"target": "powerpc64le"}, "cannot be run"),
         ("int f(int a) { return a; }", {"target": "arm64-apple-macos"}, "only ELF"),
     ],

@@ -5,6 +5,7 @@ import itertools
 import math
 import operator
 import re
+from fractions import Fraction
 
 import pytest
 
@@ -79,6 +80,28 @@ def test_a_nan_converts_to_the_lowest_integer():
     for given in [(math.nan, 1), (1, math.nan)]:
         with pytest.raises(CallError, match=r"vcgdb.*compute wrongly"):
             run["both"].call(*given, out)
+
+
+def test_a_widening_product_is_exact():
+    code = """
+        double of_floats(float a, float b) { return (double)a * b; }
+        double square(float a) { return (double)a * a; }
+        double loaded(float a, float *b) { return (double)a * b[1]; }
+        void of_doubles(double a, double *b, double *out) {
+          volatile long double wide = (long double)a * *b;
+          out[0] = wide; out[1] = wide - out[0];
+        }
+    """
+    run = mirlab.trace(code=code, target="s390x", clang_args="-ffp-contract=off")
+    assert {"mdebr", "mdeb", "mxdb"} <= set(run.assembly.split())
+    a, b = floats = array.array("f", [0.1, -3e30])
+    results = [run["of_floats"].call(a, b), run["square"].call(b), run["loaded"].call(a, floats)]
+    assert [each.result for each in results] == [a * b, b * b, a * b]
+    out = array.array("d", [0, 0])
+    for x, y in [(3.0, 5.0), (0.1, -0.7), (1e300, 5e-324), (-0.0, 2.0), (math.inf, -2.0), (math.inf, 0.0)]:
+        run["of_doubles"].call(x, array.array("d", [y]), out)
+        assert repr(out[0]) == repr(x * y)
+        assert not math.isfinite(x) or out[1] == Fraction(x) * Fraction(y) - Fraction(x * y)
 
 
 @pytest.mark.parametrize(

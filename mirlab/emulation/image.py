@@ -14,10 +14,10 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import Symbol, SymbolTableSection
 
 from mirlab import files
+from mirlab.emulation.detours import Detours
 from mirlab.emulation.helpers import helper
 from mirlab.emulation.listing import LABEL, Line, Listing
 from mirlab.emulation.machines import Machine
-from mirlab.emulation.s390x import Detours
 from mirlab.emulation.signature import DONE, ENTRY
 from mirlab.errors import CallError, ToolError
 from mirlab.toolchain import locate, process

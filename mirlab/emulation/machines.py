@@ -9,6 +9,7 @@ from typing import Literal
 
 from mirlab import triples
 from mirlab.emulation import s390x
+from mirlab.emulation.detours import Remedy
 from mirlab.emulation.listing import Listing
 from mirlab.errors import CallError
 
@@ -46,8 +47,8 @@ class Machine:
     """What takes their place."""
     mended: Mapping[str, Callable[[bytes], bytes]] = field(default_factory=dict)
     """Others that it gets wrong, each with a way to the encoding of an equivalent."""
-    remedies: Callable[[Listing], Iterable[tuple[int, s390x.Remedy]]] = lambda _: ()
-    """The lines that it gets wrong only for some operands."""
+    remedies: Callable[[Listing], Iterable[tuple[int, Remedy]]] = lambda _: ()
+    """The lines that Python corrects as they run."""
 
     @property
     def order(self) -> Order:
@@ -123,6 +124,8 @@ _MACHINES = {
         thread_pointer=lambda address: {"TPIDR_EL0": address},
         thread_header=16,
         traps=r"brk|udf|hlt",
+        wrong=r"(ld|st)sm(ax|in)\w* w",
+        illegal=bytes(4),
     ),
     "s390x": Machine(
         arch="S390X",
@@ -138,7 +141,7 @@ _MACHINES = {
         thread_pointer=lambda address: {"A0": address >> 32, "A1": address & 0xFFFFFFFF},
         thread_header=None,
         traps=r"j\w*\s+\.Ltmp\d+\+2|cl?[gf]?[ir]?t\w*\s|l\w+at\s",
-        wrong=r"sqxbr|locfhr|lcbb|vistr[fh]|sck\s",
+        wrong=r"sqxbr|locfhr|lcbb|vistr[fh]|vcksm|vstl|icmh|sck\s|r[nox]sbg \S+ \S+ (12[89]|1[3-9]\d|2\d\d)",
         mended={"risbhg": _as_risbgn, "risblg": _as_risbgn},
         remedies=s390x.remedies,
     ),

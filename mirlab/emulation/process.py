@@ -11,11 +11,11 @@ from importlib import import_module
 import unicorn
 
 from mirlab.emulation.arguments import Region
+from mirlab.emulation.detours import Detour
 from mirlab.emulation.helpers import helper
 from mirlab.emulation.image import FOREIGN_BYTES, Image
 from mirlab.emulation.machines import Machine
 from mirlab.emulation.memory import RUBBISH, BadAccess, Memory
-from mirlab.emulation.s390x import Detour
 from mirlab.emulation.signature import DONE
 from mirlab.errors import CallError
 from mirlab.names import demangled

@@ -1,29 +1,23 @@
-"""The s390x instructions that Unicorn gets wrong only for some operands, and what they should do.
+"""What some s390x instructions should do, where Unicorn gets them wrong and no other encoding serves.
 
-It misses the overflow of `MIN + MIN` and `0 - MIN`, and converts a NaN to the highest integer, not the lowest.
-Each such instruction is replaced by a trap, so that Python sees its operands first. Hooks would slow all the code,
-since Unicorn looks through every hook at every instruction.
+It misses the overflow of `MIN + MIN` and `0 - MIN`, converts a NaN to the highest integer and not the lowest, and
+does not widen the first factor of a widening multiplication.
 """
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Callable, Iterator
+import struct
+from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
+from mirlab.emulation.detours import Get, Read, Remedy
 from mirlab.emulation.listing import Listing
 
-Get = Callable[[str], int]
-Read = Callable[[int, int], bytes]
-Remedy = Callable[[Get, Read], dict[str, int] | None]
-"""From registers and memory, the registers to set in place of running an instruction.
-
-None lets it run. An empty answer refuses it.
-"""
-
-_JG, _SVC = b"\xc0\xf4", b"\x0a\0"
 _SUM = re.compile(r"([as])(g?(?:rk?)?|y|fi|ih|hh[hl]r) (.*)")
+_ATOMIC_SUM = re.compile(r"laa(g?) %r\d+, ?(.*)")
+_PRODUCT = re.compile(r"m(?:d(e)|x(d))br? %f(\d+), ?(.*)")
 _CONVERSION = re.compile(r"c(l?)([fg])([edx])bra? %r(\d+), ?\d+, ?%f(\d+)")
 _VECTOR_CONVERSION = re.compile(r"([vw])cl?gdb? %[vf]\d+, ?%[vf](\d+)")
 _INFINITY = {"e": 0x7F80_0000 << 32, "d": 0x7FF << 52, "x": 0x7FFF << 48}
@@ -39,35 +33,15 @@ _ENDS_CC = re.compile(
 """Not every instruction that sets it. One that is left out only costs a needless remedy."""
 
 
-class Detour(NamedTuple):
-    remedy: Remedy
-    copy: int
-    """Where the instruction now runs, followed by a jump back."""
-    after: int
-
-
-class Detours:
-    START = 0x80_0000
-
-    def __init__(self) -> None:
-        self.code = bytearray()
-        self.at: dict[int, Detour] = {}
-        self.origins: dict[int, int] = {}
-        """For each copy, the address of its trap."""
-
-    def add(self, address: int, code: bytes, remedy: Remedy) -> bytes:
-        """For the instruction that `code` starts with. Gives the trap, which unlike an illegal one is counted."""
-        copy, size = self.START + len(self.code), (2, 4, 4, 6)[code[0] >> 6]
-        self.at[address], self.origins[copy] = Detour(remedy, copy, address + size), address
-        self.code += code[:size] + _JG + ((address - copy) // 2).to_bytes(4, signed=True)
-        return _SVC
-
-
 def remedies(listing: Listing) -> Iterator[tuple[int, Remedy]]:
     """By the number of the line. A remedy runs in Python, so a sum has one only if its condition code is read."""
     for number, line in listing.lines.items():
         if (found := _SUM.fullmatch(line.text)) and _is_cc_read(listing, number + 1):
             yield number, _sum(*found.groups())
+        elif (found := _ATOMIC_SUM.fullmatch(line.text)) and _is_cc_read(listing, number + 1):
+            yield number, partial(_refused, _sum("a", *found.groups()))
+        elif found := _PRODUCT.fullmatch(line.text):
+            yield number, partial(_product, found)
         elif found := _CONVERSION.match(line.text):
             yield number, partial(_conversion, found)
         elif found := _VECTOR_CONVERSION.match(line.text):
@@ -97,6 +71,15 @@ def _with_cc3(get: Get, register: str, value: int, bits: int, shift: int = 0) ->
     return {register: kept | value << shift, "PSWM": get("PSWM") | 3 << 44}
 
 
+def _address(operand: str, get: Get) -> int:
+    offset, *registers = re.findall(r"[-\w]+", operand.upper())
+    return (int(offset, 0) + sum(get(each) for each in registers if each not in ("0", "R0"))) % (1 << 64)
+
+
+def _refused(remedy: Remedy, get: Get, read: Read) -> dict[str, int] | None:
+    return {} if remedy(get, read) else None
+
+
 def _sum(sign: str, form: str, operands: str) -> Remedy:
     names = re.split(r", ?(?![^(]*\))", operands.upper().replace("%", ""))
     result, first, second = names[0], *names[-2:]
@@ -107,9 +90,7 @@ def _sum(sign: str, form: str, operands: str) -> Remedy:
     def operand(get: Get, read: Read) -> int:
         if "r" in form:
             return get(second) >> shift * (form != "hhlr")
-        offset, *registers = re.findall(r"[-\w]+", second)
-        value = int(offset, 0) + sum(get(each) for each in registers if each not in ("0", "R0"))
-        return value if "i" in form else int.from_bytes(read(value % (1 << 64), bits // 8))
+        return int(second, 0) if "i" in form else int.from_bytes(read(_address(second, get), bits // 8))
 
     def remedy(get: Get, read: Read) -> dict[str, int] | None:
         if get(first) >> shift & mask == start and operand(get, read) & mask == lowest:
@@ -117,6 +98,24 @@ def _sum(sign: str, form: str, operands: str) -> Remedy:
         return None
 
     return remedy
+
+
+def _product(found: re.Match[str], get: Get, read: Read) -> dict[str, int]:
+    """It is always exact."""
+    is_short, _, number, other = found.groups()
+    layout, result = struct.Struct(">f" if is_short else ">d"), f"F{number}"
+    data = get(other[1:].upper()).to_bytes(8) if other[0] == "%" else read(_address(other, get), layout.size)
+    (a,), (b,) = layout.unpack_from(get(result).to_bytes(8)), layout.unpack_from(data)
+    if is_short:
+        return {result: int.from_bytes(struct.pack(">d", a * b))}
+    if all(each and math.isfinite(each) for each in (a, b)):
+        top, bottom = map(math.prod, zip(a.as_integer_ratio(), b.as_integer_ratio(), strict=True))
+        exponent = 0x3FFF + top.bit_length() - bottom.bit_length()
+        bits = exponent << 112 | (abs(top) << 113 >> top.bit_length()) % (1 << 112)
+    else:
+        bits = 0x7FFF << 112 | math.isnan(a * b) << 111 if a * b else 0
+    bits |= (math.copysign(1, a * b) < 0) << 127
+    return {result: bits >> 64, f"F{int(number) + 2}": bits % (1 << 64)}
 
 
 def _is_nan(get: Get, kind: str, register: str) -> bool:
