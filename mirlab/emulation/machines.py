@@ -108,8 +108,8 @@ _MACHINES = {
         thread_pointer=lambda address: {"FS_BASE": address},
         thread_header=None,
         traps=r"ud[12]|int3|hlt",
-        wrong=r"(\{\w+\}\s*)?(v(?!zeroupper)|k[a-z]+\s|syscall|sysenter|bextr|bzhi|pdep|extrq|insertq|pcmpestr"
-        r"|ph(add|sub)\w+\s+(?P<twice>%?xmm\d+), (?P=twice)\b)",
+        wrong=r"(\{\w+\}\s*)?(v(?!zeroupper)|k[a-z]+\s|syscall|sysenter|bextr|bzhi|pdep|extrq|insertq"
+        r"|pcmp[ei]str|dpp[sd]|ph(add|sub)\w+\s+(?P<twice>%?xmm\d+), (?P=twice)\b)",
         illegal=b"\6",
     ),
     "aarch64": Machine(
