@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import re
+import struct
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -40,12 +41,23 @@ class Segment(NamedTuple):
     align: int
 
 
-def _symbols(elf: ELFFile, *, local: bool = True) -> list[Symbol]:
-    """The local ones come first, and are slow to read: each instruction has one."""
+def _global_symbols(elf: ELFFile) -> list[Symbol]:
     table = elf.get_section_by_name(".symtab")
     if not isinstance(table, SymbolTableSection):
         return []
-    return [table.get_symbol(n) for n in range(0 if local else table["sh_info"], table.num_symbols())]
+    return [table.get_symbol(n) for n in range(table["sh_info"], table.num_symbols())]
+
+
+def _extents(elf: ELFFile) -> dict[str, tuple[int, int]]:
+    """Each symbol's address and size. Every instruction has one, too many for pyelftools to parse one by one."""
+    table, strings = elf.get_section_by_name(".symtab"), elf.get_section_by_name(".strtab")
+    assert table and strings
+    layout = ("<" if elf.little_endian else ">") + ("I4xQQ" if elf.elfclass == 64 else "III4x")
+    names = strings.data()
+    return {
+        files.decode(names[name : names.index(0, name)]): (address, size)
+        for name, address, size in struct.iter_unpack(layout, table.data())
+    }
 
 
 def _assembled(assembler: Sequence[str], text: str, lines: dict[int, Line]) -> bytes:
@@ -60,7 +72,7 @@ def _assembled(assembler: Sequence[str], text: str, lines: dict[int, Line]) -> b
 
 
 def _undefined(module: bytes) -> Iterator[Symbol]:
-    for symbol in _symbols(ELFFile(io.BytesIO(module)), local=False):
+    for symbol in _global_symbols(ELFFile(io.BytesIO(module))):
         is_needed = (symbol["st_shndx"], symbol["st_info"]["bind"]) == ("SHN_UNDEF", "STB_GLOBAL")
         if is_needed and not _PROVIDED.fullmatch(symbol.name):
             yield symbol
@@ -95,7 +107,7 @@ class Image:
 
         self.threads = segments("PT_TLS")
         self.constructors = b"".join(section.data() for section in elf.iter_sections("SHT_INIT_ARRAY"))
-        self.symbols = {symbol.name: (symbol["st_value"], symbol["st_size"]) for symbol in _symbols(elf)}
+        self.symbols = _extents(elf)
         # The address of a Thumb function is odd.
         code = {name: at & -2 if machine.arch == "ARM" else at for name, (at, _) in self.symbols.items()}
         # One function's end can be the start of another, from anywhere in the text.
@@ -156,7 +168,7 @@ class Image:
         return line.text if line else ""
 
     def _patched(self, segment: Segment, machine: Machine) -> Segment:
-        data = bytearray(segment.data)
+        data, wrong = bytearray(segment.data), re.compile(machine.wrong)
         for address, number in zip(self._addresses, self._numbers, strict=True):
             line, at = self.listing.lines.get(number), address - segment.address
             if not line or not 0 <= at < len(data):
@@ -164,7 +176,7 @@ class Image:
             code = bytes(data[at : at + _LONGEST_INSTRUCTION])
             if remedy := self._remedies.get(number):
                 code = self.detours.add(address, code, remedy)
-            elif re.match(machine.wrong, line.text):
+            elif wrong.match(line.text):
                 code = machine.illegal
             elif mend := machine.mended.get(line.text.partition(" ")[0]):
                 code = mend(code)
