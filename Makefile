@@ -60,6 +60,7 @@ targets: test-tools
 test-tools: .venv/developing
 	for tool in $(TESTED_TOOLS); do $(BIN)/mirlab install $$tool >/dev/null || exit; done
 	sh tests/setup.sh
+	$(BIN)/python -m compileall -q mirlab  # for the tests' many interpreters, should they not write bytecode
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

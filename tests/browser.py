@@ -104,11 +104,24 @@ def write_notebook(folder, name, *sources):
 
 
 def open_notebook(page, server, name):
-    page.goto(f"{server[0]}/lab/tree/{name}?reset" + f"&token={server[1]}" * bool(server[1]))
-    page.wait_for_function(
-        "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus === 'idle'"
-    )
+    """Loading JupyterLab takes seconds, so a page that has it keeps it."""
+    if page.url.startswith(server[0]):
+        page.evaluate("path => { window.jupyterapp.commands.execute('docmanager:open', {path}) }", name)
+    else:
+        page.goto(f"{server[0]}/lab/tree/{name}?reset" + f"&token={server[1]}" * bool(server[1]))
+    is_ready = """name => {
+      const context = window.jupyterapp?.shell.currentWidget?.context;
+      return context?.path === name && context.sessionContext.kernelDisplayStatus === "idle";
+    }"""
+    page.wait_for_function(is_ready, arg=name)
     page.evaluate("window.jupyterapp.shell.collapseLeft()")
+
+
+def close_notebooks(page):
+    """Without saving. Their kernels end with the server."""
+    page.evaluate(
+        "[...window.jupyterapp.shell.widgets('main')].forEach(each => each.context && each.dispose())"
+    )
 
 
 def run_notebook(page, server, name):
@@ -136,3 +149,13 @@ def open_report(page, subject, path):
     explorer = page.locator(".ml-explorer")
     showing(explorer, "diff")
     return explorer
+
+
+def check_text(page, explorer, name, assembly):
+    """The function's name and its inline assembly are shown as they were written, in every pane."""
+    expect(explorer.locator(".ml-picker")).to_have_value(name)
+    for key, pane in [("1", "diff"), ("2", "cfg"), ("4", "registers"), ("5", "assembly")]:
+        page.keyboard.press(key)
+        showing(explorer, pane)
+        expect(explorer.locator(".ml-stage")).to_contain_text(assembly)
+        assert explorer.locator("script, img").count() == 0

@@ -1,73 +1,18 @@
-"""What users do, in Chromium."""
+"""What users do with a report, in Chromium."""
 
 import re
-from urllib.error import HTTPError
-from urllib.request import urlopen
 
-import nbclient
-import nbformat
-import pytest
-from nbformat.sign import NotebookNotary
 from playwright.sync_api import expect
 
 import mirlab
 from tests.browser import (
+    check_text,
     chromium,
-    in_python,
-    jupyterlab,
-    open_notebook,
     open_report,
-    run_notebook,
     showing,
-    write_notebook,
 )
 from tests.test_display import ASM, HOSTILE, NAME
 from tests.workloads import CASES
-
-HOSTILE_CELL = f"import mirlab\nmirlab.trace(code={HOSTILE!r}, target='s390x')"
-
-
-def test_the_tour_in_jupyterlab(tmp_path):
-    with jupyterlab(tmp_path) as server, chromium() as page:
-        run_notebook(page, server, "00-tour.ipynb")
-        with pytest.raises(HTTPError, match="403"):
-            urlopen(f"{server[0]}/api/contents")
-        assert page.locator("[data-mime-type='application/vnd.jupyter.stderr']").all_inner_texts() == []
-        expect(page.locator(".ml-explorer")).to_have_count(2)
-        expect(page.locator(".ml-static").last).to_have_class(re.compile("mathjax_ignore"))
-        assert page.locator(".jp-OutputArea mjx-container").count() == 0
-        explorer = page.locator(".ml-explorer").first
-        stage = explorer.locator(".ml-stage")
-        showing(explorer, "diff", 0)
-        expect(stage).to_contain_text("define dso_local")
-
-        cells = page.locator(".jp-Cell").count()
-        explorer.locator("h3").click()
-        for pane, key in [("diff", "1"), ("cfg", "2")]:
-            page.keyboard.press(key)
-            page.keyboard.press("Home")
-            showing(explorer, pane, 0)
-            first = stage.inner_text()
-            page.keyboard.press("ArrowDown")
-            page.keyboard.press("j")
-            showing(explorer, pane, r"[1-9]\d*")
-            assert stage.inner_text() != first
-        # In a notebook, 1 and m turn a cell into Markdown.
-        page.keyboard.press("m")
-        page.keyboard.press("1")
-        assert page.locator(".jp-Cell").count() == cells
-        assert page.locator(".jp-CodeCell .ml-explorer").count() == 2
-
-        vreg = stage.locator(".tv").first
-        name = vreg.inner_text()
-        vreg.click()
-        expect(explorer.locator(".ml-inspector")).to_contain_text(name)
-        shown = explorer.locator("h3").inner_text()
-        assert in_python(page, "print(explorer.selection, history[explorer.step].name)") == f"{name} {shown}"
-
-        in_python(page, "explorer.step = 'virtregrewriter'; explorer.selection = '$r2d'")
-        expect(explorer.locator("h3")).to_have_text("virtregrewriter")
-        expect(stage.locator(".ml-selected").first).to_have_text("$r2d")
 
 
 def test_pngs_report(png, tmp_path):
@@ -172,43 +117,7 @@ def test_users_text_stays_text(tmp_path):
     path.write_text(HOSTILE)
     with chromium() as page:
         explorer = open_report(page, mirlab.trace(path, target="s390x"), tmp_path / "hostile.html")
-        check_text(page, explorer)
-
-
-def check_text(page, explorer):
-    expect(explorer.locator(".ml-picker")).to_have_value(NAME)
-    for key, pane in [("1", "diff"), ("2", "cfg"), ("4", "registers"), ("5", "assembly")]:
-        page.keyboard.press(key)
-        showing(explorer, pane)
-        expect(explorer.locator(".ml-stage")).to_contain_text(ASM)
-        assert explorer.locator("script, img").count() == 0
-
-
-def test_users_text_stays_text_in_the_widget(tmp_path):
-    with jupyterlab(tmp_path) as server, chromium() as page:
-        write_notebook(tmp_path, "hostile.ipynb", HOSTILE_CELL)
-        run_notebook(page, server, "hostile.ipynb")
-        explorer = page.locator(".ml-explorer")
-        showing(explorer, "diff")
-        explorer.locator("h3").click()
-        check_text(page, explorer)
-
-        expect(page.locator(".ml-static")).to_be_hidden()
-
-
-@pytest.mark.parametrize("trusted", [True, False])
-def test_a_notebook_whose_kernel_is_gone_shows_static_output(tmp_path, trusted):
-    with jupyterlab(tmp_path) as server, chromium() as page:
-        path = write_notebook(tmp_path, "old.ipynb", HOSTILE_CELL)
-        notebook = nbclient.execute(nbformat.read(path, 4), store_widget_state=False)
-        nbformat.write(notebook, path)
-        if trusted:
-            NotebookNotary(data_dir=str(tmp_path / "data")).sign(nbformat.read(path, 4))
-        open_notebook(page, server, path.name)
-        expect(page.get_by_text("run this cell").filter(visible=True)).to_have_count(1)
-        expect(page.get_by_text(re.compile("(displaying|Loading) widget"))).to_be_hidden()
-        assert ASM in page.locator(".jp-OutputArea").inner_text()
-        assert page.locator(".jp-OutputArea").locator("script, img, .ml-explorer").count() == 0
+        check_text(page, explorer, NAME, ASM)
 
 
 def test_the_panel_tells_what_the_lineage_table_does(tmp_path):

@@ -1,13 +1,20 @@
 """The explorer among a notebook's cells, keys and kernels."""
 
+import re
+from urllib.error import HTTPError
+from urllib.request import urlopen
+
 import nbclient
 import nbformat
 import pytest
+from nbformat.sign import NotebookNotary
 from playwright.sync_api import expect
 
 import mirlab
 from tests.browser import (
+    check_text,
     chromium,
+    close_notebooks,
     in_python,
     jupyterlab,
     open_notebook,
@@ -15,11 +22,13 @@ from tests.browser import (
     showing,
     write_notebook,
 )
+from tests.test_display import ASM, HOSTILE, NAME
 from tests.workloads import spill_storm
 
 CODE = "int f(int a, int b) { return (a + b) * b; } int g(int a) { return a * 77; }"
 TRACE = f"import mirlab\nrun = mirlab.trace(code={CODE!r}, target='x86_64')\n"
 EXPLORE = TRACE + "explorer = mirlab.explore(run)\nexplorer"
+HOSTILE_CELL = f"import mirlab\nmirlab.trace(code={HOSTILE!r}, target='s390x')"
 GONE = "Run the cell again"
 
 
@@ -30,17 +39,78 @@ def lab(tmp_path_factory):
         yield folder, server
 
 
+@pytest.fixture(scope="module")
+def window():
+    with chromium() as page:
+        yield page
+
+
 @pytest.fixture
-def opened(lab, request):
+def page(lab, window):
+    yield window
+    close_notebooks(window)
+
+
+@pytest.fixture
+def new_page(page):
+    """One that has no explorer's styles or scripts left in it."""
+    page.goto("about:blank")
+    return page
+
+
+@pytest.fixture
+def opened(lab, page, request):
     folder, server = lab
     path = write_notebook(
         folder, f"{request.node.name[:40].replace('[', '-').rstrip(']')}.ipynb", EXPLORE, "'next'"
     )
-    with chromium() as page:
-        run_notebook(page, server, path.name)
-        explorer = page.locator(".ml-explorer")
-        showing(explorer, "diff")
-        yield page, explorer, path
+    run_notebook(page, server, path.name)
+    explorer = page.locator(".ml-explorer")
+    showing(explorer, "diff")
+    yield page, explorer, path
+
+
+def test_the_tour_in_jupyterlab(lab, page):
+    _, server = lab
+    run_notebook(page, server, "00-tour.ipynb")
+    with pytest.raises(HTTPError, match="403"):
+        urlopen(f"{server[0]}/api/contents")
+    assert page.locator("[data-mime-type='application/vnd.jupyter.stderr']").all_inner_texts() == []
+    expect(page.locator(".ml-explorer")).to_have_count(2)
+    expect(page.locator(".ml-static").last).to_have_class(re.compile("mathjax_ignore"))
+    assert page.locator(".jp-OutputArea mjx-container").count() == 0
+    explorer = page.locator(".ml-explorer").first
+    stage = explorer.locator(".ml-stage")
+    showing(explorer, "diff", 0)
+    expect(stage).to_contain_text("define dso_local")
+
+    cells = page.locator(".jp-Cell").count()
+    explorer.locator("h3").click()
+    for pane, key in [("diff", "1"), ("cfg", "2")]:
+        page.keyboard.press(key)
+        page.keyboard.press("Home")
+        showing(explorer, pane, 0)
+        first = stage.inner_text()
+        page.keyboard.press("ArrowDown")
+        page.keyboard.press("j")
+        showing(explorer, pane, r"[1-9]\d*")
+        assert stage.inner_text() != first
+    # In a notebook, 1 and m turn a cell into Markdown.
+    page.keyboard.press("m")
+    page.keyboard.press("1")
+    assert page.locator(".jp-Cell").count() == cells
+    assert page.locator(".jp-CodeCell .ml-explorer").count() == 2
+
+    vreg = stage.locator(".tv").first
+    name = vreg.inner_text()
+    vreg.click()
+    expect(explorer.locator(".ml-inspector")).to_contain_text(name)
+    shown = explorer.locator("h3").inner_text()
+    assert in_python(page, "print(explorer.selection, history[explorer.step].name)") == f"{name} {shown}"
+
+    in_python(page, "explorer.step = 'virtregrewriter'; explorer.selection = '$r2d'")
+    expect(explorer.locator("h3")).to_have_text("virtregrewriter")
+    expect(stage.locator(".ml-selected").first).to_have_text("$r2d")
 
 
 def test_the_notebooks_keys_work_from_inside(opened):
@@ -112,8 +182,8 @@ def test_a_dropped_connection_is_no_lost_kernel(opened):
 
 
 @pytest.mark.parametrize("trusted", [True, False])
-def test_static_output_keeps_its_columns_and_its_dollars(lab, trusted):
-    folder, server = lab
+def test_static_output_keeps_its_columns_and_its_dollars(lab, new_page, trusted):
+    (folder, server), page = lab, new_page
     compared = f"mirlab.compare(run['f'], mirlab.trace(code={CODE!r}, target='x86_64', opt=0)['f'])"
     path = write_notebook(
         folder,
@@ -122,64 +192,88 @@ def test_static_output_keeps_its_columns_and_its_dollars(lab, trusted):
         compared,
         "from IPython.display import HTML\nHTML('$x$')",
     )
-    with chromium() as page:
-        if trusted:
-            run_notebook(page, server, path.name)
-        else:
-            nbformat.write(nbclient.execute(nbformat.read(path, 4)), path)
-            open_notebook(page, server, path.name)
-        expect(page.locator(".jp-OutputArea mjx-container").last).to_be_visible()
-        assert page.locator(".jp-OutputArea mjx-container").count() == 1
-        for cells in (page.locator(".ml-row > *"), page.locator(".mirlab-comparison .side")):
-            left, right = (cells.nth(n).bounding_box() for n in (0, 1))
-            assert left["y"] == right["y"] and left["x"] + left["width"] <= right["x"] + 1
+    if trusted:
+        run_notebook(page, server, path.name)
+    else:
+        nbformat.write(nbclient.execute(nbformat.read(path, 4)), path)
+        open_notebook(page, server, path.name)
+    expect(page.locator(".jp-OutputArea mjx-container").last).to_be_visible()
+    assert page.locator(".jp-OutputArea mjx-container").count() == 1
+    for cells in (page.locator(".ml-row > *"), page.locator(".mirlab-comparison .side")):
+        left, right = (cells.nth(n).bounding_box() for n in (0, 1))
+        assert left["y"] == right["y"] and left["x"] + left["width"] <= right["x"] + 1
 
 
-def test_a_large_function_arrives_a_step_at_a_time_and_ends_up_the_same(lab):
+def test_a_large_function_arrives_a_step_at_a_time_and_ends_up_the_same(lab, page):
     folder, server = lab
     in_parts = "mirlab.view.payload._LARGE = 0\nparts = mirlab.explore(run)\nparts"
     write_notebook(folder, "parts.ipynb", EXPLORE, in_parts)
-    with chromium() as page:
-        run_notebook(page, server, "parts.ipynb")
-        whole, parts = (page.locator(".ml-explorer").nth(n) for n in (0, 1))
-        showing(parts, "diff")
+    run_notebook(page, server, "parts.ipynb")
+    whole, parts = (page.locator(".ml-explorer").nth(n) for n in (0, 1))
+    showing(parts, "diff")
 
-        def agree(*selectors):
-            for selector in selectors:
-                expected = whole.locator(selector).text_content()
-                expect(parts.locator(selector)).to_have_text(expected)
+    def agree(*selectors):
+        for selector in selectors:
+            expected = whole.locator(selector).text_content()
+            expect(parts.locator(selector)).to_have_text(expected)
 
-        agree(".ml-passes", ".ml-stage")
-        assert in_python(page, "print(len(parts._answers._payload('f')._snapshots))") == "2"
-        for order in (
-            "step = 'twoaddressinstruction'",
-            "selection = 2",
-            "selection = '%0'",
-            "step = 'virtregrewriter'",
-        ):
-            in_python(page, f"explorer.{order}; parts.{order}")
-            page.wait_for_timeout(500)
-            agree("header", ".ml-stage", ".ml-inspector")
-        expect(parts.locator(".ml-way")).to_have_text("%0 → %5 → $rdi")
+    agree(".ml-passes", ".ml-stage")
+    assert in_python(page, "print(len(parts._answers._payload('f')._snapshots))") == "2"
+    for order in (
+        "step = 'twoaddressinstruction'",
+        "selection = 2",
+        "selection = '%0'",
+        "step = 'virtregrewriter'",
+    ):
+        in_python(page, f"explorer.{order}; parts.{order}")
+        page.wait_for_timeout(500)
+        agree("header", ".ml-stage", ".ml-inspector")
+    expect(parts.locator(".ml-way")).to_have_text("%0 → %5 → $rdi")
 
 
-def test_long_work_shows_progress_and_stops(lab):
+def test_long_work_shows_progress_and_stops(lab, page):
     folder, server = lab
     code = "define void @small() {\nret void\n}\n" + spill_storm(20_000)
     write_notebook(folder, "stop.ipynb", f"import mirlab\nmirlab.trace(code={code!r}, target='x86_64')")
-    with chromium() as page:
-        run_notebook(page, server, "stop.ipynb")
-        explorer = page.locator(".ml-explorer")
-        showing(explorer, "diff")
-        tools = "import psutil, time; time.sleep(1); print(len(psutil.Process().children()))"
-        explorer.locator(".ml-picker").fill("f")
-        page.keyboard.press("Enter")
-        expect(explorer.locator(".ml-busy")).to_contain_text("Working: dump")
-        assert in_python(page, tools) == "1"
-        explorer.get_by_role("button", name="Stop").click()
-        expect(explorer.locator(".ml-stage")).to_contain_text("Stopped")
-        assert in_python(page, tools) == "0"
-        explorer.locator(".ml-picker").fill("small")
-        page.keyboard.press("Enter")
-        showing(explorer, "diff")
-        expect(explorer.locator(".ml-busy")).to_be_hidden()
+    run_notebook(page, server, "stop.ipynb")
+    explorer = page.locator(".ml-explorer")
+    showing(explorer, "diff")
+    tools = "import psutil, time; time.sleep(1); print(len(psutil.Process().children()))"
+    explorer.locator(".ml-picker").fill("f")
+    page.keyboard.press("Enter")
+    expect(explorer.locator(".ml-busy")).to_contain_text("Working: dump")
+    assert in_python(page, tools) == "1"
+    explorer.get_by_role("button", name="Stop").click()
+    expect(explorer.locator(".ml-stage")).to_contain_text("Stopped")
+    assert in_python(page, tools) == "0"
+    explorer.locator(".ml-picker").fill("small")
+    page.keyboard.press("Enter")
+    showing(explorer, "diff")
+    expect(explorer.locator(".ml-busy")).to_be_hidden()
+
+
+def test_users_text_stays_text_in_the_widget(lab, page):
+    folder, server = lab
+    write_notebook(folder, "hostile.ipynb", HOSTILE_CELL)
+    run_notebook(page, server, "hostile.ipynb")
+    explorer = page.locator(".ml-explorer")
+    showing(explorer, "diff")
+    explorer.locator("h3").click()
+    check_text(page, explorer, NAME, ASM)
+
+    expect(page.locator(".ml-static")).to_be_hidden()
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_a_notebook_whose_kernel_is_gone_shows_static_output(lab, new_page, trusted):
+    (folder, server), page = lab, new_page
+    path = write_notebook(folder, f"old-{trusted}.ipynb", HOSTILE_CELL)
+    notebook = nbclient.execute(nbformat.read(path, 4), store_widget_state=False)
+    nbformat.write(notebook, path)
+    if trusted:
+        NotebookNotary(data_dir=str(folder / "data")).sign(nbformat.read(path, 4))
+    open_notebook(page, server, path.name)
+    expect(page.get_by_text("run this cell").filter(visible=True)).to_have_count(1)
+    expect(page.get_by_text(re.compile("(displaying|Loading) widget"))).to_be_hidden()
+    assert ASM in page.locator(".jp-OutputArea").inner_text()
+    assert page.locator(".jp-OutputArea").locator("script, img, .ml-explorer").count() == 0
