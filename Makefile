@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TESTED_TOOLS := 23 22 19 14 11 10 headers
 
-.PHONY: lab test quick front-end-test lint conformance sweep integration wheel-test bench targets labs pictures fuzz test-tools
+.PHONY: lab test quick front-end-test lint conformance sweep integration wheel-test bench targets labs pictures fuzz test-tools compilers debian-packages
 
 lab: .venv/installed
 	test -n "$$MIRLAB_LLVM" && $(BIN)/mirlab doctor >/dev/null || $(BIN)/mirlab install
@@ -57,10 +57,16 @@ targets: test-tools
 	$(BIN)/python targets/generator/generate.py $(ARGS)
 	$(BIN)/python targets/generator/pass_names.py
 
-test-tools: .venv/developing
-	for tool in $(TESTED_TOOLS); do $(BIN)/mirlab install $$tool >/dev/null || exit; done
-	sh tests/setup.sh
+test-tools: compilers debian-packages
+	command -v "$${MIRLAB_CHROMIUM:-chromium}" >/dev/null || $(BIN)/playwright install chromium
 	$(BIN)/python -m compileall -q mirlab  # for the tests' many interpreters, should they not write bytecode
+
+compilers: .venv/developing
+	for tool in $(TESTED_TOOLS); do $(BIN)/mirlab install $$tool >/dev/null || exit; done
+	$(BIN)/python -c "from tests.workloads import rustc; rustc()"
+
+debian-packages:
+	sh tests/setup.sh
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

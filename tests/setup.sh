@@ -1,10 +1,12 @@
 #!/bin/sh
-# Gets what the tests need beyond Python packages and LLVM: Chromium, two libraries' headers, qemu, FileCheck and rustc.
+# Gets what the tests need from Debian: Chromium, qemu, FileCheck and two libraries' headers.
 set -eu
 
 apt_install() {
   [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null || return 1
-  apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@" >/dev/null
+  ${updated:-false} || apt-get update -qq || return 1
+  updated=true
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@" >/dev/null
 }
 
 # program PATTERN PACKAGE installs a Debian package, unless a file already fits the pattern.
@@ -30,11 +32,9 @@ headers() {
   cp -R "$found" build/include/
 }
 
-if ! command -v "${MIRLAB_CHROMIUM:-chromium}" >/dev/null; then
-  apt_install chromium fonts-dejavu-core || .venv/bin/playwright install chromium
-fi
+# Where this fails, the Makefile gets Playwright's build.
+command -v "${MIRLAB_CHROMIUM:-chromium}" >/dev/null || apt_install chromium fonts-dejavu-core || true
 command -v qemu-riscv64 >/dev/null || program /usr/bin/qemu-riscv64 qemu-user
 command -v FileCheck >/dev/null || program '/usr/lib/llvm-*/bin/FileCheck' llvm
 headers stb libstb-dev
 headers nlohmann nlohmann-json3-dev
-.venv/bin/python -c "from tests.workloads import rustc; rustc()"

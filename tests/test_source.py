@@ -12,7 +12,7 @@ from mirlab.capture import describing
 from mirlab.edit import passes
 from mirlab.toolchain import headers, tools
 from mirlab.toolchain.locate import find_llc
-from tests.workloads import BUILD, CASES, clang, code_of
+from tests.workloads import BUILD, CASES, clang, code_of, in_sweep
 
 OPTIONS, GLOBALS, SAMPLE = CASES / "builds/options.c", CASES / "builds/globals.c", CASES / "sample.c"
 MIX = "int mix(int *p, int a, int b) { return a * b * p[0] + p[1]; }"
@@ -163,8 +163,8 @@ VECTOR = "#include <vector>\n#include <string>\nint n(std::vector<std::string> &
 
 @pytest.mark.parametrize(
     "target",
-    ["s390x", "aarch64", "riscv64", "i386", "powerpc64le", "armv7-linux-gnueabihf", "mips64el-linux-gnuabi64",
-     "riscv32-none-elf", "thumbv7em-none-eabi", "wasm32-wasi", "arm64-apple-macos", "x86_64-w64-mingw32", "bpf"],
+    ["s390x", "armv7-linux-gnueabihf", "riscv32-none-elf", "wasm32-wasi", "arm64-apple-macos", "x86_64-w64-mingw32", "bpf",
+     *in_sweep("aarch64", "riscv64", "i386", "powerpc64le", "mips64el-linux-gnuabi64", "thumbv7em-none-eabi")],
 )  # fmt: skip
 def test_the_standard_headers(target):
     assert "printf" in mirlab.trace(CASES / "builds/hosted.c", target=target)["greet"].assembly
