@@ -40,6 +40,11 @@ def decode(data: bytes) -> str:
     return data.decode("utf-8-sig", "replace")
 
 
+def printable(name: str) -> str:
+    """An argument or a file's name for people to read, with any byte that is not UTF-8 spelled out."""
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
 @contextmanager
 def in_temporary_folder() -> Iterator[None]:
     """Around work on a temporary file, so that its failure is not taken for that of the user's own file."""

@@ -17,7 +17,7 @@ _OPTIONS = (
     click.option(
         "--run-line", type=int, help="Which llc RUN line of a lit test to follow; 0 for none. [default: 1]"
     ),
-    click.option("--lang", help="c, c++, rust, ll, bc or mir. By default the input tells."),
+    click.option("--lang", help="c, c++, cl, cuda, hip, rust, ll, bc or mir. By default the input tells."),
     click.option("--target", help="A triple or an architecture, such as s390x."),
     click.option("--cpu", help="As llc's -mcpu."),
     click.option("--features", help="As llc's -mattr."),

@@ -60,7 +60,7 @@ def brief(name: str) -> str:
 
 def matching(name: str, symbols: Iterable[str]) -> list[str]:
     """The symbols that a name stands for: in full, else without parameters, template arguments or namespaces."""
-    readable = {symbol: demangled(symbol) for symbol in symbols}
+    readable = {symbol: demangled(symbol.removeprefix("#")) for symbol in symbols}
     forms = {
         symbol: [symbol, text, text.partition("(")[0], *short_names(text)]
         for symbol, text in readable.items()

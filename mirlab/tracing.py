@@ -45,12 +45,12 @@ def trace(
     An argument that you give wins over the command line or the RUN line.
 
     Args:
-        path: C, C++, Rust, .ll, .bc, an LTO object or .mir. Or give the text as `code`.
+        path: C, C++, OpenCL, CUDA, HIP, Rust, .ll, .bc, an LTO object or .mir. Or give the text as `code`.
         command: A clang, gcc, llc or rustc command line, as pasted from a build or as a list. No shell runs it.
         cwd: The folder that `command` runs in.
         build: A `compile_commands.json`, or its folder, which says how `path` is compiled.
         run_line: Which llc RUN line of a lit test gives the flags, counting from 1. False ignores them.
-        lang: `c`, `c++`, `rust`, `ll`, `bc` or `mir`. By default the extension or the code tells.
+        lang: `c`, `c++`, `cl`, `cuda`, `hip`, `rust`, `ll`, `bc` or `mir`. By default the extension or the code tells.
         target: A triple or an architecture. By default the input's own, else the compiler's.
         cpu, features: As llc's `-mcpu` and `-mattr`.
         opt: 0 to 3. By default 2.

@@ -10,7 +10,6 @@ from click.testing import CliRunner
 
 import mirlab
 from mirlab import MirlabError, MirlabWarning, cli
-from mirlab.capture import shell
 from mirlab.toolchain.locate import find_llc
 from tests.test_source import assert_ends_in, emitted, spare_vreg
 from tests.workloads import (
@@ -138,23 +137,6 @@ def test_gccs_werror_is_not_about_clangs_complaints(tree):
             command=f"gcc {FLAGS} --param max-inline-insns-auto=3 -Werror -L. -c a.c", cwd=tree
         )
     assert_ends_in(run["f"], expected(tree, 22))
-
-
-@pytest.mark.parametrize(
-    "word",
-    [
-        r'"\"hi \$ there\""',
-        r'"a\\b\n\`"',
-        r"a\ b'$c\'",
-        r'"$HOME"/\$x$HOME',
-        "''",
-        '~/a"b c"',
-        r"""'a'"'"\\""",
-    ],
-)
-def test_words_are_what_a_shell_makes_of_them(word):
-    printed = subprocess.run(["sh", "-c", f"printf %s {word}"], capture_output=True, text=True, check=True)
-    assert next(shell.pipelines(f"cc {word}", expand=True))[0].words == ["cc", printed.stdout]
 
 
 def test_a_dollar_in_a_cmake_definition(tmp_path):

@@ -167,3 +167,49 @@ def test_a_run_line_may_call_a_pass_by_its_old_name():
     assert "register-coalescer" in history
     with pytest.raises(mirlab.NotFoundError, match="nosuch"):
         history.rerun(stop_after="nosuch")
+
+
+@pytest.mark.parametrize(
+    ("choice", "features"),
+    [
+        ("%if system-windows %{ -mattr=+zbb %}", ""),
+        ("%if system-windows %{ -mattr=+m %} %else %{ -mattr=+zbb %}", "+zbb"),
+        (
+            "%if !system-aix && riscv-registered-target %{ %if false %{ -O0 %} %else %{ -mattr=+zbb %} %}",
+            "+zbb",
+        ),
+        (
+            "%if unheard-of || true %{ -mattr=+zbb %} | FileCheck %s %if unheard-of %{ --check-prefix=A %}",
+            "+zbb",
+        ),
+    ],
+)
+def test_a_condition_is_evaluated(choice, features):
+    history = traced(f"RUN: llc -mtriple=riscv64 < %s {choice}")
+    assert_ends_in(history, llc("-mtriple=riscv64", f"-mattr={features}", TEST).stdout)
+
+
+def test_a_condition_that_cannot_be_evaluated_is_refused():
+    with pytest.raises(MirlabError, match="depends on %if unheard-of"):
+        traced("RUN: llc < %s %if unheard-of %{ -O0 %}")
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("llc %my_flags < %s", "gives llc %my_flags"),
+        ("llc < %t.ll", r"gives llc %t\.ll"),
+        ("llc %S/Inputs/other.ll", r"gives llc \./Inputs/other\.ll"),
+        ("llc -mcpu=%cpu < %s", "-mcpu=%cpu, a substitution"),
+        ("%if system-zos %{ llc < %s %}", "lit would not run it"),
+    ],
+)
+def test_a_substitution_that_is_not_made_is_named(line, said):
+    with pytest.warns(MirlabWarning, match=said):
+        traced(f"RUN: {line}")
+
+
+def test_lits_own_substitutions():
+    assert_ends_in(traced("RUN: llc -mtriple %itanium_abi_triple -O0 %s"), llc("-O0", TEST).stdout)
+    history = traced("RUN: sed 's/%%none/%%s/;s/i64/i32/g' %s | llc -mtriple=riscv32 -mattr=+zbb")
+    assert "min\ta0, a0, a1" in history.assembly

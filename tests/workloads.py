@@ -80,9 +80,9 @@ def cmake(source, folder, *settings):
 
 def inventory_build():
     """A C++ program on nlohmann's JSON library, configured by CMake for a release."""
-    compiler = clang().with_name("clang++-22")
     settings = [
-        f"-DCMAKE_CXX_COMPILER={compiler}",
+        f"-DCMAKE_CXX_COMPILER={clang()}",
+        "-DCMAKE_CXX_FLAGS=--driver-mode=g++",
         "-DCMAKE_BUILD_TYPE=Release",
         f"-DJSON_INCLUDE={BUILD / 'include'}",
     ]

@@ -25,19 +25,19 @@ _TEMPORARY_LABEL = re.compile(r"^(\.?L(?:tmp|func_begin)\d+):\n", re.M)
 
 
 def symbol(function: str) -> str:
-    """A leading \\1 only tells LLVM not to decorate the name."""
-    return function.lstrip("\1")
+    """A leading \\1 only tells LLVM not to decorate the name. Arm64EC's backend adds a # to it, or in C++ a $$h."""
+    return function.lstrip("\1").removeprefix("#").replace("$$h", "", 1)
 
 
 def by_function(assembly: str, functions: Iterable[str] = ()) -> dict[str, str]:
     """By LLVM's comments. Where it wrote none, as for rustc, by the labels of `functions`."""
     if "-- Begin function " in assembly:
-        return {found[1]: found[0] for found in _FUNCTION.finditer(assembly)}
+        return {symbol(found[1]): found[0] for found in _FUNCTION.finditer(assembly)}
     names = {prefix + name: name for name in map(symbol, functions) for prefix in ("_", "")}
     starts = [
         (m.start(), names[label])
         for m in _LABEL.finditer(assembly)
-        if (label := m[1] or m[2] or m[3]) in names
+        if (label := symbol(m[1] or m[2] or m[3])) in names
     ]
     limits = [*(start for start, _ in starts[1:]), len(assembly)]
     return {

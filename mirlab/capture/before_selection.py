@@ -33,12 +33,13 @@ def passes(compile_: Compile, function: str, data: bytes) -> Iterable[IrStep]:
     if compile_.program.module is not None:
         return ()
     shown = ["-print-before-all", "-print-after-all", "-print-isel-input", "-debug-pass=Executions"]
-    shown += recording.only(compile_.members(function))
+    shown += recording.only(compile_, function)
     printed = compile_.run([*_until_selected(compile_), *shown], data).stderr
     index = compile_.once(("index", printed), lambda: log.scan(io.BytesIO(printed)))
-    found = index.functions.get(function)
+    found = recording.log_of(index, function)
     entries = found.ir_entries if found else index.ir_entries.get(function, [])
-    return ir_steps(entries, reading(printed))
+    steps = ir_steps(entries, reading(printed))
+    return (step for step in steps if step.name not in compile_.options.disable or step.changed)
 
 
 def _instructions(ir: str) -> list[Statement]:

@@ -45,9 +45,13 @@ def capture(compile_: Compile, function: str, *, isolate: bool = True) -> Captur
     chosen = compile_ if engine is compile_.engine else replace(compile_, engine=engine)
     if not unchanged or doubt or not original.assembly:
         return replace(_checked_against_whole(chosen, function, isolate), doubt=doubt)
-    if chosen is compile_ and not first.isolated:
-        return first
-    return _recorded(chosen, function, isolate=False)
+    last = first if chosen is compile_ and not first.isolated else _recorded(chosen, function, isolate=False)
+    own = original.assembly.get(assembly.symbol(function))
+    if own and last.record.assembly and not assembly.same_code(last.record.assembly, own):
+        return replace(
+            last, doubt=f"is not the code that {engine.tool} emits: asking for its dumps changes it"
+        )
+    return last
 
 
 def _recorded(compile_: Compile, function: str, isolate: bool) -> Captured:

@@ -18,6 +18,15 @@ from mirlab.toolchain import process
 from mirlab.toolchain.tools import Tool
 from mirlab.triples import normalize
 
+_LOOP = b"""define void @f(i1 %again) {
+  br label %loop
+loop:
+  br i1 %again, label %loop, label %end
+end:
+  ret void
+}
+"""
+
 
 def check_target(llc: Tool, target_flags: Sequence[str]) -> None:
     """llc only warns of an unknown CPU or feature, and then compiles for another machine."""
@@ -70,11 +79,17 @@ def _check_disable(compile_: Compile) -> None:
     skipping = flags.without(compile_.own_flags, flags.BOUNDS)
     plain = flags.without(replace(options, disable=()).flags(engine.tool), flags.BOUNDS)
     ran = [catalog.pass_name(title) for title in pipeline_titles(engine, tuple(plain))]
-    skippable = set(SWITCHES).intersection(ran)
+    ran += sorted(map(catalog.canonical, pipeline_names(engine, tuple(plain))))
+    skippable = {
+        name for name in ran if name in SWITCHES and flags.name_of(SWITCHES[name]) in engine.tool.options
+    }
     if "opt-disable" in engine.tool.options:
         verbose = [flag for flag in ["-opt-disable-enable-verbosity"] if engine.takes([flag])]
-        said = decode(engine.probe([*skipping, *verbose]).stderr)
-        skippable = set(map(catalog.canonical, re.findall(r"NOT running pass (?:\(\d+\) )?(\S+) on", said)))
+        said = decode(engine.probe([*skipping, *verbose], _LOOP).stderr)
+        skippable = {
+            catalog.pass_name(listed) if " " in listed else catalog.canonical(listed)
+            for listed in re.findall(r"NOT running pass (?:\(\d+\) )?(.*?) on ", said)
+        }
     for name in options.disable:
         if name in skippable:
             continue

@@ -5,29 +5,30 @@ from __future__ import annotations
 import json
 import os
 import re
+import shlex
 import shutil
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from mirlab import files, limits
-from mirlab.capture import options, shell
+from mirlab.capture import launchers, options, shell
 from mirlab.errors import MirlabError, NotFoundError, suggest, warn
 
 _COMPILER = re.compile(
-    r"(?:[\w.+-]+-)?(llc|rustc|clang(?:\+\+|-cl)?|gcc|g\+\+|cc|c\+\+)(?:-[\w.]+)*(?:\.exe)?"
+    r"(?:[\w.+-]+-)?(llc|rustc|clang(?:\+\+|-cl)?|gcc|g\+\+|cc|c\+\+)(?:-(?!tidy|format|scan|ar\b)[\w.]+)*(?:\.exe)?"
 )
-_WRAPPER = re.compile(r"s?ccache|distcc|icecc|buildcache")
-_VARIABLE = re.compile(r"([A-Za-z_]\w*)=(.*)", re.S)
-_AROUND = (
-    (r"(?m)^\s*\[ *\d+(?:/\d+|%)\] *", ""),  # ninja's count
+_SOURCE = re.compile(r"\.(c|cc|cpp|cxx|c\+\+|cppm|i|ii|m|mm|cl|cu|hip|ll|bc|mir|rs)$", re.I)
+_LOG_NOISE = (
+    (r"(?m)^[ \t]*\[ *\d+(?:/\d+|%)\] *", ""),  # ninja's count
+    (r"(?m)^[ \t]*[$+] ", ""),  # a prompt, or the trace of `sh -x`
     (r"(?m)^\s*Running `(.*)`\s*$", r"\1"),  # cargo
-    (r"(?m)^g?make(?:\[\d+\])?: Entering directory [`'](.*)'$", r"cd '\1'"),
-    (
-        r"`test -f '([^']*)' \|\| echo '([^']*)'`\1",
-        r"\2\1",
-    ),  # automake, for a source outside the build folder
+    (r"`test -f '([^']*)' \|\| echo '([^']*)'`\1", r"\2\1"),  # automake's source outside the build folder
+    (r"depbase=`echo [^`]*`", "depbase=.deps"),  # and its name for the dependency file
 )
+_MAKES_FOLDER = re.compile(r"^(?:g?make(?:\[\d+\])?|ninja): (Entering|Leaving) directory [`'](.*)'\r?$", re.M)
+_RESPONSE_WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"?|'(?:\\.|[^'\\])*'?|[^ \t\r\n])+""", re.S)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +36,7 @@ class Command:
     program: str
     arguments: tuple[str, ...]
     cwd: Path
-    env: tuple[tuple[str, str], ...] = ()
+    env: tuple[tuple[str, str | None], ...] = ()
     stdin: str | None = None
 
     @property
@@ -44,104 +45,138 @@ class Command:
         named = _COMPILER.fullmatch(Path(self.program).name)
         return named[1] if named and named[1] in ("llc", "rustc") else "cc"
 
-    def names(self, word: str, path: Path) -> bool:
-        return same_file(self.cwd / word, path)
+    @property
+    def expanded(self) -> list[str]:
+        """The arguments, with what each response file holds in its place."""
+        return expanded(self.arguments, self.cwd, by_line=self.family == "rustc")
+
+    def names(self, path: Path) -> bool:
+        return any(same_file(self.cwd / word, path) for word in self.expanded)
 
     def located(self) -> Path | None:
         """The program, and not the ccache that may stand under its name."""
         name, path = Path(self.program).name, dict(self.env).get("PATH") or os.environ.get("PATH", "")
         named = [self.cwd / self.program] if "/" in self.program else []
-        if named and not _WRAPPER.fullmatch(named[0].resolve().name):
+        if named and not launchers.CACHES.fullmatch(named[0].resolve().name):
             return named[0] if shutil.which(named[0]) else None
         on_path = (self.cwd / folder / name for folder in path.split(os.pathsep))
         return next(
-            (p for p in on_path if shutil.which(p) and not _WRAPPER.fullmatch(p.resolve().name)), None
+            (p for p in on_path if shutil.which(p) and not launchers.CACHES.fullmatch(p.resolve().name)), None
         )
 
 
 def from_line(
     line: str | Sequence[files.PathLike], cwd: files.PathLike | None, source: Path | None = None
 ) -> Command:
-    """The first compile in a line, or the one that names `source`."""
+    """The first compile in a line, or the first that names `source`."""
     folder = files.path_of(cwd or ".").absolute()
     if isinstance(line, str):
-        for pattern, replacement in _AROUND:
-            line = re.sub(pattern, replacement, line)
-        pipelines = list(shell.pipelines(line, expand=True))
+        calls = list(shell.calls(_without_log_noise(line, folder), folder))
     else:
-        pipelines = [
-            [shell.Call(list(options.arguments(map(str, line) if isinstance(line, Sequence) else line)))]
-        ]
-    found = list(_compiles(pipelines, folder))
-    if not found:
-        shown = " ".join(word for calls in pipelines for call in calls for word in call.words)[:120]
+        calls = [shell.Call(options.arguments(line), folder)]
+    calls = [launchers.unwrapped(call) for call in calls]
+    compiles = _compiles(calls)
+    if not compiles:
+        shown = " ".join(word for call in calls for word in call.words)[:120] or str(line)[:120]
         raise MirlabError(f"there is no clang, gcc, llc or rustc in this command: {shown!r}")
-    naming = (c for c in found if source and any(c.names(word, source) for word in c.arguments))
-    chosen = next(naming, found[0])
-    if not chosen.cwd.is_dir():
-        raise MirlabError(f"the command's folder, {chosen.cwd}, does not exist")
-    return replace(chosen, arguments=tuple(_expanded(chosen.arguments, chosen)))
+    candidates = (
+        [at for at, each in compiles.items() if source and each.names(source)]
+        or [at for at, each in compiles.items() if any(map(_SOURCE.search, each.expanded))]
+        or list(compiles)[:1]
+    )
+    at = next((at for at in compiles if calls[at].is_piped_into and at - 1 in candidates), candidates[0])
+    _check(compiles[at], calls[at], calls[:at])
+    if len(candidates) > 1:
+        warn(
+            f"this line has {len(candidates)} compiles, and mirlab shows the first. Pass another on its own."
+        )
+    return compiles[at]
 
 
 def same_file(a: Path, b: Path) -> bool:
     return os.path.realpath(a) == os.path.realpath(b)
 
 
-def _compiles(pipelines: list[list[shell.Call]], folder: Path) -> Iterator[Command]:
-    for calls in pipelines:
-        if calls[0].words[:1] == ["cd"]:
-            folder = folder.joinpath(*calls[0].words[1:2])
-            continue
-        starts = [_compiler_at(call.words, folder) for call in calls]
-        if any(start is not None for start in starts[1:]):
-            raise MirlabError(
-                "this command pipes another program's output into the compiler. Write that to a file, and name it."
-            )
-        if (start := starts[0]) is not None:
-            call = calls[0]
-            if call.substitution:
-                raise MirlabError(
-                    f"mirlab uses no shell, so it cannot fill in {call.substitution}. Put in its value."
-                )
-            env = [
-                (named[1], named[2]) for word in call.words[:start] if (named := _VARIABLE.fullmatch(word))
-            ]
-            yield Command(call.words[start], tuple(call.words[start + 1 :]), folder, tuple(env), call.stdin)
+def _without_log_noise(line: str, folder: Path) -> str:
+    entered = [folder]
+
+    def cd(said: re.Match[str]) -> str:
+        if said[1] == "Entering":
+            entered.append(entered[-1] / said[2])
+        elif len(entered) > 1:
+            entered.pop()
+        return f"cd {shlex.quote(str(entered[-1]))}"
+
+    for pattern, replacement in _LOG_NOISE:
+        line = re.sub(pattern, replacement, line)
+    return _MAKES_FOLDER.sub(cd, line)
 
 
-def _compiler_at(words: list[str], folder: Path) -> int | None:
-    """Whatever comes first is a wrapper, such as ccache, env or libtool. A script of any name may be the compiler."""
-    if words[:1] in (["echo"], ["printf"]):
-        return None
-    names = [None if _VARIABLE.fullmatch(word) or word[:1] == "-" else Path(word).name for word in words]
-    known = (
-        at for at, name in enumerate(names) if name and _COMPILER.fullmatch(name) and not _is_source(name)
-    )
-    unknown = (at for at, name in enumerate(names) if name and not _WRAPPER.fullmatch(name))
-    return next(
-        known, next(unknown, None) if {"-c", "-S"} & {*words} and any(map(_is_source, words)) else None
-    )
+def _compiles(calls: list[shell.Call]) -> dict[int, Command]:
+    """By their place among the calls. Where no program has a compiler's name, any that gets -c may be one."""
+    programs = {
+        at: call for at, call in enumerate(calls) if call.words[:1] not in [(), ("echo",), ("printf",)]
+    }
+    starts = {at: start for at, call in programs.items() if (start := _compiler_at(call.words)) is not None}
+    starts = starts or {
+        at: 0
+        for at, call in programs.items()
+        if {"-c", "-S"} & {*call.words} and any(map(_SOURCE.search, call.words))
+    }
+    return {at: _command(calls[at], start) for at, start in starts.items()}
 
 
-def _is_source(word: str) -> bool:
-    return bool(re.search(r"\.(c|cc|cpp|cxx|m|mm|ll|bc|mir|rs|o|d)$", word, re.I))
+def _command(call: shell.Call, start: int) -> Command:
+    return Command(call.words[start], call.words[start + 1 :], call.cwd, call.env, call.stdin)
 
 
-def _expanded(words: Sequence[str], command: Command, depth: int = 0) -> Iterator[str]:
-    """With what each response file holds in its place."""
+def _compiler_at(words: Sequence[str]) -> int | None:
+    for at, word in enumerate(words):
+        is_file = _SOURCE.search(word) or word.endswith((".o", ".d"))
+        if word[:1] != "-" and "=" not in word and not is_file and _COMPILER.fullmatch(Path(word).name):
+            return at
+    return None
+
+
+def _check(command: Command, call: shell.Call, earlier: list[shell.Call]) -> None:
+    if call.unknown:
+        raise MirlabError(f"mirlab uses no shell, so it cannot fill in {call.unknown}. Put in its value.")
+    if call.is_piped_into:
+        raise MirlabError(
+            "this command pipes another program's output into the compiler. Write that to a file, and name it."
+        )
+    if not command.cwd.is_dir():
+        raise MirlabError(f"the command's folder, {command.cwd}, does not exist")
+    launchers.check(call.words[: -len(command.arguments) - 1], command.arguments)
+    if call.unset:
+        warn(f"${', $'.join(call.unset)} is not set in this Python, so it adds nothing to the command")
+    sources = {command.cwd / word for word in command.expanded if _SOURCE.search(word)}
+    for other in earlier:
+        named = other.words[1:] if other.words[:1] not in [("echo",), ("printf",), ("test",), ("[",)] else ()
+        if touched := sources & {other.cwd / word for word in (*named, *other.outputs)}:
+            warn(f"mirlab does not run {other.words[0]}, so this is {min(touched).name} as it stands")
+
+
+def expanded(words: Sequence[str], cwd: Path, by_line: bool = False, depth: int = 0) -> list[str]:
+    """With what each response file holds in its place. An @word that names no file is an ordinary word."""
+    found = []
     for word in words:
-        if not word.startswith("@"):
-            yield word
+        if not word.startswith("@") or not os.path.isfile(cwd / word[1:]):  # noqa: PTH113 (never raises)
+            found.append(word)
         elif depth > limits.NESTING:
             raise MirlabError(f"the response file {word[1:]} includes itself")
         else:
-            text = files.decode(files.read_bytes(command.cwd / word[1:]))
-            inner = (
-                text.splitlines()
-                if command.family == "rustc"
-                else options.arguments(text.replace("\\\n", ""))
-            )
-            yield from _expanded(inner, command, depth + 1)
+            text = files.read_bytes(cwd / word[1:]).decode("utf-8-sig", "surrogateescape")
+            inner = text.splitlines() if by_line else [*map(_unquoted, _RESPONSE_WORD.findall(text))]
+            found += expanded(inner, cwd, by_line, depth + 1)
+    return found
+
+
+def _unquoted(word: str) -> str:
+    """In a response file, unlike in a shell, a backslash escapes any character within either kind of quotes."""
+    unescaped = partial(re.sub, r"(?s)\\(.)", r"\1")
+    part = r"""(?s)\\(.)|"((?:\\.|[^"\\])*)"?|'((?:\\.|[^'\\])*)'?"""
+    return re.sub(part, lambda found: found[1] or unescaped(found[2] or found[3] or ""), word)
 
 
 def from_build(path: files.PathLike, build: files.PathLike) -> tuple[Command, Path]:
@@ -157,7 +192,7 @@ def from_build(path: files.PathLike, build: files.PathLike) -> tuple[Command, Pa
     try:
         entries = [
             (database.parent / entry["directory"], entry["file"], entry.get("arguments") or entry["command"])
-            for entry in json.loads(files.decode(files.read_bytes(database)))
+            for entry in json.loads(files.read_bytes(database).decode("utf-8-sig", "surrogateescape"))
         ]
         sources = [Path(os.path.normpath(folder / file)) for folder, file, _ in entries]
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from mirlab import files, triples
-from mirlab.capture import flags, from_clang, from_gcc, from_llc, from_rustc
+from mirlab.capture import cc1, flags, from_clang, from_gcc, from_llc, from_rustc, gpu
 from mirlab.capture.checks import check_target
 from mirlab.capture.commands import Command
 from mirlab.capture.compiles import Compile
@@ -35,7 +35,7 @@ def of_input(given: Input, options: Options, llvm: Choice, run_line: int) -> Com
     tool = locate.find_llvm(llvm)
     options = _joined(options, tool)
     given, line_flags, described = from_llc.by_run_line(given, tool, options, run_line)
-    if given.language in ("c", "c++"):
+    if given.language not in ("ll", "bc", "mir"):
         return _of_source(given, options, tool, locate.chosen(llvm), place)
     if given.language == "mir":
         tool = locate.find_llc(tool.path)
@@ -56,15 +56,18 @@ def _of_source(given: Input, options: Options, tool: Tool, choice: str | None, p
         tool = locate.newest("clang") or tool
     clang = locate.find_clang(tool)
     if tool.name == "llc" and options.target_flags:
-        triple = triples.for_clang(options.target or tool.default_triple)
+        triple = triples.for_clang(options.target or gpu.DEVICES.get(given.language) or tool.default_triple)
         check_target(tool, replace(options, target=triple).target_flags)
     # An llc that the user named, or built without a clang, is the backend that they want to see.
     is_named = choice is not None and files.path_of(choice).is_file()
     stand_in = tool if tool.name == "llc" and (is_named or locate.beside(tool, "clang") != clang) else None
-    target = options.target or (stand_in.default_triple if stand_in else None)
-    driver = from_clang.driver_flags(replace(options, opt=options.level, target=target), clang.default_triple)
-    words = ["-x", given.language, "-S", *driver, given.argument]
-    found = from_clang.compiled(clang, words, given, options, place, "")
+    side, rest = gpu.one_side(given.language, options)
+    target = rest.target or (stand_in.default_triple if stand_in else None)
+    asked = from_clang.driver_flags(replace(rest, opt=options.level, target=target), clang.default_triple)
+    words = ["-x", given.language, "-S", *side, *asked, given.argument]
+    found = gpu.with_or_without_sdk(
+        given.language, lambda more: from_clang.compiled(clang, [*more, *words], given, options, place, "")
+    )
     if stand_in and found.original:
         original = replace(found.original, fallbacks=())
         found = replace(found, engine=found.engine.on(stand_in), original=original, description=str(stand_in))
@@ -75,24 +78,34 @@ def _ir_by_clang(
     given: Input, clang: Tool, options: Options, place: Workplace, line: list[str], described: str
 ) -> Compile:
     """Where there is no llc, clang can be the backend alone."""
-    settings = options.llc_settings(line)
-    resolved = replace(
-        options,
-        target=from_llc.target_of(settings, files.decode(given.data)),
-        cpu=flags.last(settings, "mcpu"),
-        features=tuple(filter(None, ",".join(flags.values(settings, "mattr")).split(","))),
-        opt=int(flags.only(settings, ["O"])[-1][2:]),
-    )
-    rest = flags.without(settings, ("mtriple", "march", "mcpu", "mattr", "O"))
-    words = ["-x", "ir", "-S", "-Xclang", "-disable-llvm-passes", *["-fno-pic"] * bool(described)]
-    words += [
-        *from_clang.driver_flags(resolved, None, is_ir=True),
-        *(w for f in rest for w in ("-mllvm", f)),
-        "-",
+    respelled = [flag for flag in options.llc_args if "-mllvm" not in cc1.of_llc_flag(flag, clang)]
+    settings = [*options.llc_settings(line), *respelled]
+    options = replace(options, llc_args=tuple(flag for flag in options.llc_args if flag not in respelled))
+    target = from_llc.target_of(settings, files.decode(given.data))
+    if not target and given.language == "bc":
+        target = next(iter(_bitcode_triple(given, clang, place)), None)
+    rest = [
+        word
+        for flag in flags.without(settings, ("mtriple", "march"))
+        for word in cc1.of_llc_flag(flag, clang)
     ]
-    if not resolved.target and given.language == "bc":
-        words += [f"--target={triple}" for triple in _bitcode_triple(given, clang, place)]
-    return from_clang.compiled(clang, words, given, options, place, described).changed(options)
+    if described:
+        # The driver would add a CPU, features and an ABI of its own choice, which the RUN line's llc does not.
+        triple = target or clang.default_triple
+        model = (
+            "pic"
+            if re.search(r"apple|darwin|aix|^p\w+64(-|$)|64-.*(windows|win32|mingw)", triple)
+            else "static"
+        )
+        words = ["-cc1", "-triple", triple, "-mrelocation-model", model, *rest, "-disable-llvm-passes"]
+    else:
+        words = from_clang.driver_flags(
+            Options(target, opt=options.level, clang_args=options.clang_args), None
+        )
+        words += [each for word in ["-disable-llvm-passes", *rest] for each in ("-Xclang", word)]
+    return from_clang.compiled(
+        clang, [*words, "-S", "-x", "ir", "-"], given, options, place, described
+    ).changed(options)
 
 
 def _bitcode_triple(given: Input, clang: Tool, place: Workplace) -> list[str]:
@@ -106,7 +119,7 @@ def _bitcode_triple(given: Input, clang: Tool, place: Workplace) -> list[str]:
 def of_command(command: Command, given: Input | None, options: Options, llvm: Choice) -> Compile:
     """The compile that a command line performs. `given` picks among its files, or supplies the one that it lacks."""
     place = Workplace(options.timeout, command.cwd, command.env)
-    described = shlex.join([Path(command.program).name, *command.arguments])
+    described = files.printable(shlex.join([Path(command.program).name, *command.arguments]))
     if command.family == "rustc":
         return _by_rustc(command, given, options, place, described)
     if command.family == "llc":
@@ -133,14 +146,15 @@ def of_command(command: Command, given: Input | None, options: Options, llvm: Ch
     if command.stdin and not given:
         given = replace(read_input(command.cwd / command.stdin, None, None), name=STDIN)
     named = [word.partition("=")[2] for word in words if word.startswith("--target=")]
-    words += from_clang.driver_flags(options, [clang.default_triple, *named][-1])
+    end = words.index("--") if "--" in words else len(words)
+    words[end:end] = from_clang.driver_flags(options, [clang.default_triple, *named][-1])
     options = _joined(options, clang)
     return from_clang.compiled(clang, words, given, options, place, described).changed(options)
 
 
 def _input_words(command: Command, given: Input | None) -> list[str]:
     """The input, if it is given apart from the command."""
-    named = given and any(command.names(word, Path(given.name)) for word in command.arguments)
+    named = given and command.names(Path(given.name))
     if not given or named or given.argument in command.arguments:
         return []
     return (
@@ -170,7 +184,7 @@ def _by_llc(
         if path
         else _installed(command, "llc")
     )
-    words = flags.joined(command.arguments, llc)
+    words = flags.joined(command.expanded, llc)
     named = [word for word in words if not word.startswith("-")] or list(filter(None, [command.stdin]))
     if len(named) > 1 or not (named or given):
         raise MirlabError(
@@ -182,9 +196,9 @@ def _by_llc(
             None,
             flags.last(words, "x") or ("mir" if named[0].endswith(".mir") else "ll"),
         )
-    wanted = [word for word in words if re.match("-.", word) and flags.changes_code(word)]
-    if writing := [f for f in flags.without(wanted, flags.LOADS) if flags.reaches_outside(f, llc)]:
-        warn(f"mirlab left out {' '.join(writing)}, which could write a file")
+    wanted = [word for word in words if re.match("-.", word) and not flags.only_reports(word)]
+    if writing := [flag for flag in wanted if flags.writes(flag)]:
+        warn(f"mirlab left out {' '.join(writing)}, which would write a file")
     options = _joined(options, llc)
     kept = [flag for flag in wanted if flag not in writing]
     return from_llc.compiled(given, llc, options, place, kept, described).changed(options)
@@ -200,7 +214,7 @@ def _by_rustc(
         raise MirlabError("clang_args= does not apply to Rust. Put rustc's flags in command=.")
     rustc = from_rustc.find(Path(path), command.arguments, place)
     options = _joined(options, rustc)
-    return from_rustc.compiled(rustc, command.arguments, given, options, place, described).changed(options)
+    return from_rustc.compiled(rustc, command.expanded, given, options, place, described).changed(options)
 
 
 @cache

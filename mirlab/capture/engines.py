@@ -26,7 +26,7 @@ class Workplace:
 
     timeout: float = limits.SECONDS
     cwd: Path = field(default_factory=Path.cwd)
-    env: tuple[tuple[str, str], ...] = ()
+    env: tuple[tuple[str, str | None], ...] = ()
     plugins: tuple[tuple[Path, Stamp], ...] = ()
 
     def watching(self, plugins: Iterable[str]) -> Workplace:
@@ -47,8 +47,10 @@ class Workplace:
 
     def spelled(self, tool: Tool, words: Sequence[str]) -> str:
         """The same run, for a shell in the same folder."""
-        variables = [f"{name}={shlex.quote(value)}" for name, value in self.env]
-        return " ".join([*variables, shlex.join([str(tool.path), *words])])
+        unset = [f"-u{name}" for name, value in self.env if value is None]
+        variables = [f"{name}={value}" for name, value in self.env if value is not None]
+        launcher = ["env", *unset, *variables] if self.env else []
+        return shlex.join([*launcher, str(tool.path), *words])
 
 
 @dataclass(frozen=True)
@@ -81,9 +83,9 @@ class Engine(ABC):
         llc = self.as_llc("asking for remarks")
         return replace(llc, settings=(*llc.settings, f"-pass-remarks-output={path}"))
 
-    def probe(self, extra: Sequence[str]) -> process.Result:
-        """Compile an empty function, to learn what the flags do."""
-        return self.run(extra, EMPTY_FUNCTION)
+    def probe(self, extra: Sequence[str], ir: bytes = EMPTY_FUNCTION) -> process.Result:
+        """Compile a trivial function, to learn what the flags do."""
+        return self.run(extra, ir)
 
     def all_flags(self, extra: Sequence[str]) -> list[str]:
         """The settings and more flags, which override them. Only a few options can be given twice."""
@@ -99,7 +101,7 @@ class Engine(ABC):
         llc = locate.llc_like(self.tool)
         if not llc:
             raise ToolError(
-                f"{purpose} needs llc, and there is no llc {self.tool.major} to go with {self.tool}. "
+                f"{purpose} needs llc, and there is no llc {self.tool.major or 'known'} to go with {self.tool}. "
                 "Put one on PATH, or pass llvm= a version that has one."
             )
         return self.on(llc)
@@ -153,8 +155,8 @@ class Clang(Engine):
     def run(self, extra: Sequence[str], data: bytes, meanwhile: Meanwhile = None) -> process.Result:
         return super().run(extra, self.stdin if self.source else data, meanwhile)
 
-    def probe(self, extra: Sequence[str]) -> process.Result:
-        return replace(self, source=()).run(extra, EMPTY_FUNCTION)
+    def probe(self, extra: Sequence[str], ir: bytes = EMPTY_FUNCTION) -> process.Result:
+        return replace(self, source=()).run(extra, ir)
 
 
 @dataclass(frozen=True)
@@ -183,7 +185,7 @@ class Rustc(Engine):
             made = sorted(Path(folder).glob({"asm": "*.s", "obj": "*.o", "llvm-ir": "*.ll"}[kind]))
             return replace(result, stdout=b"".join(path.read_bytes() for path in made))
 
-    def probe(self, extra: Sequence[str]) -> process.Result:
+    def probe(self, extra: Sequence[str], ir: bytes = EMPTY_FUNCTION) -> process.Result:
         kept = tuple(word for word in self.arguments if not word.startswith("--crate-type"))
         empty = b"#![no_std]\n#[inline(never)] pub fn f() {}\n"
         return replace(self, arguments=(*kept, "--crate-type=lib"), source="-", stdin=empty).run(extra, b"")

@@ -13,12 +13,36 @@ LISTS_PASSES = ("run-pass", "passes")
 BOUNDS = (*STARTS, *STOPS, *LISTS_PASSES)
 LOADS = ("load", "load-pass-plugin")
 
-_REPORTS = re.compile(
-    r"print-.*|filter-(print-funcs|passes)|debug(-only|-pass.*)?|stats(-json)?|time-passes|track-memory"
-    r"|o|x|filetype|asm-verbose|asm-show-inst|show-mc-.*|compile-twice|help.*|version"
+_REPORTS = frozenset({
+    "print-after", "print-after-all", "print-after-isel", "print-after-pass-number", "print-before",
+    "print-before-all", "print-before-changed", "print-before-pass-number", "print-changed", "print-isel-input",
+    "print-machineinstrs", "print-module-scope", "print-loop-func-scope", "print-on-crash", "print-pass-numbers",
+    "print-pipeline-passes", "print-slotindexes", "print-mi-addrs", "print-inst-addrs", "print-inst-debug-locs",
+    "print-regmask-num-regs", "print-options", "print-all-options", "print-machine-bfi", "print-regusage",
+    "filter-print-funcs", "filter-passes", "debug", "debug-only", "debug-pass", "debug-pass-manager", "stats",
+    "stats-json", "time-passes", "time-passes-per-run", "track-memory", "o", "x", "filetype", "asm-verbose",
+    "asm-show-inst", "show-mc-encoding", "show-mc-inst", "compile-twice", "help", "help-hidden", "version",
+})  # fmt: skip
+"""These choose what is printed and where, which is mirlab's to choose."""
+_WRITERS = frozenset({
+    "pass-remarks-output", "lto-pass-remarks-output", "lto-stats-file", "info-output-file", "ir-dump-directory",
+    "exec-on-ir-change", "split-dwarf-output", "stack-usage-file", "time-trace", "time-trace-file", "save-stats",
+    "print-on-crash-path", "opt-bisect-print-ir-path", "crash-diagnostics-dir", "as-secure-log-file", "dot-cfg-dir",
+    "dot-cfg-mssa", "module-summary-dot-file", "memprof-export-to-dot", "attributor-dump-dep-graph",
+    "attributor-view-dep-graph", "amdgpu-module-splitting-log-dir", "amdgpu-module-splitting-print-module-dotcfg",
+    "amdgpu-module-splitting-print-partition-summaries", "amdgpu-next-use-analysis-dump-distance-as-json",
+    "instrumentor-write-config-file", "lowertypetests-write-summary", "wholeprogramdevirt-write-summary",
+    "orderfile-write-mapping", "x86-lvi-load-dot", "x86-lvi-load-dot-only", "dfa-jump-view-cfg-before",
+    "fs-viewbfi-after", "fs-viewbfi-before", "pgo-view-block-coverage-graph", "pgo-view-counts",
+    "pgo-view-raw-counts", "view-block-freq-propagation-dags", "view-block-layout-with-bfi", "view-edge-bundles",
+    "view-machine-block-freq-propagation-dags", "view-slp-tree", "view-dag-combine1-dags", "view-dag-combine2-dags",
+    "view-dag-combine-lt-dags", "view-legalize-types-dags", "view-legalize-dags", "view-isel-dags",
+    "view-sched-dags", "view-sunit-dags", "view-misched-dags",
+})  # fmt: skip
+"""These write a file or start a program, and leave the code as it is."""
+_OF_FILES = re.compile(
+    r"\b(file(name)?|path|dir(ectory)?|output|log|plugin|channel|dump|exec?|view|dot)\b", re.I
 )
-_WRITES = re.compile(r"(^|[-=,<(])(view\w*|dot|dotcfg)(-|$|=)|^-(save-stats|time-trace|mcfg-)")
-_OF_FILES = re.compile(r"file|path|dir|output|log|plugin|channel|dump|exe|summar", re.I)
 _ONLY_READS = re.compile(
     r"basic-block-sections|split-dwarf-file|(fs|sample)-\S*file|pass-remarks(-missed|-analysis)?"
 )
@@ -56,16 +80,19 @@ def joined(words: Iterable[str], tool: Tool) -> list[str]:
     return found
 
 
-def changes_code(flag: str) -> bool:
-    """False for those that choose what is printed and where, which is mirlab's to choose."""
-    return not _REPORTS.fullmatch(name_of(flag))
+def only_reports(flag: str) -> bool:
+    return name_of(flag) in _REPORTS
 
 
-def reaches_outside(flag: str, tool: Tool) -> bool:
-    """Whether a flag could load code, write a file or start a program."""
-    name, described = name_of(flag), tool.options.get(name_of(flag))
-    if flag.startswith("@") or name in LOADS or _WRITES.search(flag):
+def writes(flag: str) -> bool:
+    """Whether it is one of LLVM's flags that write a file or start a program."""
+    return name_of(flag) in _WRITERS or (name_of(flag) == "print-changed" and "dot-cfg" in flag)
+
+
+def may_reach_outside(flag: str, tool: Tool) -> bool:
+    """For a stranger's flags: whether one could load code or write a file, as far as its name and its help tell."""
+    name, described = name_of(flag), tool.options.get(name_of(flag), "")
+    if flag.startswith("@") or name in LOADS or writes(flag):
         return True
-    # Which of a backend's own options name a file shows only in their help.
-    takes_text = "=" in flag and not re.match(r"=<(u?int|u?long|number|value|N)>| ", described or "")
-    return takes_text and bool(_OF_FILES.search(name + (described or ""))) and not _ONLY_READS.fullmatch(name)
+    takes_text = "=" in flag and not re.match(r"=<(u?int|u?long|number|value|N)>| ", described)
+    return takes_text and bool(_OF_FILES.search(f"{name} {described}")) and not _ONLY_READS.fullmatch(name)

@@ -9,8 +9,8 @@ from functools import cache, partial
 from pathlib import Path
 
 from mirlab import files, triples
-from mirlab.capture import cc1, flags
-from mirlab.capture.commands import same_file
+from mirlab.capture import cc1, driver, flags
+from mirlab.capture.commands import expanded, same_file
 from mirlab.capture.compiles import Compile, Original
 from mirlab.capture.engines import Clang, Workplace
 from mirlab.capture.isolation import IrModule
@@ -25,55 +25,49 @@ from mirlab.toolchain.tools import Tool
 
 _NOT_FOUND = re.compile(r"fatal error: '(.+)' file not found")
 _OWN_HEADERS = re.compile(r"--sysroot.*|-isysroot.*|-nostdinc|-nostdlibinc")
-# These change which commands the driver runs or how it colours its messages, not the code.
-_NOT_FOR_THE_DRIVER = re.compile(
-    r"--?save-temps.*|-E|-MM?|-fsyntax-only|-no-integrated-cpp|-fembed-bitcode.*|-###|-f(diagnostics-color|color-diagnostics).*"
-)
 
 
 class _MissingHeaderError(ToolError):
     pass
 
 
-def driver_flags(options: Options, target: str | None, is_ir: bool = False) -> list[str]:
+def driver_flags(options: Options, target: str | None) -> list[str]:
     """The options as clang's driver takes them. `target` is the one that the compile would otherwise have."""
     found = [f"-O{options.opt}"] if options.opt is not None else []
     found += [f"--target={triples.for_clang(options.target)}"] if options.target else []
     backend = backend_for(options.target or target)
     found += backend.clang_flags
-    if options.cpu and is_ir:
-        found += ["-Xclang", "-target-cpu", "-Xclang", options.cpu]
-    elif options.cpu:
+    if options.cpu:
         found.append(f"{backend.cpu_flag}={options.cpu}")
     for feature in options.features:
         found += ["-Xclang", "-target-feature", "-Xclang", feature]
     return [*found, *options.clang_args]
 
 
-def for_the_driver(words: Sequence[str]) -> list[str]:
-    return [word for word in words if not _NOT_FOR_THE_DRIVER.fullmatch(word)]
-
-
 def compiled(
     clang: Tool, words: Sequence[str], given: Input | None, options: Options, place: Workplace, described: str
 ) -> Compile:
     """`words` are for the driver. `given` is its input, if that is known already."""
-    words = for_the_driver(words)
     job = _job(clang, words, given, place)
     if job.asks_lto:
         message = (
             "this compile asks for LTO, which makes the code while linking. mirlab shows it without -flto."
         )
         warn(message)
-    triple, has_own = job.values("-triple")[-1], any(map(_OWN_HEADERS.fullmatch, words)) or words[0] == "-cc1"
+    triple, has_own = job.values("-triple")[-1], _has_own_headers(words, place)
     more = iter(()) if has_own else headers.alternatives(triple, clang.path, "++" in job.language)
+    end = words.index("--") if "--" in words else len(words)
     while True:
         try:
             return _compiled(clang, job, given, options, place, described)
         except _MissingHeaderError as error:
             if (extra := next(more, None)) is None:
                 raise ToolError(f"{error}\n\n{_header_advice(str(error), triple, has_own)}") from None
-            job = _job(clang, [*words, *extra], given, place)
+            job = _job(clang, [*words[:end], *extra, *words[end:]], given, place)
+
+
+def _has_own_headers(words: Sequence[str], place: Workplace) -> bool:
+    return words[0] == "-cc1" or any(map(_OWN_HEADERS.fullmatch, expanded(words, place.cwd)))
 
 
 def _header_advice(said: str, triple: str, has_own: bool) -> str:
@@ -91,12 +85,14 @@ def _header_advice(said: str, triple: str, has_own: bool) -> str:
 
 def _job(clang: Tool, words: Sequence[str], given: Input | None, place: Workplace) -> cc1.Job:
     if words[0] == "-cc1":
-        return cc1.job(words, clang)
-    result = place.run(clang, ["-###", *words])
+        return cc1.job(expanded(words, place.cwd), clang)
+    result = driver.listing(clang, words, place)
     if not result.ok or re.search(r"^\S+: error: ", result.complaint, re.M):
+        if absent := re.search("no such file or directory: '@(.*)'", result.complaint):
+            raise MirlabError(f"cannot read the response file {place.cwd / absent[1]}: there is no such file")
         errors = [line for line in result.complaint.split("\n") if re.match(r"\S*:? ?(error|note):", line)]
         raise ToolError("clang failed:\n" + ("\n".join(errors) or result.complaint))
-    jobs = cc1.jobs(files.decode(result.stderr), clang)
+    jobs = cc1.jobs(result.stderr, clang)
     if given and given.name != STDIN:
         jobs = [job for job in jobs if job.file == "-" or same_file(place.cwd / job.file, Path(given.name))]
     if not jobs:
@@ -123,12 +119,11 @@ def _compiled(
     place = place.watching(job.plugins)
     # clang reads a file in place, for its includes. Only code= arrives by standard input.
     stdin = given.data if job.file == "-" else b""
-    backend = Clang(
-        clang, place, job.llc_flags(clang), tuple(w for w in job.words if w != "-discard-value-names")
-    )
+    backend = Clang(clang, place, job.llc_flags(), tuple(w for w in job.words if w != "-discard-value-names"))
     whole = Clang(clang, place, backend.settings, job.words, job.source, stdin)
     unchanged = replace(options, llc_args=(), splices=(), passes=())
-    own = process.Background(partial(whole.run, unchanged.flags(clang), b""))
+    as_given = replace(whole, cc1=job.words_as_given)
+    own = process.Background(partial(as_given.run, unchanged.flags(clang), b""))
 
     adds_lines = (
         job.language != "ir" and not job.values("-debug-info-kind") and "-g0" not in options.clang_args

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
-from mirlab.capture import cc1
+from mirlab.capture import cc1, driver
 from mirlab.capture.commands import Command
 from mirlab.capture.engines import Workplace
-from mirlab.capture.from_clang import for_the_driver
 from mirlab.errors import warn
 from mirlab.files import decode
 from mirlab.toolchain import process
@@ -25,21 +25,21 @@ _PLUGINS = re.compile(r"-fplugin.*|--?specs=.*|-fprofile-use.*|-fauto-profile.*"
 def for_clang(command: Command, clang: Tool, place: Workplace) -> list[str]:
     """Without the flags that clang refuses or says that it ignores, and with a warning that lists them."""
     name = Path(command.program).name
-    words = "\0".join(for_the_driver(command.arguments)).replace("--param\0", "--param=").split("\0")
-    given = [word for word in words if not _PLUGINS.fullmatch(word)]
+    words = "\0".join(command.expanded).replace("--param\0", "--param=").split("\0")
+    given = _without(_PLUGINS.fullmatch, words)
     start = [*["--driver-mode=g++"] * ("++" in name), *(f"--target={t}" for t in [_target(command)] if t)]
     while True:
-        said = decode(place.run(clang, ["-###", *start, "-Wno-error", *given]).stderr)
-        for job in cc1.jobs(said, clang)[
-            :1
-        ]:  # The driver leaves some values, such as a CPU's name, unchecked.
+        listing = driver.listing(clang, [*start, "-Wno-error", *given], place).stderr
+        said = decode(listing)
+        # The driver leaves some values, such as a CPU's name, unchecked.
+        for job in cc1.jobs(listing, clang)[:1]:
             said += decode(place.run(clang, [*job.words, "-w", "-E", "-x", job.language, os.devnull]).stderr)
         lines = _REFUSED.findall(said.replace("--param ", "--param="))
         quoted = [re.findall(r"'([^']*)'", line.partition("; did you mean")[0]) for line in lines]
-        refused = [word for word in given if any(_is_named(word, parts) for parts in quoted)]
-        if not refused:
+        refused = {word for word in given if any(_is_named(word, parts) for parts in quoted)}
+        if (rest := _without(refused.__contains__, given)) == given:
             break
-        given = [word for word in given if word not in refused]
+        given = rest
     dropped = [word for word in words if word not in given]
     flags = (
         f"Flags dropped, since clang does not take them: {' '.join(dropped)}"
@@ -49,6 +49,12 @@ def for_clang(command: Command, clang: Tool, place: Workplace) -> list[str]:
     message = f"{name} is not clang, and only LLVM can be traced. This is {clang}'s code, not your build's."
     warn(f"{message} {flags}")
     return [*start, *given, "-w"]  # -Werror is about gcc's warnings.
+
+
+def _without(is_dropped: Callable[[str], object], words: list[str]) -> list[str]:
+    """A flag that gcc only hands on to another program stays, or its -X would take the next word."""
+    pairs = zip(["", *words], words, strict=False)
+    return [word for before, word in pairs if before.startswith("-X") or not is_dropped(word)]
 
 
 def _is_named(word: str, parts: list[str]) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mirlab import files, triples
-from mirlab.capture import flags, lit
+from mirlab.capture import cc1, flags, lit
 from mirlab.capture.checks import check_target
 from mirlab.capture.compiles import Compile
 from mirlab.capture.engines import Llc, Meanwhile, Workplace
@@ -40,8 +40,8 @@ def by_run_line(
     given: Input, tool: Tool, options: Options, number: int
 ) -> tuple[Input, list[str] | None, str]:
     """What a lit test gives llc, with which flags, and how to say so. No flags if no RUN line applies."""
-    text = files.decode(given.data) if given.language in ("ll", "mir") and b"RUN:" in given.data else ""
-    lines = lit.run_lines(text) if number else []
+    is_test = given.language in ("ll", "mir") and b"RUN:" in given.data
+    lines = lit.run_lines(given, tool) if number and is_test else []
     if number > max(1, len(lines)):
         raise MirlabError(
             f"there is no run_line={number}: the input has {counted(len(lines), 'llc RUN line')}"
@@ -50,31 +50,39 @@ def by_run_line(
         return given, None, ""
     line = lines[number - 1]
     words = flags.joined(line.arguments, tool)
-    theirs = target_of(words, text) or tool.default_triple
+    theirs = target_of(words, files.decode(given.data)) or tool.default_triple
     if options.target and triples.architecture(options.target) != triples.architecture(theirs):
         return given, None, ""
+    if line.undecided:
+        raise MirlabError(
+            f"RUN line {number} depends on %if {line.undecided}, which mirlab cannot evaluate. "
+            "Pass run_line=False, and the flags that you want as llc_args=."
+        )
 
     def say(message: str) -> None:
-        warn(f"RUN line {number} {message}")
+        warn(f"RUN line {number} {lit.literal(message)}")
 
-    wanted = [w for w in options.overriding(words) if re.match("-.|@", w) and flags.changes_code(w)]
-    if unsafe := [flag for flag in wanted if flags.reaches_outside(flag, tool)]:
+    if line.is_skipped:
+        say("is under a %if that does not hold here, so lit would not run it.")
+    wanted = [w for w in options.overriding(words) if re.match("-.|@", w) and not flags.only_reports(w)]
+    if unsafe := [flag for flag in wanted if flags.may_reach_outside(flag, tool)]:
         say(
             f"could load code or write a file with {' '.join(unsafe)}, which mirlab left out. llc_args= can add it."
         )
-    # %S and %p are the test's folder. %t, a temporary file, would have been written by an earlier line.
-    kept = [
-        re.sub(r"%[Sp]\b", lambda _: given.name.rpartition("/")[0] or ".", f)
-        for f in wanted
-        if f not in unsafe
-    ]
-    if unknown := [f for f in kept if re.search("%[a-zA-Z{]", f)] + _unknown(kept, tool, options):
+    own_path = "%s" if given.name == STDIN else given.name.replace("%", "\0")
+    kept = [flag.replace("%s", own_path) for flag in wanted if flag not in unsafe]
+    if unfilled := [flag for flag in kept if re.search(r"%[a-zA-Z{/:]", flag)]:
+        say(f"has {' '.join(unfilled)}, a substitution that mirlab cannot fill in, so it left that out.")
+    kept = [lit.literal(flag) for flag in kept if flag not in unfilled]
+    if unknown := _unknown(kept, tool, options):
         say(f"has {' '.join(unknown)}, which {tool} cannot take, so mirlab left it out.")
     data = lit.fed(line, given)
     if data is None:
         say(
             "gives llc the output of another command, which mirlab does not run. This is the file as it stands."
         )
+    elif others := lit.other_inputs(line, tool):
+        say(f"gives llc {' '.join(others)}, which mirlab left out. This is the file as it stands.")
     described = f"RUN line {number} of {len(lines)}: {line}"
     return replace(given, data=data or given.data), [f for f in kept if f not in unknown], described
 
@@ -83,7 +91,9 @@ def _unknown(wanted: list[str], tool: Tool, options: Options) -> list[str]:
     """Tests outlive options, and use those of builds with assertions. The help leaves out some that do exist."""
     unlisted = [flag for flag in wanted if flags.name_of(flag) not in tool.options]
     if tool.name != "llc":
-        return flags.without(unlisted, ("mtriple", "march", "mcpu", "mattr", "O"))
+        return [
+            flag for flag in flags.without(unlisted, ["march"]) if "-mllvm" in cc1.of_llc_flag(flag, tool)
+        ]
     loads = flags.only(options.llc_args, flags.LOADS)
     said = Workplace().run(tool, [*loads, *unlisted, "-o=-"]).complaint if unlisted else ""
     return [flag for flag in unlisted if f"Unknown command line argument '{flag}'" in said]
@@ -155,10 +165,11 @@ def with_input(compile_: Compile, text: str) -> Compile:
 
 def _read_mir(given: Input, target: str | None, llc: Tool) -> Program:
     text = files.decode(given.data)
+    target = target or llc.default_triple
     module = read_text(text, given.name, target)
     # llc needs the YAML around a body, and refuses tabs in its indentation.
     data = module.to_mir().encode() if not is_document(text) or "\n\t" in text else given.data
-    return Program(given, data, IrModule(module.ir or ""), target or llc.default_triple, module)
+    return Program(given, data, IrModule(module.ir or ""), target, module)
 
 
 def _read_ir(

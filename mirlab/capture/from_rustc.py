@@ -69,6 +69,8 @@ def compiled(
             f"a rustc command compiles one file, and this one names {', '.join(named) or 'none'}"
         )
     given = given or read_input(place.cwd / named[0], None, "rust")
+    if _setting(words, "linker-plugin-lto") not in (None, "n", "no", "off", "false"):
+        warn("this compile asks for LTO, which makes the code while linking. mirlab shows it without that.")
     kept = _overridden([w for w in words if w not in named and not _DROPPED.fullmatch(w)], options, rustc)
     source, stdin = named[0] if named else given.argument, given.data if given.argument == "-" else b""
     plain = Rustc(rustc, place, (), (*kept, "--cap-lints=allow"), source, stdin)
@@ -134,9 +136,7 @@ def _overridden(words: list[str], options: Options, rustc: Tool) -> list[str]:
     for pattern, word in explicit.items():
         words = [*(w for w in words if not re.fullmatch(pattern, w)), word] if word else words
     given = [flag for w in words if w.startswith("-Cllvm-args=") for flag in w.partition("=")[2].split()]
-    wanted = [
-        f for f in flags.joined(given, rustc) if flags.changes_code(f) and not flags.reaches_outside(f, rustc)
-    ]
+    wanted = [f for f in flags.joined(given, rustc) if not flags.only_reports(f) and not flags.writes(f)]
     return [
         *(w for w in words if not w.startswith("-Cllvm-args=")),
         *(f"-Cllvm-args={flag}" for flag in wanted),

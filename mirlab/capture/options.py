@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 import threading
@@ -25,6 +26,8 @@ SWITCHES = {
         "machine-cp": "copyprop", "machine-cse": "machine-cse", "machine-sink": "machine-sink",
         "machinelicm": "postra-machine-licm", "peephole-opt": "peephole", "post-RA-sched": "post-ra",
         "postra-machine-sink": "postra-machine-sink", "stack-slot-coloring": "ssc", "tailduplication": "tail-duplicate",
+        "loop-reduce": "lsr", "codegenprepare": "cgp", "consthoist": "constant-hoisting", "mergeicmps": "mergeicmps",
+        "partially-inline-libcalls": "partial-libcall-inlining",
     }.items()
 } | {
     "machine-scheduler": "-enable-misched=false", "postmisched": "-enable-post-misched=false",
@@ -95,6 +98,10 @@ class Options:
         found += ["-verify-machineinstrs"] if self.verify else []
         if self.disable and "opt-disable" in tool.options:
             spelled = [each for name in self.disable for each in catalog.spellings(name)]
+            if (
+                tool.name != "rustc"
+            ):  # LLVM knows a loop pass by its title, which rustc would split into words.
+                spelled += [title for name in self.disable for title in catalog.titles(name)]
             found.append(f"-opt-disable={','.join(spelled)}")
         else:
             found += [SWITCHES[name] for name in self.disable if name in SWITCHES]
@@ -129,7 +136,7 @@ class Options:
         return DEFAULT_LEVEL if self.opt is None else self.opt
 
 
-def _listed(value: Iterable[str] | None) -> Iterable[str]:
+def _listed(value: Iterable[object] | None) -> Iterable[object]:
     if value and not isinstance(value, Iterable):
         raise MirlabError(f"expected a string or a list of strings, not {value!r}")
     return value or ()
@@ -146,9 +153,10 @@ def features(value: Words) -> tuple[str, ...]:
     return tuple(name if name[0] in "+-" else f"+{name}" for name in names(value))
 
 
-def arguments(value: Words) -> tuple[str, ...]:
+def arguments(value: str | Iterable[object] | None) -> tuple[str, ...]:
     try:
-        return tuple(shlex.split(value) if isinstance(value, str) else map(str, _listed(value)))
+        words = shlex.split(value) if isinstance(value, str) else _listed(value)
+        return tuple(os.fsdecode(word) if isinstance(word, bytes) else str(word) for word in words)
     except ValueError as error:
         raise MirlabError(f"cannot split {value!r} into arguments: {error}") from None
 

@@ -16,6 +16,8 @@ STDIN = "<stdin>"
 LANGUAGES = {
     "c": "c", "h": "c", "i": "c",
     "c++": "c++", "cpp": "c++", "cc": "c++", "cxx": "c++", "hpp": "c++", "ii": "c++",
+    "cl": "cl", "opencl": "cl", "clcpp": "clcpp", "cu": "cuda", "cuda": "cuda", "hip": "hip",
+    "m": "objective-c", "objective-c": "objective-c", "mm": "objective-c++", "objective-c++": "objective-c++",
     "rust": "rust", "rs": "rust",
     "ll": "ll", "ir": "ll", "llvm": "ll", "bc": "bc", "o": "bc", "obj": "bc", "mir": "mir",
 }  # fmt: skip
@@ -107,7 +109,7 @@ def read_input(path: files.PathLike | None, code: str | None, lang: str | None) 
 
 
 def _by_extension(path: files.PathLike) -> str:
-    extension = Path(path).suffix[1:].lower()
+    extension = "c++" if Path(path).suffix == ".C" else Path(path).suffix[1:].lower()
     if extension in ("o", "obj"):
         raise MirlabError(
             f"{path} holds no LLVM bitcode: only an object from clang's or rustc's LTO does. "
@@ -116,6 +118,7 @@ def _by_extension(path: files.PathLike) -> str:
     if extension not in LANGUAGES:
         raise MirlabError(
             f"cannot tell the language of {path} from its extension. "
-            "Pass lang= as c, c++, rust, ll, bc or mir; a log opens with read_log."
+            "Pass lang= as c, c++, cl, cuda, hip, rust, ll, bc or mir, or its compile as command=. "
+            "A log opens with read_log."
         )
     return extension

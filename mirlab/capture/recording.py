@@ -68,7 +68,7 @@ def record(compile_: Compile, function: str, extra: Sequence[str], data: bytes) 
     if compile_.company and result.ok:
         printed = compile_.once(("logs", printed), lambda: logs_by_function(result.stderr)).get(function, b"")
     index = log.scan(io.BytesIO(printed))
-    found = index.functions.get(function) or FunctionLog(function)
+    found = log_of(index, function) or FunctionLog(function)
     steps = StepBuilder(found, reading(printed), reader, ahead.snapshots).build()
     ahead.hand_over(steps)
     stops = flags.only(engine.all_flags(extra), (*flags.STOPS, *flags.LISTS_PASSES))
@@ -132,16 +132,26 @@ def printing(compile_: Compile, function: str, extra: Sequence[str]) -> list[str
     if tool.major != DEFAULT_VERSION and not flags.only(given, ["print-regmask-num-regs"]):
         # A dump shortens each regmask, and only our own version's can be completed from the target facts.
         wanted.append("-print-regmask-num-regs=-1")
-    if not flags.only(given, ["pass-remarks-missed"]):
-        wanted.append("-pass-remarks-missed=gisel")
-    return [*wanted, *only(compile_.members(function))]
-
-
-def only(functions: Sequence[str]) -> list[str]:
-    """The filter is a comma-separated list, and a name that is not UTF-8 cannot be given back."""
-    return (
-        [] if re.search("[,\ufffd]", "".join(functions)) else [f"-filter-print-funcs={','.join(functions)}"]
+    # Asking clang for remarks makes it track locations, which OpenMP's code then holds.
+    may_fall_back = compile_.engine.reads_ir or "irtranslator" in pipeline_names(
+        compile_.engine, tuple(compile_.own_flags)
     )
+    if may_fall_back and not flags.only(given, ["pass-remarks-missed"]):
+        wanted.append("-pass-remarks-missed=gisel")
+    return [*wanted, *only(compile_, function)]
+
+
+def only(compile_: Compile, function: str) -> list[str]:
+    """The filter is a comma-separated list. A name that is not UTF-8 cannot be given back, and Arm64EC changes it."""
+    names = compile_.members(function)
+    if re.search("[,\ufffd]", "".join(names)) or compile_.program.target.startswith("arm64ec"):
+        return []
+    return [f"-filter-print-funcs={','.join(names)}"]
+
+
+def log_of(index: Index, function: str) -> FunctionLog | None:
+    renamed = (each for name, each in index.functions.items() if assembly.symbol(name) == function)
+    return index.functions.get(function) or next(renamed, None)
 
 
 def _sparing_analyses(compile_: Compile) -> list[str]:

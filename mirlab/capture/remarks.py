@@ -22,7 +22,7 @@ def placed(
     """The record has a remark's name, and the text between the dumps has its place. Both are in one order."""
     unread = [(step, text) for step in steps if (text := step.said())] if made else []
     for owner, remark in made:
-        if owner != assembly.symbol(function):
+        if assembly.symbol(owner) != assembly.symbol(function):
             continue
         start = remark.message.partition("\n")[0]
         at = next((n for n, (_, text) in enumerate(unread) if start in text), None)

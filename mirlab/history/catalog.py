@@ -140,6 +140,10 @@ def pass_name(title: str, printed: str | None = None) -> str:
     return canonical(name or re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-"))
 
 
+def titles(name: str) -> list[str]:
+    return [title for title, each in _names_by_title().items() if each == name and "," not in title]
+
+
 def is_title(text: str) -> bool:
     return text in _names_by_title() or selects(text)
 

@@ -19,10 +19,6 @@ _LIMIT = "-opt-bisect-limit"
 _LISTED = re.compile(
     r"^BISECT: running pass \((\d+)\) (.*?) on (?:function \((.*)\)$|.* in function (.*)|.*)", re.M
 )
-_IR_SWITCHES = {
-    "loop-reduce": "-disable-lsr", "codegenprepare": "-disable-cgp", "consthoist": "-disable-constant-hoisting",
-    "mergeicmps": "-disable-mergeicmps", "partially-inline-libcalls": "-disable-partial-libcall-inlining",
-}  # fmt: skip
 _REDONE = {"branch-folder": "-enable-tail-merge=false", "tailduplication": "-tail-dup-placement=false"}
 """Block placement and if-conversion run these passes' code again, and would make up for their absence."""
 
@@ -84,7 +80,7 @@ def without(compile_: Compile, skipped: Optional) -> tuple[Compile, Compile | No
     compile_ = with_flags(compile_, *filter(None, [_REDONE.get(skipped.name)]))
     if "opt-disable" in compile_.engine.tool.options:
         return with_flags(compile_, f"-opt-disable={skipped.listed}"), None
-    if (switch := (SWITCHES | _IR_SWITCHES).get(skipped.name)) and compile_.engine.takes([switch]):
+    if (switch := SWITCHES.get(skipped.name)) and compile_.engine.takes([switch]):
         return with_flags(compile_, switch), None
     try:
         cut, control = (

@@ -47,7 +47,7 @@ def run(
     *,
     timeout: float = limits.SECONDS,
     cwd: PathLike | None = None,
-    env: Mapping[str, str] | None = None,
+    env: Mapping[str, str | None] | None = None,
     meanwhile: Callable[[bytearray], bool] | None = None,
 ) -> Result:
     """Run to the end, the timeout or the output limit, keeping what was printed until then.
@@ -55,14 +55,15 @@ def run(
     `meanwhile` is called again and again with standard error so far, and says whether it found work to do.
     """
     stop_if_abandoned(command[0])
+    # Symbolizing a crash takes seconds and adds nothing to the pass and function it names.
+    variables = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1", **(env or {})}
     try:
         child = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            # Symbolizing a crash takes seconds and adds nothing to the pass and function it names.
-            env={**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1", **(env or {})},
+            env={name: value for name, value in variables.items() if value is not None},
             start_new_session=True,
             cwd=cwd,
         )

@@ -45,9 +45,11 @@ class Tool:
     path: Path
     stamp: Stamp
     version: tuple[int, ...]
-    """Of the LLVM in it."""
+    """Of the LLVM in it. `(0,)` where that is unknown."""
     default_triple: str
     architectures: tuple[str, ...]
+    vendor_name: str = ""
+    """As `Apple clang 17.0.0`, whose number is Xcode's and not that of any LLVM."""
 
     @property
     def major(self) -> int:
@@ -55,7 +57,7 @@ class Tool:
 
     @property
     def release(self) -> str:
-        return ".".join(map(str, self.version))
+        return f"of {self.vendor_name}" if self.vendor_name else ".".join(map(str, self.version))
 
     @property
     def options(self) -> Mapping[str, str]:
@@ -63,7 +65,9 @@ class Tool:
         return _options(self)
 
     def __str__(self) -> str:
-        return f"rustc with LLVM {self.release}" if self.name == "rustc" else f"{self.name} {self.release}"
+        if self.name == "rustc":
+            return f"rustc with LLVM {self.release}"
+        return self.vendor_name or f"{self.name} {self.release}"
 
 
 @cache
@@ -87,13 +91,15 @@ def _identify(name: str, path: Path, built: Stamp) -> Tool:
         said = "" if result.ok else f": {result.complaint}"
         raise ToolError(f"{path} does not answer --version as {name} does{said}")
     triple = re.search(r"(?:Default target|Target|host): (\S+)", text)
+    vendor_name = f"Apple clang {version[1]}" if "Apple clang version" in text else ""
     return Tool(
         name,
         path,
         built,
-        tuple(map(int, version[1].split("."))),
+        (0,) if vendor_name else tuple(map(int, version[1].split("."))),
         triple[1] if triple else "",
         tuple(re.findall(r"^    (\S+)\s+- ", text, re.M)),
+        vendor_name,
     )
 
 

@@ -40,7 +40,7 @@ class Judge:
     def __init__(self, history: History, step: Step) -> None:
         self._step, self._function = step, step.after
         self._graph, self._facts = graph(step.after), facts_for(step.after.target)
-        self._is_old = bool(history.origin and history.origin.tool.major < _HOISTS_MORE)
+        self._is_old = bool(history.origin and 0 < history.origin.tool.major < _HOISTS_MORE)
         self._barrier, self._always_runs = cache(self._find_barrier), cache(self._dominates_exits)
         self._blocks = {block.number: block for block in step.after.blocks}
 

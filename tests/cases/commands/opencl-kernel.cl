@@ -1,0 +1,1 @@
+__kernel void k(__global float *a) { a[__builtin_amdgcn_workitem_id_x()] *= 2; }
