@@ -115,6 +115,8 @@ def of_llc_flag(flag: str, clang: Tool) -> list[str]:
     switches = {theirs: ours for ours, theirs in _LLC_SWITCHES.items()}
     if switch := switches.get(re.sub("=(1|true)$", "", flag).replace("=0", "=false")):
         return [switch]
+    if flag == "-mcpu=generic":  # Every backend's default, for which clang has no name on x86.
+        return []
     if name == "-mattr":
         return [word for each in value.split(",") if each for word in ("-target-feature", _signed(each))]
     if option := next((ours for ours, theirs in _LLC_VALUES.items() if theirs == name), None):

@@ -40,6 +40,11 @@ _WRITERS = frozenset({
     "view-sched-dags", "view-sunit-dags", "view-misched-dags",
 })  # fmt: skip
 """These write a file or start a program, and leave the code as it is."""
+_LLCS_OWN = (
+    "o", "O", "x", "mtriple", "march", "mcpu", "mattr", "target-abi", "float-abi", "relocation-model", "code-model",
+    "filetype", "frame-pointer",
+)  # fmt: skip
+"""These take a value, and are in no other tool's help."""
 _OF_FILES = re.compile(
     r"\b(file(name)?|path|dir(ectory)?|output|log|plugin|channel|dump|exec?|view|dot)\b", re.I
 )
@@ -74,7 +79,8 @@ def joined(words: Iterable[str], tool: Tool) -> list[str]:
     for word in rest:
         flag = re.sub(r"^--(?=\w)", "-", word)
         # Only the help says which options take a value.
-        if re.fullmatch(r"-[\w-]+", flag) and re.match(r"=?<| <", tool.options.get(flag[1:], "")):
+        takes_value = re.match(r"=?<| <", tool.options.get(flag[1:], "")) or flag[1:] in _LLCS_OWN
+        if re.fullmatch(r"-[\w-]+", flag) and takes_value:
             flag += f"={next(rest, '')}"
         found.append(re.sub(r"^-O=", "-O", flag))
     return found

@@ -84,7 +84,7 @@ class ByTest(Judge):
         return Verdict(bool(answer), f"the test {'passes' if answer else 'fails'}")
 
     def _by_command(self, test: str | files.PathLike | Sequence[files.PathLike], path: Path) -> Verdict:
-        words = (str(Path(test).absolute()),) if isinstance(test, os.PathLike) else options.arguments(test)  # type: ignore[arg-type]
+        words = (str(Path(test).absolute()),) if isinstance(test, os.PathLike) else options.arguments(test)
         if not words:
             raise MirlabError("test= is empty. Give a function or a command.")
         placed = [str(path) if word == "{}" else word for word in words]
