@@ -47,6 +47,10 @@ class ToolError(MirlabError):
     """llc, clang or dot is missing or refused its input."""
 
 
+class TransientError(ToolError):
+    """A tool was killed, or had no room for its files. That says nothing of the input, so it is never kept as an answer."""
+
+
 class CallError(MirlabError):
     """A function could not be run to its end.
 

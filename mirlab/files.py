@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import gzip
 import os
 import secrets
@@ -13,9 +14,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mirlab import limits
-from mirlab.errors import MirlabError
+from mirlab.errors import MirlabError, TransientError
 
 PathLike = str | os.PathLike[str]
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def path_of(given: PathLike) -> Path:
@@ -40,16 +42,18 @@ def decode(data: bytes) -> str:
     return data.decode("utf-8-sig", "replace")
 
 
+def unusable_temporary_folder(reason: str | None) -> TransientError:
+    folder = f" {tempfile.tempdir}" if tempfile.tempdir else ""
+    return TransientError(f"cannot use the temporary folder{folder}: {reason}. Set TMPDIR to another.")
+
+
 @contextmanager
 def in_temporary_folder() -> Iterator[None]:
     """Around work on a temporary file, so that its failure is not taken for that of the user's own file."""
     try:
         yield
     except OSError as error:
-        folder = f" {tempfile.tempdir}" if tempfile.tempdir else ""
-        raise MirlabError(
-            f"cannot use the temporary folder{folder}: {error.strerror}. Set TMPDIR to another."
-        ) from None
+        raise unusable_temporary_folder(error.strerror) from None
 
 
 @contextmanager
@@ -82,10 +86,16 @@ def replacing(path: PathLike, inputs: Iterable[Path] = ()) -> Iterator[BinaryIO]
 
 @contextmanager
 def temporary_folder() -> Iterator[str]:
+    """A scratch folder. Running out of room while it is in use is a `TransientError`."""
     with in_temporary_folder():
         folder = tempfile.TemporaryDirectory(prefix="mirlab-")
     with folder as name:
-        yield name
+        try:
+            yield name
+        except OSError as error:
+            if error.errno not in NO_ROOM:
+                raise
+            raise unusable_temporary_folder(error.strerror) from None
 
 
 def compressed(file: BinaryIO, path: PathLike) -> AbstractContextManager[BinaryIO | gzip.GzipFile]:

@@ -110,7 +110,7 @@ def _faithful_engine(compile_: Compile, original: Original, function: str) -> tu
     if known := next((e for e in engines if (e, function) in original.agreed), None):
         return known, ""
     result, symbol, tool = original.run.result(), assembly.symbol(function), original.engine.tool
-    if result.stopped or result.status == -9:
+    if result.stopped:
         return engines[0], f"could not be checked against {tool.name}'s own output: it {result.complaint}"
     for engine in engines:
         unchanged = replace(compile_, engine=engine, options=original.options, company=None)
@@ -263,6 +263,8 @@ class Captured:
     def remarks(self) -> list[Remark]:
         compile_ = replace(self.compile, wants_remarks=True)
         again = splice.record(compile_, self.function, compile_.flags_for(self.function), self._input)
+        if again.failure and not self.record.failure:
+            raise ToolError(f"the compile that asks for remarks did not finish: {again.failure}")
         pairs = common(*([step.name for step in each.steps] for each in (again, self.record)))
         indexes: dict[Step | None, int] = {again.steps[a]: b for a, b in pairs}
         return [

@@ -42,7 +42,13 @@ class Workplace:
                 raise ToolError(f"{path} has changed since this trace began. Call trace again.")
         command = [str(tool.path), *words]
         return process.run(
-            command, data, timeout=self.timeout, cwd=self.cwd, env=dict(self.env), meanwhile=meanwhile
+            command,
+            data,
+            timeout=self.timeout,
+            cwd=self.cwd,
+            env=dict(self.env),
+            meanwhile=meanwhile,
+            is_llvm=True,
         )
 
     def spelled(self, tool: Tool, words: Sequence[str]) -> str:

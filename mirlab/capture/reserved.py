@@ -13,7 +13,7 @@ from mirlab.capture.compiles import Compile
 from mirlab.capture.isolation import IrModule
 from mirlab.capture.pipeline import Pipeline
 from mirlab.capture.stopped import StoppedModule
-from mirlab.errors import MirlabError
+from mirlab.errors import MirlabError, TransientError
 from mirlab.files import decode
 from mirlab.history import catalog
 from mirlab.memo import memoized
@@ -45,6 +45,8 @@ def reserved_among(
         module = StoppedModule(data, function, compile_.program.target)
         header = tuple(section for section in module.function.header if not _OF_THE_BODY.match(section))
         emptied = replace(module.function, declared=(), header=header)
+    except TransientError:
+        raise
     except MirlabError:
         return {}
     # With no body, functions differ only in what they declare.

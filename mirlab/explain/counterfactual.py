@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mirlab.diffing.equivalence import same_code
-from mirlab.errors import ToolError
+from mirlab.errors import ToolError, TransientError
 from mirlab.history import History, Step
 
 
@@ -14,6 +14,8 @@ def rerun(history: History, step: Step, flag: str) -> Step | None:
         return None
     try:
         other = history.rerun([flag], stop_after=step.name)
+    except TransientError:
+        raise
     except ToolError:
         return None  # It refused the flag, or has been rebuilt since the trace.
     again = next((each for each in other if each.name == step.name), None)

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from mirlab.errors import MirlabError
+from mirlab.errors import MirlabError, TransientError
 from mirlab.explain.allocation.assignments import round_of
 from mirlab.history import History, PassKey, Place, Step, catalog
 from mirlab.memo import memoized
@@ -120,6 +120,8 @@ def _as_written(history: History) -> dict[int, FrameObject]:
     """The objects as llc writes them into .mir, which says more than a dump. Empty if it cannot be asked."""
     try:
         written = history.origin.written_after(_LAYOUT) if history.origin else None
+    except TransientError:
+        raise
     except MirlabError:
         return {}
     return {each.index: each for each in written.frame} if written else {}

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from mirlab import files, limits
 from mirlab.capture import calling, options, whole
 from mirlab.capture.compiles import Compile
-from mirlab.errors import CallError, MirlabError
+from mirlab.errors import CallError, MirlabError, TransientError
 from mirlab.names import brief
 from mirlab.toolchain import process
 
@@ -54,6 +54,8 @@ class Judge(ABC):
     def __call__(self, compile_: Compile, *, confirm: bool = False) -> Verdict:
         try:
             code = whole.by_backend(compile_, as_object=self.as_object)
+        except TransientError:
+            raise
         except MirlabError as error:
             return Verdict(None, str(error))
         return self.confirmed(code) if confirm else self.of_code(code)
@@ -88,7 +90,9 @@ class ByTest(Judge):
         if not words:
             raise MirlabError("test= is empty. Give a function or a command.")
         placed = [str(path) if word == "{}" else word for word in words]
-        result = process.run(placed if "{}" in words else [*words, path], timeout=self._timeout)
+        result = process.run(
+            placed if "{}" in words else [*words, path], timeout=self._timeout, may_be_killed=True
+        )
         ending = (
             f"exits with {result.status}"
             if result.status >= 0

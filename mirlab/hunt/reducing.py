@@ -6,7 +6,6 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -16,7 +15,7 @@ from mirlab import files
 from mirlab.capture import from_llc, whole
 from mirlab.capture.compiles import Compile
 from mirlab.capture.live import LiveTrace
-from mirlab.errors import MirlabError, ToolError, warn
+from mirlab.errors import MirlabError, ToolError, TransientError, warn
 from mirlab.history import Trace, failures
 from mirlab.hunt import variants
 from mirlab.hunt.judges import ByTest, Flaky, Test
@@ -126,12 +125,13 @@ def _reduced(backend: Compile, text: str, keeps: Keeps) -> str:
                 if not (asked := ask.read(1 << 16)):
                     return False
                 next(tries)
-                candidate, is_kept = (
-                    Path(folder, os.fsdecode(asked[:-1])).read_text(errors="surrogateescape"),
-                    False,
-                )
-                with suppress(Exception):  # A user's test or pass may well choke on a mutilated program.
+                candidate = Path(folder, os.fsdecode(asked[:-1])).read_text(errors="surrogateescape")
+                try:
                     is_kept = keeps(from_llc.with_input(backend, candidate))
+                except TransientError:
+                    raise
+                except Exception:  # A user's test or pass may well choke on a mutilated program.
+                    is_kept = False
                 text = candidate if is_kept else text
                 answer.write(b"0\n" if is_kept else b"1\n")
                 return True
@@ -143,6 +143,8 @@ def _reduced(backend: Compile, text: str, keeps: Keeps) -> str:
                     command, cwd=folder, env={"TMPDIR": folder}, timeout=_FOREVER, meanwhile=serve
                 )
                 problem = "" if result.ok else f"llvm-reduce failed: {_said(result)}"
+            except TransientError as error:
+                problem = str(error)
             except KeyboardInterrupt:
                 problem = "The reduction was interrupted."
     if problem and not next(tries):

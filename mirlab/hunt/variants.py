@@ -10,7 +10,7 @@ from mirlab.capture import flags, splice
 from mirlab.capture.compiles import Compile
 from mirlab.capture.engines import Clang
 from mirlab.capture.options import SWITCHES, Splice
-from mirlab.errors import MirlabError
+from mirlab.errors import MirlabError, TransientError
 from mirlab.files import decode
 from mirlab.history import catalog
 from mirlab.history.log import unquote
@@ -91,6 +91,8 @@ def without(compile_: Compile, skipped: Optional) -> tuple[Compile, Compile | No
             with_splices(compile_, Splice(skipped.name, None, r, "", None)) for r in (True, False)
         )
         splice.check(cut)
+    except TransientError:
+        raise
     except MirlabError:
         return None
     return cut, control

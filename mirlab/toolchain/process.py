@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import os
+import re
+import resource
 import signal
 import subprocess
 import threading
@@ -14,14 +17,25 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import IO
 
 from mirlab import limits
-from mirlab.errors import ToolError
-from mirlab.files import PathLike, decode
+from mirlab.errors import ToolError, TransientError
+from mirlab.files import NO_ROOM, PathLike, decode, unusable_temporary_folder
 from mirlab.progress import abandonment, stop_if_abandoned, stop_when
 
 _TRICKLE = 1 << 12
+_CRASHES = (
+    signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGTRAP, signal.SIGFPE, signal.SIGBUS, signal.SIGSYS,
+)  # fmt: skip
+_KILLED_IN_A_SCRIPT = {128 + each: each for each in (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)}
+_NO_ROOM = re.compile(
+    rf"^(?:\S+ )?error: (?:.*: )?({'|'.join(map(os.strerror, NO_ROOM))})(?: \(os error.*|'?)$", re.M | re.I
+)
+_STACK_START = re.compile(rb"PLEASE submit a bug report|Stack dump:")
+_WHOLE_STACK = re.compile(rb"Stack dump:\n(?:\d+\.\t.*\n)*+.{4}")
+_STACK_SECONDS = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +45,8 @@ class Result:
     stderr: bytes
     stopped: str = ""
     """Why mirlab ended the tool early, if it did."""
+    stack: bytes = b""
+    """What LLVM said it was running when it timed out."""
 
     @property
     def ok(self) -> bool:
@@ -49,10 +65,14 @@ def run(
     cwd: PathLike | None = None,
     env: Mapping[str, str] | None = None,
     meanwhile: Callable[[bytearray], bool] | None = None,
+    is_llvm: bool = False,
+    may_be_killed: bool = False,
 ) -> Result:
     """Run to the end, the timeout or the output limit, keeping what was printed until then.
 
     `meanwhile` is called again and again with standard error so far, and says whether it found work to do.
+    If it `is_llvm`, a tool that times out is asked which pass it is in. A tool that runs out of room raises
+    `TransientError`. So does one that is killed from outside, unless it `may_be_killed`.
     """
     stop_if_abandoned(command[0])
     try:
@@ -75,7 +95,7 @@ def run(
         with suppress(OSError, AttributeError):
             fcntl.fcntl(child.stderr, fcntl.F_SETPIPE_SZ, 1 << 20)
     stopped: list[str] = []
-    out, err = bytearray(), bytearray()
+    out, err, stack_start = bytearray(), bytearray(), None
 
     def kill() -> None:
         with suppress(ProcessLookupError, PermissionError):
@@ -115,12 +135,47 @@ def run(
         child.wait(timeout)
     except subprocess.TimeoutExpired:
         stopped.append(f"timed out after {timeout:g} s")
+        if is_llvm:
+            stack_start = _abort(child, err, threads[2])
     finally:
         kill()
         child.wait()
     for thread in threads:
         thread.join()
-    return Result(child.returncode, bytes(out), bytes(err), stopped[0] if stopped else "")
+    stack = b"" if stack_start is None else bytes(err[stack_start:])
+    result = Result(
+        child.returncode, bytes(out), bytes(err[:stack_start]), stopped[0] if stopped else "", stack
+    )
+    if result.status and not stopped:
+        _raise_if_transient(Path(command[0]).name, result, may_be_killed)
+    return result
+
+
+def _abort(child: subprocess.Popen[bytes], err: bytearray, reader: threading.Thread) -> int | None:
+    """Have LLVM print its stack of passes, and return where that starts in `err`. Old versions then run on."""
+    start, deadline = len(err), time.monotonic() + _STACK_SECONDS
+    with suppress(OSError, AttributeError):  # Only Linux can forbid another process its core file.
+        resource.prlimit(child.pid, resource.RLIMIT_CORE, (0, 0))
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, signal.SIGABRT)
+    while reader.is_alive() and time.monotonic() < deadline and not _WHOLE_STACK.search(err[start:]):
+        reader.join(0.02)
+    found = _STACK_START.search(err[start:])
+    return start + found.start() if found else None
+
+
+def _raise_if_transient(name: str, result: Result, may_be_killed: bool) -> None:
+    number = -result.status if result.status < 0 else _KILLED_IN_A_SCRIPT.get(result.status)
+    if said := _NO_ROOM.search(decode(result.stderr[-(1 << 16) :])):
+        raise unusable_temporary_folder(said[1])
+    if number == signal.SIGXFSZ:
+        raise unusable_temporary_folder(os.strerror(errno.EFBIG))
+    if number and number not in _CRASHES and not may_be_killed:
+        hint = " The system does that when it runs out of memory." if number == signal.SIGKILL else ""
+        raise TransientError(
+            f"{name} was killed from outside, by signal {number} ({signal.strsignal(number)}).{hint} "
+            "Asking again runs it again."
+        )
 
 
 class Background:

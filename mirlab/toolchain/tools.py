@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from mirlab.errors import ToolError
+from mirlab.errors import ToolError, TransientError
 from mirlab.files import decode
 from mirlab.toolchain.process import run
 
@@ -100,5 +100,7 @@ def _identify(name: str, path: Path, built: Stamp) -> Tool:
 def working(name: str, path: Path) -> Tool | None:
     try:
         return identify(name, path)
+    except TransientError:
+        raise
     except ToolError:
         return None
