@@ -41,7 +41,7 @@ def passes(compile_: Compile, function: str, data: bytes) -> Iterable[IrStep]:
     return ir_steps(entries, reading(printed))
 
 
-def _instructions(ir: str) -> list[Statement]:
+def instructions(ir: str) -> list[Statement]:
     return [each for each in statements(ir) if each.is_instruction]
 
 
@@ -59,7 +59,7 @@ def _numbered(module: IrModule, functions: Sequence[str]) -> bytes:
                 f'{scope} = distinct !DISubprogram(name: "f", file: {file}, type: !DISubroutineType(types: !{{}}), '
                 f"spFlags: DISPFlagDefinition, unit: {unit})"
             )
-        for line, (statement, place) in enumerate(zip(_instructions(body), numbers, strict=False), 1):
+        for line, (statement, place) in enumerate(zip(instructions(body), numbers, strict=False), 1):
             last = statement.lines[-1]
             lines[last] = re.sub(r", !dbg !\d+", "", lines[last]) + f", !dbg {place}"
             added.append(f"{place} = !DILocation(line: {line}, scope: {scope})")
@@ -78,8 +78,13 @@ def _numbered(module: IrModule, functions: Sequence[str]) -> bytes:
     return "\n".join([text, *added, ""]).encode(errors="surrogateescape")
 
 
-def selected_in_order(compile_: Compile, function: str, data: bytes, shown: str) -> MachineFunction:
-    """Lines are given after the IR passes, not before as debugify would, so that what those made has its own."""
+def numbered_for_selection(
+    compile_: Compile, function: str, data: bytes, shown: str
+) -> tuple[Compile, list[str], bytes]:
+    """The compile, flags and input that only select, with the nth instruction of the IR `shown` at line n.
+
+    Lines are given after the IR passes, not before as debugify would, so that what those made has its own.
+    """
     if not compile_.engine.reads_ir:
         compile_ = replace(compile_, engine=compile_.engine.as_llc("following IR to machine instructions"))
     compile_ = replace(compile_, engine=compile_.engine.unbounded())
@@ -91,16 +96,20 @@ def selected_in_order(compile_: Compile, function: str, data: bytes, shown: str)
         raise MirlabError(f"{compile_.engine.tool} did not write the IR of {function}:\n{stopped.complaint}")
     if not module.body(function):
         raise MirlabError(f"{function} has no IR at instruction selection")
-    if len(_instructions(module.body(function))) != len(_instructions(shown)):
+    if len(instructions(module.body(function))) != len(instructions(shown)):
         raise MirlabError(
             f"a second compile gave {function} other IR, so its instructions cannot be followed"
         )
-    again = recording.record(
+    return (
         compile_,
-        function,
         [*base, f"-start-after={_LAST_IR_PASS}", "-stop-after=finalize-isel"],
         compile_.once(module, lambda: _numbered(module, compile_.members(function))),
     )
+
+
+def selected_in_order(compile_: Compile, function: str, data: bytes, shown: str) -> MachineFunction:
+    compile_, extra, numbered = numbered_for_selection(compile_, function, data, shown)
+    again = recording.record(compile_, function, extra, numbered)
     if not (selected := [step.after for step in again.steps if step.after.blocks]):
         raise MirlabError(f"{function} could not be selected again with line numbers. {again.failure or ''}")
     return selected[0]

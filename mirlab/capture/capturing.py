@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from mirlab import files
-from mirlab.capture import assembly, before_selection, calling, flags, options, splice
+from mirlab.capture import assembly, before_selection, calling, citing, diagnosis, flags, options, splice
 from mirlab.capture.checks import check
 from mirlab.capture.compiles import Compile, Original
 from mirlab.capture.engines import Engine
@@ -20,8 +20,8 @@ from mirlab.capture.reproducer import write_reproducer
 from mirlab.capture.reserved import reserved_among
 from mirlab.capture.stopped import StoppedModule
 from mirlab.diffing import common
-from mirlab.errors import ToolError, warn
-from mirlab.history import Failure, History, PassKey, Step, Words, catalog
+from mirlab.errors import ToolError, TransientError, warn
+from mirlab.history import Failure, History, PassKey, Step, Words, catalog, unselected
 from mirlab.history.calls import Call
 from mirlab.history.ir_steps import IrStep
 from mirlab.history.remarks import Remark
@@ -155,7 +155,21 @@ class Captured:
             origin=self,
             inputs=self.compile.program.inputs,
             ir_steps=lambda: before_selection.passes(self.compile, self.function, self._input),
+            diagnose=self._diagnosed,
         )
+
+    def _diagnosed(self, failure: Failure) -> Failure:
+        if failure.function != self.function or failure.kind != "error":
+            return failure
+        try:
+            if unselected.is_from_selector(failure.message):
+                ir = self.record.ir or ""
+                return diagnosis.diagnosed(failure, self.compile, self.function, self._input, ir)
+            return citing.cited(failure, self.compile, self.function)
+        except TransientError:
+            raise
+        except ToolError:
+            return failure  # The compiler has been rebuilt since the trace.
 
     @property
     def _input(self) -> bytes:

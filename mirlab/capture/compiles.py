@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Callable, Collection, Hashable, Sequence
 from copy import copy
@@ -13,7 +14,7 @@ from typing import TypeVar
 from mirlab import files
 from mirlab.capture import assembly, flags
 from mirlab.capture.company import Company, companies
-from mirlab.capture.engines import Engine, Meanwhile
+from mirlab.capture.engines import Clang, Engine, Meanwhile
 from mirlab.capture.options import Options
 from mirlab.capture.pipeline import respelled
 from mirlab.capture.programs import Program
@@ -24,6 +25,7 @@ from mirlab.toolchain import process
 
 T = TypeVar("T")
 _FEW_FAILURES = 3
+_PLACE_IN_IR = re.compile(r"^<stdin>:\d+:\d+: (error: .*)(?:\n.*\n[ |]*\^.*)?", re.M)
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +129,9 @@ class Compile:
 
     def in_users_terms(self, message: str) -> str:
         tool = self.engine.tool
+        if isinstance(self.engine, Clang) and self.engine.reads_ir:
+            # clang takes a place in the source, from `!srcloc`, for one in the IR that it is reading.
+            message = _PLACE_IN_IR.sub(r"\1", message)
         return message.replace("<stdin>", self.program.given.name).replace(str(tool.path), tool.name)
 
     @cached_property
@@ -196,14 +201,16 @@ class Compile:
             return None
         said = self.in_users_terms(result.complaint)
         failure = failures.find_failure(said.splitlines()) or Failure(None, None, said)
-        kind = "timeout" if "timed out" in result.stopped else failure.kind
-        return replace(failure, kind=kind, tool=self.engine.tool.name)
+        if "timed out" in result.stopped:
+            failure = failures.timed_out(said, decode(result.stack))
+        return replace(failure, tool=self.engine.tool.name)
 
     def completed(self) -> tuple[dict[str, str], process.Result]:
         """The assembly by symbol, and its run. Functions that stop the compile are emptied, so that others get theirs."""
         while True:
             found = self._emitted(broken := frozenset(self.broken))
-            self.note(self.failure_in(found[1]), is_in_the_way=True)
+            if not found[1].stopped:
+                self.note(self.failure_in(found[1]), is_in_the_way=True)
             if self.broken == broken:
                 return found
 
@@ -213,6 +220,8 @@ class Compile:
 
     def note(self, failure: Failure | None, is_in_the_way: bool = False) -> None:
         """Remember a function that stops the compile, where the others can go on without it."""
+        if failure and failure.kind == "timeout" and len(self.broken) >= _FEW_FAILURES:
+            return  # It is the module that is slow, and not the function in which the time ran out.
         if failure and failure.function and self.engine.reads_ir and self.program.module is None:
             self.broken.add(failure.function)
             if is_in_the_way and len(self.broken) >= _FEW_FAILURES and failure.kind != "timeout":

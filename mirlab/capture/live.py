@@ -17,7 +17,7 @@ from mirlab.capture.compiles import Compile
 from mirlab.capture.programs import STDIN
 from mirlab.capture.spreading import spread
 from mirlab.history import Failure, History, Trace
-from mirlab.history.log import END_MARK, FAILURE_MARK, FORMAT, FORMAT_MARK, TOOL_MARK
+from mirlab.history.log import CAUSE_MARK, END_MARK, FAILURE_MARK, FORMAT, FORMAT_MARK, TOOL_MARK
 from mirlab.names import demangled, matching
 
 _CLANG_DROPS = (
@@ -30,6 +30,16 @@ _RUSTC_DROPS = (
     "a function that is unused, generic, inlined, or small enough to leave to its callers",
     "Make it `pub`, and add #[inline(never)]",
 )
+
+
+def _recorded(failure: Failure) -> str:
+    """The tool and the cause have lines of their own, which readers that do not know them pass over."""
+    fields = asdict(failure)
+    tool, cause = fields.pop("tool"), {name: fields.pop(name) for name in ("ir_instruction", "feature")}
+    lines = [f"{TOOL_MARK}{tool}", f"{FAILURE_MARK}{json.dumps(fields)}"]
+    if any(cause.values()):
+        lines.append(f"{CAUSE_MARK}{json.dumps(cause)}")
+    return "\n".join(["", *lines, ""])
 
 
 class LiveTrace(Trace):
@@ -126,8 +136,5 @@ class LiveTrace(Trace):
                 assert isinstance(history.origin, Captured)
                 stream.write(history.origin.record.log)
                 if history.failure:
-                    fields = asdict(history.failure)
-                    stream.write(
-                        f"\n{TOOL_MARK}{fields.pop('tool')}\n{FAILURE_MARK}{json.dumps(fields)}\n".encode()
-                    )
+                    stream.write(_recorded(history.failure).encode())
             stream.write(f"\n{END_MARK}\n".encode())

@@ -16,7 +16,7 @@ from mirlab.capture.company import logs_by_function
 from mirlab.capture.compiles import Compile
 from mirlab.capture.pipeline import ALWAYS_RUN, pipeline_names, pipeline_titles
 from mirlab.files import decode
-from mirlab.history import Failure, Step, catalog, failures, log
+from mirlab.history import Failure, Step, catalog, failures, log, unselected
 from mirlab.history.index import FunctionLog, Index, reading, text_at
 from mirlab.history.remarks import Remark, recorded
 from mirlab.history.steps import StepBuilder
@@ -78,10 +78,11 @@ def record(compile_: Compile, function: str, extra: Sequence[str], data: bytes) 
         else compile_.once(output, lambda: assembly.by_function(decode(output), program.functions))
     )
     idle = {*compile_.options.disable, *([catalog.pass_name(ALWAYS_RUN)] if stops else [])}
+    ir = found.ir or index.ir.get(function)
     return Record(
         _without(idle, steps),
         printed,
-        text_at(reading(printed), found.ir) if found.ir else program.ir.body(function) or None,
+        text_at(reading(printed), ir) if ir else program.ir.body(function) or None,
         None if result.ok else _failure(compile_, extra, result, index, found, steps),
         failures.find_fallback(index.messages, function),
         command(compile_, [*shown, *printing(compile_.among(()), function, shown)]),
@@ -165,9 +166,10 @@ def _failure(
     engine = compile_.engine
     located = [failures.located(each, follows_every_pass=True) for each in index.complaints]
     failure = located[0] if located else None
-    if result.stopped:
-        kind = "timeout" if "timed out" in result.stopped else "error"
-        failure = Failure(None, None, f"{engine.tool.name} {result.stopped}", kind)
+    if "timed out" in result.stopped:
+        failure = failures.timed_out(f"{engine.tool.name} {result.stopped}", decode(result.stack))
+    elif result.stopped:
+        failure = Failure(None, None, f"{engine.tool.name} {result.stopped}")
     elif not failure:
         said = "\n".join(
             [*list(index.messages)[-5:], f"{engine.tool.name} exited with status {result.status}"]
@@ -184,10 +186,15 @@ def _failure(
         running = next(iter(",".join(chosen).split(",")[len(steps) :]), None) if started else None
     elif not failure.pass_name:
         remaining = iter(pipeline_titles(engine, tuple(extra)))
-        if "Cannot select" in failure.message:
+        if unselected.is_from_dag(failure.message):
             running = next((catalog.pass_name(t) for t in remaining if "Instruction Selection" in t), None)
+        elif not steps and [e.kind for e in index.ir_entries.get(found.name, [])[-1:]] == ["shown"]:
+            running = next(
+                map(catalog.pass_name, remaining), None
+            )  # The selector's input was the last thing printed.
         elif steps and all(step.title in remaining for step in steps):
             running = next(map(catalog.pass_name, remaining), None)
+    running = running or failures.pass_from_words(failure, compile_.program.target)
     return failures.placed(failure, found.name, steps, running)
 
 

@@ -41,7 +41,7 @@ def _parcel(compile_: Compile, history: History) -> _Parcel | None:
     assert isinstance(origin, Captured)
     if origin.compile.engine is not compile_.engine or compile_.options.splices or origin.doubt:
         return None
-    if history.failure or not origin.record.new_steps:
+    if origin.record.failure or not origin.record.new_steps:
         return None
     return _Parcel(origin.function, replace(origin.record, steps=[]), origin.isolated)
 

@@ -140,6 +140,15 @@ def pass_name(title: str, printed: str | None = None) -> str:
     return canonical(name or re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-"))
 
 
+def of_backend(backend: str, ending: str) -> str | None:
+    """The name of a backend's own pass whose title ends so, such as its `Assembly Printer`."""
+    words = {backend.lower(), "ppc"} if backend == "PowerPC" else {backend.lower()}
+    for title, name in _names_by_title().items():
+        if title.endswith(ending) and words.intersection(title.lower().replace("risc-v", "riscv").split()):
+            return name
+    return None
+
+
 def is_title(text: str) -> bool:
     return text in _names_by_title() or selects(text)
 

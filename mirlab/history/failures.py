@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from mirlab.history import catalog
+from mirlab import triples
+from mirlab.history import catalog, unselected
 from mirlab.history.history import Failure
 from mirlab.history.index import Complaint
 from mirlab.history.log import FAILURE_START, unquote
@@ -15,12 +16,26 @@ from mirlab.mir import Instruction
 
 _NOISE = re.compile(
     r"PLEASE submit|Stack dump|\s*#?\d+ +(0x|\S+ +0x)|\d+\.\s+(Program arguments|Running pass 'Function Pass)"
+    r"|\S+\(\S*\+0x\w+\)\[0x"
 )
 _SHORT_OF_REGISTERS = re.compile("ran out of registers|more registers than available|no registers from class")
-_RUNNING = re.compile(r"Running pass '(.*)' on function '@(.*)'")
+_RUNNING = re.compile(r"""Running pass ['"](.*)['"] on ([a-z ]+) ['"]@?(.*)['"]""")
+_NO_WORK = re.compile(r"Pass Manager|Function Printer|^Print \w+ IR|^function[(<]")
 _FUNCTION = re.compile(
     r"^- function:\s+(.*\S)|^In function: (.*)|\(in function: (.*)\)| in function '?([^\s']+)", re.M
 )
+
+
+def in_stack(text: str) -> tuple[str | None, str | None]:
+    """The function and the innermost pass of LLVM's stack dump. A loop pass's function is its manager's."""
+    frames = _RUNNING.findall(text)
+    functions = [unquote(name) for _, unit, name in frames if unit.endswith("function")]
+    title = frames[-1][0] if frames and not _NO_WORK.search(frames[-1][0]) else None
+    return functions[-1] if functions else None, title and catalog.pass_name(title)
+
+
+def timed_out(message: str, stack: str) -> Failure:
+    return Failure(*in_stack(stack), message, "timeout")
 
 
 def find_failure(messages: Iterable[str]) -> Failure | None:
@@ -31,20 +46,16 @@ def find_failure(messages: Iterable[str]) -> Failure | None:
         return None
     text = "\n".join(lines[start:])
     message = "\n".join([line for line in lines[start:] if not _NOISE.match(line)][:40])
-    running, named = _RUNNING.search(text), _FUNCTION.search(text)
+    (owner, running), named = in_stack(text), _FUNCTION.search(text)
     function = next(filter(None, named.groups()), None) if named else None
-    blamed = re.search(
-        r"^- instruction:\s+(?:\d+B\s+)?(.*)|(?:select|legalize instruction|map instruction): (.*) \(in f",
-        text,
-        re.M,
-    )
+    blamed = re.search(r"^- instruction:\s+(?:\d+B\s+)?(.*)", text, re.M)
     verifier = "Bad machine code" in text
     return Failure(
-        unquote(running[2]) if running else function,
-        catalog.pass_name(running[1]) if running and not verifier else None,
+        owner or function,
+        None if verifier else running or unselected.global_isel_pass(text),
         message or text,
         "verifier" if verifier else "error" if re.search("LLVM ERROR|error: ", text) else "crash",
-        (blamed[1] or blamed[2]).partition(" ; 0x")[0].strip() if blamed else None,
+        blamed[1].partition(" ; 0x")[0].strip() if blamed else unselected.blamed(text),
     )
 
 
@@ -55,7 +66,7 @@ def located(complaint: Complaint, follows_every_pass: bool) -> Failure:
     """
     failure = find_failure(complaint.lines) or Failure(None, None, complaint.lines[0])
     above, (below, entry) = complaint.after, complaint.before or (None, None)
-    is_assembler = complaint.lines[0].startswith("<inline asm>") or "<inline asm>:" in failure.message
+    is_assembler = _is_from_assembler(failure)
     is_fatal = failure.kind != "error" or re.search("LLVM ERROR|error in backend", complaint.lines[0])
     title = complaint.running if follows_every_pass else None
     if below and entry and not (is_assembler or is_fatal or title):
@@ -71,6 +82,29 @@ def located(complaint: Complaint, follows_every_pass: bool) -> Failure:
         return failure
     running = catalog.pass_name(title) if title and failure.kind != "verifier" else None
     return replace(failure, function=owner.key or owner.name, pass_name=failure.pass_name or running)
+
+
+def _is_from_assembler(failure: Failure) -> bool:
+    return "<inline asm>:" in failure.message
+
+
+def pass_from_words(failure: Failure, target: str | None) -> str | None:
+    """Only the selector says "Cannot select", and only the assembly printer reads inline assembly."""
+    if unselected.is_from_dag(failure.message):
+        return unselected.selector(failure.message, target)
+    if _is_from_assembler(failure):
+        return catalog.of_backend(triples.backend(target), "Assembly Printer")
+    return None
+
+
+def blaming(failure: Failure, ir_instruction: str | None) -> Failure:
+    """It takes the place of a DAG node, which no listing shows."""
+    is_better = ir_instruction and (unselected.is_from_dag(failure.message) or not failure.instruction)
+    return replace(
+        failure,
+        instruction=ir_instruction if is_better else failure.instruction,
+        ir_instruction=ir_instruction,
+    )
 
 
 def placed(failure: Failure, function: str, steps: Sequence[Step], running: str | None) -> Failure:

@@ -35,11 +35,25 @@ class Failure:
     message: str
     kind: str = "error"
     instruction: str | None = None
-    """The instruction that LLVM blamed, as it printed it."""
+    """The instruction that LLVM blamed, as it printed it. For SelectionDAG, the IR instruction if that is known."""
     tool: str = field(default="llc", compare=False)
+    ir_instruction: str | None = None
+    """The IR instruction that could not be selected, or whose inline assembly is at fault."""
+    feature: str | None = None
+    """A target feature, such as `+bmi2`, with which the function was seen to compile."""
 
     def __str__(self) -> str:
-        return f"{self.headline}\n{self.message}"
+        return f"{self.headline}\n{self.details}"
+
+    @property
+    def details(self) -> str:
+        """The tool's message, and what mirlab found out about it."""
+        lines = [self.message]
+        if self.ir_instruction:
+            lines.append(f"The IR instruction is: {self.ir_instruction}")
+        if self.feature:
+            lines.append(f"The function compiles with the target feature {self.feature}.")
+        return "\n".join(lines)
 
     @property
     def headline(self) -> str:
@@ -156,7 +170,6 @@ class History(Passes[Step]):
         ir: The IR that instruction selection was given.
         command: A shell command that prints these dumps. None for a log.
         inputs: The files that it was made from, which mirlab never writes over.
-        failure: Why the compiler stopped on this function, if it did.
         fallback: Why GlobalISel gave this function to SelectionDAG, if it did.
     """
 
@@ -173,12 +186,19 @@ class History(Passes[Step]):
         origin: Origin | None = None,
         inputs: tuple[Path, ...] = (),
         ir_steps: Callable[[], Iterable[IrStep]] = tuple,
+        diagnose: Callable[[Failure], Failure] | None = None,
     ) -> None:
         super().__init__(name, steps)
         self.target, self.ir, self.command, self.inputs = target, ir, command, inputs
-        self.failure, self.fallback, self.origin, self._ir_steps = failure, fallback, origin, ir_steps
+        self.fallback, self.origin, self._ir_steps = fallback, origin, ir_steps
+        self._failure, self._diagnose = failure, diagnose
         for step in steps:
             step.history, step.all_remarks = self, lambda: self.remarks
+
+    @cached_property
+    def failure(self) -> Failure | None:
+        """Why the compiler stopped on this function, if it did. The first use may compile it again to learn more."""
+        return self._diagnose(self._failure) if self._failure and self._diagnose else self._failure
 
     @cached_property
     def ir_steps(self) -> IrSteps:
@@ -288,5 +308,5 @@ class History(Passes[Step]):
         )
 
     def __repr__(self) -> str:
-        ending = f", then {self.failure.kind}" if self.failure else ""
+        ending = f", then {self._failure.kind}" if self._failure else ""
         return f"<History of {self.name[:80]}: {counted(len(self), 'pass', 'passes')}{ending}>"

@@ -95,6 +95,10 @@ class Index:
     cut: tuple[str | None, str] | None = None
     """The function and pass whose dump the log ends in."""
     recorded_failures: list[str] = field(default_factory=list)
+    recorded_causes: dict[int, str] = field(default_factory=dict)
+    """By the position of their failure."""
+    commanded: set[str] = field(default_factory=set)
+    """The targets of the compilers' command lines that the log shows."""
     format: int = 0
     """The version of a log that mirlab saved."""
     has_end_mark: bool = False
@@ -103,6 +107,8 @@ class Index:
     """The titles of the IR passes that llc dumped after."""
     ir_entries: dict[str, list[Entry]] = field(default_factory=dict)
     """Of the functions that have no machine dump yet."""
+    ir: dict[str, Span] = field(default_factory=dict)
+    """The latest IR of those functions."""
 
     def follows_every_pass(self) -> bool:
         titles = (" ".join(entry.title for entry in log.entries) for log in self.functions.values())

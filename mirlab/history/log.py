@@ -7,10 +7,10 @@ import warnings
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from mirlab import limits
+from mirlab import limits, triples
 from mirlab.errors import MirlabError, ParseError
 from mirlab.files import decode
-from mirlab.history import catalog
+from mirlab.history import catalog, unselected
 from mirlab.history.index import Complaint, Entry, FunctionLog, Index, Span
 from mirlab.mir.pastes import UNNAMED, PasteReader
 
@@ -30,7 +30,11 @@ FAILURE_START = re.compile(
     r"\*\*\* Bad machine code|LLVM ERROR|^((<inline )?\S+: )?(fatal )?error: |Assertion .* failed|^UNREACHABLE|^Stack dump",
     re.M,
 )
-_WHERE = re.compile(r"Running pass .* on function '@(.*)'|^In function: (.*)", re.M)
+_WHERE = re.compile(r"Running pass .* on function '@(.*)'|^In function: (.*)|\(in function: (.*)\)", re.M)
+_COMMANDS = (
+    re.compile(r"\bllc\b.*\s--?march[= ]['\"]?([\w-]+)"),
+    re.compile(r"""\b(?:llc|clang|rustc)\b.*[\s"]--?(?:m?triple|target)(?:=|"? )['"]?(\w[\w.-]*)"""),
+)
 _MOST_COMPLAINTS, _COMPLAINT_LINES, _MOST_CHATTER = 1000, 100, 1 << 24
 _NOT_IR = re.compile(
     rb'\n(?![\s;}!@%$]|\S+:(?: +;|\r?\n)|"[^\n]*":|(?:define|declare|attributes|target|source_filename|module) )'
@@ -45,7 +49,7 @@ _LOOSE = re.compile(
 )
 FORMAT = 2
 FORMAT_MARK, FAILURE_MARK, END_MARK = "; mirlab log, format ", "; mirlab failure: ", "; mirlab log ends"
-TOOL_MARK = "; mirlab tool: "
+TOOL_MARK, CAUSE_MARK = "; mirlab tool: ", "; mirlab cause: "
 _NO_MACHINE_CODE = re.compile(rb"; ModuleID|define available_externally")
 _TRIPLE = re.compile(rb'\ntarget triple = "([^"\n]+)"')
 
@@ -90,7 +94,6 @@ class _Scanner:
     def __init__(self, is_pasted: bool) -> None:
         self.index, self._is_pasted = Index(), is_pasted
         self._current: dict[str, FunctionLog] = {}
-        self._ir: dict[str, Span] = {}
         self._latest: FunctionLog | None = None
         self._complaint: Complaint | None = None
         """One that no dump has followed yet."""
@@ -199,8 +202,11 @@ class _Scanner:
         self._take_unended(is_last=True)
         for complaint in self.index.complaints if self._is_pasted else ():
             # A function that failed before its first machine dump still has its IR to show.
-            for name in _WHERE.findall("\n".join(complaint.lines))[:1]:
-                self._listed(self._current.setdefault(key := unquote("".join(name)), FunctionLog(key)))
+            names = [unquote("".join(name)) for name in _WHERE.findall("\n".join(complaint.lines))]
+            if complaint.after and not complaint.after.entries and unselected.is_from_dag(complaint.lines[0]):
+                names.append(complaint.after.name)
+            for name in names[:1]:
+                self._listed(self._current.setdefault(name, FunctionLog(name)))
         return self.index
 
     def _ir_dump(self, offset: int, data: bytes, entry: Entry, in_backend: bool) -> None:
@@ -223,7 +229,7 @@ class _Scanner:
         for each in _DEFINE.finditer(data) if of_module else filter(None, [define]):
             if (end := data.find(b"\n}", each.start())) >= 0:
                 function, span = unquote(decode(each[1])), Span(offset + each.start(), end + 2 - each.start())
-                self._ir[function] = span
+                self.index.ir[function] = span
                 if in_backend:
                     self.index.ir_entries.setdefault(function, []).append(entry._replace(dump=span))
         if in_backend and not define and not of_module:
@@ -257,6 +263,10 @@ class _Scanner:
                 self._executed(*execution.groups())
             elif line.startswith(FAILURE_MARK):
                 self.index.recorded_failures.append(line.removeprefix(FAILURE_MARK))
+            elif line.startswith(CAUSE_MARK):
+                self.index.recorded_causes[len(self.index.recorded_failures) - 1] = line.removeprefix(
+                    CAUSE_MARK
+                )
             elif line.startswith(TOOL_MARK):
                 self.index.tool = line.removeprefix(TOOL_MARK)
             elif line.startswith(END_MARK):
@@ -271,6 +281,10 @@ class _Scanner:
 
     def _message(self, line: str) -> None:
         self.index.messages.append(line)
+        if self._is_pasted and (
+            command := next(filter(None, (each.search(line) for each in _COMMANDS)), None)
+        ):
+            self.index.commanded.add(triples.normalize(command[1]))
         if self._complaint:
             if len(self._complaint.lines) < _COMPLAINT_LINES or _WHERE.search(line):
                 self._complaint.lines.append(line)
@@ -307,7 +321,7 @@ class _Scanner:
 
     def _listed(self, log: FunctionLog) -> None:
         if not log.dumped:
-            log.dumped, log.ir, log.key, copy = True, self._ir.pop(log.name, None), log.name, 1
+            log.dumped, log.ir, log.key, copy = True, self.index.ir.pop(log.name, None), log.name, 1
             log.ir_entries = self.index.ir_entries.pop(log.name, [])
             while log.key in self.index.functions:
                 copy += 1

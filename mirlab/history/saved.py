@@ -22,13 +22,15 @@ from typing import BinaryIO
 
 from mirlab import files, limits, triples
 from mirlab.errors import MirlabError
-from mirlab.history import catalog, failures, log
+from mirlab.history import catalog, failures, log, unselected
 from mirlab.history.history import Failure, History
 from mirlab.history.index import Entry, FunctionLog, Span, text_at
 from mirlab.history.ir_steps import ir_steps
+from mirlab.history.step import Snapshot, Step
 from mirlab.history.steps import UNKNOWN, StepBuilder
 from mirlab.history.trace import Trace
 from mirlab.mir.dump import DumpReader
+from mirlab.mir.objections import objections
 from mirlab.mir.pastes import PasteReader
 from mirlab.mir.wrapping import Wrapping
 from mirlab.target.backends import target_in_titles
@@ -110,6 +112,16 @@ def _unwrapped(stream: BinaryIO) -> BinaryIO:
     return plain
 
 
+def _mark_refused(step: Step, failure: Failure) -> None:
+    """So that `verify` reports what LLVM's verifier said of the state after this step."""
+    state = step.end
+    step.end = Snapshot(
+        lambda: replace(state.function, objections=objections(failure.message, state.function))
+    )
+    if step.start is state:
+        step.start = step.end
+
+
 class SavedTrace(Trace):
     def __init__(self, path: Path, stream: BinaryIO, whole: bool, target: str | None) -> None:
         self._path, self._reading = path, threading.Lock()
@@ -128,7 +140,7 @@ class SavedTrace(Trace):
             index.cut = None
         elif (not whole or index.format > 1) and not index.cut:
             index.cut = (None, "")
-        if not index.functions:
+        if not index.functions and not any(unselected.is_from_selector(c.lines[0]) for c in index.complaints):
             cut = " It is cut off before the first one ends." if index.cut else ""
             said = f"\nIt ends in an error:\n{self._failures[0].message}" if index.complaints else ""
             raise MirlabError(
@@ -163,7 +175,10 @@ class SavedTrace(Trace):
     def _failures(self) -> list[Failure]:
         index = self._index
         try:
-            recorded = [Failure(**json.loads(text)) for text in index.recorded_failures]
+            recorded = [
+                Failure(**json.loads(text), **json.loads(index.recorded_causes.get(at, "{}")))
+                for at, text in enumerate(index.recorded_failures)
+            ]
         except (ValueError, TypeError, RecursionError):
             raise MirlabError(f"{self._path} has a damaged '{log.FAILURE_MARK.strip()}' line") from None
         if not recorded and index.complaints:
@@ -182,7 +197,8 @@ class SavedTrace(Trace):
 
     def _target_of(self, found: FunctionLog) -> str | None:
         """A build's log may hold compiles for several targets."""
-        own, triple = target_in_titles([entry.title for entry in found.entries]), self._index.triple
+        own, commanded = target_in_titles([entry.title for entry in found.entries]), self._index.commanded
+        triple = self._index.triple or (min(commanded) if len(commanded) == 1 else None)
         return triple if triple and (not own or triples.backend(own) == triples.backend(triple)) else own
 
     def load(self, name: str) -> History:
@@ -194,23 +210,34 @@ class SavedTrace(Trace):
         failure = next((f for f in self._failures if f.function == name), None)
         if failure and failure.kind == "cut" and steps and steps[-1].note == UNKNOWN:
             steps.pop()
+        ir = text_at(self._read, found.ir) if found.ir else None
+        if failure:
+            failure = self._completed(failures.placed(failure, name, steps, None), target, ir)
+        if failure and failure.kind == "verifier" and steps and not self._index.format:
+            _mark_refused(steps[-1], failure)
         return History(
             name,
             steps,
             target=target,
-            ir=text_at(self._read, found.ir) if found.ir else None,
-            failure=failure
-            and replace(failures.placed(failure, name, steps, self._selector(failure)), tool=self._tool),
+            ir=ir,
+            failure=failure,
             fallback=failures.find_fallback(self._index.messages, found.name),
             inputs=self.inputs,
             ir_steps=lambda: ir_steps(found.ir_entries, self._read),
         )
 
+    def _completed(self, failure: Failure, target: str | None, ir: str | None) -> Failure:
+        """With what its words and the rest of the log show."""
+        if ir and not failure.ir_instruction and not self._index.recorded_failures:
+            failure = failures.blaming(failure, unselected.ir_instruction(failure.message, ir))
+        name = failure.pass_name or self._selector(failure) or failures.pass_from_words(failure, target)
+        return replace(failure, pass_name=name, tool=self._tool)
+
     def _selector(self, failure: Failure) -> str | None:
         """The pass that says "Cannot select", if the log shows it at work on another function."""
         entries = (entry for each in self._index.functions.values() for entry in each.entries)
         names = (catalog.pass_name(e.title, e.name) for e in entries if "Instruction Selection" in e.title)
-        return next(names, None) if "Cannot select" in failure.message else None
+        return next(names, None) if unselected.is_from_dag(failure.message) else None
 
     @property
     def _tool(self) -> str:
@@ -223,8 +250,9 @@ class SavedTrace(Trace):
         if not self._failures:
             return None
         first = self._failures[0]
-        name = first.function
-        return self[name].failure if name in self._index.functions else replace(first, tool=self._tool)
+        if first.function in self._index.functions:
+            return self[first.function].failure
+        return self._completed(first, self._target or self._target_of(FunctionLog("")), None)
 
     def save(self, path: files.PathLike) -> None:
         """Write a copy of the log. A name that ends in `.gz` compresses it."""

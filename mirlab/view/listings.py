@@ -160,7 +160,7 @@ def ir_steps(item: IrSteps) -> str:
 
 
 def failure(item: Failure) -> str:
-    return f'<div class="ml-banner ml-error"><b>{escape(item.headline)}</b><pre>{escape(item.message)}</pre></div>'
+    return f'<div class="ml-banner ml-error"><b>{escape(item.headline)}</b><pre>{escape(item.details)}</pre></div>'
 
 
 def instruction(item: Instruction) -> str:

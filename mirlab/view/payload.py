@@ -188,7 +188,7 @@ class Payload:
             "failure": failure
             and {
                 "headline": failure.headline,
-                "message": failure.message,
+                "message": failure.details,
                 "position": marks.blamed(failure, history[history.failed_at].after) if history else None,
                 "step": history.failed_at,
             },
