@@ -153,6 +153,9 @@ def passes(input_path: str | None, function: str | None, changed: bool, **option
     failed = False
     for history in _histories(open_input(input_path, **given(options)), function):
         _say(f"{history.name}:", bold=True)
+        for early in history.ir_steps if history.failure and not history else ():
+            if early.changed or not changed:
+                _say(f"{'IR':>4}  {early.label:40} {'':6}  {early.summary}", 55, dim=not early.changed)
         for step in history:
             change = terminal.without_debug(step.diff) if step.changed else None
             if change or not changed:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Protocol
 
-from mirlab.analysis.checks import copies, names, operands, ssa
-from mirlab.analysis.checks.problems import Problem
+from mirlab.analysis.checks import copies, names, operands, quoted, ssa
 from mirlab.errors import MirlabError
 from mirlab.memo import memoized
 from mirlab.mir import Instruction, MachineFunction, Module
 
 _RULES = (
+    quoted.verifier_reports,
     names.incomplete_vregs,
     names.unknown_names,
     names.misplaced_names,
@@ -58,8 +58,7 @@ class _Step(Protocol):
 @memoized
 def _findings(function: MachineFunction) -> tuple[Finding, ...]:
     rules = [rule for rule in _RULES if not (function.is_fragment and rule in _OF_THE_WHOLE)]
-    quoted = (Problem("llvm-verifier", position, message) for position, message in function.objections)
-    problems = dict.fromkeys([*quoted, *(problem for rule in rules for problem in rule(function))])
+    problems = dict.fromkeys(problem for rule in rules for problem in rule(function))
     return tuple(
         Finding(rule, severity, message, None if at is None else function.instructions[at], at, function.name)
         for rule, at, message, severity in sorted(problems, key=lambda p: p.position or 0)

@@ -12,7 +12,7 @@ from mirlab.capture import flags, recording
 from mirlab.capture.compiles import Compile
 from mirlab.capture.isolation import IrModule
 from mirlab.capture.stopped import ir_of
-from mirlab.errors import MirlabError
+from mirlab.errors import MirlabError, warn
 from mirlab.history import log
 from mirlab.history.index import reading
 from mirlab.history.ir_steps import IrStep, ir_steps
@@ -34,10 +34,16 @@ def passes(compile_: Compile, function: str, data: bytes) -> Iterable[IrStep]:
         return ()
     shown = ["-print-before-all", "-print-after-all", "-print-isel-input", "-debug-pass=Executions"]
     shown += recording.only(compile_.members(function))
-    printed = compile_.run([*_until_selected(compile_), *shown], data).stderr
+    result = compile_.run([*_until_selected(compile_), *shown], data)
+    printed = result.stderr
     index = compile_.once(("index", printed), lambda: log.scan(io.BytesIO(printed)))
     found = index.functions.get(function)
     entries = found.ir_entries if found else index.ir_entries.get(function, [])
+    if result.stopped and not any(entry.kind == "shown" for entry in entries):
+        tool = compile_.engine.tool.name
+        warn(
+            f"{tool} {result.stopped} while showing the IR passes of {function}, so the later ones are missing."
+        )
     return ir_steps(entries, reading(printed))
 
 

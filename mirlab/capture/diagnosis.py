@@ -46,7 +46,7 @@ def _followed(failure: Failure, compile_: Compile, function: str, data: bytes, i
         # Only a remark has a location, and a failure is a remark only where GlobalISel may fall back.
         asking = [*flags.without(extra, list(map(flags.name_of, _REMARKS))), *_REMARKS]
         said = decode(again.run(asking, numbered).stderr)
-        place = re.search(r"\bir:(\d+)(?::\d+)?: (?:remark: )?(?:unable to|cannot select)", said)
+        place = re.search(r":(\d+)(?::0)?: (?:remark: )?(?:unable to|cannot select)", said)
         line = int(place[1]) if place else 0
     elif name := unselected.intrinsic(failure.message):
         lines = [n for n, each in enumerate(instructions, 1) if unselected.calls(each, name)]
@@ -61,7 +61,7 @@ def _followed(failure: Failure, compile_: Compile, function: str, data: bytes, i
         )
         line = lines[0] if len(lines) == 1 else next(failing, 0)
     else:
-        place = re.search(r"Cannot select: .*, ir:(\d+)$", decode(again.run(extra, numbered).stderr), re.M)
+        place = re.search(r"Cannot select: .*, [^,]*:(\d+)$", decode(again.run(extra, numbered).stderr), re.M)
         line = int(place[1]) if place else 0
     return instructions[line - 1] if 0 < line <= len(instructions) else None
 

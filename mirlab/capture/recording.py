@@ -195,7 +195,13 @@ def _failure(
         elif steps and all(step.title in remaining for step in steps):
             running = next(map(catalog.pass_name, remaining), None)
     running = running or failures.pass_from_words(failure, compile_.program.target)
-    return failures.placed(failure, found.name, steps, running)
+    failure = failures.placed(failure, found.name, steps, running)
+    if (failure.pass_name or "").endswith("-instruction-selection"):
+        # The catalog does not know this selector by its title. Before LLVM 16 all had AMDGPU's name.
+        names = {n for n in pipeline_names(engine, tuple(extra)) if n.endswith("-isel")}
+        names -= {"finalize-isel", "amdgpu-isel"}
+        return replace(failure, pass_name=names.pop()) if len(names) == 1 else failure
+    return failure
 
 
 def command(compile_: Compile, extra: Sequence[str], mir_file: str = "") -> str:

@@ -106,6 +106,8 @@ def _unwrapped(stream: BinaryIO) -> BinaryIO:
     wrapping = Wrapping(text.replace("\r", "\n"))
     if text.startswith(log.FORMAT_MARK) or wrapping.removed(text.replace("\r", "\n")) == text:
         return stream
+    if log.FAILURE_START.search(text) and not log.FAILURE_START.search(wrapping.removed(text)):
+        return stream  # An error that quotes an instruction is no prefix of it.
     with io.TextIOWrapper(stream, "utf-8-sig", "replace") as source, _copy() as plain:
         while part := source.read(1 << 20):
             _append(plain, wrapping.removed(part + source.readline(limits.LINE_LENGTH)).encode())
@@ -230,14 +232,20 @@ class SavedTrace(Trace):
         """With what its words and the rest of the log show."""
         if ir and not failure.ir_instruction and not self._index.recorded_failures:
             failure = failures.blaming(failure, unselected.ir_instruction(failure.message, ir))
-        name = failure.pass_name or self._selector(failure) or failures.pass_from_words(failure, target)
+        name = self._selector(failure) or failure.pass_name or failures.pass_from_words(failure, target)
         return replace(failure, pass_name=name, tool=self._tool)
 
     def _selector(self, failure: Failure) -> str | None:
         """The pass that says "Cannot select", if the log shows it at work on another function."""
         entries = (entry for each in self._index.functions.values() for entry in each.entries)
-        names = (catalog.pass_name(e.title, e.name) for e in entries if "Instruction Selection" in e.title)
-        return next(names, None) if unselected.is_from_dag(failure.message) else None
+        for entry in entries if unselected.is_from_dag(failure.message) else ():
+            # A stack dump gives only the title, which the catalog may not know.
+            if "Instruction Selection" in entry.title and failure.pass_name in (
+                None,
+                catalog.pass_name(entry.title),
+            ):
+                return catalog.pass_name(entry.title, entry.name)
+        return None
 
     @property
     def _tool(self) -> str:

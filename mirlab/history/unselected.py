@@ -120,7 +120,12 @@ def _is_operation(instruction: str, name: str) -> bool:
 def _is_target_operation(instruction: str, name: str) -> bool:
     """`X86ISD::FHADD` is `llvm.x86.sse3.hadd.ps`."""
     callee = _CALLEE.search(instruction)
-    return bool(callee and any(len(word) > 2 and word in name for word in callee[1].split(".")[2:]))
+    return bool(
+        callee
+        and any(
+            len(word) > 2 and (word in name or word.startswith(name)) for word in callee[1].split(".")[2:]
+        )
+    )
 
 
 def _has_type(instruction: str, spelled: str) -> bool:
