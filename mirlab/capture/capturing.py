@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from mirlab import files
-from mirlab.capture import assembly, before_selection, calling, flags, options, splice
+from mirlab.capture import assembly, before_selection, calling, citing, diagnosis, flags, options, splice
 from mirlab.capture.checks import check
 from mirlab.capture.compiles import Compile, Original
 from mirlab.capture.engines import Engine
@@ -20,8 +20,8 @@ from mirlab.capture.reproducer import write_reproducer
 from mirlab.capture.reserved import reserved_among
 from mirlab.capture.stopped import StoppedModule
 from mirlab.diffing import common
-from mirlab.errors import ToolError, warn
-from mirlab.history import Failure, History, PassKey, Step, Words, catalog
+from mirlab.errors import ToolError, TransientError, warn
+from mirlab.history import Failure, History, PassKey, Step, Words, catalog, unselected
 from mirlab.history.calls import Call
 from mirlab.history.ir_steps import IrStep
 from mirlab.history.remarks import Remark
@@ -114,7 +114,7 @@ def _faithful_engine(compile_: Compile, original: Original, function: str) -> tu
     if known := next((e for e in engines if (e, function) in original.agreed), None):
         return known, ""
     result, symbol, tool = original.run.result(), assembly.symbol(function), original.engine.tool
-    if result.stopped or result.status == -9:
+    if result.stopped:
         return engines[0], f"could not be checked against {tool.name}'s own output: it {result.complaint}"
     for engine in engines:
         unchanged = replace(compile_, engine=engine, options=original.options, company=None)
@@ -159,7 +159,21 @@ class Captured:
             origin=self,
             inputs=self.compile.program.inputs,
             ir_steps=lambda: before_selection.passes(self.compile, self.function, self._input),
+            diagnose=self._diagnosed,
         )
+
+    def _diagnosed(self, failure: Failure) -> Failure:
+        if failure.function != self.function or failure.kind != "error":
+            return failure
+        try:
+            if unselected.is_from_selector(failure.message):
+                ir = self.record.ir or ""
+                return diagnosis.diagnosed(failure, self.compile, self.function, self._input, ir)
+            return citing.cited(failure, self.compile, self.function)
+        except TransientError:
+            raise
+        except ToolError:
+            return failure  # The compiler has been rebuilt since the trace.
 
     @property
     def _input(self) -> bytes:
@@ -267,6 +281,8 @@ class Captured:
     def remarks(self) -> list[Remark]:
         compile_ = replace(self.compile, wants_remarks=True)
         again = splice.record(compile_, self.function, compile_.flags_for(self.function), self._input)
+        if again.failure and not self.record.failure:
+            raise ToolError(f"the compile that asks for remarks did not finish: {again.failure}")
         pairs = common(*([step.name for step in each.steps] for each in (again, self.record)))
         indexes: dict[Step | None, int] = {again.steps[a]: b for a, b in pairs}
         return [

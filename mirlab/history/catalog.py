@@ -144,6 +144,15 @@ def titles(name: str) -> list[str]:
     return [title for title, each in _names_by_title().items() if each == name and "," not in title]
 
 
+def of_backend(backend: str, ending: str) -> str | None:
+    """The name of a backend's own pass whose title ends so, such as its `Assembly Printer`."""
+    words = {backend.lower(), "ppc"} if backend == "PowerPC" else {backend.lower()}
+    for title, name in _names_by_title().items():
+        if title.endswith(ending) and words.intersection(title.lower().replace("risc-v", "riscv").split()):
+            return name
+    return None
+
+
 def is_title(text: str) -> bool:
     return text in _names_by_title() or selects(text)
 
