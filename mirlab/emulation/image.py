@@ -135,10 +135,11 @@ class Image:
                 f"--image-base={_BASE}",
                 f"--entry={ENTRY}",
             ]
-            result = process.run([locate.find_linker(), *options, *inputs, "-o", "image"], cwd=folder)
+            # lld maps an output file into memory, and crashes if the disk has no room for it.
+            result = process.run([locate.find_linker(), *options, *inputs, "-o", "-"], cwd=folder)
             if not result.ok:
                 raise ToolError(f"the code cannot be linked:\n{result.complaint[:2000]}")
-            return Path(folder, "image").read_bytes()
+            return result.stdout
 
     def external_at(self, address: int) -> str | None:
         number = (address - _EXTERNALS) // self._spacing
