@@ -20,6 +20,8 @@ _FRAME_SIZE = re.compile(r"(\d+) stack bytes in function(?: '(.*)')?")
 class Output(NamedTuple):
     assembly: str
     frame_size: int | None
+    engine: Engine | None = None
+    """One that gives this code."""
 
 
 def _frame_sizes(said: str, symbols: list[str]) -> dict[str, int]:
@@ -61,6 +63,6 @@ def outputs(compile_: Compile) -> dict[str, Output]:
             break
     sizes = _frame_sizes(decode(result.stderr), list(emitted))
     return {
-        name: Output(text, None if name in others else sizes.get(name))
+        name: Output(text, None) if name in others else Output(text, sizes.get(name), engine)
         for name, text in (emitted | others).items()
     }

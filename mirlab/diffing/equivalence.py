@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from mirlab.diffing.alignment import Alignment
 from mirlab.diffing.forms import LIVENESS_FLAGS
+from mirlab.diffing.preambles import save_points
 from mirlab.diffing.sequences import Pair, common, gaps
 from mirlab.memo import memoized
 from mirlab.mir import Block, Instruction, MachineFunction
@@ -26,6 +27,8 @@ Ignored = frozenset[str]
 IGNORABLE = ("flags", "registers", "alignment")
 MASKS = "masks"
 """Ignored across versions, since a new one lists new registers in a regmask that means what it did."""
+PROLOGUE = "prologue"
+"""Ignored where one side does not tell which block shrink-wrapping chose."""
 # A compile that stops early gives its temporary labels no names at all.
 _COUNTER = re.compile(r"(?<=!)\d+|[.L$_]*tmp\d+")
 _BLOCK = re.compile(r"%bb\.\d+")
@@ -99,7 +102,7 @@ def lines(function: MachineFunction, ignore: Ignored) -> dict[int, Line]:
 
 @memoized
 def data(function: MachineFunction, ignore: Ignored) -> list[Line]:
-    """The sizes of frame objects, jump tables and constants."""
+    """The sizes of frame objects, jump tables, constants, and where the prologue will go."""
     texts = [
         f"fi#{each.index}: size={each.size}, align={each.align}"
         for each in function.frame
@@ -108,6 +111,8 @@ def data(function: MachineFunction, ignore: Ignored) -> list[Line]:
     texts += [
         with_splats(found[found.lastindex or 0]) for line in function.preamble if (found := _DATA.match(line))
     ]
+    if PROLOGUE not in ignore:
+        texts += [f"prologue: {block}" for block in save_points(function)]
     texts = [re.sub(r", align=\w+$", "", text) for text in texts] if "alignment" in ignore else texts
     return [Line(t.partition(":")[0], _BLOCK.sub("%bb", t), tuple(_BLOCK.findall(t)), text=t) for t in texts]
 

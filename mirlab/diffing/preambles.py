@@ -16,9 +16,16 @@ def _as_numbered_after(text: str, pairs: Alignment) -> str:
     return _BLOCK.sub(lambda m: f"%bb.{pairs.numbers.get(int(m[1]), -1)}", text)
 
 
+def save_points(function: MachineFunction) -> list[str]:
+    """The blocks that shrink-wrapping chose for the prologue."""
+    found = _POINTS.findall("\n".join(function.preamble))
+    return [block for kind, blocks in found if kind.lower() == "save" for block in blocks.split()]
+
+
 def prologue_moves(pairs: Alignment) -> list[str]:
     """Shrink-wrapping changes no instruction. It says where the prologue and the epilogue will go."""
-    if pairs.before.preamble == pairs.after.preamble or not pairs.before.preamble:
+    is_dump = pairs.before.preamble or (pairs.before.properties and not pairs.before.header)
+    if pairs.before.preamble == pairs.after.preamble or not is_dump:
         return []
     old, new = ("\n".join(function.preamble) for function in (pairs.before, pairs.after))
     known = _POINTS.findall(_as_numbered_after(old, pairs))

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from mirlab import triples
 from mirlab.errors import MirlabError
 from mirlab.explain.allocation.assignments import round_of
 from mirlab.history import History, PassKey, Place, Step, catalog
@@ -19,6 +20,8 @@ _CLANGS_SUFFIX = re.compile(r"(\.addr|\.i\d*)+$")
 _COLOURING = ("stack-coloring", "stack-slot-coloring")
 _LAYOUT = "prologepilog"
 _USUAL_ALIGNMENT = 16
+_SCALABLE_STACKS = (2, 4)
+"""LLVM's stack IDs for scalable vectors and for their predicates."""
 _VARIABLES = re.compile(r"^Offset: \[SP([+-]\d+)\].*((?:\n +\S.* @ .*)+)", re.M)
 
 
@@ -58,6 +61,14 @@ def _objects(function: MachineFunction) -> dict[str, FrameObject]:
     }
 
 
+def _arguments_start(target: str | None) -> int:
+    """What lies below this offset is the return address that a call pushed, or PowerPC's linkage area."""
+    architecture = triples.architecture(target)
+    if architecture.startswith("powerpc"):
+        return 32 if "64" in architecture else 24 if "aix" in (target or "") else 8
+    return 1 if architecture in ("x86_64", "i386", "m68k", "msp430", "avr") else 0
+
+
 def _recoloured(step: Step, known: dict[int, _Contents]) -> dict[int, _Contents]:
     """Objects move all at once, so each is looked up under the number that it had."""
     homes: dict[int, Counter[int]] = defaultdict(Counter)
@@ -87,7 +98,8 @@ def _born(
         elif each.size is None and not each.is_dead:
             kind = "variable-sized"
         elif step.index == 0 and not step.before.blocks:
-            kind = "local" if each.index >= 0 else "argument" if (each.offset or 0) >= 0 else "other"
+            is_argument = (each.offset or 0) >= _arguments_start(function.target)
+            kind = "local" if each.index >= 0 else "argument" if is_argument else "other"
         else:
             kind = (
                 "local"
@@ -191,9 +203,18 @@ def frame(subject: History | Step, step: PassKey | None = None) -> Iterator[Stac
         "NoVRegs" in function.properties
         and not any(_named(i) for i in function.instructions if not i.is_debug)
     )
+    is_scalable = any(each.stack_id in _SCALABLE_STACKS and not each.is_dead for each in function.frame)
+
+    def has_offset(each: FrameObject) -> bool:
+        """Another stack counts in its own units, and what lies below scalable vectors moves with their size."""
+        if each.stack_id or each.index < 0:
+            return not each.stack_id
+        is_saved = each.index in known and known[each.index].kind == "saved-register"
+        is_above = is_saved and "windows" not in (function.target or "")
+        return is_laid_out and (is_above or not is_scalable)
+
     objects = {
-        # Another stack's offsets are in its own units, such as scalable vectors.
-        label: each if (is_laid_out or each.index < 0) and not each.stack_id else replace(each, offset=None)
+        label: each if has_offset(each) else replace(each, offset=None)
         for label, each in _objects(function).items()
         if not each.is_dead
     }

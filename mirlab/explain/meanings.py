@@ -84,11 +84,8 @@ def _roles(opcode: Opcode, form: str, address: tuple[str, ...]) -> Iterator[str]
             if index in parts:
                 yield parts[index]
             elif kind == "address":
-                yield (
-                    address[offset % len(address)]
-                    if address and size % len(address) in (0, size)
-                    else "address"
-                )
+                # A shorter run is another form of address, such as a string instruction's.
+                yield address[offset % len(address)] if address and size % len(address) == 0 else "address"
             elif kind:
                 yield "flags that it tests" if kind == "predicate" and offset else _KINDS[kind]
             elif index < opcode.results:

@@ -77,6 +77,7 @@ EXPLANATIONS = {
     "cfi-instr-inserter": "Repairs unwind information where the block order broke it.",
     "cfi-fixup": "Repairs unwind information where the block order broke it.",
     "ppc-early-ret": "Replaces a branch to a lone return with a return, conditional if need be.",
+    "x86-cmov-conversion": "Turns a cmov into a branch where waiting for its inputs looks dearer than a misprediction.",
     "systemz-copy-physregs": "Routes copies of access registers and CC through a low-word vreg.",
     "systemz-post-rewrite": "Expands the Mux selects, now that each operand is a high or a low word.",
     "systemz-shorten-inst": "Picks shorter encodings that the assigned registers allow.",

@@ -12,9 +12,6 @@ from mirlab.history.passes import PassRun
 from mirlab.history.remarks import Remark
 from mirlab.mir import MachineFunction
 
-_HIDDEN_POINTS = (
-    "This dump does not say where the prologue will go, so the pass may have moved it. prologepilog shows."
-)
 _PARTIAL = "A dump here is a fragment, so what it leaves out may look added or removed."
 
 
@@ -98,7 +95,7 @@ class Step(PassRun):
     @property
     def changed(self) -> bool:
         """Whether the pass changed the code."""
-        return self.start is not self.end and bool(self.diff)
+        return self.start is not self.end and self.before is not self.after and bool(self.diff)
 
     @property
     def is_observed(self) -> bool:
@@ -115,8 +112,6 @@ class Step(PassRun):
         """What to know before trusting this step, such as that another run of the pass did the work."""
         if self.start is not self.end and (self.before.is_fragment or self.after.is_fragment):
             return _PARTIAL
-        if self.name == "shrink-wrap" and not self._note and "point" not in "".join(self.after.preamble):
-            return _HIDDEN_POINTS
         if self._note or not (other := self._working_run()):
             return self._note
         return f'This run had nothing to do. The work is in history["{self.name}", {other.run}], step {other.index}.'

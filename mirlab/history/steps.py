@@ -7,7 +7,7 @@ from functools import partial
 from itertools import dropwhile
 
 from mirlab.errors import ParseError
-from mirlab.history import catalog
+from mirlab.history import catalog, shrink_wrap
 from mirlab.history.index import Entry, FunctionLog, Read, Span, said_in, text_at
 from mirlab.history.step import Snapshot, Step
 from mirlab.mir import MachineFunction
@@ -161,6 +161,9 @@ class StepBuilder:
             self._state = self._state if self._span else after
         name = catalog.pass_name(entry.title, entry.name)
         step = Step(name, entry.title, self._state, after, note=note, certain=certain)
+        if name == shrink_wrap.NAME and not note:
+            step = shrink_wrap.ShrinkWrap(entry.title, self._state, after, self._steps)
+            after = step.end
         step.is_shown = note not in (UNKNOWN, _NO_START)
         if catalog.transforms(entry.title) or step.changed:
             self._steps.append(step)

@@ -8,7 +8,7 @@ from html import escape
 
 from mirlab.diffing import LIVENESS_FLAGS, common
 from mirlab.explain.compare import AlignedPass, Comparison
-from mirlab.explain.compare.loops import cost_rows
+from mirlab.explain.compare.loops import caveats, cost_rows
 from mirlab.explain.compare.side_by_side import Row
 from mirlab.mir import counted
 from mirlab.view.listings import COLUMNS, HALF
@@ -26,6 +26,7 @@ _STYLE = """
 & .loops table { margin: 0; table-layout: auto; }
 & .loops caption { caption-side: top; color: var(--quiet); text-align: left; }
 & .loops :is(th, td) { padding: 2px 8px; text-align: left; white-space: nowrap; }
+& .caveats { max-height: 110px; margin-bottom: 10px; overflow: auto; }
 & .head { font-weight: 600; border-top: 0; }
 & .quiet { color: var(--quiet); }
 & .name { padding-left: 1.1em; text-indent: -1.1em; }
@@ -113,7 +114,9 @@ def _loops(comparison: Comparison) -> str:
     head = "".join(f"<th>{escape(cell)}</th>" for cell in costs[0])
     rows = "".join(f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in costs[1:])
     caption = escape(f"Loops, {' → '.join(comparison.labels)}")
-    return f'<div class="loops"><table><caption>{caption}</caption><tr>{head}</tr>{rows}</table></div>'
+    notes = "".join(f"<div>{escape(note)}</div>" for note in caveats(comparison.loops, comparison.labels))
+    table = f'<div class="loops"><table><caption>{caption}</caption><tr>{head}</tr>{rows}</table></div>'
+    return f'{table}<div class="caveats">{notes}</div>' if notes else table
 
 
 def comparison_html(comparison: Comparison) -> str:

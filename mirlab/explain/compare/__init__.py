@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from mirlab.diffing.equivalence import IGNORABLE, MASKS, Ignored, same_code
+from mirlab.diffing.equivalence import IGNORABLE, MASKS, PROLOGUE, Ignored, same_code
 from mirlab.diffing.sequences import Pair, best_alignment, gaps, interleaved
 from mirlab.errors import MirlabError, suggest
 from mirlab.explain.compare.ir import essence
-from mirlab.explain.compare.loops import LoopPair, cost_rows, paired_loops
+from mirlab.explain.compare.loops import LoopPair, caveats, cost_rows, paired_loops
 from mirlab.explain.compare.side_by_side import Row, SideBySide
 from mirlab.history import History, Step, Trace, catalog
+from mirlab.history.shrink_wrap import ShrinkWrap
 from mirlab.mir import MachineFunction, counted
 
 _PRINTED_ROWS, _COLUMN = 40, 28
@@ -166,6 +167,8 @@ class Comparison:
         """What sets each side apart, such as its version of LLVM."""
         is_one_llvm = all("llvm" in each for each in settings) and "llvm" not in differing
         ignore |= set() if is_one_llvm else {MASKS}
+        if not all(step.is_known for step in (*a, *b) if isinstance(step, ShrinkWrap)):
+            ignore |= {PROLOGUE}
         in_ir = (
             ignore if is_one_llvm else ignore | {"alignment"}
         )  # Up to LLVM 10 the usual one is not printed.
@@ -233,6 +236,7 @@ class Comparison:
             "\n".join([heading, *self.verdict()]),
             self._table(),
             _columns([row[:-1] for row in cost_rows(self.loops)]),
+            "\n".join(caveats(self.loops, self.labels)),
         ]
         return "\n\n".join([*filter(None, parts), *map(str, self.landmarks())])
 

@@ -27,10 +27,26 @@ class LoopPair(NamedTuple):
         return f"{headers} ({line.rpartition('/')[2]})" if line else headers
 
     def cost(self, column: str) -> str:
-        """Such as `12 → 14`, or one value if both sides have it."""
-        values = (getattr(each, column, None) for each in self)
-        texts = ("–" if v is None else f"{v:.1f}" if isinstance(v, float) else str(v) for v in values)
-        return " → ".join(dict.fromkeys(texts))
+        """Such as `12 → 14`, or one value if both sides have it. A star marks cycles that have a caveat."""
+        return " → ".join(dict.fromkeys(_cell(each, column) for each in self))
+
+
+def _cell(loop: Loop | None, column: str) -> str:
+    if loop is None or (value := getattr(loop, column)) is None:
+        return "–"
+    text = f"{value:.1f}" if isinstance(value, float) else str(value)
+    return f"{text}*" if column == "cycles" and loop.caveat else text
+
+
+def caveats(pairs: list[LoopPair], labels: tuple[str, str]) -> list[str]:
+    """A footnote for each star in `cost_rows`."""
+    notes = []
+    for pair in pairs:
+        said = {label: each.caveat for label, each in zip(labels, pair, strict=True) if each and each.caveat}
+        if pair.a and pair.b and pair.a.caveat and pair.a.caveat == pair.b.caveat:
+            said = {"both sides": pair.a.caveat}
+        notes += [f"* {pair.label}, {side}: {caveat}" for side, caveat in said.items()]
+    return notes
 
 
 def cost_rows(pairs: list[LoopPair]) -> list[list[str]]:

@@ -6,15 +6,26 @@ import re
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import NamedTuple
 
 from mirlab.capture import assembly
+from mirlab.capture.engines import Engine
 from mirlab.capture.live import LiveTrace
 from mirlab.capture.outputs import Output, outputs
+from mirlab.capture.stopped import document_of
 from mirlab.errors import MirlabError, warn
-from mirlab.history import Trace
+from mirlab.explain.allocation.slots import Access
+from mirlab.explain.costs.spill_code import spill_code, written_spill_code
+from mirlab.history import History, Trace
 from mirlab.names import demangled
 from mirlab.progress import stop_when
+
+_AFTER_LAYOUT = "funclet-layout"
+"""A pass of every release that follows block placement and the target's late passes."""
+_SPILLS_TO_REGISTERS = re.compile(r"\tv_(writelane|accvgpr)")
+"""How AMDGPU keeps a spilled value in a register of another kind. It uses the same instructions for other ends."""
 
 
 @dataclass(slots=True)
@@ -31,6 +42,12 @@ class Change:
     frame_size_b: int | None
 
 
+class _Measured(NamedTuple):
+    assembly: str
+    figures: tuple[int | None, ...]
+    """Instructions, spills, reloads and the frame's size."""
+
+
 def _outputs(run: LiveTrace) -> dict[str, Output]:
     if not run.compile.options.splices and (run.compile.program.module is None or run.compile.is_placed):
         return outputs(run.compile)
@@ -45,21 +62,41 @@ def _outputs(run: LiveTrace) -> dict[str, Output]:
     }
 
 
-def _figures(output: Output | None) -> tuple[int | None, ...]:
-    if output is None:
-        return None, None, None, None
-    text = output.assembly
-    marked = [
-        len(re.findall(rf"-(?:byte|size) (?:Folded )?{kind}\b", text))
-        if "-- Begin function" in text
-        else None
-        for kind in ("Spill", "Reload")
-    ]
-    real = [line for line in assembly.instructions(text) if line[0] not in "{}"]  # Braces mark a VLIW packet.
-    return len(real), *marked, output.frame_size
+def _final_mir(run: LiveTrace, engine: Engine) -> bytes:
+    """Unlike assembly, it says which slots are for callee-saved registers. Empty if the compile cannot stop there."""
+    options = run.compile.options
+    stopping = replace(options, llc_args=(*options.llc_args, f"-stop-after={_AFTER_LAYOUT}"))
+    result = replace(run.compile, engine=engine, options=stopping).completed()[1]
+    return result.stdout if result.ok else b""
 
 
-def _renamed(ours: dict[str, Output], theirs: dict[str, Output]) -> dict[str, str]:
+def _spill_code(history: History) -> list[Access] | None:
+    return spill_code(history) if history and not history.failure else None
+
+
+def _measured(run: LiveTrace) -> dict[str, _Measured]:
+    """A function's passes are captured only where its final MIR does not show all of its spill code."""
+    names = {assembly.symbol(name): name for name in run}
+    final_mir, found = cache(partial(_final_mir, run)), {}
+    for symbol, output in _outputs(run).items():
+        name, text = names.get(symbol), output.assembly
+        spilling: list[Access] | None = None
+        if name and output.engine and not _SPILLS_TO_REGISTERS.search(text):
+            spilling = written_spill_code(
+                document_of(final_mir(output.engine), name), run.compile.program.target
+            )
+        if name and spilling is None:
+            spilling = _spill_code(run[name])
+        kinds = Counter(each.kind for each in spilling or ())
+        counts = (None, None) if spilling is None else (kinds["spill"], kinds["reload"])
+        real = [
+            line for line in assembly.instructions(text) if line[0] not in "{}"
+        ]  # Braces mark a VLIW packet.
+        found[symbol] = _Measured(text, (len(real), *counts, output.frame_size))
+    return found
+
+
+def _renamed(ours: dict[str, _Measured], theirs: dict[str, _Measured]) -> dict[str, str]:
     """Their symbol for each of ours that they spell otherwise, as two releases of rustc do."""
     alone = [{n: demangled(n) for n in x if n not in y} for x, y in ((ours, theirs), (theirs, ours))]
     counts = Counter(text for side in alone for text in side.values())
@@ -75,7 +112,7 @@ def _rank(row: Change) -> tuple[bool, int, int, int]:
 
 
 def changes(a: Trace, b: Trace) -> list[Change]:
-    """One row for each function of two traces, with those that grew most from `a` to `b` first. No pass is captured."""
+    """One row for each function of two traces, with those that grew most from `a` to `b` first."""
     if not isinstance(a, LiveTrace) or not isinstance(b, LiveTrace):
         wrong = b if isinstance(a, LiveTrace) else a
         what = "a log, which holds no assembly" if isinstance(wrong, Trace) else type(wrong).__name__
@@ -85,8 +122,8 @@ def changes(a: Trace, b: Trace) -> list[Change]:
     abandoned = threading.Event()
     with ThreadPoolExecutor(1, initializer=stop_when, initargs=(abandoned.is_set,)) as pool:
         try:
-            second = pool.submit(_outputs, b)
-            ours, theirs = _outputs(a), second.result()
+            second = pool.submit(_measured, b)
+            ours, theirs = _measured(a), second.result()
         finally:
             abandoned.set()
     for label, run, found in (("a", a, ours), ("b", b, theirs)):
@@ -99,7 +136,6 @@ def changes(a: Trace, b: Trace) -> list[Change]:
     for name in [*ours, *(name for name in theirs if name not in ours and name not in renamed.values())]:
         x, y = ours.get(name), theirs.get(renamed.get(name, name))
         same = bool(x and y and assembly.same_code(x.assembly, y.assembly))
-        rows.append(
-            Change(name, same, *(n for pair in zip(_figures(x), _figures(y), strict=True) for n in pair))
-        )
+        figures = (each.figures if each else (None, None, None, None) for each in (x, y))
+        rows.append(Change(name, same, *(n for pair in zip(*figures, strict=True) for n in pair)))
     return sorted(rows, key=_rank)

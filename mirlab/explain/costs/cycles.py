@@ -54,8 +54,8 @@ def cpu_of(history: History) -> str | None:
     return tuned[1] if tuned and tuned[1] != _GENERIC else history.origin.processor[0] or _GENERIC
 
 
-def cycles(history: History, paths: Sequence[Sequence[int]], mca: Path | None) -> list[Estimate]:
-    """For each path through the final code."""
+def cycles(history: History, paths: Sequence[Sequence[int]], mca: Path | None, *more: str) -> list[Estimate]:
+    """For each path through the final code, with `more` flags for llvm-mca."""
     cpu = cpu_of(history)
     if not paths or not history.origin or not cpu:
         return [Estimate(None, None, "a log holds no assembly")] * len(paths)
@@ -66,4 +66,5 @@ def cycles(history: History, paths: Sequence[Sequence[int]], mca: Path | None) -
         return [Estimate(None, None, why_not)] * len(paths)
     lines = _lines_by_block(history[-1].after, history.assembly)
     flags = [f"-mtriple={history.target}", f"-mattr={history.origin.processor[1]}", *history.origin.dialect]
-    return estimates(mca, cpu, flags, ["\n".join(line for n in path for line in lines[n]) for path in paths])
+    bodies = ["\n".join(line for n in path for line in lines[n]) for path in paths]
+    return estimates(mca, cpu, [*flags, *more], bodies)

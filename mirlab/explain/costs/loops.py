@@ -10,11 +10,12 @@ from pathlib import Path
 from mirlab.analysis.frequency import frequencies
 from mirlab.analysis.graph import graph
 from mirlab.explain.allocation.shortages import callee
-from mirlab.explain.allocation.slots import accesses
+from mirlab.explain.costs import caveats
 from mirlab.explain.costs.cycles import cpu_of, cycles, likeliest_path, mca_of
+from mirlab.explain.costs.spill_code import spill_code
 from mirlab.explain.cse.expressions import is_call
 from mirlab.explain.emitted import is_emitted
-from mirlab.history import History, Place, catalog
+from mirlab.history import History, Place
 from mirlab.history.tracking import carried
 from mirlab.memo import memoized
 from mirlab.mir import Instruction
@@ -32,19 +33,13 @@ class Loop:
     reloads: int | None
     copies: int | None
     cycles: float | None = None
+    caveat: str = ""
     bottleneck: str | None = None
     cpu: str | None = None
     detail: str = ""
     blocks: tuple[int, ...]
     location: str | None
     place: Place
-
-
-def _spill_slots(history: History) -> set[str] | None:
-    steps = [step for step in history if step.name in catalog.ALLOCATORS]
-    if not steps or not all(step.is_certain for step in steps):
-        return None
-    return {access.slot for step in steps if step.changed for access in accesses(step.before, step.after)}
 
 
 def _copies(history: History) -> Collection[int] | None:
@@ -69,11 +64,34 @@ def _line(code: list[Instruction]) -> str | None:
     return next((line for line, _ in lines.most_common() if not line.endswith(":0")), None)
 
 
+def _estimate(history: History, rows: dict[int, Loop], paths: dict[int, list[int]], mca: Path | None) -> None:
+    """llvm-mca either lets every load pass every store, or none. It is asked both ways where that may matter."""
+    function = history[-1].after
+    costs = dict(zip(paths, cycles(history, list(paths.values()), mca), strict=True))
+    traffic = {header: caveats.Traffic(history, path) for header, path in paths.items()}
+    mixed = [header for header in paths if costs[header].cycles and traffic[header].loads_and_stores]
+    waiting = dict(zip(mixed, cycles(history, [paths[n] for n in mixed], mca, "-noalias=false"), strict=True))
+    for header, path in paths.items():
+        row, cost, said = rows[header], costs[header], []
+        row.cpu = cpu_of(history)
+        if cost.why_not:
+            row.detail = f"No estimate: {cost.why_not}."
+            continue
+        if header in waiting:
+            cost, caveat = traffic[header].judged(cost, waiting[header])
+            said.append(caveat)
+        said.append(caveats.branching(function, row.blocks, path))
+        row.cycles, row.bottleneck, row.caveat = cost.cycles, cost.bottleneck, " ".join(filter(None, said))
+        listed = ", ".join(f"bb.{n}" for n in path)
+        taken = f", along the likeliest path: {listed}" if len(path) < len(row.blocks) else ""
+        row.detail = f"llvm-mca's estimate for {row.cpu}{taken}. {row.caveat}".strip()
+
+
 @memoized
 def loops_by(history: History, mca: Path | None) -> list[Loop]:
     if not history or not (found := graph(function := history[-1].after).loops):
         return []
-    facts, slots, copies = facts_for(function.target), _spill_slots(history), _copies(history)
+    facts, spilling, copies = facts_for(function.target), spill_code(history), _copies(history)
     rows, paths = [], {}
     for header in (block.number for block in function.blocks if block.number in found):
         blocks = [block.number for block in function.blocks if block.number in found[header]]
@@ -81,14 +99,16 @@ def loops_by(history: History, mca: Path | None) -> list[Loop]:
             p for n in blocks for p in function.span_of[n] if is_emitted(function.instructions[p], facts)
         ]
         code = [function.instructions[p] for p in positions]
-        touched = [[each for each in i.memory if each.place in (slots or ())] for i in code]
+        touched = Counter(
+            each.kind for each in spilling or () if function.block_at(each.position).number in found[header]
+        )
         row = Loop(
             header=header,
             depth=graph(function).loop_depth[header],
             frequency=round(frequencies(function)[header], 4),
             instructions=len(code),
-            spills=None if slots is None else sum(any(m.is_store for m in each) for each in touched),
-            reloads=None if slots is None else sum(any(m.is_load for m in each) for each in touched),
+            spills=None if spilling is None else touched["spill"],
+            reloads=None if spilling is None else touched["reload"],
             copies=None if copies is None else sum(p in copies for p in positions),
             blocks=tuple(blocks),
             location=_line(code),
@@ -99,12 +119,7 @@ def loops_by(history: History, mca: Path | None) -> list[Loop]:
             row.detail = f"No estimate: {why_not}."
         else:
             paths[header] = likeliest_path(function, header, found[header])
-    costs = dict(zip(paths, cycles(history, list(paths.values()), mca), strict=True))
-    for row in (row for row in rows if row.header in costs):
-        (row.cycles, row.bottleneck, why_not), row.cpu = costs[row.header], cpu_of(history)
-        path = ", ".join(f"bb.{n}" for n in paths[row.header])
-        taken = f", along the likeliest path: {path}" * (len(paths[row.header]) < len(row.blocks))
-        row.detail = f"No estimate: {why_not}." if why_not else f"llvm-mca's estimate for {row.cpu}{taken}."
+    _estimate(history, {row.header: row for row in rows}, paths, mca)
     return rows
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mirlab.analysis.graph import graph
-from mirlab.analysis.vregs import definitions
+from mirlab.analysis.vregs import definitions, vregs
 from mirlab.explain.counterfactual import rerun
 from mirlab.explain.cse.decision import Reason, result
 from mirlab.explain.hoisting.invariants import Invariant, invariants
@@ -45,23 +45,40 @@ class Hoisting:
     place: Place
 
 
+def _loops_without(step: Step, headers: list[int], after: int) -> list[int]:
+    """Those of the loops that do not hold a position of the function after the step."""
+    home, loops = step.after.block_at(after).number, graph(step.after).loops
+    return [n for n in headers if home not in loops.get(step.alignment.numbers.get(n, -1), [home])]
+
+
+def _twin(step: Step, vreg: str) -> int:
+    """Where the value that replaced an erased vreg is defined. Its users tell, or theirs if they went too."""
+    for position in vregs(step.before)[vreg].uses:
+        user = step.before.instructions[position]
+        if user.is_debug:
+            continue
+        if (at := step.alignment.forward[position]) < 0 and not user.is_phi and (own := result(user)):
+            at = _twin(step, own)
+        for was, now in zip(user.uses, step.after.instructions[at].uses if at >= 0 else (), strict=False):
+            if was.name == vreg and (found := definitions(step.after, now.name)):
+                return found[0]
+    return -1
+
+
 def _left(step: Step, before: int, after: int) -> tuple[int, Reason] | None:
     """The loop that an instruction left, given where its result is now computed."""
     old, block = step.before.instructions[before], step.before.block_at(before).number
     around = [header for header, body in graph(step.before).loops.items() if block in body]
-    if after < 0 and result(old):
-        return around[-1], Reason(
+    if after < 0 and (vreg := result(old)):
+        twin = _twin(step, vreg)
+        left = _loops_without(step, around, twin) if twin >= 0 else []
+        return (left or around[-1:])[0], Reason(
             "reused", "The same value was already computed before the loop, so it was erased."
         )
     new = step.after.instructions[after] if after >= 0 else None
     if old.memory and "IsSSA" in step.before.properties and not (new and new.memory):
         return around[-1], Reason("unfolded-load", "Its load was split off and hoisted. The rest stayed.")
-    home, loops = step.after.block_at(after).number, graph(step.after).loops
-    left = [
-        header
-        for header in around
-        if new and home not in loops.get(step.alignment.numbers.get(header, -1), [home])
-    ]
+    home, left = step.after.block_at(after).number, _loops_without(step, around, after) if new else []
     return (left[0], Reason("invariant", f"It moved from bb.{block} to bb.{home}.")) if left else None
 
 

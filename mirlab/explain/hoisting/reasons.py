@@ -20,6 +20,8 @@ from mirlab.target.facts import facts_for
 _LARGE_SWITCH = 25
 _HOISTS_MORE = 18
 """The LLVM from which plain loads, and what is invariant only in an inner loop, are hoisted."""
+_KEEPS_INLINE_ASM = 21
+_CALL_FRAME = re.compile("ADJCALLSTACK|CALLSEQ_", re.I)
 _OF_INLINE_ASM = {
     "sideeffect": "side-effects",
     "mayload": "load",
@@ -41,6 +43,7 @@ class Judge:
         self._step, self._function = step, step.after
         self._graph, self._facts = graph(step.after), facts_for(step.after.target)
         self._is_old = bool(history.origin and history.origin.tool.major < _HOISTS_MORE)
+        self._keeps_asm = not history.origin or history.origin.tool.major >= _KEEPS_INLINE_ASM
         self._barrier, self._always_runs = cache(self._find_barrier), cache(self._dominates_exits)
         self._blocks = {block.number: block for block in step.after.blocks}
 
@@ -52,14 +55,18 @@ class Judge:
         return frozenset(name for each in accesses for name in each) if known is None else known
 
     def _find_barrier(self, header: int) -> str | None:
-        """The first instruction in a loop that may change what a load reads."""
-        for number in sorted(self._graph.loops[header]):
-            for each in self._blocks[number].instructions:
-                if is_call(each, self._facts):
-                    return f"the call in bb.{number}"
-                if self._flags(each) & {"store", "side-effects"} or _is_ordered(each):
-                    return f"{each.opcode} in bb.{number}"
-        return None
+        """What in a loop may change what a load reads. A call stands also for the instructions that set it up."""
+        code = [(n, each) for n in sorted(self._graph.loops[header]) for each in self._blocks[n].instructions]
+        for number, each in code:
+            if is_call(each, self._facts):
+                return f"the call in bb.{number}"
+        frames = [number for number, each in code if _CALL_FRAME.search(each.opcode)]
+        for number, each in code:
+            writes = self._flags(each) & {"store", "side-effects"} or _is_ordered(each)
+            if writes and not _CALL_FRAME.search(each.opcode):
+                return f"{each.opcode} in bb.{number}"
+        # A call that is still a pseudo, as for thread-local storage, shows only by its frame. So does an alloca.
+        return f"the call or stack allocation in bb.{frames[0]}" if frames else None
 
     def _dominates_exits(self, block: int, header: int) -> bool:
         body = self._graph.loops[header]
@@ -68,6 +75,11 @@ class Judge:
 
     def _effects(self, each: Invariant) -> Reason | None:
         instruction, flags = each.instruction, self._flags(each.instruction)
+        if instruction.opcode.startswith("INLINEASM") and self._keeps_asm:
+            return Reason(
+                "inline-asm",
+                f"From LLVM {_KEEPS_INLINE_ASM}, inline assembly is never hoisted, since it may trap.",
+            )
         if "store" in flags:
             return Reason("side-effects", "It may write to memory.")
         if _is_ordered(instruction):
@@ -95,10 +107,29 @@ class Judge:
                 return Reason(
                     "load", f"Before LLVM {_HOISTS_MORE}, only a load that is marked invariant is hoisted."
                 )
-        is_safe = any((m.place or "").startswith(("got", "constant-pool")) for m in instruction.memory)
-        if not is_safe and not self._always_runs(each.block, each.header):
+        if _cannot_trap(instruction):
+            return None
+        if not self._always_runs(each.block, each.header):
             return Reason("load", f"It may trap, and the loop can end without running bb.{each.block}.")
+        if not self._always_runs(each.block, asked := self._loop_asked_about(each)):
+            return Reason(
+                "load",
+                f"It may trap, and the outer loop at bb.{asked} can end without running bb.{each.block}. "
+                "The pass asks that once for each block, and keeps the answer for the inner loops.",
+            )
         return None
+
+    def _loop_asked_about(self, each: Invariant) -> int:
+        """The outermost loop that memory lets the block's first such load leave."""
+        around = [header for header, body in self._graph.loops.items() if each.block in body]
+        for load in self._blocks[each.block].instructions:
+            flags = self._flags(load)
+            if "load" in flags and "store" not in flags and not _is_ordered(load) and not _cannot_trap(load):
+                is_invariant = not exclusion(load, self._facts)
+                for header in around:
+                    if is_invariant or not (self._is_old or self._barrier(header)):
+                        return header
+        return each.header
 
     @cached_property
     def _written(self) -> set[int | str]:
@@ -206,6 +237,10 @@ class Judge:
         if is_cheap:
             return Reason("cheap", self.meaning("cheap", each))
         return Reason("unexplained", "None of the rules that mirlab knows keeps it.")
+
+
+def _cannot_trap(load: Instruction) -> bool:
+    return not load.memory or any((m.place or "").startswith(("got", "constant-pool")) for m in load.memory)
 
 
 def _is_ordered(instruction: Instruction) -> bool:
