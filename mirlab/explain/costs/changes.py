@@ -24,8 +24,8 @@ from mirlab.progress import stop_when
 
 _AFTER_LAYOUT = "funclet-layout"
 """A pass of every release that follows block placement and the target's late passes."""
-_SPILLS_TO_REGISTERS = re.compile(r"\tv_(writelane|accvgpr)")
-"""How AMDGPU keeps a spilled value in a register of another kind. It uses the same instructions for other ends."""
+_SPILLS_TO_REGISTERS = re.compile(r"\t(v_writelane|v_accvgpr|mfocrf|mfcr)")
+"""How AMDGPU and PowerPC spill through a register of another kind. These instructions have other uses too."""
 
 
 @dataclass(slots=True)

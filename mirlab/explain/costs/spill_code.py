@@ -16,6 +16,8 @@ from mirlab.mir.reader import read_text
 from mirlab.target.facts import facts_for
 
 _EXPANDS = re.compile("prologepilog|pseudo|lower-sgpr-spills")
+_EMERGENCY_SLOT_SIZE = 8
+"""A large frame keeps such a slot for the register scavenger, and seldom uses it."""
 _SLOT = re.compile(r"%stack\.\d+")
 
 
@@ -57,7 +59,9 @@ def _expansions(step: Step, slots: Collection[str]) -> Iterator[tuple[Access, li
 def _parts(step: Step, access: Access, code: list[int]) -> list[int]:
     """The instruction that takes each part of the spilled register, or that gives it back."""
     facts, is_reload = facts_for(step.after.target), access.kind == "reload"
-    whole = moved_register(step.before.instructions[access.position], facts)
+    pseudo = step.before.instructions[access.position]
+    # The facts reserve registers that only some CPUs have, and then a pseudo's first operand tells.
+    whole = moved_register(pseudo, facts) or next(iter(pseudo.registers), None)
     left, found = units(whole.name, facts) if whole and whole.is_physical else set(), []
     # A reload may use its own register for the address first, so it is the last write that counts.
     for position in reversed(code) if is_reload else code:
@@ -114,6 +118,9 @@ def written_spill_code(document: str, target: str) -> list[Access] | None:
     if "spill-slot" not in document:
         return [] if document else None
     (function,) = read_text(document, "<llc output>", target).values()
-    slots = {f"%stack.{o.index}" for o in function.frame if o.is_spill_slot and o.index >= 0 and not o.saves}
+    slots = {
+        f"%stack.{o.index}": o for o in function.frame if o.is_spill_slot and o.index >= 0 and not o.saves
+    }
     found = _in_memory(function, slots)
-    return found if {each.slot for each in found} == slots else None
+    unnamed = slots.keys() - {each.slot for each in found}
+    return found if all(slots[name].size == _EMERGENCY_SLOT_SIZE for name in unnamed) else None
