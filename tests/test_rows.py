@@ -88,7 +88,8 @@ GPU = {
 @pytest.mark.parametrize(
     ("name", "width", "llvm"),
     [
-        *((name, 4, 22) for name in GPU),
+        ("sgpr", 4, 22),
+        *(sweep(name, 4, 22) for name in GPU if name != "sgpr"),
         *(sweep(name, 1, 22) for name in ("sgpr", "vgpr", "agpr")),
         *(sweep(name, 4, llvm) for name in GPU for llvm in (14, 19)),
     ],
@@ -119,7 +120,7 @@ def save_and_restore_points(target, llvm):
     ("target", "llvm"),
     [
         ("aarch64", 22),
-        ("powerpc64le", 14),
+        sweep("powerpc64le", 14),
         *(sweep(t, n) for t in ("x86_64", "riscv64", "armv7a", "s390x") for n in (14, 19, 22)),
         *(sweep("aarch64", n) for n in (10, 14, 19, 23)),
         *(sweep("powerpc64le", n) for n in (19, 22)),
@@ -127,7 +128,10 @@ def save_and_restore_points(target, llvm):
 )
 def test_shrink_wrapping_is_a_change_exactly_when_llvm_writes_its_points(target, llvm):
     run = mirlab.trace(ROWS / "prologues.c", target=f"{target}-linux-gnu", llvm=llvm)
-    for name, points in save_and_restore_points(target, llvm).items():
+    expected = save_and_restore_points(target, llvm)
+    rows = tables.passes(run).query("pass_name == 'shrink-wrap' and changed")
+    assert set(rows.function) == {name for name, points in expected.items() if points}
+    for name, points in expected.items():
         step = run[name]["shrink-wrap"]
         assert (step.changed, re.findall(r"goes in (bb\.\d+)", step.summary), step.note) == (
             bool(points),

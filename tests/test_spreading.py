@@ -77,8 +77,9 @@ def test_functions_captured_together_have_the_steps_that_they_have_alone(options
     alone, together = (mirlab.trace(code=tiny_functions(7), **options) for _ in range(2))
     expected = [told(alone[name]) for name in alone]
     runs.clear()
-    assert list(map(told, together.each())) == expected
-    assert len(runs) < len(expected)
+    histories = list(together.each())
+    assert len(runs) < len(expected)  # Reading the shrink-wrap step may take another.
+    assert list(map(told, histories)) == expected
 
 
 @pytest.mark.parametrize("llvm", [22, *in_sweep(14, 23)])

@@ -66,7 +66,12 @@ def with_each_function(data: bytes, target: str, edit: Callable[[MachineFunction
 
 def document_of(output: bytes, name: str) -> str:
     """A function's part of the MIR that llc wrote."""
-    return decode(next((each for each in _DOCUMENT.split(output) if _function_name(each) == name), b""))
+    return documents_of(output).get(name, "")
+
+
+def documents_of(output: bytes) -> dict[str, str]:
+    """The same for every function, by name."""
+    return {name: decode(each) for each in _DOCUMENT.split(output) if (name := _function_name(each))}
 
 
 def ir_of(output: bytes) -> str:

@@ -14,7 +14,7 @@ from mirlab.capture import assembly
 from mirlab.capture.engines import Engine
 from mirlab.capture.live import LiveTrace
 from mirlab.capture.outputs import Output, outputs
-from mirlab.capture.stopped import document_of
+from mirlab.capture.stopped import documents_of
 from mirlab.errors import MirlabError, warn
 from mirlab.explain.allocation.slots import Access
 from mirlab.explain.costs.spill_code import spill_code, written_spill_code
@@ -62,12 +62,12 @@ def _outputs(run: LiveTrace) -> dict[str, Output]:
     }
 
 
-def _final_mir(run: LiveTrace, engine: Engine) -> bytes:
+def _final_mir(run: LiveTrace, engine: Engine) -> dict[str, str]:
     """Unlike assembly, it says which slots are for callee-saved registers. Empty if the compile cannot stop there."""
     options = run.compile.options
     stopping = replace(options, llc_args=(*options.llc_args, f"-stop-after={_AFTER_LAYOUT}"))
     result = replace(run.compile, engine=engine, options=stopping).completed()[1]
-    return result.stdout if result.ok else b""
+    return documents_of(result.stdout) if result.ok else {}
 
 
 def _spill_code(history: History) -> list[Access] | None:
@@ -82,9 +82,7 @@ def _measured(run: LiveTrace) -> dict[str, _Measured]:
         name, text = names.get(symbol), output.assembly
         spilling: list[Access] | None = None
         if name and output.engine and not _SPILLS_TO_REGISTERS.search(text):
-            spilling = written_spill_code(
-                document_of(final_mir(output.engine), name), run.compile.program.target
-            )
+            spilling = written_spill_code(final_mir(output.engine).get(name, ""), run.compile.program.target)
         if name and spilling is None:
             spilling = _spill_code(run[name])
         kinds = Counter(each.kind for each in spilling or ())

@@ -18,6 +18,7 @@ from mirlab.target.facts import facts_for
 _EXPANDS = re.compile("prologepilog|pseudo|lower-sgpr-spills")
 _EMERGENCY_SLOT_SIZE = 8
 """A large frame keeps such a slot for the register scavenger, and seldom uses it."""
+_PLAIN_SPILL_SLOT = re.compile(r"type: +spill-slot(?![^}]*callee-saved-register: +'\$)")
 _SLOT = re.compile(r"%stack\.\d+")
 
 
@@ -115,7 +116,7 @@ def spill_code(history: History) -> list[Access] | None:
 
 def written_spill_code(document: str, target: str) -> list[Access] | None:
     """The same from a function's final .mir. None if there is none, or if a slot's accesses do not name it."""
-    if "spill-slot" not in document:
+    if not _PLAIN_SPILL_SLOT.search(document):  # Most functions have none, and need not be parsed.
         return [] if document else None
     (function,) = read_text(document, "<llc output>", target).values()
     slots = {
