@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-import json
-import lzma
-import os
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
-from mirlab import triples
-from mirlab.errors import MirlabError, suggest
-from mirlab.files import shipped
+from mirlab import fact_files
+from mirlab.errors import suggest
 from mirlab.mir import RegMask
 
 
@@ -186,38 +180,13 @@ class Facts:
         return self._masks[mask.text]
 
 
-@cache
-def load(path: Path, modified: int) -> Facts:
-    try:
-        data = json.loads(lzma.decompress(path.read_bytes()))
-        if data["format"] != 1:
-            raise MirlabError(f"{path} holds target facts in format {data['format']}, from a newer mirlab")
-        return Facts(data)
-    except (OSError, lzma.LZMAError, ValueError, KeyError, TypeError) as error:
-        raise MirlabError(f"{path} does not hold target facts: {error}") from None
-
-
-def _folders(own: str | None) -> list[Path]:
-    return [Path(own), shipped("targets")] if own else [shipped("targets")]
-
-
-@lru_cache(maxsize=64)
-def _places(target: str | None, own: str | None) -> list[Path]:
-    name = triples.architecture(target)
-    return [folder / f"{name}.json.xz" for folder in _folders(own) if name.isidentifier()]
-
-
 def facts_for(target: str | None) -> Facts | None:
     """From the folder that MIRLAB_TARGETS names, else from those shipped. None for an unknown target."""
-    for path in _places(target, os.environ.get("MIRLAB_TARGETS")):
-        with suppress(OSError):
-            return load(path, path.stat().st_mtime_ns)
-    return None
+    return fact_files.load(target, Facts)
 
 
 def no_facts_message(target: object) -> str:
     """For a target that `facts_for` does not know."""
-    folders = _folders(os.environ.get("MIRLAB_TARGETS"))
-    known = sorted(path.name.partition(".")[0] for folder in folders for path in folder.glob("*.json.xz"))
+    known = fact_files.targets()
     advice = "docs/targets.md shows how to generate them."
     return f"mirlab has no facts about the target {target!r}. {suggest(target, known)} {advice}"
