@@ -9,9 +9,11 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from mirlab.diffing import sequences
+from mirlab.diffing.blocks import References
 from mirlab.diffing.forms import LIVENESS_FLAGS, differs_only_in_liveness, form, is_aside, same_details
 from mirlab.diffing.sequences import Pair, in_order
 from mirlab.mir import Block, Instruction, MachineFunction
+from mirlab.mir.model import UNLABELLED
 
 # The ways a pair of instructions can differ, as bits.
 CODE, LIVENESS, MEMORY, DEBUG, MOVED = 1, 2, 4, 8, 16
@@ -66,6 +68,11 @@ class Alignment:
         return array("i", [origins.get(b, -1) for b in range(len(self.after.instructions))])
 
     @cached_property
+    def references(self) -> References:
+        """What each `%bb.N` is called afterwards, even where a fragment does not show that block."""
+        return References(self.before, self.after, self.blocks)
+
+    @cached_property
     def is_renumbered(self) -> bool:
         """Whether the same block number may mean another block, or none, afterwards."""
         return len(self.numbers) < len(self.before.blocks) or any(a != b for a, b in self.numbers.items())
@@ -94,7 +101,7 @@ class Alignment:
         if "%bb." not in old.text and differs_only_in_liveness(old, new):
             return LIVENESS
         was, now = form(old), form(new)
-        retargeted = was.targets and tuple([self.numbers.get(n) for n in was.targets]) != now.targets
+        retargeted = was.targets and tuple(map(self.references.after, was.targets)) != now.targets
         if was.core != now.core or retargeted or not same_details(old, new):
             return DEBUG if old.is_debug else CODE
         return (
@@ -164,15 +171,26 @@ class Alignment:
         return [*self._header_changes(old, new), *["bundles"] * any(self.regrouped(pair))]
 
     def _header_changes(self, old: Block, new: Block) -> Iterator[str]:
-        if {self.numbers.get(n) for n in old.successors} != set(new.successors):
+        targets = list(map(self.references.after, old.successors))
+        # A fragment's block that lists no successors may have more than its branches show.
+        old_is_partial, new_is_partial = _may_go_on(old, self.before), _may_go_on(new, self.after)
+        lost, gained = set(targets) - set(new.successors), set(new.successors) - set(targets)
+        if (lost and not new_is_partial) or (gained and not old_is_partial) or (lost and gained):
             yield "successors"
-        elif old.weights != new.weights or old.successors != new.successors:
-            was = {self.numbers[n]: p or 0 for n, p in zip(old.successors, old.probabilities, strict=True)}
+        elif not (old_is_partial or new_is_partial) and (
+            old.weights != new.weights or old.successors != new.successors
+        ):
+            was = {n: p or 0 for n, p in zip(targets, old.probabilities, strict=True)}
             if any(
                 abs(was[n] - (p or 0)) > 1e-4 for n, p in zip(new.successors, new.probabilities, strict=True)
             ):
                 yield "probabilities"
-        if old.live_ins != new.live_ins and set(old.live_ins) != set(new.live_ins):
+        starts_late = any(block.name == UNLABELLED and not block.live_ins for block in (old, new))
+        if old.live_ins != new.live_ins and set(old.live_ins) != set(new.live_ins) and not starts_late:
             yield "live-ins"
-        if old.attributes != new.attributes:
+        if old.attributes != new.attributes and UNLABELLED not in (old.name, new.name):
             yield "attributes"
+
+
+def _may_go_on(block: Block, function: MachineFunction) -> bool:
+    return function.is_fragment and block.successors_inferred

@@ -9,7 +9,28 @@ from functools import cache
 from mirlab.diffing import weights
 from mirlab.diffing.forms import form
 from mirlab.diffing.sequences import grouped
-from mirlab.mir import Block
+from mirlab.mir import Block, MachineFunction
+from mirlab.mir.model import UNLABELLED
+
+
+class References:
+    """What each `%bb.N` of one function is called in another, given which blocks are paired.
+
+    A block that a fragment names and does not show is taken to keep its number.
+    """
+
+    def __init__(self, before: MachineFunction, after: MachineFunction, blocks: dict[int, int]) -> None:
+        pairs = [(before.blocks[a], after.blocks[b]) for a, b in blocks.items()]
+        self._paired = {a.number: b.number for a, b in pairs if not _either_unlabelled(a, b)}
+        # The number of an unlabelled block means nothing, so its partner is as good as not shown.
+        unshown = {block.number for block in after.missing}
+        unshown |= {a.number for a, b in pairs if _either_unlabelled(a, b)}
+        shown = {block.number for block in before.blocks if block.name != UNLABELLED}
+        self._lost = (shown - unshown) | set(self._paired.values())
+
+    def after(self, number: int) -> int | None:
+        """None if the block is gone."""
+        return self._paired.get(number, None if number in self._lost else number)
 
 
 def match_blocks(before: Sequence[Block], after: Sequence[Block], addresses: bool) -> dict[int, int]:
@@ -18,12 +39,18 @@ def match_blocks(before: Sequence[Block], after: Sequence[Block], addresses: boo
         return {index: index for index in range(len(before))}
     matched: dict[int, int] = {}
     taken: set[int] = set()
+    is_one_block = len(before) == len(after) == 1
+
+    def may_pair(a: Block, b: Block) -> bool:
+        """A machine block keeps its IR block for life, but one of two texts may not say which that is."""
+        if a.ir_block == b.ir_block or _either_unlabelled(a, b):
+            return True
+        return not addresses and None in (a.ir_block, b.ir_block) and (a.number == b.number or is_one_block)
 
     def take(candidates: Sequence[tuple[int, int]]) -> bool:
         count = len(matched)
         for a, b in candidates:
-            # A machine block keeps its IR block for life.
-            if a not in matched and b not in taken and before[a].ir_block == after[b].ir_block:
+            if a not in matched and b not in taken and may_pair(before[a], after[b]):
                 matched[a] = b
                 taken.add(b)
         return len(matched) > count
@@ -49,7 +76,8 @@ def match_blocks(before: Sequence[Block], after: Sequence[Block], addresses: boo
                 near = {b for n in old_edges[0][a] if n in matched for b in new_edges[1][matched[n]]}
                 for b in near - taken:
                     evidence[a, b] += 1
-            if (same := by_number.get(before[a].number)) is not None:
+            same = by_number.get(before[a].number)
+            if same is not None and not _either_unlabelled(before[a], after[same]):
                 evidence[a, same] += weights.SAME_NUMBER
         for a, b in evidence:
             evidence[a, b] += weights.SAME_CONTENT * (contents[0](a) == contents[1](b))
@@ -60,9 +88,28 @@ def match_blocks(before: Sequence[Block], after: Sequence[Block], addresses: boo
     left = grouped((a for a in range(len(before)) if a not in matched), contents[0])
     right = grouped((b for b in range(len(after)) if b not in taken), contents[1])
     take([(a[0], right[key][0]) for key, a in left.items() if len(a) == len(right.get(key, ())) == 1])
-    if all(before[a].number == after[b].number for a, b in matched.items()):
+    take([(0, 0)] if is_one_block and not addresses else _for_unlabelled(before, after))
+    if all(
+        before[a].number == after[b].number or _either_unlabelled(before[a], after[b])
+        for a, b in matched.items()
+    ):
         take([(a, by_number[block.number]) for a, block in enumerate(before) if block.number in by_number])
     return matched
+
+
+def _either_unlabelled(a: Block, b: Block) -> bool:
+    return UNLABELLED in (a.name, b.name)
+
+
+def _for_unlabelled(before: Sequence[Block], after: Sequence[Block]) -> list[tuple[int, int]]:
+    """The partners that an unlabelled block could have, those with most opcodes in common first."""
+    pairs = [(0, b) for b in range(len(after)) if before[0].name == UNLABELLED]
+    pairs += [(a, 0) for a in range(len(before)) if after[0].name == UNLABELLED]
+
+    def opcodes(block: Block) -> Counter[str]:
+        return Counter(i.opcode for i in block.instructions)
+
+    return sorted(pairs, key=lambda pair: -(opcodes(before[pair[0]]) & opcodes(after[pair[1]])).total())
 
 
 def _content(block: Block) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from operator import attrgetter, eq
 
 from mirlab.diffing import weights
 from mirlab.diffing.alignment import Alignment
-from mirlab.diffing.blocks import match_blocks
+from mirlab.diffing.blocks import References, match_blocks
 from mirlab.diffing.forms import Form, form, is_aside
 from mirlab.diffing.sequences import Pair, best_alignment, common, gaps, grouped, in_order, links
 from mirlab.memo import memoized
@@ -113,7 +113,8 @@ class _Matcher:
         self.old, self.new = before.instructions, after.instructions
         self.forward = [-1] * len(self.old)
         self.backward = [-1] * len(self.new)
-        self.numbers = {before.blocks[a].number: after.blocks[b].number for a, b in blocks.items()}
+        self.kept = {after.blocks[b].number for b in blocks.values()}
+        self.references = References(before, after, blocks)
         self.edited: list[tuple[range, range]] = []
         """The matched blocks whose instructions differ."""
         self.renamed: dict[str, set[str]] = defaultdict(set)
@@ -238,14 +239,14 @@ class _Matcher:
 
     def _follow_split_blocks(self) -> None:
         """Splitting a block hands its conditional branch to a new one, and may leave another behind."""
-        kept = set(self.numbers.values())
+        kept = self.kept
         arrived = grouped(
             (b for b, f in self.now.items() if f.is_branch and self._after.block_at(b).number not in kept),
             lambda b: (self.now[b].core, self.now[b].targets),
         )
         for a, was in self.was.items() if arrived else ():
             if was.is_branch and self.forward[a] == -1 and len(self.old[a].operands) > 1:
-                places = arrived.get((was.core, tuple([self.numbers.get(n) for n in was.targets])), ())
+                places = arrived.get((was.core, tuple(map(self.references.after, was.targets))), ())
                 if len(places) == 1 and self.backward[places[0]] == -1:
                     self._join([(a, places[0])])
 
@@ -424,4 +425,4 @@ class _Matcher:
         return not self.old[a].is_copy or self._related(a, b)
 
     def _same_targets(self, a: int, b: int) -> bool:
-        return tuple([self.numbers.get(n) for n in self.was[a].targets]) == self.now[b].targets
+        return tuple(map(self.references.after, self.was[a].targets)) == self.now[b].targets

@@ -13,7 +13,7 @@ _DATA = {"%jump-table.": "jump tables", "cp#": "constants"}
 
 
 def _as_numbered_after(text: str, pairs: Alignment) -> str:
-    return _BLOCK.sub(lambda m: f"%bb.{pairs.numbers.get(int(m[1]), -1)}", text)
+    return _BLOCK.sub(lambda m: f"%bb.{pairs.references.after(int(m[1]))}", text)
 
 
 def prologue_moves(pairs: Alignment) -> list[str]:

@@ -14,6 +14,9 @@ from mirlab.mir import printer
 from mirlab.mir.frame import FrameObject, read_frame
 from mirlab.mir.operands import MemoryOperand, Operand, Register
 
+UNLABELLED = "unlabelled"
+"""The name of the block that holds a fragment's instructions ahead of any label."""
+
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Instruction:

@@ -219,9 +219,9 @@ class Diagram:
 
 
 def cfg(
-    function_or_step: MachineFunction | Step, *, around: int | None = None, heat: Heat = False
+    function_or_step: MachineFunction | Step | Diff, *, around: int | None = None, heat: Heat = False
 ) -> Diagram:
-    """The control-flow graph. A step's is coloured by its diff.
+    """The control-flow graph. Of a step or a `Diff`, it is the function afterwards, coloured by what changed.
 
     Above 400 blocks only a neighbourhood is drawn: of block `around`, by default the first changed one.
     `heat=True` colours the blocks by how often each runs in a call, going by the branch probabilities. It also takes
@@ -234,8 +234,10 @@ def cfg(
         subject = next(iter(subject.values()))
     if isinstance(subject, Step):
         return Diagram(subject.after, subject.diff, around, heat)
+    if isinstance(subject, Diff):
+        return Diagram(subject.after, subject, around, heat)
     if not isinstance(subject, MachineFunction):
         raise MirlabError(
-            f"cfg needs a function or a step, such as history[-1], not {type(subject).__name__}"
+            f"cfg needs a function, a diff or a step, such as history[-1], not {type(subject).__name__}"
         )
     return Diagram(subject, None, around, heat)
