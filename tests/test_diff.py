@@ -51,7 +51,7 @@ def test_renumbering_blocks_is_no_change(sample, png):
 
 
 def test_a_retargeted_branch_is_a_change():
-    text = "bb.0:\n CBZW $w0, %bb.{}\n B %bb.{}\nbb.1:\n A\n RET_ReallyLR\nbb.2:\n Z\n RET_ReallyLR"
+    text = "bb.0:\n CBZW $w0, %bb.{}\n B %bb.{}\nbb.1:\n HINT 0\n RET_ReallyLR\nbb.2:\n HINT 1\n RET_ReallyLR"
     assert len(Diff(function(text.format(1, 2)), function(text.format(2, 1))).modified) == 2
 
 

@@ -26,10 +26,13 @@ from mirlab.history import catalog, failures, log
 from mirlab.history.history import Failure, History
 from mirlab.history.index import Entry, FunctionLog, Span, text_at
 from mirlab.history.ir_steps import ir_steps
-from mirlab.history.steps import UNKNOWN, StepBuilder
+from mirlab.history.steps import UNKNOWN, StepBuilder, steps_between
 from mirlab.history.trace import Trace
+from mirlab.mir import MachineFunction
 from mirlab.mir.dump import DumpReader
 from mirlab.mir.pastes import PasteReader
+from mirlab.mir.reader import read_versions
+from mirlab.mir.versions import Version, versions
 from mirlab.mir.wrapping import Wrapping
 from mirlab.target.backends import target_in_titles
 
@@ -120,6 +123,7 @@ class SavedTrace(Trace):
         self._stamp = self._current_stamp()
         self._index = index = log.scan(self._stream, is_pasted=True)
         self._target = triples.stated(target) if target else None
+        self._versions: dict[str, list[MachineFunction]] = {}
         if not index.functions and not index.ir_passes:
             self._list_bare_code()
         if index.format > log.FORMAT:
@@ -138,13 +142,23 @@ class SavedTrace(Trace):
         super().__init__(path.name, list(index.functions), self._inputs)
 
     def _list_bare_code(self) -> None:
-        """Blocks or instructions with nothing around them are one state of one function."""
+        """Blocks or instructions with nothing around them are one state of one function, or a few versions."""
         whole = Span(0, self._stamp[0])
-        if 0 < whole.length <= _LONGEST_PASTE:
-            with warnings.catch_warnings(action="ignore"):
-                function = PasteReader(str(self._path), None).read(text_at(self._read, whole))
-            if name := function.blocks and function.name:
-                self._index.functions[name] = FunctionLog(name, [Entry("shown", "", None, whole)], key=name)
+        if not 0 < whole.length <= _LONGEST_PASTE:
+            return
+        text, file = text_at(self._read, whole), str(self._path)
+        found = versions(text, self._target)
+        if found != [Version(text)]:
+            for reading in read_versions(found, file, self._target):
+                name = reading.name(with_side=False)
+                self._versions.setdefault(name, []).append(replace(reading.function, name=name))
+                self._index.functions[name] = FunctionLog(name, key=name)
+            return
+        with warnings.catch_warnings(action="ignore"):
+            function = PasteReader(file, self._target).read(text)
+        if function.blocks:
+            entries = [Entry("shown", "", None, whole)]
+            self._index.functions[function.name] = FunctionLog(function.name, entries, key=function.name)
 
     def _current_stamp(self) -> tuple[int, int]:
         if isinstance(self._stream, io.BytesIO):
@@ -190,7 +204,7 @@ class SavedTrace(Trace):
         target = self._target or self._target_of(found)
         file = str(self._path)
         reader = DumpReader(file, target) if self._index.format else PasteReader(file, target, found.name)
-        steps = StepBuilder(found, self._read, reader).build()
+        steps = StepBuilder(found, self._read, reader).build() or steps_between(self._versions.get(name, []))
         failure = next((f for f in self._failures if f.function == name), None)
         if failure and failure.kind == "cut" and steps and steps[-1].note == UNKNOWN:
             steps.pop()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
-from itertools import dropwhile
+from itertools import dropwhile, pairwise
 
 from mirlab.errors import ParseError
 from mirlab.history import catalog
@@ -38,6 +38,13 @@ def _from_the_selector(steps: list[Step]) -> list[Step]:
     if not steps or steps[0].name != "irtranslator":
         return steps
     return list(dropwhile(lambda step: not step.after.blocks, steps)) or steps
+
+
+def steps_between(states: list[MachineFunction]) -> list[Step]:
+    """For the versions in a paste, which no pass is known to connect."""
+    steps = [Step.showing(first) for first in states[:1]]
+    snapshots = [step.end for step in steps] + [Snapshot.of(state) for state in states[1:]]
+    return steps + [Step("unlisted", _UNLISTED, *pair, certain=False) for pair in pairwise(snapshots)]
 
 
 class StepBuilder:

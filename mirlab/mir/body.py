@@ -13,7 +13,7 @@ from mirlab.mir.model import Block, Instruction, VirtualRegister
 from mirlab.mir.operands import BlockRef
 
 _COMMENT = re.compile(rf"{syntax.OPAQUE}|;[^\n]*|/\*.*?(?:\*/|\Z)", re.S)
-_BRACE = re.compile(rf"{syntax.OPAQUE}|!\{{[^{{}}]*\}}|[{{}}]")
+_BRACE = re.compile(rf"{syntax.OPAQUE}|\{{\{{.*?\}}\}}|!\{{[^{{}}]*\}}|[{{}}]")
 
 
 def _blank(found: re.Match[str]) -> str:
@@ -74,7 +74,8 @@ class BodyReader:
                         self._statement(statement.strip(), row, offset)
             except syntax.Mistake as mistake:
                 raise self._source.error(mistake.message, row, offset + mistake.offset) from None
-        self._expect_no_bundle()
+        if self._is_whole:
+            self._expect_no_bundle()
         for number, row in self._references.items():
             if number not in self._drafts and self._is_whole:
                 offset = max(0, self._source.lines[row].find(f"%bb.{number}"))
@@ -103,7 +104,8 @@ class BodyReader:
                 )
             self._open_bundle = (row, offset)
         elif text == "}":
-            if not self._open_bundle:
+            starts_inside = not self._is_whole and len(self._drafts) == 1
+            if not self._open_bundle and not starts_inside:
                 raise syntax.Mistake("this '}' closes no bundle")
             self._open_bundle = None
         elif listing := re.match(r"(successors|liveins)\s*:", text):

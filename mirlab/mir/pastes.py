@@ -13,7 +13,7 @@ from mirlab.mir.body import BodyReader
 from mirlab.mir.documents import Source
 from mirlab.mir.dump import TITLE, DumpReader
 from mirlab.mir.fallthrough import ends_flow, infer_successors
-from mirlab.mir.model import Block, MachineFunction
+from mirlab.mir.model import UNLABELLED, Block, MachineFunction
 from mirlab.mir.objections import cited, objections
 from mirlab.mir.old_dumps import BUNDLED
 from mirlab.mir.operands import BlockRef
@@ -25,27 +25,27 @@ _BOUNDARY = re.compile(
 _END = re.compile(r"^# End machine code for function (.*?)\.?\s*$", re.M)
 _TITLE_START = re.compile(r"# Machine code for function .*?:(?= )(?: [A-Z]\w+,)*(?: [A-Z]\w+\b)?")
 _OF_A_DUMP = re.compile(r"; *predecessors:|%bb\.\d+\([\d.]+%\)|<regmask|according to CFG|BB#\d|%vreg\d+<")
-UNNAMED, _UNLABELLED = "f", "unlabelled"
+UNNAMED = "f"
+_NOT_READ = "this line looks like an instruction, but was not read as one"
 
 
 class PasteReader(DumpReader):
     """Reads one function, which may lack its first and last lines, and much else."""
 
-    def __init__(self, file: str, target: str | None, name: str = UNNAMED) -> None:
+    def __init__(
+        self, file: str, target: str | None, name: str = UNNAMED, *, is_all_code: bool = False
+    ) -> None:
         super().__init__(file, target)
-        self._name = name
+        self._name, self._is_all_code = name, is_all_code
 
     def read(self, text: str, first_line: int = 1) -> MachineFunction:
         raw = text.split("\n")
-        lines = sifted(text)
+        lines = sifted(text, self.target, is_all_code=self._is_all_code)
         if not any(line.kind in CODE for line in lines):
-            lines = sifted(cited(text)) or lines
+            lines = sifted(cited(text), self.target) or lines
         for line in lines:
-            if line.kind is Kind.STRAY:
-                where = f"{self.file}:{first_line + line.row}"
-                warn(
-                    f"{where}: this line looks like an instruction, but was not read as one: {line.text[:120]}"
-                )
+            if line.warning or line.kind is Kind.STRAY:
+                warn(f"{self.file}:{first_line + line.row}: {line.warning or _NOT_READ}: {line.text[:120]}")
         title = raw[0] if raw[0].startswith("# Machine") else None
         if title and not TITLE.match(title) and (unremarked := _TITLE_START.match(title)):
             title = unremarked[0]
@@ -104,7 +104,7 @@ def _in_order(lines: list[Line], title: str | None) -> list[tuple[int, str]]:
             in_old_bundle = is_bundled
         if line.kind in (Kind.LIST, Kind.INSTRUCTION) and not in_block:
             taken = {int(n) for each in lines for n in re.findall(r"bb\.(\d{1,9})", each.text)}
-            ordered.append((line.row, f"bb.{next(n for n in count() if n not in taken)}.{_UNLABELLED}:"))
+            ordered.append((line.row, f"bb.{next(n for n in count() if n not in taken)}.{UNLABELLED}:"))
         if line.kind in CODE:
             ordered.append((line.row, "  " * (line.kind is not Kind.LABEL) + line.text.removeprefix(BUNDLED)))
             in_block = True
@@ -118,9 +118,15 @@ def _placed(function: MachineFunction, lines: list[Line], has_start: bool, has_e
     blocks = list(function.blocks)
     if not blocks:
         return function
-    if is_cut := blocks[0].name == _UNLABELLED:
+    interrupted = list(_interrupted(blocks, lines))
+    for at in interrupted:
+        if blocks[at].successors_inferred:
+            branches = infer_successors(blocks[at].instructions, None, function.target)
+            blocks[at] = replace(blocks[at], successors=branches)
+    if is_cut := blocks[0].name == UNLABELLED:
         successors = blocks[0].successors or infer_successors(blocks[0].instructions, None, function.target)
-        blocks[0] = replace(blocks[0], successors=successors, successors_inferred=not blocks[0].successors)
+        is_inferred = blocks[0].successors_inferred or not blocks[0].successors
+        blocks[0] = replace(blocks[0], successors=successors, successors_inferred=is_inferred)
     absent: dict[int, list[int]] = {n: [] for block in blocks for n in block.successors}
     for successor, number in _predecessors(blocks, lines):
         absent.setdefault(number, []).append(successor)
@@ -129,13 +135,28 @@ def _placed(function: MachineFunction, lines: list[Line], has_start: bool, has_e
     last = blocks[-1]
     is_fragment = (
         is_cut
-        or bool(absent)
+        or bool(absent or interrupted)
         or any(line.kind is Kind.GAP for line in lines)
         or (not has_start and blocks[0].number > 1)
         or not (has_end or ends_flow(last.instructions, function.target))
     )
     stubs = tuple(Block(n, successors=tuple(dict.fromkeys(into))) for n, into in sorted(absent.items()))
     return replace(function, blocks=tuple(blocks), is_fragment=is_fragment, missing=stubs)
+
+
+def _interrupted(blocks: list[Block], lines: list[Line]) -> Iterator[int]:
+    """The blocks that are not known to run on into the next, since a gap may hide a branch or another block."""
+    at, has_gap, ends_in_gap = 0 if blocks[0].name == UNLABELLED else -1, False, False
+    for line in lines:
+        if line.kind is Kind.LABEL:
+            is_inner = 0 <= at < len(blocks) - 1
+            if is_inner and (ends_in_gap or (has_gap and blocks[at + 1].number != blocks[at].number + 1)):
+                yield at
+            at, has_gap = at + 1, False
+        is_gap = line.kind is Kind.GAP or line.text.startswith(("```", "~~~"))
+        if is_gap or line.kind in CODE:
+            ends_in_gap = is_gap
+            has_gap |= ends_in_gap
 
 
 def _predecessors(blocks: list[Block], lines: list[Line]) -> Iterator[tuple[int, int]]:
@@ -168,7 +189,7 @@ def read_paste(text: str, file: str, target: str | None) -> Iterator[MachineFunc
     for line, part in _stretches(text):
         is_dump = part.startswith("# Machine code") or _END.search(part)
         if has_dumps and not is_dump:
-            if stray := next((each for each in sifted(part) if each.kind is Kind.INSTRUCTION), None):
+            if stray := next((each for each in sifted(part, target) if each.kind is Kind.INSTRUCTION), None):
                 warn(f"{file}:{line + stray.row}: this instruction is in no function, so it was left out")
         elif (function := PasteReader(file, target).read(part, line)).blocks or is_dump:
             yield replace(function, objections=objections(text, function))

@@ -5,23 +5,42 @@ from __future__ import annotations
 import json
 import re
 import textwrap
+from collections import Counter
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from mirlab import files, triples
 from mirlab.errors import MirlabError, ParseError
 from mirlab.mir import old_dialect
 from mirlab.mir.body import BodyReader
 from mirlab.mir.documents import Section, Source, outline, without_prose
+from mirlab.mir.filecheck import Checks, find_checks, read_checks
 from mirlab.mir.model import MachineFunction, Module, VirtualRegister
-from mirlab.mir.pastes import PasteReader, read_paste
+from mirlab.mir.pastes import UNNAMED, PasteReader, read_paste
 from mirlab.mir.printer import PROPERTY_KEYS, quoted
 from mirlab.mir.sifting import is_annotated
+from mirlab.mir.versions import SIDES, Version, versions
 from mirlab.mir.wrapping import unwrapped
 
 _BODY = re.compile(r"^body[ \t]*:|^[ \t]*body[ \t]*:[ \t]*\|", re.M)
 _HEAD = re.compile(r"^[ \t]*(?:name[ \t]*:[ \t]|--- *\||---\s*\n\w+[ \t]*:)", re.M)
 _BLOCKS = re.compile(r"^[ \t]*(?:\d+B\s+)?(?:bb\.\d|BB#\d|# Machine code)", re.M)
+
+
+class Reading(NamedTuple):
+    """A function from a text that holds several versions, and what tells it from the others."""
+
+    function: MachineFunction
+    tags: list[str]
+    side: str
+
+    def name(self, *, with_side: bool) -> str:
+        """Such as `sum (GFX9, after)`, or just `after` for a function with no name."""
+        tags = ", ".join([*self.tags, self.side] if with_side and self.side else self.tags)
+        if tags and self.function.name != UNNAMED:
+            return f"{self.function.name} ({tags})"
+        return tags or self.function.name
 
 
 def read_mir(path: files.PathLike, *, target: str | None = None) -> Module:
@@ -45,24 +64,76 @@ def read_text(text: str, file: str, target: str | None) -> Module:
     text = re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))
     target = triples.stated(target) if target else triples.declared_in(text)
     if is_document(text):
-        # What llc would read is left as it is.
+        # What llc would read is left as it is, unless it is the top of a test that stops after its CHECK lines.
         with suppress(ParseError):
-            return _read_documents(text, file, target)
+            module = _read_documents(text, file, target)
+            is_whole = "\n..." in text or any(each.instructions for each in module.values())
+            if is_whole or not find_checks(text.split("\n")):
+                return module
     plain = unwrapped(text)
-    if is_document(plain):
+    found = versions(plain, target)
+    if found != [Version(plain)]:
+        functions = _named(read_versions(found, file, target))
+    elif is_document(plain):
         return _read_documents(without_prose(plain), file, target)
-    functions: dict[str, MachineFunction] = {}
-    for function in read_paste(plain, file, target):
-        if functions.setdefault(function.name, function) != function:
-            raise MirlabError(
-                f"{file} holds several dumps of {function.name}; open it with mirlab.read_log or mirlab.parse_log"
-            )
+    else:
+        functions = _pasted(plain, file, target)
     if not functions and (first := re.search(r"(?m)^[ \t]*(?!---|\.\.\.)[^\s#]", plain)):
         message = (
             "there is no MIR here: expected a .mir document, a dump, a block like 'bb.0:' or an instruction"
         )
         raise Source(file, plain.split("\n")).error(message, plain.count("\n", 0, first.start()))
     return Module(functions)
+
+
+def _pasted(text: str, file: str, target: str | None) -> dict[str, MachineFunction]:
+    functions: dict[str, MachineFunction] = {}
+    found = list(read_paste(text, file, target))
+    if len(found) == 2 and found[0].name == found[1].name and found[0] != found[1]:
+        return _named([Reading(function, [], side) for function, side in zip(found, SIDES, strict=True)])
+    for function in found:
+        if functions.setdefault(function.name, function) != function:
+            raise MirlabError(
+                f"{file} holds several dumps of {function.name}; open it with mirlab.read_log or mirlab.parse_log"
+            )
+    return functions
+
+
+def read_versions(found: list[Version], file: str, target: str | None) -> list[Reading]:
+    """Each function of each version. Its name has the prefix and the hunk, where there are several."""
+    prefixes = [each.content.prefix if isinstance(each.content, Checks) else "input" for each in found]
+    has_prefixes = len(set(prefixes)) > 1 and len({each.side for each in found}) < len(found)
+    has_hunks = len({each.hunk for each in found}) > 1
+    readings: list[Reading] = []
+    seen: Counter[tuple[str, ...]] = Counter()
+    for version, prefix in zip(found, prefixes, strict=True):
+        tags = [prefix] if has_prefixes else []
+        if has_hunks:
+            tags.append(f"hunk {version.hunk}")
+        for function in _read_version(version, file, target):
+            seen[key := (function.name, version.side, *tags)] += 1
+            readings.append(
+                Reading(function, [*tags, f"#{seen[key]}"] if seen[key] > 1 else tags, version.side)
+            )
+    return readings
+
+
+def _read_version(version: Version, file: str, target: str | None) -> list[MachineFunction]:
+    if isinstance(version.content, Checks):
+        return [read_checks(version.content, file, target, version.first_line)]
+    text = "\n" * (version.first_line - 1) + version.content
+    if version.hunk:
+        # A hunk starts and stops anywhere, so it is no whole document even if it has a `name:` line.
+        functions = _pasted(text, file, target).values()
+        return [replace(each, name=version.name or each.name, is_fragment=True) for each in functions]
+    if is_document(text):
+        return list(_read_documents(without_prose(text), file, target).values())
+    return list(_pasted(text, file, target).values())
+
+
+def _named(readings: list[Reading]) -> dict[str, MachineFunction]:
+    functions = (replace(each.function, name=each.name(with_side=True)) for each in readings)
+    return {function.name: function for function in functions}
 
 
 def _read_documents(text: str, file: str, target: str | None) -> Module:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from mirlab import limits
-from mirlab.mir import old_dumps, syntax
+from mirlab.mir import old_dumps, opcodes, syntax
 from mirlab.mir.fallthrough import barriers
 from mirlab.mir.wrapping import ASSIGNMENT
 
@@ -35,6 +35,7 @@ class Line(NamedTuple):
     kind: Kind
     text: str
     is_indented: bool
+    warning: str = ""
 
 
 CODE = (Kind.LABEL, Kind.LIST, Kind.INSTRUCTION)
@@ -67,11 +68,13 @@ _SPACES = re.compile(rf"({syntax.OPAQUE})|\s+")
 _BLOCK_COMMENT = re.compile(rf"{syntax.OPAQUE}|;.*|(/\*(?s:.{{0,2000}}?)\*/)")
 _UNFINISHED = re.compile(rf"(?:,|=|::|\s{_KEYWORD})$")
 _ANNOTATION = re.compile(
-    rf"^ *[\[(]?(?:\.\.\.|…)|\S[ \t]++(?:<[-=]|←|// |# )|(?:^ *|[\w)>]  )[ \t]*+"
+    rf"^ *(?:[\[(]?(?:\.\.\.|…)|(?:TODO|FIXME|XXX)\b)|\S[ \t]++(?:<[-=]|←|// |# )|(?:^ *|[\w)>]  )[ \t]*+"
     rf"(?!\w+[A-Z]){_WORD},? (?![a-z]*[A-Z]){_WORD} [a-z]",
     re.M,
 )
 _TERMINAL_WIDTHS = (80, 100, 120, 132)
+_MORE_OPERANDS = re.compile(r" ?[%$@&:,]|[\w.:-]*(?:[,()]| ::| [{;])|[a-z-]+ (?:[a-z]+ )?[%$]")
+_NOTE = re.compile(r"(?i:TODO|FIXME|XXX+|NOTE|HACK|BUG|HERE|WRONG|BAD|BEFORE|AFTER)(?![A-Za-z_])")
 
 
 def _outline(text: str) -> str:
@@ -101,9 +104,11 @@ def _without_remark(text: str) -> tuple[str, bool]:
 
 
 @lru_cache(maxsize=1 << 16)
-def _read(text: str, has_slot: bool) -> tuple[Kind, str]:
+def kind_of(text: str, has_slot: bool) -> tuple[Kind, str]:
     if len(text) > limits.LINE_LENGTH:
         return Kind.INSTRUCTION, text  # For the grammar to refuse.
+    if _POINTING.fullmatch(text) or re.fullmatch(r"```+\w*", text):
+        return Kind.PROSE, text
     if pointing := _POINTING.match(text):
         text = text[pointing.end() :]
     if emphasis := _EMPHASIS.match(text):
@@ -130,7 +135,7 @@ def _read(text: str, has_slot: bool) -> tuple[Kind, str]:
     head = _OPCODE.match(code)
     if head and re.match(rf" {_OPERAND}", rest := code[head.end() :]) and re.search(r"[%$@&]\w|&\"", rest):
         is_word = head["opcode"].istitle() and head["opcode"].isalpha() and len(head["opcode"]) > 3
-        return Kind.DOUBTFUL if is_word else Kind.INSTRUCTION, code
+        return Kind.DOUBTFUL if is_word or _NOTE.match(code) else Kind.INSTRUCTION, code
     if re.match(rf"(?:{_KEYWORD} )*[%$]\S+ =", code) and not _IR.match(code):
         return Kind.INSTRUCTION, code
     is_sentence = bool(re.match(rf"{_WORD}[,:]? {_WORD}(?: |$)", code)) and not _looks_like_opcode(code)
@@ -142,10 +147,10 @@ def _read(text: str, has_slot: bool) -> tuple[Kind, str]:
 def _label(text: str) -> str:
     """Without a remark. In a .mir body, code may follow on the same line."""
     label, colon, rest = " ".join(text.split()).partition(": ")
-    kind, code = _read(rest[:1000], False)
-    is_code = kind in CODE or (kind is Kind.DOUBTFUL and re.match(r"[A-Z](?![a-z]+(?: [a-z]|$))", code))
+    kind, code = kind_of(rest[:1000], False)
+    has_code = kind in CODE or (kind is Kind.DOUBTFUL and re.match(r"[A-Z](?![a-z]+(?: [a-z]|$))", code))
     is_name = kind is Kind.PROSE and re.fullmatch(r"[\w ]+( \([^()]*\))?:", rest)
-    return f"{label}{colon}{rest}" if is_code or is_name else f"{label}{colon.strip()}"
+    return f"{label}{colon}{rest}" if has_code or is_name else f"{label}{colon.strip()}"
 
 
 def _looks_like_opcode(code: str) -> bool:
@@ -157,110 +162,220 @@ def _looks_like_opcode(code: str) -> bool:
     return head[2] in barriers(None) or bool(re.search(r".[A-Z]|[A-Z]\w*[\d_]", head[2]))
 
 
+def is_code(line: str) -> bool:
+    """Whether a line, taken by itself, is most likely MIR."""
+    slot = SLOT_INDEX.match(line)
+    kind, code = kind_of(line[slot.end() if slot else 0 :].strip(), bool(slot))
+    if kind is not Kind.DOUBTFUL or _NOTE.match(code):
+        return kind in CODE
+    return _looks_like_opcode(code) and _parses(code)
+
+
 def _parses(text: str) -> bool:
     try:
-        syntax.parse_instruction(text.removesuffix("{"))
-    except syntax.Mistake:
+        if text.startswith("liveins"):
+            syntax.parse_live_ins(text)
+        elif text.startswith("successors"):
+            syntax.parse_successors(text)
+        elif not text.startswith(";"):
+            syntax.parse_instruction(text.removesuffix("{"))
+    except (syntax.Mistake, ValueError):
         return False
     return True
 
 
-def _rejoined(last: Line, line: Line, raw: Sequence[str], width: int) -> str | None:
+def _is_complete(code: str) -> bool:
+    return _parses(code) and not _UNFINISHED.search(code)
+
+
+def _stands_alone(text: str, target: str | None) -> bool:
+    """Whether a line is MIR by itself, and so is not the rest of the line above."""
+    kind, code = kind_of(text.strip(), False)
+    if kind in (Kind.LABEL, Kind.LIST, Kind.GAP) or code == "}" or SLOT_INDEX.match(text):
+        return True
+    head = syntax.OPCODE.match(code)
+    if re.match(ASSIGNMENT, code) or not head or not _parses(code):
+        return bool(re.match(ASSIGNMENT, code))
+    known = opcodes.is_opcode(head[2], target)
+    if known is None:
+        return _looks_like_opcode(code) or (code.istitle() and opcodes.stands_alone(head[2]))
+    return known or kind is Kind.INSTRUCTION
+
+
+def _terminal_width(raw: Sequence[str], target: str | None) -> int:
+    """0 unless a line of the greatest length cannot be read without the next one."""
+    for lengths in ([len(line) for line in raw], [len(line.expandtabs()) for line in raw]):
+        width = max(lengths)
+        for row in (row for row, length in enumerate(lengths[:-1]) if length == width):
+            if _is_broken(raw[row], raw[row + 1], target, is_usual_width=width in _TERMINAL_WIDTHS):
+                return width
+    return 0
+
+
+def _is_broken(above: str, rest: str, target: str | None, is_usual_width: bool) -> bool:
+    slot = SLOT_INDEX.match(above)
+    start = above[slot.end() if slot else 0 :].lstrip()
+    kind, code = kind_of(start.rstrip(), bool(slot))
+    if kind not in (*CODE, Kind.DOUBTFUL) or not rest.strip() or _stands_alone(rest, target):
+        return False
+    is_prose = kind_of(rest.strip(), False)[0] in (Kind.PROSE, Kind.BLANK)
+    if _is_complete(code) and (is_prose or not _MORE_OPERANDS.match(rest)):
+        return False
+    # At an unusual width it may be a mail program's work, unless the break is inside a word.
+    return is_usual_width or (_parses(start + rest) and not _parses(f"{start} {rest}"))
+
+
+def _rejoined(last: Line, line: Line, raw: Sequence[str], width: int, target: str | None) -> str | None:
     """The two as one line, if a terminal broke it at its edge or a mail program at a space."""
-    is_code = last.kind in (Kind.INSTRUCTION, Kind.LIST) or (
+    may_go_on = last.kind in (Kind.INSTRUCTION, Kind.LIST) or (
         last.kind is Kind.DOUBTFUL and _looks_like_opcode(last.text)
     )
-    if not is_code or line.kind in (Kind.LABEL, Kind.LIST, Kind.GAP):
-        return None
     above, rest = raw[line.row - 1], raw[line.row]
-    if not rest.strip() or not above.strip() or SLOT_INDEX.match(rest) or re.match(ASSIGNMENT, rest.strip()):
+    if not may_go_on or not rest.strip() or not above.strip() or line.kind in (*CODE, Kind.GAP):
         return None
     if not "".join(above.split()).endswith("".join(last.text.split())[-3:]):
         return None  # What runs on is the author's remark.
+    if SLOT_INDEX.match(rest) or re.match(ASSIGNMENT, rest.strip()):
+        return None
+    if _parses(last.text) and _stands_alone(rest, target):
+        return None
     is_at_edge = width in (len(above), len(above.expandtabs())) and not re.search(
         rf"{_WORD} {_WORD} {_WORD}:?$", rest
     )
-    if is_at_edge and not rest.startswith(("  ", "\t", "#")):
-        return last.text + " " * above.endswith(" ") + rest.rstrip()
+    if is_at_edge and not rest.startswith(("  ", "\t", "#", "```")):
+        return last.text + above[len(above.rstrip()) :][:1] + rest.rstrip()
     joined = _without_remark(f"{last.text} {rest.strip()}")[0]
     if last.kind is Kind.LIST:
         return joined if re.match(r"%bb\.|\$\w+(?:[,:]|$)", rest.strip()) else None
     follows = re.match(rf"::|[,=]|{_OPERAND}", rest.strip()) and line.kind is not Kind.PROSE
-    is_open = (
-        _UNFINISHED.search(last.text)
-        and line.kind is not Kind.INSTRUCTION
-        and not _looks_like_opcode(line.text)
-    )
+    is_open = _UNFINISHED.search(last.text) and not _looks_like_opcode(line.text)
     if ";" in last.text or not (follows or is_open or not _parses(last.text)):
         return None
     goes_on = _UNFINISHED.search(joined) or any(joined.count(a) > joined.count(b) for a, b in ("<>", "()"))
     return joined if goes_on or _parses(joined) else None
 
 
-def _terminal_width(raw: Sequence[str]) -> int:
-    """0 unless the lines were broken at one."""
-    for lengths in ([len(line) for line in raw], [len(line.expandtabs()) for line in raw]):
-        if max(lengths, default=0) in _TERMINAL_WIDTHS:
-            return max(lengths)
-    return 0
-
-
-def sifted(text: str, first_row: int = 0) -> list[Line]:
-    """The lines that are not blank. Rows count from `first_row`."""
+def sifted(text: str, target: str | None = None, *, is_all_code: bool = False) -> list[Line]:
+    """The lines that are not blank. `is_all_code` says that none is prose, and that none was broken."""
     if "/*" in text:
         text = _BLOCK_COMMENT.sub(lambda m: re.sub(r"[^\n]+", "", m[0]) or " " if m[1] else m[0], text)
     raw, is_old = text.split("\n"), old_dumps.is_old(text)
-    width = _terminal_width(raw)
+    width = 0 if is_all_code else _terminal_width(raw, target)
     lines: list[Line] = []
     for row, written in enumerate(raw):
         slot = SLOT_INDEX.match(written)
         content = written[slot.end() if slot else 0 :].strip()
-        kind, code = _read(old_dumps.modernized(content) if is_old else content, bool(slot))
+        kind, code = kind_of(old_dumps.modernized(content) if is_old else content, is_all_code or bool(slot))
         line = Line(row, kind, code, bool(slot) or written[:1].isspace())
-        if lines and kind is not Kind.INSTRUCTION and (joined := _rejoined(lines[-1], line, raw, width)):
-            lines[-1] = lines[-1]._replace(text=_read(joined, True)[1])
+        if lines and (joined := _rejoined(lines[-1], line, raw, width, target)):
+            lines[-1] = lines[-1]._replace(text=kind_of(joined, True)[1])
         elif kind is not Kind.BLANK:
             lines.append(line)
-    return [line._replace(row=line.row + first_row) for line in _decided(lines, raw)]
+    return _decided(lines, raw, target)
 
 
-def _decided(lines: list[Line], raw: Sequence[str]) -> list[Line]:
-    """A doubtful line is an instruction where it stands among others, and is indented as they are."""
+def _decided(lines: list[Line], raw: Sequence[str], target: str | None) -> list[Line]:
+    """Each doubtful line becomes an instruction, prose, or a stray line with a warning."""
     voters = [line for line in lines if line.kind is Kind.INSTRUCTION]
     voters = voters or [line for line in lines if line.kind is Kind.DOUBTFUL]
     indents = sum(line.is_indented for line in voters) * 2 >= len(voters)
+    longest = max(map(len, raw))
     above, in_block, in_bundle = Kind.BLANK, False, False
     for at, line in enumerate(lines):
+        remarked = re.match(r"([A-Z]\w+)(?: {2}|\t)", raw[line.row].strip())
+        if line.kind is Kind.PROSE and above in CODE and remarked and opcodes.is_opcode(remarked[1], target):
+            line = line._replace(kind=Kind.DOUBTFUL, text=remarked[1])
         if in_bundle and line.text == "}":
-            lines[at], in_bundle = line._replace(kind=Kind.INSTRUCTION), False
+            line, in_bundle = line._replace(kind=Kind.INSTRUCTION), False
         elif line.kind is Kind.DOUBTFUL:
-            leads = any(below.kind in (Kind.INSTRUCTION, Kind.GAP) for below in lines[at + 1 : at + 2])
-            is_opcode = _looks_like_opcode(line.text)
-            if (
-                above in CODE
-                and line.text.partition(" ")[0] in barriers(None)
-                and (line.is_indented or line.text[:3].isupper())
-            ):
-                fits = True
-            elif indents:
-                fits = line.is_indented and (above in CODE or (is_opcode and (in_block or leads)))
-            else:
-                has_register = re.search(r"^(?![a-z]+ ).*[%$]\w", line.text) and not _IR.match(line.text)
-                is_apart = above is Kind.INSTRUCTION and not raw[line.row - 1].strip()
-                touches = above in (*CODE, Kind.GAP) and not is_apart
-                fits = bool(is_opcode or has_register or line.text == "}") and (touches or leads)
-            kind = (
-                Kind.INSTRUCTION
-                if fits
-                else Kind.STRAY
-                if in_block and (is_opcode or re.search(ASSIGNMENT, line.text))
-                else Kind.PROSE
+            leads = any(
+                below.kind in (Kind.INSTRUCTION, Kind.GAP)
+                or (below.kind is Kind.DOUBTFUL and is_code(below.text))
+                for below in lines[at + 1 : at + 2]
             )
-            lines[at] = line._replace(kind=kind)
-        above = lines[at].kind
+            is_apart = above is Kind.INSTRUCTION and not raw[line.row - 1].strip()
+            place = _Place(above, is_apart, leads, in_block, indents)
+            line = _by_opcode(line, place, target) or _by_place(line, place)
+            if line.kind is Kind.PROSE and above in CODE and len(raw[line.row - 1]) == longest:
+                line = _at_edge(line, longest)
+        lines[at], above = line, line.kind
         in_bundle |= above is Kind.INSTRUCTION and bool(re.search(r" \{(?: *;|$)", line.text))
         in_block = above in CODE or (in_block and not line.text.startswith(("```", "~~~")))
     return lines
+
+
+def _at_edge(line: Line, width: int) -> Line:
+    """A lone word under the longest line may be a remark, or the end of a name. The line above reads without it."""
+    if width not in _TERMINAL_WIDTHS or line.is_indented or not re.fullmatch(r"[a-z\d_]+", line.text):
+        return line
+    return line._replace(kind=Kind.STRAY, warning="this was left out, but may be the end of the line above")
+
+
+class _Place(NamedTuple):
+    """Where a doubtful line stands."""
+
+    above: Kind
+    follows_blank: bool
+    leads_code: bool
+    in_block: bool
+    code_is_indented: bool
+
+    @property
+    def touches_code(self) -> bool:
+        return self.leads_code or (self.above in (*CODE, Kind.GAP) and not self.follows_blank)
+
+
+def _by_opcode(line: Line, place: _Place, target: str | None) -> Line | None:
+    """Decides a line that starts with a word, as far as what is known of opcodes can."""
+    head = syntax.OPCODE.match(line.text)
+    if not head or re.match(ASSIGNMENT, line.text) or not _parses(line.text):
+        return None
+    word, is_bare = head[2], head.end() == len(line.text)
+    is_aligned = line.is_indented == place.code_is_indented
+    is_near = place.touches_code or (is_aligned and (place.in_block or place.above is Kind.BLANK))
+    known = opcodes.is_opcode(word, target)
+    if known:
+        # `Return` or `B` may also be a heading, or start a sentence.
+        is_sentence = re.match(rf" {_WORD}(?: |$)", line.text[head.end() :]) and word.istitle()
+        return line._replace(kind=Kind.INSTRUCTION) if is_near and not is_sentence else None
+    fits = _by_place(line, place).kind is Kind.INSTRUCTION
+    if ";" in line.text or not (fits or (is_bare and is_near)):
+        return None
+    if not word.isalpha():
+        # No remark is spelled like `FOO_BAR`, so it is more likely from another version of LLVM.
+        is_foreign = fits and is_bare and known is False
+        warning = f"this was read, though {target} has no such opcode"
+        return line._replace(kind=Kind.INSTRUCTION, warning=warning) if is_foreign else None
+    if known is None and is_bare and not _NOTE.match(word) and opcodes.stands_alone(word):
+        return line._replace(kind=Kind.INSTRUCTION)
+    if not (fits or (place.touches_code and is_aligned)):
+        return None
+    has_operands = re.match(rf" {_OPERAND}", line.text[head.end() :])
+    if (known is False and not has_operands) or _NOTE.match(word):
+        whose = f" of {target}" if target else ""
+        warning = f"{word} is not an opcode{whose}, so this line was left out"
+        return line._replace(kind=Kind.STRAY, warning=warning)
+    if not is_bare:
+        return None
+    advice = f"mirlab has no facts about {target}" if target else "pass target= to be sure"
+    if fits:
+        return line._replace(kind=Kind.INSTRUCTION, warning=f"this word was read as an opcode ({advice})")
+    return line._replace(kind=Kind.STRAY, warning=f"this word was not read as an opcode ({advice})")
+
+
+def _by_place(line: Line, place: _Place) -> Line:
+    """It is an instruction where it stands among others, and is indented as they are."""
+    is_opcode = _looks_like_opcode(line.text)
+    if place.code_is_indented:
+        is_near = place.in_block or place.leads_code
+        fits = line.is_indented and (place.above in CODE or (is_opcode and is_near))
+    else:
+        has_register = re.search(r"^(?![a-z]+ ).*[%$]\w", line.text) and not _IR.match(line.text)
+        fits = bool(is_opcode or has_register or line.text == "}") and place.touches_code
+    if fits:
+        return line._replace(kind=Kind.INSTRUCTION)
+    is_stray = place.in_block and (is_opcode or re.search(ASSIGNMENT, line.text))
+    return line._replace(kind=Kind.STRAY if is_stray else Kind.PROSE)
 
 
 def is_annotated(body: str) -> bool:

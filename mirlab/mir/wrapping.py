@@ -18,9 +18,16 @@ _HEADING = r"(?:#\s*)?(?:\*\*\*\s+(?:IR\s+Dump|Bad\s+machine)|(?:End\s+m|M)achin
 _HEADINGS = re.compile(rf"^[ \t]*{_HEADING}.*".replace(r"\s", r"[ \t]"), re.M)
 _RESULT = rf"(?:{FLAG}\s+)*[%$][\w$.:-]++(?:\([^()]*\)|<[^<>]*>)*+"
 ASSIGNMENT = rf"(?:{_RESULT},\s*){{0,16}}{_RESULT}\s+=\s+(?:[a-z-]+\s+)*[a-z\d_]*[A-Z]"
+DIRECTIVE = re.compile(
+    r"(?P<comment>(?:;+|#|//)\s*)?(?P<prefix>[A-Za-z][\w-]*?)"
+    r"(?:-(?P<suffix>NEXT|SAME|EMPTY|NOT|DAG|LABEL|COUNT-\d+))?(?:\{LITERAL\})?:"
+)
+"""The start of a FileCheck line, or of a comment that looks like one."""
+_CHECK = r"(?:(?:;+|#|//) *[A-Z][A-Z\d_-]*|(?<![\w-])(?:CHECK|[A-Z][\w-]*-(?:NEXT|LABEL))):"
+_PATCH_MARK = re.compile(r"(?:^|(?<=\s))[-+]\s*$")
 _ANCHOR = re.compile(
     rf"(?P<margin>{_HEADING}|(?<!\w)(?:name:\s+\S+$|body:\s+\|))"
-    rf"|(?:\d+B\s+)?(?:(?<![%\w<])(?:bb\.|BB#)\d+[^:]*:|{ASSIGNMENT})"
+    rf"|{_CHECK}|(?:\d+B\s+)?(?:(?<![%\w<])(?:bb\.|BB#)\d+[^:]*:|{ASSIGNMENT})"
 )
 _VOTERS, _WIDEST_PREFIX = 400, 240
 
@@ -56,9 +63,13 @@ def _heading(found: re.Match[str]) -> str:
 def _common_prefix(text: str) -> re.Pattern[str] | None:
     """What stands before most of the lines that can only be MIR, with its numbers free to vary."""
     gaps: dict[str, list[tuple[bool, int]]] = defaultdict(list)
-    anchors = (_ANCHOR.search(line[:_WIDEST_PREFIX].rstrip()) for line in text.split("\n"))
-    for anchor in islice(filter(None, anchors), _VOTERS):
-        before = anchor.string[: anchor.start()]
+    found = (_ANCHOR.search(line[:_WIDEST_PREFIX].rstrip()) for line in text.split("\n"))
+    anchors = list(islice(filter(None, found), _VOTERS))
+    starts = [anchor.string[: anchor.start()] for anchor in anchors]
+    # The marks of a patch are no prefix, unless every line has the same one.
+    is_patch = len({mark and mark[0].strip() for mark in map(_PATCH_MARK.search, starts)}) > 1
+    for anchor, start in zip(anchors, starts, strict=True):
+        before = _PATCH_MARK.sub("", start) if is_patch else start
         # grep ends a line's number with `:` where it matched, and with `-` around that.
         parts = re.findall(r"\d+|\s+|.", before.strip())
         shape = "".join(
@@ -67,9 +78,9 @@ def _common_prefix(text: str) -> re.Pattern[str] | None:
         )
         gaps[shape].append((not anchor["margin"], len(before) - len(before.rstrip())))
     shape = max(gaps, key=lambda each: len(gaps[each]), default="")
-    # A test's CHECK lines are comments, and the removed lines of a patch are no prefix of the rest.
+    # Code in a comment is no prefix of the rest.
     if (not shape and min(gaps[shape], default=(True, 0))[0]) or (
-        "" in gaps and re.match(r";|\\#(?!\\d)|//|\[:-\]$|\\\+$", shape)
+        "" in gaps and re.match(r";|\\#(?!\\d)|//", shape)
     ):
         return None
     width = min(gaps[shape])[1]
