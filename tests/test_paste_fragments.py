@@ -282,7 +282,7 @@ def test_each_hunk_is_read_by_itself():
 
 def test_a_patch_that_edits_one_function_and_adds_another():
     old, new = (read(f"bb.0:\n{each}").to_mir() for each in (OLD, NEW))
-    added = old.replace("name: f", "name: g")
+    added = read("bb.0:\nNOOP\nRET 0").to_mir().replace("name: f", "name: g")
     module = mirlab.parse_mir(
         "".join(difflib.unified_diff(old.splitlines(True), (new + added).splitlines(True)))
     )
