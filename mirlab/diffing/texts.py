@@ -7,7 +7,7 @@ from dataclasses import replace
 from mirlab.diffing.result import Diff
 from mirlab.errors import MirlabError, warn
 from mirlab.mir import MachineFunction, Module, listed
-from mirlab.mir.filecheck import find_checks
+from mirlab.mir.paste.filecheck import find_checks
 from mirlab.mir.reader import parse_mir
 
 Side = MachineFunction | Module | str

@@ -12,7 +12,7 @@ from mirlab.errors import MirlabError, ParseError
 from mirlab.files import decode
 from mirlab.history import catalog
 from mirlab.history.index import Complaint, Entry, FunctionLog, Index, Span
-from mirlab.mir.pastes import UNNAMED, PasteReader
+from mirlab.mir.paste.reader import UNNAMED, PasteReader
 
 _WORDS = r"[^ ]*+(?: [^ ]*+)*?"
 """As `.*?` before a space, in fewer steps."""

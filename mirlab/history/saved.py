@@ -30,10 +30,10 @@ from mirlab.history.steps import UNKNOWN, StepBuilder, steps_between
 from mirlab.history.trace import Trace
 from mirlab.mir import MachineFunction
 from mirlab.mir.dump import DumpReader
-from mirlab.mir.pastes import PasteReader
+from mirlab.mir.paste.cleaning import Wrapping
+from mirlab.mir.paste.reader import PasteReader
+from mirlab.mir.paste.versions import Version, versions
 from mirlab.mir.reader import read_versions
-from mirlab.mir.versions import Version, versions
-from mirlab.mir.wrapping import Wrapping
 from mirlab.target.backends import target_in_titles
 
 _SAMPLE, _LONGEST_PASTE = 1 << 16, 1 << 24

@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 
 from mirlab import files, triples
 from mirlab.errors import MirlabError, ParseError
-from mirlab.mir import old_dialect
 from mirlab.mir.body import BodyReader
 from mirlab.mir.documents import Section, Source, outline, without_prose
-from mirlab.mir.filecheck import Checks, find_checks, read_checks
+from mirlab.mir.legacy import dialect as old_dialect
 from mirlab.mir.model import MachineFunction, Module, VirtualRegister
-from mirlab.mir.pastes import UNNAMED, PasteReader, read_paste
+from mirlab.mir.paste.classify import is_annotated
+from mirlab.mir.paste.cleaning import unwrapped
+from mirlab.mir.paste.filecheck import Checks, find_checks, read_checks
+from mirlab.mir.paste.reader import UNNAMED, PasteReader, read_paste
+from mirlab.mir.paste.versions import SIDES, Version, versions
 from mirlab.mir.printer import PROPERTY_KEYS, quoted
-from mirlab.mir.sifting import is_annotated
-from mirlab.mir.versions import SIDES, Version, versions
-from mirlab.mir.wrapping import unwrapped
 
 _BODY = re.compile(r"^body[ \t]*:|^[ \t]*body[ \t]*:[ \t]*\|", re.M)
 _HEAD = re.compile(r"^[ \t]*(?:name[ \t]*:[ \t]|--- *\||---\s*\n\w+[ \t]*:)", re.M)

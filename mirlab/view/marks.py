@@ -9,7 +9,7 @@ from math import log1p
 from mirlab.analysis.verify import verify
 from mirlab.history import Failure
 from mirlab.mir import MachineFunction
-from mirlab.mir.objections import position_of
+from mirlab.mir.paste.verifier_errors import position_of
 
 SIGNS = {"added": "+", "removed": "−", "modified": "~", "moved": "↕", "": " "}
 

@@ -8,11 +8,11 @@ from itertools import count
 from typing import NamedTuple
 
 from mirlab.errors import ParseError, warn
-from mirlab.mir import old_dialect
+from mirlab.mir.legacy import dialect as old_dialect
 from mirlab.mir.model import MachineFunction
-from mirlab.mir.pastes import UNNAMED, PasteReader
-from mirlab.mir.sifting import Kind, is_code, kind_of
-from mirlab.mir.wrapping import DIRECTIVE
+from mirlab.mir.paste.classify import Kind, is_code, kind_of
+from mirlab.mir.paste.cleaning import DIRECTIVE
+from mirlab.mir.paste.reader import UNNAMED, PasteReader
 
 _NOT_A_PREFIX = re.compile(r"RUN|NOTE|TODO|FIXME|XXX|COM|REQUIRES|UNSUPPORTED|XFAIL|.*[a-z].*")
 _NAME = re.compile(r"name: *@?(?:\{\{.*?\}\})? *(.*?)\s*$|# Machine code for function (.*?):.*")

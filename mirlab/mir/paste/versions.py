@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from mirlab.mir import syntax
 from mirlab.mir.fallthrough import barriers
-from mirlab.mir.filecheck import Checks, directives, exposed, find_checks
-from mirlab.mir.sifting import CODE, Kind, Line, is_code, sifted
-from mirlab.mir.wrapping import ASSIGNMENT
+from mirlab.mir.paste.classify import CODE, Kind, Line, is_code, sifted
+from mirlab.mir.paste.cleaning import ASSIGNMENT
+from mirlab.mir.paste.filecheck import Checks, directives, exposed, find_checks
 
 SIDES = ("before", "after")
 _HUNK = re.compile(r"\s*@@ -\d.*@@")

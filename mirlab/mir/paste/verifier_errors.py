@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from mirlab.mir import old_dumps, syntax
+from mirlab.mir import syntax
+from mirlab.mir.legacy import dumps as old_dumps
 from mirlab.mir.model import Instruction, MachineFunction
 from mirlab.mir.operands import Register
 

@@ -8,16 +8,16 @@ from dataclasses import replace
 from itertools import count
 
 from mirlab.errors import ParseError, warn
-from mirlab.mir import old_dialect
 from mirlab.mir.body import BodyReader
 from mirlab.mir.documents import Source
 from mirlab.mir.dump import TITLE, DumpReader
 from mirlab.mir.fallthrough import ends_flow, infer_successors
+from mirlab.mir.legacy import dialect as old_dialect
+from mirlab.mir.legacy.dumps import BUNDLED
 from mirlab.mir.model import UNLABELLED, Block, MachineFunction
-from mirlab.mir.objections import cited, objections
-from mirlab.mir.old_dumps import BUNDLED
 from mirlab.mir.operands import BlockRef
-from mirlab.mir.sifting import CODE, SLOT_INDEX, Kind, Line, sifted
+from mirlab.mir.paste.classify import CODE, SLOT_INDEX, Kind, Line, sifted
+from mirlab.mir.paste.verifier_errors import cited, objections
 
 _BOUNDARY = re.compile(
     r"^(?:# Machine code for function |(?:# )?\*\*\* IR Dump |(# End machine code.*))", re.M

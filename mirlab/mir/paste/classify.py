@@ -9,9 +9,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from mirlab import limits
-from mirlab.mir import old_dumps, opcodes, syntax
+from mirlab.mir import syntax
 from mirlab.mir.fallthrough import barriers
-from mirlab.mir.wrapping import ASSIGNMENT
+from mirlab.mir.legacy import dumps as old_dumps
+from mirlab.mir.paste import opcodes
+from mirlab.mir.paste.cleaning import ASSIGNMENT
 
 
 class Kind(Enum):

@@ -1,0 +1,1 @@
+"""MIR from before 2018, rewritten in today's syntax."""
