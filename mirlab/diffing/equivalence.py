@@ -32,7 +32,7 @@ _BLOCK = re.compile(r"%bb\.\d+")
 _DATA = re.compile(r"\s*(cp#\d+: .*)|\s*(%jump-table\.\d+:.*)")
 
 
-class Line(NamedTuple):
+class ComparedLine(NamedTuple):
     opcode: str
     template: str
     """The code, with each vreg and block left blank."""
@@ -57,7 +57,7 @@ def _accesses(instruction: Instruction) -> str:
 
 
 @lru_cache(maxsize=1 << 16)
-def _line(instruction: Instruction, ignore: Ignored) -> Line:
+def _line(instruction: Instruction, ignore: Ignored) -> ComparedLine:
     words, names, mask = [*sorted(instruction.flags) * ("flags" not in ignore), instruction.opcode], [], ""
     for operand in instruction.operands:
         if type(operand) is Register:
@@ -80,11 +80,11 @@ def _line(instruction: Instruction, ignore: Ignored) -> Line:
         else:
             words.append(str(operand))
     words += [_accesses(instruction), "{" * instruction.in_bundle]
-    return Line(instruction.opcode, " ".join(words), tuple(names), mask, _accesses(instruction))
+    return ComparedLine(instruction.opcode, " ".join(words), tuple(names), mask, _accesses(instruction))
 
 
 @memoized
-def _blocks(function: MachineFunction, ignore: Ignored) -> list[list[Line]]:
+def _blocks(function: MachineFunction, ignore: Ignored) -> list[list[ComparedLine]]:
     code = function.instructions
     return [
         [_line(code[p], ignore)._replace(position=p) for p in span if not code[p].is_debug]
@@ -92,13 +92,13 @@ def _blocks(function: MachineFunction, ignore: Ignored) -> list[list[Line]]:
     ]
 
 
-def lines(function: MachineFunction, ignore: Ignored) -> dict[int, Line]:
+def lines(function: MachineFunction, ignore: Ignored) -> dict[int, ComparedLine]:
     """By position, without debug instructions."""
     return {line.position: line for block in _blocks(function, ignore) for line in block}
 
 
 @memoized
-def data(function: MachineFunction, ignore: Ignored) -> list[Line]:
+def data(function: MachineFunction, ignore: Ignored) -> list[ComparedLine]:
     """The sizes of frame objects, jump tables and constants."""
     texts = [
         f"fi#{each.index}: size={each.size}, align={each.align}"
@@ -109,14 +109,17 @@ def data(function: MachineFunction, ignore: Ignored) -> list[Line]:
         with_splats(found[found.lastindex or 0]) for line in function.preamble if (found := _DATA.match(line))
     ]
     texts = [re.sub(r", align=\w+$", "", text) for text in texts] if "alignment" in ignore else texts
-    return [Line(t.partition(":")[0], _BLOCK.sub("%bb", t), tuple(_BLOCK.findall(t)), text=t) for t in texts]
+    return [
+        ComparedLine(t.partition(":")[0], _BLOCK.sub("%bb", t), tuple(_BLOCK.findall(t)), text=t)
+        for t in texts
+    ]
 
 
 @memoized
 def _signature(function: MachineFunction, ignore: Ignored) -> Hashable:
     numbers = {f"%bb.{block.number}": index for index, block in enumerate(function.blocks)}
 
-    def numbered(lines: list[Line]) -> Hashable:
+    def numbered(lines: list[ComparedLine]) -> Hashable:
         return tuple(
             [(x.template, x.mask, *[numbers.setdefault(n, len(numbers)) for n in x.names]) for x in lines]
         )
@@ -134,7 +137,7 @@ def same_code(a: MachineFunction, b: MachineFunction, ignore: Ignored = frozense
     return _signature(a, ignore) == _signature(b, ignore)
 
 
-def paired_lines(a: list[Line], b: list[Line]) -> list[Pair]:
+def paired_lines(a: list[ComparedLine], b: list[ComparedLine]) -> list[Pair]:
     """Like code first, then like opcodes, then whatever stands opposite."""
     pairs, whole = list[Pair](), (range(len(a)), range(len(b)))
     for key in (attrgetter("template"), attrgetter("opcode")):

@@ -30,7 +30,7 @@ from mirlab.history.steps import UNKNOWN, StepBuilder, steps_between
 from mirlab.history.trace import Trace
 from mirlab.mir import MachineFunction
 from mirlab.mir.dump import DumpReader
-from mirlab.mir.paste.cleaning import Wrapping
+from mirlab.mir.paste.cleaning import Cleaner
 from mirlab.mir.paste.reader import PasteReader
 from mirlab.mir.paste.versions import Version, versions
 from mirlab.mir.reader import read_versions
@@ -94,7 +94,7 @@ def _append(file: BinaryIO, data: bytes) -> None:
             data = data[file.write(data) :]
 
 
-def _unwrapped(stream: BinaryIO) -> BinaryIO:
+def _cleaned(stream: BinaryIO) -> BinaryIO:
     """The stream itself, unless the lines around its first machine code show that something was done to them."""
     sample, chunks = b"", iter(lambda: stream.read(_SAMPLE), b"")
     for chunk in islice(chunks, limits.INPUT_BYTES // _SAMPLE):
@@ -104,12 +104,12 @@ def _unwrapped(stream: BinaryIO) -> BinaryIO:
             break
     stream.seek(0)
     text = files.decode(sample).replace("\r\n", "\n")
-    wrapping = Wrapping(text.replace("\r", "\n"))
-    if text.startswith(log.FORMAT_MARK) or wrapping.removed(text.replace("\r", "\n")) == text:
+    cleaner = Cleaner(text.replace("\r", "\n"))
+    if text.startswith(log.FORMAT_MARK) or cleaner.clean(text.replace("\r", "\n")) == text:
         return stream
     with io.TextIOWrapper(stream, "utf-8-sig", "replace") as source, _copy() as plain:
         while part := source.read(1 << 20):
-            _append(plain, wrapping.removed(part + source.readline(limits.LINE_LENGTH)).encode())
+            _append(plain, cleaner.clean(part + source.readline(limits.LINE_LENGTH)).encode())
     return plain
 
 
@@ -118,7 +118,7 @@ class SavedTrace(Trace):
         self._path, self._reading = path, threading.Lock()
         self._inputs = () if isinstance(stream, io.BytesIO) else (path.absolute(),)
         weakref.finalize(self, stream.close)
-        self._stream = _unwrapped(stream)
+        self._stream = _cleaned(stream)
         weakref.finalize(self, self._stream.close)
         self._stamp = self._current_stamp()
         self._index = index = log.scan(self._stream, is_pasted=True)

@@ -17,7 +17,7 @@ from mirlab.mir.documents import Section, Source, outline, without_prose
 from mirlab.mir.legacy import dialect as old_dialect
 from mirlab.mir.model import MachineFunction, Module, VirtualRegister
 from mirlab.mir.paste.classify import is_annotated
-from mirlab.mir.paste.cleaning import unwrapped
+from mirlab.mir.paste.cleaning import cleaned
 from mirlab.mir.paste.filecheck import Checks, find_checks, read_checks
 from mirlab.mir.paste.reader import UNNAMED, PasteReader, read_paste
 from mirlab.mir.paste.versions import SIDES, Version, versions
@@ -70,7 +70,7 @@ def read_text(text: str, file: str, target: str | None) -> Module:
             is_whole = "\n..." in text or any(each.instructions for each in module.values())
             if is_whole or not find_checks(text.split("\n")):
                 return module
-    plain = unwrapped(text)
+    plain = cleaned(text)
     found = versions(plain, target)
     if found != [Version(plain)]:
         functions = _named(read_versions(found, file, target))

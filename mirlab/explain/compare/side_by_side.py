@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, replace
 
 from mirlab.diffing import Pair, equivalence, in_order, interleaved
-from mirlab.diffing.equivalence import Ignored, Line
+from mirlab.diffing.equivalence import ComparedLine, Ignored
 from mirlab.mir import MachineFunction
 
 _REGMASK = re.compile(r"<regmask [^>]*>")
@@ -54,7 +54,7 @@ class SideBySide:
         if any(row.differs for row in data):
             self.rows += [Row("frame and constants:", "frame and constants:", False, True), *data]
 
-    def _learn_names(self, pairs: list[tuple[Line | None, Line | None]]) -> None:
+    def _learn_names(self, pairs: list[tuple[ComparedLine | None, ComparedLine | None]]) -> None:
         taken = set(self.renamed.values())
         for exact in (True, False):
             for x, y in pairs:
@@ -64,7 +64,7 @@ class SideBySide:
                             self.renamed[old] = new
                             taken.add(new)
 
-    def _differ(self, x: Line | None, y: Line | None) -> bool:
+    def _differ(self, x: ComparedLine | None, y: ComparedLine | None) -> bool:
         if not x or not y or x.mask != y.mask:
             return True
         return x.template != y.template or tuple(map(self.renamed.get, x.names)) != y.names
@@ -86,10 +86,10 @@ class SideBySide:
         differs = any(remarks) or aligned[0] != aligned[1]
         return Row(f"{labels[0]}:{remarks[0]}", f"{labels[1]}:{remarks[1]}", differs, True)
 
-    def _row(self, x: Line | None, y: Line | None) -> Row:
+    def _row(self, x: ComparedLine | None, y: ComparedLine | None) -> Row:
         with_memory = x and y and x.opcode == y.opcode and x.accesses != y.accesses
 
-        def shown(function: MachineFunction, line: Line | None) -> str:
+        def shown(function: MachineFunction, line: ComparedLine | None) -> str:
             each = line and function.instructions[line.position]
             return replace(each, memory=each.memory * bool(with_memory), attachments=()).text if each else ""
 

@@ -26,13 +26,13 @@ class Kind(Enum):
     LIST = auto()
     """Successors, predecessors or live-ins."""
     INSTRUCTION = auto()
-    DOUBTFUL = auto()
+    AMBIGUOUS = auto()
     """Such as `RET` or `BEFORE`, which only its place can decide."""
-    STRAY = auto()
+    UNREAD = auto()
     """Like an instruction, but not read as one."""
 
 
-class Line(NamedTuple):
+class ClassifiedLine(NamedTuple):
     row: int
     kind: Kind
     text: str
@@ -130,27 +130,27 @@ def kind_of(text: str, has_slot: bool) -> tuple[Kind, str]:
     if has_slot or text.startswith(old_dumps.BUNDLED) or (re.match(ASSIGNMENT, code) and not is_sentence):
         return Kind.INSTRUCTION, code
     if is_sentence and _looks_like_opcode(code) and " " in code:
-        return Kind.DOUBTFUL, code
+        return Kind.AMBIGUOUS, code
     if _NOT_CODE.match(text) or is_sentence:
         is_cited = text.startswith("- instruction:") or is_sentence
-        return (Kind.STRAY if not is_cited and re.search(ASSIGNMENT, text[:400]) else Kind.PROSE), text
+        return (Kind.UNREAD if not is_cited and re.search(ASSIGNMENT, text[:400]) else Kind.PROSE), text
     head = _OPCODE.match(code)
     if head and re.match(rf" {_OPERAND}", rest := code[head.end() :]) and re.search(r"[%$@&]\w|&\"", rest):
         is_word = head["opcode"].istitle() and head["opcode"].isalpha() and len(head["opcode"]) > 3
-        return Kind.DOUBTFUL if is_word or _NOTE.match(code) else Kind.INSTRUCTION, code
+        return Kind.AMBIGUOUS if is_word or _NOTE.match(code) else Kind.INSTRUCTION, code
     if re.match(rf"(?:{_KEYWORD} )*[%$]\S+ =", code) and not _IR.match(code):
         return Kind.INSTRUCTION, code
     is_sentence = bool(re.match(rf"{_WORD}[,:]? {_WORD}(?: |$)", code)) and not _looks_like_opcode(code)
     if is_sentence:
-        return Kind.STRAY if re.match(rf"\S+ {ASSIGNMENT}", code) else Kind.PROSE, code
-    return Kind.DOUBTFUL, code
+        return Kind.UNREAD if re.match(rf"\S+ {ASSIGNMENT}", code) else Kind.PROSE, code
+    return Kind.AMBIGUOUS, code
 
 
 def _label(text: str) -> str:
     """Without a remark. In a .mir body, code may follow on the same line."""
     label, colon, rest = " ".join(text.split()).partition(": ")
     kind, code = kind_of(rest[:1000], False)
-    has_code = kind in CODE or (kind is Kind.DOUBTFUL and re.match(r"[A-Z](?![a-z]+(?: [a-z]|$))", code))
+    has_code = kind in CODE or (kind is Kind.AMBIGUOUS and re.match(r"[A-Z](?![a-z]+(?: [a-z]|$))", code))
     is_name = kind is Kind.PROSE and re.fullmatch(r"[\w ]+( \([^()]*\))?:", rest)
     return f"{label}{colon}{rest}" if has_code or is_name else f"{label}{colon.strip()}"
 
@@ -168,7 +168,7 @@ def is_code(line: str) -> bool:
     """Whether a line, taken by itself, is most likely MIR."""
     slot = SLOT_INDEX.match(line)
     kind, code = kind_of(line[slot.end() if slot else 0 :].strip(), bool(slot))
-    if kind is not Kind.DOUBTFUL or _NOTE.match(code):
+    if kind is not Kind.AMBIGUOUS or _NOTE.match(code):
         return kind in CODE
     return _looks_like_opcode(code) and _parses(code)
 
@@ -218,7 +218,7 @@ def _is_broken(above: str, rest: str, target: str | None, is_usual_width: bool) 
     slot = SLOT_INDEX.match(above)
     start = above[slot.end() if slot else 0 :].lstrip()
     kind, code = kind_of(start.rstrip(), bool(slot))
-    if kind not in (*CODE, Kind.DOUBTFUL) or not rest.strip() or _stands_alone(rest, target):
+    if kind not in (*CODE, Kind.AMBIGUOUS) or not rest.strip() or _stands_alone(rest, target):
         return False
     is_prose = kind_of(rest.strip(), False)[0] in (Kind.PROSE, Kind.BLANK)
     if _is_complete(code) and (is_prose or not _MORE_OPERANDS.match(rest)):
@@ -227,10 +227,12 @@ def _is_broken(above: str, rest: str, target: str | None, is_usual_width: bool) 
     return is_usual_width or (_parses(start + rest) and not _parses(f"{start} {rest}"))
 
 
-def _rejoined(last: Line, line: Line, raw: Sequence[str], width: int, target: str | None) -> str | None:
+def _rejoined(
+    last: ClassifiedLine, line: ClassifiedLine, raw: Sequence[str], width: int, target: str | None
+) -> str | None:
     """The two as one line, if a terminal broke it at its edge or a mail program at a space."""
     may_go_on = last.kind in (Kind.INSTRUCTION, Kind.LIST) or (
-        last.kind is Kind.DOUBTFUL and _looks_like_opcode(last.text)
+        last.kind is Kind.AMBIGUOUS and _looks_like_opcode(last.text)
     )
     above, rest = raw[line.row - 1], raw[line.row]
     if not may_go_on or not rest.strip() or not above.strip() or line.kind in (*CODE, Kind.GAP):
@@ -257,18 +259,20 @@ def _rejoined(last: Line, line: Line, raw: Sequence[str], width: int, target: st
     return joined if goes_on or _parses(joined) else None
 
 
-def sifted(text: str, target: str | None = None, *, is_all_code: bool = False) -> list[Line]:
+def classify_lines(
+    text: str, target: str | None = None, *, is_all_code: bool = False
+) -> list[ClassifiedLine]:
     """The lines that are not blank. `is_all_code` says that none is prose, and that none was broken."""
     if "/*" in text:
         text = _BLOCK_COMMENT.sub(lambda m: re.sub(r"[^\n]+", "", m[0]) or " " if m[1] else m[0], text)
     raw, is_old = text.split("\n"), old_dumps.is_old(text)
     width = 0 if is_all_code else _terminal_width(raw, target)
-    lines: list[Line] = []
+    lines: list[ClassifiedLine] = []
     for row, written in enumerate(raw):
         slot = SLOT_INDEX.match(written)
         content = written[slot.end() if slot else 0 :].strip()
         kind, code = kind_of(old_dumps.modernized(content) if is_old else content, is_all_code or bool(slot))
-        line = Line(row, kind, code, bool(slot) or written[:1].isspace())
+        line = ClassifiedLine(row, kind, code, bool(slot) or written[:1].isspace())
         if lines and (joined := _rejoined(lines[-1], line, raw, width, target)):
             lines[-1] = lines[-1]._replace(text=kind_of(joined, True)[1])
         elif kind is not Kind.BLANK:
@@ -276,23 +280,23 @@ def sifted(text: str, target: str | None = None, *, is_all_code: bool = False) -
     return _decided(lines, raw, target)
 
 
-def _decided(lines: list[Line], raw: Sequence[str], target: str | None) -> list[Line]:
-    """Each doubtful line becomes an instruction, prose, or a stray line with a warning."""
-    voters = [line for line in lines if line.kind is Kind.INSTRUCTION]
-    voters = voters or [line for line in lines if line.kind is Kind.DOUBTFUL]
-    indents = sum(line.is_indented for line in voters) * 2 >= len(voters)
+def _decided(lines: list[ClassifiedLine], raw: Sequence[str], target: str | None) -> list[ClassifiedLine]:
+    """Each ambiguous line becomes an instruction, prose, or an unread line with a warning."""
+    sample = [line for line in lines if line.kind is Kind.INSTRUCTION]
+    sample = sample or [line for line in lines if line.kind is Kind.AMBIGUOUS]
+    indents = sum(line.is_indented for line in sample) * 2 >= len(sample)
     longest = max(map(len, raw))
     above, in_block, in_bundle = Kind.BLANK, False, False
     for at, line in enumerate(lines):
         remarked = re.match(r"([A-Z]\w+)(?: {2}|\t)", raw[line.row].strip())
         if line.kind is Kind.PROSE and above in CODE and remarked and opcodes.is_opcode(remarked[1], target):
-            line = line._replace(kind=Kind.DOUBTFUL, text=remarked[1])
+            line = line._replace(kind=Kind.AMBIGUOUS, text=remarked[1])
         if in_bundle and line.text == "}":
             line, in_bundle = line._replace(kind=Kind.INSTRUCTION), False
-        elif line.kind is Kind.DOUBTFUL:
+        elif line.kind is Kind.AMBIGUOUS:
             leads = any(
                 below.kind in (Kind.INSTRUCTION, Kind.GAP)
-                or (below.kind is Kind.DOUBTFUL and is_code(below.text))
+                or (below.kind is Kind.AMBIGUOUS and is_code(below.text))
                 for below in lines[at + 1 : at + 2]
             )
             is_apart = above is Kind.INSTRUCTION and not raw[line.row - 1].strip()
@@ -306,15 +310,15 @@ def _decided(lines: list[Line], raw: Sequence[str], target: str | None) -> list[
     return lines
 
 
-def _at_edge(line: Line, width: int) -> Line:
+def _at_edge(line: ClassifiedLine, width: int) -> ClassifiedLine:
     """A lone word under the longest line may be a remark, or the end of a name. The line above reads without it."""
     if width not in _TERMINAL_WIDTHS or line.is_indented or not re.fullmatch(r"[a-z\d_]+", line.text):
         return line
-    return line._replace(kind=Kind.STRAY, warning="this was left out, but may be the end of the line above")
+    return line._replace(kind=Kind.UNREAD, warning="this was left out, but may be the end of the line above")
 
 
 class _Place(NamedTuple):
-    """Where a doubtful line stands."""
+    """Where an ambiguous line stands."""
 
     above: Kind
     follows_blank: bool
@@ -327,7 +331,7 @@ class _Place(NamedTuple):
         return self.leads_code or (self.above in (*CODE, Kind.GAP) and not self.follows_blank)
 
 
-def _by_opcode(line: Line, place: _Place, target: str | None) -> Line | None:
+def _by_opcode(line: ClassifiedLine, place: _Place, target: str | None) -> ClassifiedLine | None:
     """Decides a line that starts with a word, as far as what is known of opcodes can."""
     head = syntax.OPCODE.match(line.text)
     if not head or re.match(ASSIGNMENT, line.text) or not _parses(line.text):
@@ -356,16 +360,16 @@ def _by_opcode(line: Line, place: _Place, target: str | None) -> Line | None:
     if (known is False and not has_operands) or _NOTE.match(word):
         whose = f" of {target}" if target else ""
         warning = f"{word} is not an opcode{whose}, so this line was left out"
-        return line._replace(kind=Kind.STRAY, warning=warning)
+        return line._replace(kind=Kind.UNREAD, warning=warning)
     if not is_bare:
         return None
     advice = f"mirlab has no facts about {target}" if target else "pass target= to be sure"
     if fits:
         return line._replace(kind=Kind.INSTRUCTION, warning=f"this word was read as an opcode ({advice})")
-    return line._replace(kind=Kind.STRAY, warning=f"this word was not read as an opcode ({advice})")
+    return line._replace(kind=Kind.UNREAD, warning=f"this word was not read as an opcode ({advice})")
 
 
-def _by_place(line: Line, place: _Place) -> Line:
+def _by_place(line: ClassifiedLine, place: _Place) -> ClassifiedLine:
     """It is an instruction where it stands among others, and is indented as they are."""
     is_opcode = _looks_like_opcode(line.text)
     if place.code_is_indented:
@@ -376,8 +380,8 @@ def _by_place(line: Line, place: _Place) -> Line:
         fits = bool(is_opcode or has_register or line.text == "}") and place.touches_code
     if fits:
         return line._replace(kind=Kind.INSTRUCTION)
-    is_stray = place.in_block and (is_opcode or re.search(ASSIGNMENT, line.text))
-    return line._replace(kind=Kind.STRAY if is_stray else Kind.PROSE)
+    is_unread = place.in_block and (is_opcode or re.search(ASSIGNMENT, line.text))
+    return line._replace(kind=Kind.UNREAD if is_unread else Kind.PROSE)
 
 
 def is_annotated(body: str) -> bool:

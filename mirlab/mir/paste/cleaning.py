@@ -29,10 +29,10 @@ _ANCHOR = re.compile(
     rf"(?P<margin>{_HEADING}|(?<!\w)(?:name:\s+\S+$|body:\s+\|))"
     rf"|{_CHECK}|(?:\d+B\s+)?(?:(?<![%\w<])(?:bb\.|BB#)\d+[^:]*:|{ASSIGNMENT})"
 )
-_VOTERS, _WIDEST_PREFIX = 400, 240
+_SAMPLED_LINES, _WIDEST_PREFIX = 400, 240
 
 
-class Wrapping:
+class Cleaner:
     """Learnt from a sample of the text."""
 
     def __init__(self, sample: str) -> None:
@@ -46,7 +46,7 @@ class Wrapping:
         text = html.unescape(text) if self._is_html else text
         return text if text.isascii() else text.translate(_LOOK_ALIKES)
 
-    def removed(self, text: str) -> str:
+    def clean(self, text: str) -> str:
         text = self._plain(text)
         return _HEADINGS.sub(_heading, self._prefix.sub("", text) if self._prefix else text)
 
@@ -64,7 +64,7 @@ def _common_prefix(text: str) -> re.Pattern[str] | None:
     """What stands before most of the lines that can only be MIR, with its numbers free to vary."""
     gaps: dict[str, list[tuple[bool, int]]] = defaultdict(list)
     found = (_ANCHOR.search(line[:_WIDEST_PREFIX].rstrip()) for line in text.split("\n"))
-    anchors = list(islice(filter(None, found), _VOTERS))
+    anchors = list(islice(filter(None, found), _SAMPLED_LINES))
     starts = [anchor.string[: anchor.start()] for anchor in anchors]
     # The marks of a patch are no prefix, unless every line has the same one.
     is_patch = len({mark and mark[0].strip() for mark in map(_PATCH_MARK.search, starts)}) > 1
@@ -89,5 +89,5 @@ def _common_prefix(text: str) -> re.Pattern[str] | None:
     return re.compile(f"^{start}{gap}", re.M) if start or gap else None
 
 
-def unwrapped(text: str) -> str:
-    return Wrapping(text).removed(text)
+def cleaned(text: str) -> str:
+    return Cleaner(text).clean(text)

@@ -127,7 +127,7 @@ def _expects_code(text: str) -> bool:
     return is_code(_Variables().replaced(text))
 
 
-def exposed(lines: list[str]) -> list[str]:
+def as_code(lines: list[str]) -> list[str]:
     """With the code that each directive expects in its place."""
     texts = {each.row: _Variables().replaced(each.text) for each in directives(lines)}
     return [

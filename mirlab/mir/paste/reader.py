@@ -16,8 +16,8 @@ from mirlab.mir.legacy import dialect as old_dialect
 from mirlab.mir.legacy.dumps import BUNDLED
 from mirlab.mir.model import UNLABELLED, Block, MachineFunction
 from mirlab.mir.operands import BlockRef
-from mirlab.mir.paste.classify import CODE, SLOT_INDEX, Kind, Line, sifted
-from mirlab.mir.paste.verifier_errors import cited, objections
+from mirlab.mir.paste.classify import CODE, SLOT_INDEX, ClassifiedLine, Kind, classify_lines
+from mirlab.mir.paste.verifier_errors import quoted_code, verifier_errors
 
 _BOUNDARY = re.compile(
     r"^(?:# Machine code for function |(?:# )?\*\*\* IR Dump |(# End machine code.*))", re.M
@@ -40,11 +40,11 @@ class PasteReader(DumpReader):
 
     def read(self, text: str, first_line: int = 1) -> MachineFunction:
         raw = text.split("\n")
-        lines = sifted(text, self.target, is_all_code=self._is_all_code)
+        lines = classify_lines(text, self.target, is_all_code=self._is_all_code)
         if not any(line.kind in CODE for line in lines):
-            lines = sifted(cited(text), self.target) or lines
+            lines = classify_lines(quoted_code(text), self.target) or lines
         for line in lines:
-            if line.warning or line.kind is Kind.STRAY:
+            if line.warning or line.kind is Kind.UNREAD:
                 warn(f"{self.file}:{first_line + line.row}: {line.warning or _NOT_READ}: {line.text[:120]}")
         title = raw[0] if raw[0].startswith("# Machine") else None
         if title and not TITLE.match(title) and (unremarked := _TITLE_START.match(title)):
@@ -72,7 +72,7 @@ class PasteReader(DumpReader):
             function = replace(
                 function, name=named[1] if named else self._name, properties=frozenset({"TracksLiveness"})
             )
-        return _placed(function, lines, has_start=bool(title), has_end=bool(end) or not is_dump)
+        return _with_surroundings(function, lines, has_start=bool(title), has_end=bool(end) or not is_dump)
 
     def _dump(self, ordered: list[tuple[int, str]], title: str | None) -> MachineFunction:
         texts = [text for _, text in ordered]
@@ -93,7 +93,7 @@ class PasteReader(DumpReader):
         return MachineFunction(UNNAMED, blocks, target=self.target)
 
 
-def _in_order(lines: list[Line], title: str | None) -> list[tuple[int, str]]:
+def _in_order(lines: list[ClassifiedLine], title: str | None) -> list[tuple[int, str]]:
     """Each line as llc would print it, with the row that it came from. The first stands for the title."""
     ordered, in_block, in_old_bundle = [(0, title or "#")], False, False
     for line in lines:
@@ -113,7 +113,9 @@ def _in_order(lines: list[Line], title: str | None) -> list[tuple[int, str]]:
     return ordered
 
 
-def _placed(function: MachineFunction, lines: list[Line], has_start: bool, has_end: bool) -> MachineFunction:
+def _with_surroundings(
+    function: MachineFunction, lines: list[ClassifiedLine], has_start: bool, has_end: bool
+) -> MachineFunction:
     """With what the text shows of the rest of the function."""
     blocks = list(function.blocks)
     if not blocks:
@@ -144,7 +146,7 @@ def _placed(function: MachineFunction, lines: list[Line], has_start: bool, has_e
     return replace(function, blocks=tuple(blocks), is_fragment=is_fragment, missing=stubs)
 
 
-def _interrupted(blocks: list[Block], lines: list[Line]) -> Iterator[int]:
+def _interrupted(blocks: list[Block], lines: list[ClassifiedLine]) -> Iterator[int]:
     """The blocks that are not known to run on into the next, since a gap may hide a branch or another block."""
     at, has_gap, ends_in_gap = 0 if blocks[0].name == UNLABELLED else -1, False, False
     for line in lines:
@@ -159,7 +161,7 @@ def _interrupted(blocks: list[Block], lines: list[Line]) -> Iterator[int]:
             has_gap |= ends_in_gap
 
 
-def _predecessors(blocks: list[Block], lines: list[Line]) -> Iterator[tuple[int, int]]:
+def _predecessors(blocks: list[Block], lines: list[ClassifiedLine]) -> Iterator[tuple[int, int]]:
     """Each block with a predecessor that its comment or one of its phis names."""
     here = blocks[0].number
     for line in lines:
@@ -172,7 +174,7 @@ def _predecessors(blocks: list[Block], lines: list[Line]) -> Iterator[tuple[int,
             yield from ((block.number, o.number) for o in phi.operands if type(o) is BlockRef)
 
 
-def _stretches(text: str) -> Iterator[tuple[int, str]]:
+def _cut_at_dumps(text: str) -> Iterator[tuple[int, str]]:
     """The text cut at each first and last line of a dump, with the number of the line that each part starts on."""
     start, line = 0, 1
     for cut in [
@@ -186,10 +188,12 @@ def _stretches(text: str) -> Iterator[tuple[int, str]]:
 def read_paste(text: str, file: str, target: str | None) -> Iterator[MachineFunction]:
     """Each function in turn. The same one may come several times."""
     has_dumps = "# Machine code for function " in text or "# End machine code" in text
-    for line, part in _stretches(text):
+    for line, part in _cut_at_dumps(text):
         is_dump = part.startswith("# Machine code") or _END.search(part)
         if has_dumps and not is_dump:
-            if stray := next((each for each in sifted(part, target) if each.kind is Kind.INSTRUCTION), None):
-                warn(f"{file}:{line + stray.row}: this instruction is in no function, so it was left out")
+            if outside := next(
+                (each for each in classify_lines(part, target) if each.kind is Kind.INSTRUCTION), None
+            ):
+                warn(f"{file}:{line + outside.row}: this instruction is in no function, so it was left out")
         elif (function := PasteReader(file, target).read(part, line)).blocks or is_dump:
-            yield replace(function, objections=objections(text, function))
+            yield replace(function, objections=verifier_errors(text, function))

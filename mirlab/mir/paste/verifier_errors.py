@@ -15,7 +15,7 @@ _REPORT = re.compile(
 )
 
 
-def _gist(instruction: Instruction) -> list[object]:
+def _essentials(instruction: Instruction) -> list[object]:
     """A message prints classes and flags in its own way."""
     return [instruction.opcode, *(o.spelling if type(o) is Register else o for o in instruction.operands)]
 
@@ -28,14 +28,18 @@ def position_of(quoted: str, function: MachineFunction, block: int | None = None
         wanted = syntax.parse_instruction(text.removesuffix(" {"))
     except syntax.Mistake:
         return None
-    gist = _gist(wanted)
-    fits = [p for p, i in enumerate(function.instructions) if i.opcode == wanted.opcode and _gist(i) == gist]
+    essentials = _essentials(wanted)
+    fits = [
+        p
+        for p, i in enumerate(function.instructions)
+        if i.opcode == wanted.opcode and _essentials(i) == essentials
+    ]
     if len(fits) > 1:
         fits = [p for p in fits if function.block_at(p).number == block]
     return fits[0] if len(fits) == 1 else None
 
 
-def objections(text: str, function: MachineFunction) -> tuple[tuple[int | None, str], ...]:
+def verifier_errors(text: str, function: MachineFunction) -> tuple[tuple[int | None, str], ...]:
     found = [
         (position_of(quoted, function, int(block or -1)), message)
         for message, name, block, quoted in _REPORT.findall(text)
@@ -44,7 +48,7 @@ def objections(text: str, function: MachineFunction) -> tuple[tuple[int | None, 
     return tuple(dict.fromkeys(found))
 
 
-def cited(text: str) -> str:
+def quoted_code(text: str) -> str:
     """Of reports that come without their dump, the blocks and instructions that they quote, each on its own line."""
     lines, seen = [""] * (text.count("\n") + 1), set()
     for report in _REPORT.finditer(text):

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from mirlab.mir import syntax
 from mirlab.mir.fallthrough import barriers
-from mirlab.mir.paste.classify import CODE, Kind, Line, is_code, sifted
+from mirlab.mir.paste.classify import CODE, ClassifiedLine, Kind, classify_lines, is_code
 from mirlab.mir.paste.cleaning import ASSIGNMENT
-from mirlab.mir.paste.filecheck import Checks, directives, exposed, find_checks
+from mirlab.mir.paste.filecheck import Checks, as_code, directives, find_checks
 
 SIDES = ("before", "after")
 _HUNK = re.compile(r"\s*@@ -\d.*@@")
@@ -57,7 +57,7 @@ def _checks_alone(lines: list[str], target: str | None) -> list[Checks]:
     """Beside instructions, CHECK lines are comments. A test's first label and live-ins may stand above them."""
     if not (checks := find_checks(lines)):
         return []
-    kinds = {line.kind for line in sifted(_without_directives(lines), target)}
+    kinds = {line.kind for line in classify_lines(_without_directives(lines), target)}
     is_sure = any(each.suffix or each.prefix == "CHECK" for each in directives(lines))
     return [] if Kind.INSTRUCTION in kinds or (Kind.LABEL in kinds and not is_sure) else checks
 
@@ -154,18 +154,23 @@ def _under_headings(lines: list[str]) -> list[Version]:
     return []
 
 
-def _subject(line: Line) -> str:
+def _subject(line: ClassifiedLine) -> str:
     """What an instruction defines, or else its opcode."""
     found = re.search(r"[%$][\w-]+", line.text) if re.match(ASSIGNMENT, line.text) else None
     head = syntax.OPCODE.match(line.text)
     return found[0] if found else head[2] if head else line.text
 
 
-def _label(line: Line) -> str | None:
+def _label(line: ClassifiedLine) -> str | None:
     return re.split(r"[.:\s]", line.text)[1] if line.kind is Kind.LABEL else None
 
 
-def _starts_again(earlier: list[Line], between: list[Line], later: list[Line], target: str | None) -> bool:
+def _starts_again(
+    earlier: list[ClassifiedLine],
+    between: list[ClassifiedLine],
+    later: list[ClassifiedLine],
+    target: str | None,
+) -> bool:
     """Whether the later code is another version of the earlier code, rather than more of it."""
     old, new = (set(filter(None, map(_label, part))) for part in (earlier, later))
     was, now = ([_subject(n) for n in part if n.kind is Kind.INSTRUCTION] for part in (earlier, later))
@@ -190,9 +195,9 @@ def _repeated(lines: list[str], target: str | None) -> list[Version]:
     text = "\n".join(lines)
     if _TITLE.search(text) or re.search(r"^\s*body *:", text, re.M):
         return []
-    runs: list[tuple[list[Line], list[Line]]] = [([], [])]
-    for line in sifted("\n".join(exposed(lines)) if _checks_alone(lines, target) else text, target):
-        is_prose = line.kind in (Kind.PROSE, Kind.STRAY)
+    runs: list[tuple[list[ClassifiedLine], list[ClassifiedLine]]] = [([], [])]
+    for line in classify_lines("\n".join(as_code(lines)) if _checks_alone(lines, target) else text, target):
+        is_prose = line.kind in (Kind.PROSE, Kind.UNREAD)
         first = runs[0][1][0] if runs[0][1] else None
         # Several prefixes or functions in CHECK lines each have a first label of their own.
         is_first_label = first and _label(line) and _label(line) == _label(first) and is_code(lines[line.row])
