@@ -13,7 +13,7 @@ from mirlab.diffing.blocks import References
 from mirlab.diffing.forms import LIVENESS_FLAGS, differs_only_in_liveness, form, is_aside, same_details
 from mirlab.diffing.sequences import Pair, in_order
 from mirlab.mir import Block, Instruction, MachineFunction
-from mirlab.mir.model import UNLABELLED
+from mirlab.mir.code import UNLABELLED
 
 # The ways a pair of instructions can differ, as bits.
 CODE, LIVENESS, MEMORY, DEBUG, MOVED = 1, 2, 4, 8, 16

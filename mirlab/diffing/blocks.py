@@ -10,7 +10,7 @@ from mirlab.diffing import weights
 from mirlab.diffing.forms import form
 from mirlab.diffing.sequences import grouped
 from mirlab.mir import Block, MachineFunction
-from mirlab.mir.model import UNLABELLED
+from mirlab.mir.code import UNLABELLED
 
 
 class References:

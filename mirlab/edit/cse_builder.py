@@ -11,7 +11,7 @@ from mirlab.edit.handles import EditableInstruction
 from mirlab.errors import MirlabError, suggest
 from mirlab.history import Step
 from mirlab.mir import MachineFunction, Operand, Register
-from mirlab.mir.printer import result_count
+from mirlab.mir.code import result_count
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,6 +1,7 @@
 """The model of MIR, one reader for files and dumps, and the printer."""
 
-from mirlab.mir.model import Block, Instruction, MachineFunction, Module, VirtualRegister, counted, listed
+from mirlab.mir.code import Block, Instruction, VirtualRegister, counted
+from mirlab.mir.model import MachineFunction, Module, listed
 from mirlab.mir.operands import (
     NO_REGISTER,
     BlockRef,

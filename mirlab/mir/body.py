@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from mirlab.mir import syntax
+from mirlab.mir.code import Block, Instruction, VirtualRegister
 from mirlab.mir.documents import Source
 from mirlab.mir.fallthrough import infer_successors
-from mirlab.mir.model import Block, Instruction, VirtualRegister
 from mirlab.mir.operands import BlockRef
 
 _COMMENT = re.compile(rf"{syntax.OPAQUE}|;[^\n]*|/\*.*?(?:\*/|\Z)", re.S)

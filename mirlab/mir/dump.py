@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from mirlab import collector
 from mirlab.errors import ParseError
 from mirlab.mir import printed, syntax
-from mirlab.mir.model import Block, Instruction, MachineFunction
+from mirlab.mir.code import Block, Instruction
+from mirlab.mir.model import MachineFunction
 
 TITLE = re.compile(r"# Machine code for function (.*?):((?: \w+,?)*)\s*$")
 _SLOT_INDEX = re.compile(r"\n(?:\d+B\t|\t(?=  ))")

@@ -8,7 +8,7 @@ from functools import cache
 
 from mirlab import triples
 from mirlab.files import shipped
-from mirlab.mir.model import Instruction
+from mirlab.mir.code import Instruction
 from mirlab.mir.operands import BlockRef
 
 

@@ -1,4 +1,4 @@
-"""Instructions, blocks, functions and modules. All are immutable."""
+"""Functions and modules. Both are immutable."""
 
 from __future__ import annotations
 
@@ -7,131 +7,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, chain
 from types import MappingProxyType
-from typing import Any
 
 from mirlab.errors import NotFoundError, suggest
 from mirlab.mir import printer
+from mirlab.mir.code import Block, Instruction, VirtualRegister, counted
 from mirlab.mir.frame import FrameObject, read_frame
-from mirlab.mir.operands import MemoryOperand, Operand, Register
-
-UNLABELLED = "unlabelled"
-"""The name of the block that holds a fragment's instructions ahead of any label."""
-
-
-@dataclass(frozen=True, slots=True, repr=False)
-class Instruction:
-    """One machine instruction. `str()` gives its MIR."""
-
-    opcode: str
-    operands: tuple[Operand, ...] = ()
-    """In LLVM's order: results first."""
-    flags: tuple[str, ...] = ()
-    memory: tuple[MemoryOperand, ...] = ()
-    attachments: tuple[str, ...] = ()
-    """What follows the operands, such as `debug-location !17`."""
-    in_bundle: bool = False
-    """Bundled with the instruction before it."""
-    location: str | None = field(default=None, compare=False)
-    """`file:line:column`, where a dump gives it."""
-    address: int | None = field(default=None, compare=False)
-    """Where llc held the instruction in memory, if it said."""
-    text: str = field(init=False, compare=False)
-    registers: tuple[Register, ...] = field(init=False, compare=False)
-    _form: Any = field(default=None, init=False, compare=False)
-    """Where the diff keeps its view of the instruction."""
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "text", printer.instruction(self))
-        object.__setattr__(self, "registers", tuple([o for o in self.operands if type(o) is Register]))
-
-    @property
-    def defs(self) -> tuple[Register, ...]:
-        """The registers that it writes, implicit ones included."""
-        return tuple([r for r in self.registers if r.is_def])
-
-    @property
-    def uses(self) -> tuple[Register, ...]:
-        """The registers that are its inputs, implicit ones included."""
-        return tuple([r for r in self.registers if not r.is_def])
-
-    @property
-    def is_debug(self) -> bool:
-        """Whether it is only for the debugger, as DBG_VALUE is."""
-        return self.opcode.startswith("DBG_")
-
-    @property
-    def is_bundle(self) -> bool:
-        """Whether it is the BUNDLE that heads a group of instructions, and only sums them up."""
-        return self.opcode == "BUNDLE"
-
-    @property
-    def is_phi(self) -> bool:
-        """Whether it is a PHI or a G_PHI."""
-        return self.opcode in ("PHI", "G_PHI")
-
-    @property
-    def is_copy(self) -> bool:
-        """Whether it is a COPY."""
-        return self.opcode == "COPY" and len(self.registers) >= 2
-
-    def __hash__(self) -> int:
-        return hash(self.text)
-
-    def __str__(self) -> str:
-        return self.text
-
-    def __repr__(self) -> str:
-        return f"<Instruction {self.text if len(self.text) <= 100 else self.text[:97] + '...'}>"
-
-
-@dataclass(frozen=True, slots=True, repr=False)
-class Block:
-    """A basic block: its `instructions`, `successors` by number, and `live_ins`."""
-
-    number: int
-    instructions: tuple[Instruction, ...] = ()
-    successors: tuple[int, ...] = ()
-    weights: tuple[int | None, ...] = ()
-    """One per successor, as written."""
-    live_ins: tuple[str, ...] = ()
-    name: str | None = None
-    """The IR block's name, from a label like `bb.2.loop`."""
-    attributes: tuple[str, ...] = ()
-    successors_inferred: bool = False
-    ir_block: str | None = field(init=False, compare=False)
-
-    def __post_init__(self) -> None:
-        unnamed = [a for a in self.attributes if a.startswith("%ir-block.")]
-        object.__setattr__(self, "ir_block", self.name or (unnamed[0] if unnamed else None))
-
-    @property
-    def label(self) -> str:
-        """Such as `bb.2.loop`."""
-        return f"bb.{self.number}.{self.name}" if self.name else f"bb.{self.number}"
-
-    @property
-    def probabilities(self) -> tuple[float | None, ...]:
-        """Of each successor, from 0 to 1. None where the MIR gives none."""
-        total = sum(w or 0 for w in self.weights)
-        if not total:
-            return (None,) * len(self.successors)
-        return tuple(None if w is None else w / total for w in self.weights)
-
-    def __str__(self) -> str:
-        return "\n".join(printer.block(self))
-
-    def __repr__(self) -> str:
-        return f"<Block {self.label}: {counted(len(self.instructions), 'instruction')}>"
-
-
-@dataclass(frozen=True, slots=True)
-class VirtualRegister:
-    name: str
-    constraint: str | None = None
-    """Its class or bank; `_` for a generic vreg with neither."""
-    type: str | None = None
-    extras: tuple[tuple[str, str], ...] = ()
-    """The other keys of its row in `registers:`, with their values in YAML."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -214,7 +94,7 @@ class MachineFunction:
 
     def to_mir(self) -> str:
         """The text of a .mir file."""
-        return printer.function(self)
+        return printer.function(self.name, self.properties, self.declared, self.header, self.blocks)
 
     def __hash__(self) -> int:
         return hash((self.name, len(self.instructions)))
@@ -253,14 +133,10 @@ class Module(Mapping[str, MachineFunction]):
 
     def to_mir(self) -> str:
         """The text of a .mir file."""
-        return printer.module(self)
+        return printer.module(self.ir, [function.to_mir() for function in self.values()])
 
     def __repr__(self) -> str:
         return f"<Module: {listed(self)}>"
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def listed(functions: Mapping[str, object]) -> str:

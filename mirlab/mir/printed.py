@@ -13,7 +13,7 @@ from typing import Any, cast
 
 from mirlab import limits
 from mirlab.mir import syntax
-from mirlab.mir.model import Instruction
+from mirlab.mir.code import Instruction
 from mirlab.mir.operands import MemoryOperand, Operand, Register
 
 # A frozen dataclass is slow to fill. This has the same layout, so an object can be filled first and frozen after.

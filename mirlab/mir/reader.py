@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 from mirlab import files, triples
 from mirlab.errors import MirlabError, ParseError
 from mirlab.mir.body import BodyReader
+from mirlab.mir.code import VirtualRegister
 from mirlab.mir.documents import Section, Source, outline, without_prose
 from mirlab.mir.legacy import dialect as old_dialect
-from mirlab.mir.model import MachineFunction, Module, VirtualRegister
+from mirlab.mir.model import MachineFunction, Module
 from mirlab.mir.paste.classify import is_annotated
 from mirlab.mir.paste.cleaning import cleaned
 from mirlab.mir.paste.filecheck import Checks, find_checks, read_checks

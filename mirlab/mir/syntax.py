@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from mirlab import limits
-from mirlab.mir.model import Instruction
+from mirlab.mir.code import Instruction
 from mirlab.mir.operands import (
     NO_REGISTER,
     BlockRef,

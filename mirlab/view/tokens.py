@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from mirlab.diffing import LIVENESS_FLAGS
 from mirlab.mir import BlockRef, Immediate, Instruction, Operand, Register, RegMask
-from mirlab.mir.printer import result_count
+from mirlab.mir.code import result_count
 
 # A token is its kind's letter followed by its text. explorer.css and tokens.js know the same letters.
 PLAIN, OPCODE, VREG, PHYSICAL, CLASS, FLAG, LIVENESS, NUMBER, BLOCK, SYMBOL, MEMORY, DEBUG, MASK = (

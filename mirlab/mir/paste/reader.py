@@ -9,12 +9,13 @@ from itertools import count
 
 from mirlab.errors import ParseError, warn
 from mirlab.mir.body import BodyReader
+from mirlab.mir.code import UNLABELLED, Block
 from mirlab.mir.documents import Source
 from mirlab.mir.dump import TITLE, DumpReader
 from mirlab.mir.fallthrough import ends_flow, infer_successors
 from mirlab.mir.legacy import dialect as old_dialect
 from mirlab.mir.legacy.dumps import BUNDLED
-from mirlab.mir.model import UNLABELLED, Block, MachineFunction
+from mirlab.mir.model import MachineFunction
 from mirlab.mir.operands import BlockRef
 from mirlab.mir.paste.classify import CODE, SLOT_INDEX, ClassifiedLine, Kind, classify_lines
 from mirlab.mir.paste.verifier_errors import quoted_code, verifier_errors

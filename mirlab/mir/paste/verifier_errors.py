@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 
 from mirlab.mir import syntax
+from mirlab.mir.code import Instruction
 from mirlab.mir.legacy import dumps as old_dumps
-from mirlab.mir.model import Instruction, MachineFunction
+from mirlab.mir.model import MachineFunction
 from mirlab.mir.operands import Register
 
 _REPORT = re.compile(
