@@ -33,12 +33,14 @@ class FrameObject:
     """The callee-saved register that it holds. Only .mir tells this, and whether it is a spill slot."""
 
     def __str__(self) -> str:
-        start = f"fi#{self.index}: {f'id={self.stack_id} ' * bool(self.stack_id)}"
+        start = f"fi#{self.index}: id={self.stack_id} " if self.stack_id else f"fi#{self.index}: "
         if self.is_dead:
             return f"{start}dead"
         parts = ["variable sized" if self.size is None else f"size={self.size}", f"align={self.align}"]
-        parts += ["fixed"] * (self.index < 0)
-        parts += [] if self.offset is None else [f"at location [SP{f'{self.offset:+}' * bool(self.offset)}]"]
+        if self.index < 0:
+            parts.append("fixed")
+        if self.offset is not None:
+            parts.append(f"at location [SP{self.offset:+}]" if self.offset else "at location [SP]")
         return start + ", ".join(parts)
 
 

@@ -104,7 +104,7 @@ class MachineFunction:
 
     def __repr__(self) -> str:
         size = f"{counted(len(self.blocks), 'block')}, {counted(len(self.instructions), 'instruction')}"
-        return f"<MachineFunction {self.name[:80]}: {'a fragment of ' * self.is_fragment}{size}>"
+        return f"<MachineFunction {self.name[:80]}: {'a fragment of ' if self.is_fragment else ''}{size}>"
 
 
 class Module(Mapping[str, MachineFunction]):

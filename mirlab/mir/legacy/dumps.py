@@ -15,6 +15,7 @@ BUNDLED = "{bundled} "
 _NUMBER = r"(?:BB#|%bb\.)(\d+)"
 _LABEL = re.compile(rf"{_NUMBER}:(?: *derived from LLVM BB %([^,]*))?(.*)")
 _ATTRIBUTES = {"EH LANDING PAD": "landing-pad", "ADDRESS TAKEN": "address-taken"}
+_FRAME_FLAGS = {"FrameSetup": "frame-setup", "FrameDestroy": "frame-destroy"}
 _REGISTER = re.compile(
     r"(?:(?:pred|opt):)?%(vreg\d+|[A-Za-z_]\w*+(?![.-]))(?::(\w+))?(?:<([^<>]*)>)?(\([^()]*\))?(?:<([^<>]*)>)?"
 )
@@ -62,7 +63,7 @@ def modernized(line: str) -> str:
         if name.isdigit():
             name, attributes = "", [f"%ir-block.{name}", *attributes]
         listed = f" ({', '.join(attributes)})" if attributes else ""
-        return f"bb.{label[1]}{'.' * bool(name)}{name}{listed}:"
+        return f"bb.{label[1]}.{name}{listed}:" if name else f"bb.{label[1]}{listed}:"
     title, _, listed = line.partition(":")
     if title == "Function Live Ins":
         return _registers(line)
@@ -71,7 +72,8 @@ def modernized(line: str) -> str:
     if title.endswith("cessors according to CFG"):
         edges = re.findall(rf"{_NUMBER}(\((?:0x\w+|\d+)(?=[ )]))?", listed)
         start = "successors" if title.startswith("Succ") else "; predecessors"
-        return f"{start}: {', '.join(f'%bb.{n}{weight}' + ')' * bool(weight) for n, weight in edges)}"
+        blocks = [f"%bb.{n}{weight})" if weight else f"%bb.{n}" for n, weight in edges]
+        return f"{start}: {', '.join(blocks)}"
     if title.startswith("jt#"):
         return f"%jump-table.{title[3:]}:{listed.replace('BB#', '%bb.')}"
     try:
@@ -85,7 +87,7 @@ def modernized(line: str) -> str:
 
 
 def _instruction(line: str) -> str:
-    bundled, line = BUNDLED * line.startswith("* "), line.removeprefix("* ")
+    bundled, line = BUNDLED if line.startswith("* ") else "", line.removeprefix("* ")
     code = re.sub(r"<(?:ga|es):.*?>(?=[,;\[ ]|$)", lambda m: re.sub(r"[^\w<>:]", "_", m[0]), line)
     pieces = [piece._replace(text=line[piece.offset :][: len(piece.text)]) for piece in syntax.split(code)]
     comment = line[pieces[-1].offset + len(pieces[-1].text) + 1 :]
@@ -98,9 +100,9 @@ def _instruction(line: str) -> str:
     results = ", ".join(_operand(piece.text.strip(), classes, True) for piece in pieces[:count])
     opcode, _, first = pieces[count].text.strip().partition(" ")
     inputs = [first, *(piece.text for piece in pieces[count + 1 :])] if first else []
-    flags = "frame-setup " * ("FrameSetup" in comment) + "frame-destroy " * ("FrameDestroy" in comment)
+    flags = "".join(f"{new} " for old, new in _FRAME_FLAGS.items() if old in comment)
     operands = ", ".join(_operand(text.strip(), classes, False) for text in inputs)
-    text = f"{bundled}{results}{' = ' * bool(count)}{flags}{opcode} {operands}".rstrip()
+    text = f"{bundled}{results}{' = ' if count else ''}{flags}{opcode} {operands}".rstrip()
     memory = ", ".join(_access(*found) for found in _ACCESS.findall(comment.partition("mem:")[2]))
     location = re.search(r"dbg:(\S+)", comment)
     return text + (f" :: {memory}" if memory else "") + (f"; {location[1]}" if location else "")
@@ -119,13 +121,14 @@ def _operand(text: str, classes: dict[str, str], is_result: bool) -> str:
     is_def = is_result or "def" in written or "imp-def" in written
     tie = "".join(f"(tied-def {f[4:]})" for f in written if f[4:].isdigit() and not is_def)
     held = classes.get(name[1:]) or ("_" if found[4] and is_def else "")
-    return " ".join(
-        [*flags, f"{name}{f'.{found[2]}' if found[2] else ''}{':' * bool(held)}{held}{found[4] or ''}{tie}"]
-    )
+    subreg, constraint = f".{found[2]}" if found[2] else "", f":{held}" if held else ""
+    return " ".join([*flags, f"{name}{subreg}{constraint}{found[4] or ''}{tie}"])
 
 
 def _access(volatile: str, load: str, store: str, size: str, address: str) -> str:
-    verbs = " ".join(["volatile"] * bool(volatile) + ["load"] * bool(load) + ["store"] * bool(store))
+    verbs = " ".join(
+        word for word, found in (("volatile", volatile), ("load", load), ("store", store)) if found
+    )
     named = re.fullmatch(r"%([\w.]+)|(@[\w.]+)", address)
     place = (
         named and f" {'on' if load and store else 'from' if load else 'into'} {named[2] or f'%ir.{named[1]}'}"

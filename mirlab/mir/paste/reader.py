@@ -107,10 +107,12 @@ def _in_order(lines: list[ClassifiedLine], title: str | None) -> list[tuple[int,
             taken = {int(n) for each in lines for n in re.findall(r"bb\.(\d{1,9})", each.text)}
             ordered.append((line.row, f"bb.{next(n for n in count() if n not in taken)}.{UNLABELLED}:"))
         if line.kind in CODE:
-            ordered.append((line.row, "  " * (line.kind is not Kind.LABEL) + line.text.removeprefix(BUNDLED)))
+            indent = "" if line.kind is Kind.LABEL else "  "
+            ordered.append((line.row, indent + line.text.removeprefix(BUNDLED)))
             in_block = True
         elif line.kind is Kind.PREAMBLE and not in_block:
-            ordered.append((line.row, "  " * line.text.startswith(("fi#", "cp#")) + line.text))
+            indent = "  " if line.text.startswith(("fi#", "cp#")) else ""
+            ordered.append((line.row, indent + line.text))
     return ordered
 
 
