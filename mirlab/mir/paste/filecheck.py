@@ -19,7 +19,7 @@ _NAME = re.compile(r"name: *@?(?:\{\{.*?\}\})? *(.*?)\s*$|# Machine code for fun
 _SECTION = re.compile(r"(?!successors|liveins *: *(?:\$|%|\{\{))[a-z]\w* *:(?:\s|$)|---|\.\.\.$")
 _ANCHORING = re.compile(r"\{\{\s*\$\}\}|\{\{\^\s*\}\}")
 _VARIABLE = re.compile(
-    r"(?P<before>[%$@&.\w]?)\[\[(?P<name>[A-Za-z_]\w*)(?::(?P<pattern>(?:\[[^\]]*\]|[^\]])*))?\]\]"
+    r"(?P<before>[%$@&.\w]?)\[\[(?P<name>[A-Za-z_]\w*)(?::(?P<pattern>(?:\[[^\[\]]*\]|[^\[\]])*+))?\]\]"
 )
 _YAML_ROW = re.compile(r"- |[\w-]+: .*[,}]$")
 _VREG_PATTERN = re.compile(r"%(?:\[0-9\][+*]|\.[+*])")
