@@ -105,9 +105,9 @@ class Alignment:
         if was.core != now.core or retargeted or not same_details(old, new):
             return DEBUG if old.is_debug else CODE
         return (
-            LIVENESS * (_liveness(old) != _liveness(new))
-            | MEMORY * (old.memory is not new.memory and old.memory != new.memory)
-            | DEBUG * (old.attachments != new.attachments)
+            (LIVENESS if _liveness(old) != _liveness(new) else 0)
+            | (MEMORY if old.memory is not new.memory and old.memory != new.memory else 0)
+            | (DEBUG if old.attachments != new.attachments else 0)
         )
 
     def change_at(self, after: int) -> str:
@@ -168,7 +168,8 @@ class Alignment:
         old, new = self.before.blocks[pair.before], self.after.blocks[pair.after]
         if old is new and not self.is_renumbered:
             return []
-        return [*self._header_changes(old, new), *["bundles"] * any(self.regrouped(pair))]
+        changes = list(self._header_changes(old, new))
+        return [*changes, "bundles"] if any(self.regrouped(pair)) else changes
 
     def _header_changes(self, old: Block, new: Block) -> Iterator[str]:
         targets = list(map(self.references.after, old.successors))

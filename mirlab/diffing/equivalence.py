@@ -49,7 +49,8 @@ def _access(memory: MemoryOperand, is_generic: bool) -> str:
     """Only what changes behaviour. A selected opcode implies its size."""
     numbers = [int(n) for n in re.findall(r"(?<![p\d])\d+", memory.size)] if is_generic else []
     size = prod(numbers) if memory.size.isdigit() else -(-prod(numbers) // 8) if numbers else 8
-    return f"{'volatile' * ('volatile' in memory.flags)}{memory.ordering or ''}{size if is_generic else ''}"
+    volatile = "volatile" if "volatile" in memory.flags else ""
+    return f"{volatile}{memory.ordering or ''}{size if is_generic else ''}"
 
 
 def _accesses(instruction: Instruction) -> str:
@@ -58,16 +59,19 @@ def _accesses(instruction: Instruction) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def _line(instruction: Instruction, ignore: Ignored) -> ComparedLine:
-    words, names, mask = [*sorted(instruction.flags) * ("flags" not in ignore), instruction.opcode], [], ""
+    flags = [] if "flags" in ignore else sorted(instruction.flags)
+    words, names, mask = [*flags, instruction.opcode], [], ""
     for operand in instruction.operands:
         if type(operand) is Register:
             words += [flag for flag in operand.flags if flag not in LIVENESS_FLAGS]
             is_blank = operand.is_virtual or (operand.is_physical and "registers" in ignore)
             name = operand.name[0] if is_blank else operand.name
-            words.append(f"{name}.{operand.subreg}{'=' * operand.is_def}{'?' * operand.is_implicit}")
+            role = ("=" if operand.is_def else "") + ("?" if operand.is_implicit else "")
+            words.append(f"{name}.{operand.subreg}{role}")
             if operand.is_virtual:
                 names.append(operand.name)
-                words += [f"{operand.constraint}({operand.type})"] * operand.is_def
+                if operand.is_def:
+                    words.append(f"{operand.constraint}({operand.type})")
         elif type(operand) is BlockRef:
             words.append(f"{operand.target_flags}%bb")
             names.append(f"%bb.{operand.number}")
@@ -79,7 +83,7 @@ def _line(instruction: Instruction, ignore: Ignored) -> ComparedLine:
             words.append(_COUNTER.sub("", operand.text))
         else:
             words.append(str(operand))
-    words += [_accesses(instruction), "{" * instruction.in_bundle]
+    words += [_accesses(instruction), "{" if instruction.in_bundle else ""]
     return ComparedLine(instruction.opcode, " ".join(words), tuple(names), mask, _accesses(instruction))
 
 

@@ -96,7 +96,11 @@ class Diff:
     def _structure(self) -> list[str]:
         """What changed other than instructions, in phrases."""
         pairs = self.alignment.block_pairs()
-        blocks = Counter("added" if a < 0 else "removed" if b < 0 else "moved" * far for a, b, far in pairs)
+        blocks = Counter(
+            "added" if a < 0 else "removed" if b < 0 else "moved"
+            for a, b, far in pairs
+            if far or min(a, b) < 0
+        )
         paired = [BlockPair(a, b, False) for a, b in self.alignment.blocks.items()]
         headers = Counter(change for pair in paired for change in self.alignment.header_changes(pair))
         phrases = [f"{counted(blocks[v], 'block')} {v}" for v in ("added", "removed", "moved") if blocks[v]]
@@ -106,14 +110,15 @@ class Diff:
                 f"{counted(n, 'bundle')} {v}" for n, v in zip(totals, ("formed", "undone"), strict=True) if n
             ]
         phrases += [f"{what} changed in {counted(count, 'block')}" for what, count in headers.items()]
-        phrases += ["stack frame changed"] * (self.before.frame != self.after.frame)
+        if self.before.frame != self.after.frame:
+            phrases.append("stack frame changed")
         phrases += preambles.prologue_moves(self.alignment)
         if phrases or any(self.counts.values()):
             return phrases
-        is_relabelled = self.alignment.changes or len(self.before.instructions) != len(
-            self.after.instructions
-        )
-        return preambles.data_changes(self.alignment) + ["bundle headers changed"] * bool(is_relabelled)
+        phrases = preambles.data_changes(self.alignment)
+        if self.alignment.changes or len(self.before.instructions) != len(self.after.instructions):
+            phrases.append("bundle headers changed")
+        return phrases
 
     @property
     def summary(self) -> str:
