@@ -62,7 +62,7 @@ def test_text_that_reads_is_not_joined_at_any_width(target, following):
         assert list(map(str, read(f"bb.0:\n{long}\n{following}\n", target).instructions)) == expected
 
 
-@pytest.mark.parametrize("width", [72, 80, 91, 100])
+@pytest.mark.parametrize("width", [72, 80, 91, 100, 111])
 def test_lines_that_a_terminal_broke_are_joined(width):
     lines = [
         f"  %{n}:gr32 = ADD32rm %{10**n}, $rdi, 1, $noreg, {7**n}, $noreg, implicit-def dead $eflags, implicit $ssp"
@@ -71,6 +71,11 @@ def test_lines_that_a_terminal_broke_are_joined(width):
     ]
     broken = [line[at : at + width] for line in lines for at in range(0, len(line), width)]
     assert list(map(str, read("\n".join(broken)).instructions)) == [line.strip() for line in lines]
+
+
+def test_a_break_that_may_be_inside_a_word_is_named():
+    with pytest.warns(MirlabWarning, match=":1: .* a word may have been cut"):
+        read("$eax = MOV32rm $rdi, 1, $noreg, 0, $noreg :: (load (s32) from %ir.poi\nnter)")
 
 
 def test_any_fragment_equals_itself():

@@ -74,8 +74,9 @@ _ANNOTATION = re.compile(
     rf"(?!\w+[A-Z]){_WORD},? (?![a-z]*[A-Z]){_WORD} [a-z]",
     re.M,
 )
-_TERMINAL_WIDTHS = (80, 100, 120, 132)
+_TERMINAL_WIDTHS, _NARROWEST = (80, 100, 120, 132), 60
 _MORE_OPERANDS = re.compile(r" ?[%$@&:,]|[\w.:-]*(?:[,()]| ::| [{;])|[a-z-]+ (?:[a-z]+ )?[%$]")
+_COMMON_WORD = rf"{_KEYWORD}|\(?(?:load|store|volatile|dereferenceable|invariant|from|into|align|::)"
 _NOTE = re.compile(r"(?i:TODO|FIXME|XXX+|NOTE|HACK|BUG|HERE|WRONG|BAD|BEFORE|AFTER)(?![A-Za-z_])")
 
 
@@ -166,8 +167,7 @@ def _looks_like_opcode(code: str) -> bool:
 
 def is_code(line: str) -> bool:
     """Whether a line, taken by itself, is most likely MIR."""
-    slot = SLOT_INDEX.match(line)
-    kind, code = kind_of(line[slot.end() if slot else 0 :].strip(), bool(slot))
+    kind, code = kind_of(_without_slot(line).rstrip(), bool(SLOT_INDEX.match(line)))
     if kind is not Kind.AMBIGUOUS or _NOTE.match(code):
         return kind in CODE
     return _looks_like_opcode(code) and _parses(code)
@@ -208,23 +208,34 @@ def _terminal_width(raw: Sequence[str], target: str | None) -> int:
     """0 unless a line of the greatest length cannot be read without the next one."""
     for lengths in ([len(line) for line in raw], [len(line.expandtabs()) for line in raw]):
         width = max(lengths)
-        for row in (row for row, length in enumerate(lengths[:-1]) if length == width):
-            if _is_broken(raw[row], raw[row + 1], target, is_usual_width=width in _TERMINAL_WIDTHS):
-                return width
+        rows = (row for row, length in enumerate(lengths[:-1]) if length == width)
+        breaks = {(raw[row], raw[row + 1]) for row in rows if _is_broken(raw[row], raw[row + 1], target)}
+        if breaks and (width in _TERMINAL_WIDTHS or any(_is_inside_word(*pair, raw) for pair in breaks)):
+            return width
     return 0
 
 
-def _is_broken(above: str, rest: str, target: str | None, is_usual_width: bool) -> bool:
-    slot = SLOT_INDEX.match(above)
-    start = above[slot.end() if slot else 0 :].lstrip()
-    kind, code = kind_of(start.rstrip(), bool(slot))
+def _without_slot(line: str) -> str:
+    slot = SLOT_INDEX.match(line)
+    return line[slot.end() if slot else 0 :].lstrip()
+
+
+def _is_broken(above: str, rest: str, target: str | None) -> bool:
+    kind, code = kind_of(_without_slot(above).rstrip(), bool(SLOT_INDEX.match(above)))
     if kind not in (*CODE, Kind.AMBIGUOUS) or not rest.strip() or _stands_alone(rest, target):
         return False
     is_prose = kind_of(rest.strip(), False)[0] in (Kind.PROSE, Kind.BLANK)
-    if _is_complete(code) and (is_prose or not _MORE_OPERANDS.match(rest)):
-        return False
-    # At an unusual width it may be a mail program's work, unless the break is inside a word.
-    return is_usual_width or (_parses(start + rest) and not _parses(f"{start} {rest}"))
+    return not _is_complete(code) or (not is_prose and bool(_MORE_OPERANDS.match(rest)))
+
+
+def _is_inside_word(above: str, rest: str, raw: Sequence[str]) -> bool:
+    """Which tells a terminal of unusual width from a mail program, since that breaks lines only at spaces."""
+    start = _without_slot(above)
+    if _parses(start + rest) and not _parses(f"{start} {rest}"):
+        return True
+    word = start.rpartition(" ")[2] + rest.partition(" ")[0]
+    is_split = not above.endswith(" ") and not rest.startswith(" ")
+    return is_split and bool(re.fullmatch(_COMMON_WORD, word) or any(word in line for line in raw))
 
 
 def _rejoined(
@@ -267,6 +278,7 @@ def classify_lines(
         text = _BLOCK_COMMENT.sub(lambda m: re.sub(r"[^\n]+", "", m[0]) or " " if m[1] else m[0], text)
     raw, is_old = text.split("\n"), old_dumps.is_old(text)
     width = 0 if is_all_code else _terminal_width(raw, target)
+    longest = max(map(len, raw))
     lines: list[ClassifiedLine] = []
     for row, written in enumerate(raw):
         slot = SLOT_INDEX.match(written)
@@ -274,7 +286,10 @@ def classify_lines(
         kind, code = kind_of(old_dumps.modernized(content) if is_old else content, is_all_code or bool(slot))
         line = ClassifiedLine(row, kind, code, bool(slot) or written[:1].isspace())
         if lines and (joined := _rejoined(lines[-1], line, raw, width, target)):
-            lines[-1] = lines[-1]._replace(text=kind_of(joined, True)[1])
+            last, above = lines[-1], raw[row - 1]
+            if not width and len(above) == longest and above[-1] not in " ," and written[0] != " ":
+                last = last._replace(warning="this was joined to the next line, but a word may have been cut")
+            lines[-1] = last._replace(text=kind_of(joined, True)[1])
         elif kind is not Kind.BLANK:
             lines.append(line)
     return _decided(lines, raw, target)
@@ -312,7 +327,7 @@ def _decided(lines: list[ClassifiedLine], raw: Sequence[str], target: str | None
 
 def _at_edge(line: ClassifiedLine, width: int) -> ClassifiedLine:
     """A lone word under the longest line may be a remark, or the end of a name. The line above reads without it."""
-    if width not in _TERMINAL_WIDTHS or line.is_indented or not re.fullmatch(r"[a-z\d_]+", line.text):
+    if width < _NARROWEST or line.is_indented or not re.fullmatch(r"[a-z\d_]+", line.text):
         return line
     return line._replace(kind=Kind.UNREAD, warning="this was left out, but may be the end of the line above")
 
