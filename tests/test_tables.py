@@ -14,7 +14,7 @@ def test_passes(sample):
 
 
 def test_blocks_and_instructions():
-    text = "bb.0:\n A\nbb.1:\n A\nbb.2:\n CBZW $w0, %bb.2\nbb.3:\n CBZW $w0, %bb.1\nbb.4:\n RET_ReallyLR"
+    text = "bb.0:\n HINT 0\nbb.1:\n HINT 0\nbb.2:\n CBZW $w0, %bb.2\nbb.3:\n CBZW $w0, %bb.1\nbb.4:\n RET_ReallyLR"
     function = mirlab.parse_mir(text, target="aarch64")["f"]
     blocks = tables.blocks(function)
     assert list(blocks.loop_depth) == [0, 1, 2, 1, 0]
