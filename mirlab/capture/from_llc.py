@@ -18,7 +18,7 @@ from mirlab.capture.programs import SMALL, STDIN, Input, Program
 from mirlab.capture.stopped import ir_of
 from mirlab.errors import MirlabError, ToolError, warn
 from mirlab.mir import counted
-from mirlab.mir.reader import is_document, read_text
+from mirlab.mir.reader import is_document, read_for_llc
 from mirlab.toolchain.tools import Tool
 
 _BEFORE_ANY_PASS = "-stop-before=pre-isel-intrinsic-lowering"
@@ -155,7 +155,7 @@ def with_input(compile_: Compile, text: str) -> Compile:
 
 def _read_mir(given: Input, target: str | None, llc: Tool) -> Program:
     text = files.decode(given.data)
-    module = read_text(text, given.name, target)
+    module = read_for_llc(text, given.name, target)
     # llc needs the YAML around a body, and refuses tabs in its indentation.
     data = module.to_mir().encode() if not is_document(text) or "\n\t" in text else given.data
     return Program(given, data, IrModule(module.ir or ""), target or llc.default_triple, module)

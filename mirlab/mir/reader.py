@@ -26,6 +26,7 @@ from mirlab.mir.printer import PROPERTY_KEYS, quoted
 
 _BODY = re.compile(r"^body[ \t]*:|^[ \t]*body[ \t]*:[ \t]*\|", re.M)
 _HEAD = re.compile(r"^[ \t]*(?:name[ \t]*:[ \t]|--- *\||---\s*\n\w+[ \t]*:)", re.M)
+_PLAIN_BLOCKS = re.compile(r"\s*+bb\.[^\r\n]*+(?:\n(?:bb\.[^\r\n]*+| [^\r\n]*+)?)*+")
 _BLOCKS = re.compile(r"^[ \t]*(?:\d+B\s+)?(?:bb\.\d|BB#\d|# Machine code)", re.M)
 
 
@@ -85,6 +86,18 @@ def read_text(text: str, file: str, target: str | None) -> Module:
         )
         raise Source(file, plain.split("\n")).error(message, plain.count("\n", 0, first.start()))
     return Module(functions)
+
+
+def read_for_llc(text: str, file: str, target: str | None) -> Module:
+    """Blocks that read as they stand keep every line, since llc knows its own opcodes better than any facts do."""
+    if _PLAIN_BLOCKS.fullmatch(text) and not is_annotated(text):
+        with suppress(ParseError):
+            blocks = BodyReader(Source(file, text.split("\n")), target, ()).read(text, 0)
+            if not old_dialect.is_old(text) and any(block.instructions for block in blocks):
+                return Module(
+                    {UNNAMED: MachineFunction(UNNAMED, blocks, frozenset({"TracksLiveness"}), target)}
+                )
+    return read_text(text, file, target)
 
 
 def _pasted(text: str, file: str, target: str | None) -> dict[str, MachineFunction]:
