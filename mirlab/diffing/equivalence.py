@@ -35,7 +35,7 @@ _BLOCK = re.compile(r"%bb\.\d+")
 _DATA = re.compile(r"\s*(cp#\d+: .*)|\s*(%jump-table\.\d+:.*)")
 
 
-class Line(NamedTuple):
+class ComparedLine(NamedTuple):
     opcode: str
     template: str
     """The code, with each vreg and block left blank."""
@@ -52,7 +52,8 @@ def _access(memory: MemoryOperand, is_generic: bool) -> str:
     """Only what changes behaviour. A selected opcode implies its size."""
     numbers = [int(n) for n in re.findall(r"(?<![p\d])\d+", memory.size)] if is_generic else []
     size = prod(numbers) if memory.size.isdigit() else -(-prod(numbers) // 8) if numbers else 8
-    return f"{'volatile' * ('volatile' in memory.flags)}{memory.ordering or ''}{size if is_generic else ''}"
+    volatile = "volatile" if "volatile" in memory.flags else ""
+    return f"{volatile}{memory.ordering or ''}{size if is_generic else ''}"
 
 
 def _accesses(instruction: Instruction) -> str:
@@ -60,17 +61,20 @@ def _accesses(instruction: Instruction) -> str:
 
 
 @lru_cache(maxsize=1 << 16)
-def _line(instruction: Instruction, ignore: Ignored) -> Line:
-    words, names, mask = [*sorted(instruction.flags) * ("flags" not in ignore), instruction.opcode], [], ""
+def _line(instruction: Instruction, ignore: Ignored) -> ComparedLine:
+    flags = [] if "flags" in ignore else sorted(instruction.flags)
+    words, names, mask = [*flags, instruction.opcode], [], ""
     for operand in instruction.operands:
         if type(operand) is Register:
             words += [flag for flag in operand.flags if flag not in LIVENESS_FLAGS]
             is_blank = operand.is_virtual or (operand.is_physical and "registers" in ignore)
             name = operand.name[0] if is_blank else operand.name
-            words.append(f"{name}.{operand.subreg}{'=' * operand.is_def}{'?' * operand.is_implicit}")
+            role = ("=" if operand.is_def else "") + ("?" if operand.is_implicit else "")
+            words.append(f"{name}.{operand.subreg}{role}")
             if operand.is_virtual:
                 names.append(operand.name)
-                words += [f"{operand.constraint}({operand.type})"] * operand.is_def
+                if operand.is_def:
+                    words.append(f"{operand.constraint}({operand.type})")
         elif type(operand) is BlockRef:
             words.append(f"{operand.target_flags}%bb")
             names.append(f"%bb.{operand.number}")
@@ -82,12 +86,12 @@ def _line(instruction: Instruction, ignore: Ignored) -> Line:
             words.append(_COUNTER.sub("", operand.text))
         else:
             words.append(str(operand))
-    words += [_accesses(instruction), "{" * instruction.in_bundle]
-    return Line(instruction.opcode, " ".join(words), tuple(names), mask, _accesses(instruction))
+    words += [_accesses(instruction), "{" if instruction.in_bundle else ""]
+    return ComparedLine(instruction.opcode, " ".join(words), tuple(names), mask, _accesses(instruction))
 
 
 @memoized
-def _blocks(function: MachineFunction, ignore: Ignored) -> list[list[Line]]:
+def _blocks(function: MachineFunction, ignore: Ignored) -> list[list[ComparedLine]]:
     code = function.instructions
     return [
         [_line(code[p], ignore)._replace(position=p) for p in span if not code[p].is_debug]
@@ -95,13 +99,13 @@ def _blocks(function: MachineFunction, ignore: Ignored) -> list[list[Line]]:
     ]
 
 
-def lines(function: MachineFunction, ignore: Ignored) -> dict[int, Line]:
+def lines(function: MachineFunction, ignore: Ignored) -> dict[int, ComparedLine]:
     """By position, without debug instructions."""
     return {line.position: line for block in _blocks(function, ignore) for line in block}
 
 
 @memoized
-def data(function: MachineFunction, ignore: Ignored) -> list[Line]:
+def data(function: MachineFunction, ignore: Ignored) -> list[ComparedLine]:
     """The sizes of frame objects, jump tables, constants, and where the prologue will go."""
     texts = [
         f"fi#{each.index}: size={each.size}, align={each.align}"
@@ -114,14 +118,17 @@ def data(function: MachineFunction, ignore: Ignored) -> list[Line]:
     if PROLOGUE not in ignore:
         texts += [f"prologue: {block}" for block in save_points(function)]
     texts = [re.sub(r", align=\w+$", "", text) for text in texts] if "alignment" in ignore else texts
-    return [Line(t.partition(":")[0], _BLOCK.sub("%bb", t), tuple(_BLOCK.findall(t)), text=t) for t in texts]
+    return [
+        ComparedLine(t.partition(":")[0], _BLOCK.sub("%bb", t), tuple(_BLOCK.findall(t)), text=t)
+        for t in texts
+    ]
 
 
 @memoized
 def _signature(function: MachineFunction, ignore: Ignored) -> Hashable:
     numbers = {f"%bb.{block.number}": index for index, block in enumerate(function.blocks)}
 
-    def numbered(lines: list[Line]) -> Hashable:
+    def numbered(lines: list[ComparedLine]) -> Hashable:
         return tuple(
             [(x.template, x.mask, *[numbers.setdefault(n, len(numbers)) for n in x.names]) for x in lines]
         )
@@ -139,7 +146,7 @@ def same_code(a: MachineFunction, b: MachineFunction, ignore: Ignored = frozense
     return _signature(a, ignore) == _signature(b, ignore)
 
 
-def paired_lines(a: list[Line], b: list[Line]) -> list[Pair]:
+def paired_lines(a: list[ComparedLine], b: list[ComparedLine]) -> list[Pair]:
     """Like code first, then like opcodes, then whatever stands opposite."""
     pairs, whole = list[Pair](), (range(len(a)), range(len(b)))
     for key in (attrgetter("template"), attrgetter("opcode")):

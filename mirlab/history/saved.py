@@ -27,12 +27,15 @@ from mirlab.history.history import Failure, History
 from mirlab.history.index import Entry, FunctionLog, Span, text_at
 from mirlab.history.ir_steps import ir_steps
 from mirlab.history.step import Snapshot, Step
-from mirlab.history.steps import UNKNOWN, StepBuilder
+from mirlab.history.steps import UNKNOWN, StepBuilder, steps_between
 from mirlab.history.trace import Trace
+from mirlab.mir import MachineFunction
 from mirlab.mir.dump import DumpReader
-from mirlab.mir.objections import objections
-from mirlab.mir.pastes import PasteReader
-from mirlab.mir.wrapping import Wrapping
+from mirlab.mir.paste.cleaning import Cleaner
+from mirlab.mir.paste.reader import PasteReader
+from mirlab.mir.paste.verifier_errors import verifier_errors
+from mirlab.mir.paste.versions import Version, versions
+from mirlab.mir.reader import read_versions
 from mirlab.target.backends import target_in_titles
 
 _SAMPLE, _LONGEST_PASTE = 1 << 16, 1 << 24
@@ -93,7 +96,7 @@ def _append(file: BinaryIO, data: bytes) -> None:
             data = data[file.write(data) :]
 
 
-def _unwrapped(stream: BinaryIO) -> BinaryIO:
+def _cleaned(stream: BinaryIO) -> BinaryIO:
     """The stream itself, unless the lines around its first machine code show that something was done to them."""
     sample, chunks = b"", iter(lambda: stream.read(_SAMPLE), b"")
     for chunk in islice(chunks, limits.INPUT_BYTES // _SAMPLE):
@@ -103,14 +106,14 @@ def _unwrapped(stream: BinaryIO) -> BinaryIO:
             break
     stream.seek(0)
     text = files.decode(sample).replace("\r\n", "\n")
-    wrapping = Wrapping(text.replace("\r", "\n"))
-    if text.startswith(log.FORMAT_MARK) or wrapping.removed(text.replace("\r", "\n")) == text:
+    cleaner = Cleaner(text.replace("\r", "\n"))
+    if text.startswith(log.FORMAT_MARK) or cleaner.clean(text.replace("\r", "\n")) == text:
         return stream
-    if log.FAILURE_START.search(text) and not log.FAILURE_START.search(wrapping.removed(text)):
+    if log.FAILURE_START.search(text) and not log.FAILURE_START.search(cleaner.clean(text)):
         return stream  # An error that quotes an instruction is no prefix of it.
     with io.TextIOWrapper(stream, "utf-8-sig", "replace") as source, _copy() as plain:
         while part := source.read(1 << 20):
-            _append(plain, wrapping.removed(part + source.readline(limits.LINE_LENGTH)).encode())
+            _append(plain, cleaner.clean(part + source.readline(limits.LINE_LENGTH)).encode())
     return plain
 
 
@@ -118,7 +121,7 @@ def _mark_refused(step: Step, failure: Failure) -> None:
     """So that `verify` reports what LLVM's verifier said of the state after this step."""
     state = step.end
     step.end = Snapshot(
-        lambda: replace(state.function, objections=objections(failure.message, state.function))
+        lambda: replace(state.function, objections=verifier_errors(failure.message, state.function))
     )
     if step.start is state:
         step.start = step.end
@@ -129,11 +132,12 @@ class SavedTrace(Trace):
         self._path, self._reading = path, threading.Lock()
         self._inputs = () if isinstance(stream, io.BytesIO) else (path.absolute(),)
         weakref.finalize(self, stream.close)
-        self._stream = _unwrapped(stream)
+        self._stream = _cleaned(stream)
         weakref.finalize(self, self._stream.close)
         self._stamp = self._current_stamp()
         self._index = index = log.scan(self._stream, is_pasted=True)
         self._target = triples.stated(target) if target else None
+        self._versions: dict[str, list[MachineFunction]] = {}
         if not index.functions and not index.ir_passes:
             self._list_bare_code()
         if index.format > log.FORMAT:
@@ -152,13 +156,23 @@ class SavedTrace(Trace):
         super().__init__(path.name, list(index.functions), self._inputs)
 
     def _list_bare_code(self) -> None:
-        """Blocks or instructions with nothing around them are one state of one function."""
+        """Blocks or instructions with nothing around them are one state of one function, or a few versions."""
         whole = Span(0, self._stamp[0])
-        if 0 < whole.length <= _LONGEST_PASTE:
-            with warnings.catch_warnings(action="ignore"):
-                function = PasteReader(str(self._path), None).read(text_at(self._read, whole))
-            if name := function.blocks and function.name:
-                self._index.functions[name] = FunctionLog(name, [Entry("shown", "", None, whole)], key=name)
+        if not 0 < whole.length <= _LONGEST_PASTE:
+            return
+        text, file = text_at(self._read, whole), str(self._path)
+        found = versions(text, self._target)
+        if found != [Version(text)]:
+            for reading in read_versions(found, file, self._target):
+                name = reading.name(with_side=False)
+                self._versions.setdefault(name, []).append(replace(reading.function, name=name))
+                self._index.functions[name] = FunctionLog(name, key=name)
+            return
+        with warnings.catch_warnings(action="ignore"):
+            function = PasteReader(file, self._target).read(text)
+        if function.blocks:
+            entries = [Entry("shown", "", None, whole)]
+            self._index.functions[function.name] = FunctionLog(function.name, entries, key=function.name)
 
     def _current_stamp(self) -> tuple[int, int]:
         if isinstance(self._stream, io.BytesIO):
@@ -208,7 +222,7 @@ class SavedTrace(Trace):
         target = self._target or self._target_of(found)
         file = str(self._path)
         reader = DumpReader(file, target) if self._index.format else PasteReader(file, target, found.name)
-        steps = StepBuilder(found, self._read, reader).build()
+        steps = StepBuilder(found, self._read, reader).build() or steps_between(self._versions.get(name, []))
         failure = next((f for f in self._failures if f.function == name), None)
         if failure and failure.kind == "cut" and steps and steps[-1].note == UNKNOWN:
             steps.pop()
