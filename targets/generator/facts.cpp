@@ -9,6 +9,7 @@
 #include "llvm/CodeGen/RegisterBankInfo.h"
 #include "llvm/CodeGen/RegisterClassInfo.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
+#include "llvm/CodeGen/TargetLowering.h"
 #include "llvm/CodeGen/TargetRegisterInfo.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
 #include "llvm/Config/llvm-config.h"
@@ -19,6 +20,7 @@
 #include "llvm/MC/MCInstPrinter.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/CrashRecoveryContext.h"
+#include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
@@ -47,6 +49,7 @@ template <class Range> static Array ids(const Range &Items) {
 static std::string printed(function_ref<void(raw_ostream &)> Print) {
   std::string Text;
   raw_string_ostream Stream(Text);
+  ScopedFatalErrorHandler Quiet([](void *, const char *, bool) {});
   return CrashRecoveryContext().RunSafely([&] { Print(Stream); }) && json::isUTF8(Text) ? Text : "";
 }
 
@@ -134,6 +137,9 @@ static MCInst sample(unsigned Opcode, const TargetSubtargetInfo &STI, int Change
       Result.addOperand(MCOperand::createImm(Own == Changed ? Number : 4));
     else if (Desc.operands()[Own].isOptionalDef())
       Result.addOperand(MCOperand::createReg(MCRegister()));
+    else if (!STI.getTargetLowering()->getTargetMachine().usesPhysRegsForValues())
+      // Such a class may have one stand-in for a member, and the printer takes any number.
+      Result.addOperand(MCOperand::createReg(Own + 1 + 11 * (Own == Changed)));
     else
       Result.addOperand(MCOperand::createReg(RC->getRegister((Own + 1 + 11 * (Own == Changed)) % RC->getNumRegs())));
   }
@@ -192,8 +198,9 @@ static Object describe(MachineFunction &MF) {
   Printer->applyTargetSpecificCLOption("no-aliases");
 
   Array Indexes, Sets, Units, Banks;
+  // Unlike the other names, these keep their case in MIR.
   for (unsigned Index = 1; Index < TRI.getNumSubRegIndices(); ++Index)
-    Indexes.push_back(Object{{"name", lower(TRI.getSubRegIndexName(Index))},
+    Indexes.push_back(Object{{"name", TRI.getSubRegIndexName(Index)},
                              {"lanes", TRI.getSubRegIndexLaneMask(Index).getAsInteger()}});
 
   RegisterClassInfo Allocation;

@@ -68,11 +68,13 @@ def template(opcode: dict) -> str | None:
             changed = changed.union(*(_changed(usual, each) for each in others if each[1] == usual[1]))
         if any(form[n] != usual[n] or n % 2 == 0 for n in changed) or (1 in changed and len(changed) > 1):
             return None
-        if changed == {1}:
+        is_register = opcode["classes"][index] >= 0
+        if changed == {1} and not is_register:  # BPF and Hexagon start with the result, as in `r1 = r2`.
             form[1] = _in_mnemonic(index, [each[1] for each in (usual, *others) if each[2:] == usual[2:]])
-        elif opcode["classes"][index] >= 0 or opcode["kinds"][index] == "target":
+        elif is_register or opcode["kinds"][index] == "target":
+            sigil = r"(#|\.\+|\$)$" if is_register else r"(#|\.\+)$"
             for n in changed:
-                form[n - 1 : n + 1] = re.sub(r"(#|\.\+)$", "", usual[n - 1]), f"{{{index}}}"
+                form[n - 1 : n + 1] = re.sub(sigil, "", usual[n - 1]), f"{{{index}}}"
         elif len(changed) == 1 and len(others[0]) == len(usual):
             (n,) = changed
             form[n] = _immediate(index, usual[n], others[0][n])
