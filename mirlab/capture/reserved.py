@@ -1,6 +1,7 @@
 """Which registers one function may not use. That depends on its OS, attributes, frame and flags, so llc is asked.
 
-No flag prints them, but LLVM's verifier objects to each reserved register that is marked `renamable`.
+No flag prints them, but LLVM's verifier objects to each reserved register that is marked `renamable`. On a target
+that never renames, such as AVR or BPF, it ignores that mark, but objects to an undefined read of any other register.
 """
 
 from __future__ import annotations
@@ -18,10 +19,12 @@ from mirlab.files import decode
 from mirlab.history import catalog
 from mirlab.memo import memoized
 from mirlab.mir import Block, MachineFunction, syntax
+from mirlab.toolchain.process import Result
 
 _RESERVED = re.compile(
     r"isRenamable set on reserved register \*\*\*(?:\n- .*)*?\n- operand 0: +renamable (\$\w+)"
 )
+_UNDEFINED = re.compile(r"undefined physical register \*\*\*(?:\n- .*)*?\n- operand 0: +implicit (\$\w+)")
 _UNKNOWN = re.compile(r"unknown register name '(\w+)'")
 _OF_THE_BODY = re.compile(
     r"(liveins|jumpTable|constants|callSites|calledGlobals|debugValueSubstitutions|entry_values) *:"
@@ -71,11 +74,17 @@ def _answers(ir: IrModule) -> dict[object, dict[str, bool]]:
 def _objected(
     asked: list[str], compile_: Compile, pipeline: Pipeline, module: StoppedModule, emptied: MachineFunction
 ) -> dict[str, bool]:
-    for _ in range(_MOST_UNKNOWN):
-        body = Block(0, tuple(syntax.parse_instruction(f"renamable {name} = IMPLICIT_DEF") for name in asked))
-        result = compile_.run(
+    def verified(line: str) -> Result:
+        body = Block(0, tuple(syntax.parse_instruction(line.format(name)) for name in asked))
+        return compile_.run(
             [*pipeline.base, "-run-pass=none"], module.holding(replace(emptied, blocks=(body,)))
         )
+
+    for _ in range(_MOST_UNKNOWN):
+        result = verified("renamable {} = IMPLICIT_DEF")
+        if result.ok and b"renamable " not in result.stdout:
+            free = set(_UNDEFINED.findall(decode(verified("KILL implicit {}").stderr)))
+            return {name: name not in free for name in asked} if free else {}
         said = decode(result.stderr)
         if not (unknown := _UNKNOWN.search(said)):
             found = set(_RESERVED.findall(said))
