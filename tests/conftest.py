@@ -40,6 +40,12 @@ def newest_tested_llvm():
         yield
 
 
+@pytest.fixture
+def without_facts(monkeypatch):
+    """Every target is as an out-of-tree one would be."""
+    monkeypatch.setattr("mirlab.target.facts._places", lambda *_: [])
+
+
 @pytest.fixture(scope="session")
 def stb_run():
     return mirlab.trace(stb())

@@ -168,7 +168,7 @@ def test_the_fast_allocator_on_real_code():
     assert spills(history).vreg.notna().all()
 
 
-def test_without_facts_the_reason_is_not_guessed():
+def test_without_facts_the_reason_is_not_guessed(without_facts):
     rows = spills(traced(crowd(34, "i32"), "mips"))
     assert set(rows.reason) == {"unexplained"}
     assert rows.pressure.isna().all()
@@ -227,6 +227,6 @@ def test_plots_take_an_empty_function_and_refuse_a_trace(plot, sample):
         plot(sample)
 
 
-def test_pressure_says_when_it_has_no_facts():
+def test_pressure_says_when_it_has_no_facts(without_facts):
     with pytest.raises(MirlabError, match="none for mips"):
         pressure(traced(crowd(2, "i32"), "mips"))

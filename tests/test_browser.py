@@ -85,7 +85,7 @@ def test_the_targets_tables_are_in_the_pane(sample, tmp_path):
             showing(explorer, "tables")
         explorer = open_report(page, mirlab.trace(code=HOSTILE, target="sparc"), tmp_path / "sparc.html")
         page.keyboard.press("3")
-        expect(explorer.locator(".ml-chips button").last).to_have_text("loops")
+        expect(explorer.locator(".ml-chips button").last).to_have_text("register classes")
 
 
 def test_a_failure_opens_on_its_instruction(tmp_path):

@@ -40,7 +40,7 @@ def test_a_class_can_be_inherited_from_a_replaced_vreg():
     assert row.detail == "it takes the place of %y (gr32_abcd) in COPY"
 
 
-def test_without_facts_the_change_is_seen_and_its_cause_is_not_guessed():
+def test_without_facts_the_change_is_seen_and_its_cause_is_not_guessed(without_facts):
     body = """bb.0:
         liveins: $a0
         %a:gpr32 = COPY $a0

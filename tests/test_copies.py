@@ -151,7 +151,7 @@ def test_copy_matrix_where_llc_stops():
         ({"cpu": "z31"}, "not a processor"),
         ({"classes": "gr32bt"}, "Nearest: gr32bit"),
         ({"target": "aarch64"}, "classes="),
-        ({"target": "mips"}, "no facts"),
+        ({"target": "nvptx64"}, "no physical registers"),
         ({"target": None}, "needs a target"),
     ],
 )

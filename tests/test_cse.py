@@ -149,7 +149,7 @@ def test_unprofitable_is_observed_only_where_llc_can_be_asked(tmp_path):
     assert [r.evidence for r in rows] == ["observed", "inferred", "inferred"]
 
 
-def test_a_target_without_facts_keeps_observations_and_admits_the_rest():
+def test_a_target_without_facts_keeps_observations_and_admits_the_rest(without_facts):
     body = """bb.0:
         %a:gpr32 = COPY $a0
         %x:gpr32 = ADDu %a, %a

@@ -100,6 +100,7 @@ class _Pieces:
         if instruction.is_debug or instruction.opcode == "BUNDLE":
             return _Effect()
         reads = writes = kills = early = 0
+        lists_clobbers = self._facts and self._facts.lists_clobbers(instruction.opcode)
         for operand in instruction.operands:
             if type(operand) is RegMask:
                 kills |= self._clobbered(operand)
@@ -108,7 +109,7 @@ class _Pieces:
                 if not operand.is_def:
                     reads |= 0 if undef or instruction.is_phi else bits
                     continue
-                writes |= bits
+                writes |= 0 if lists_clobbers and "dead" in operand.flags else bits
                 kills |= self.whole(operand.name) if undef else bits
                 early |= bits if "early-clobber" in operand.flags else 0
                 if operand.reads and not self._bits.get((operand.name, operand.subreg)):

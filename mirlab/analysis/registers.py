@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property, lru_cache
 
+from mirlab import triples
 from mirlab.memo import memoized
 from mirlab.mir import MachineFunction
 from mirlab.target.backends import backend_for
@@ -20,7 +21,7 @@ _ARTIFICIAL_SET = re.compile(r"_with_|_and_|^SPILLTO")
 
 
 class RegisterFile:
-    """Empty for a target without facts."""
+    """Empty for a target without facts, or without physical registers."""
 
     def __init__(self, facts: Facts | None, reserved: frozenset[tuple[str, bool]]) -> None:
         """`reserved` overrides what the facts say of some registers."""
@@ -47,7 +48,9 @@ class RegisterFile:
         """The registers of each pressure set that is named after a class. LLVM's other sets are unions."""
         found: dict[str, dict[str, Units]] = {}
         for name in self.facts.pressure_limits if self.facts else ():
-            members = self.members(name.lower())
+            # Lanai's class holds some registers under two names, such as `$r8` and `$rv`.
+            firsts = {units: register for register, units in reversed(self.members(name.lower()).items())}
+            members = {r: units for r, units in self.members(name.lower()).items() if firsts[units] == r}
             is_disjoint = sum(map(len, members.values())) == len(frozenset().union(*members.values()))
             if members and is_disjoint and not _ARTIFICIAL_SET.search(name):
                 found[name] = members
@@ -143,6 +146,16 @@ class RegisterFile:
         return [p for part in parts for p in self._parts(facts, part)] if len(parts) > 1 else [name]
 
 
+def why_no_registers(target: str | None) -> str | None:
+    """For a target that has nothing to allocate, a sentence that says so."""
+    if backend_for(target).allocates_registers:
+        return None
+    return (
+        f"{triples.backend(target)} has no physical registers to allocate. Values stay in vregs to the end, "
+        "so there is no limit on pressure, and nothing is assigned or spilled."
+    )
+
+
 @lru_cache(maxsize=32)
 def _shared(facts: Facts | None, reserved: frozenset[tuple[str, bool]]) -> RegisterFile:
     return RegisterFile(facts, reserved)
@@ -156,7 +169,8 @@ def adjusted_file(file: RegisterFile, reserved: frozenset[tuple[str, bool]]) -> 
 @memoized
 def register_file(function: MachineFunction) -> RegisterFile:
     """The facts describe one CPU. What they reserve is freed where the function shows a CPU with more."""
-    facts, freed = facts_for(function.target), set()
+    facts = facts_for(function.target) if backend_for(function.target).allocates_registers else None
+    freed = set()
     if facts:
         # Only a register that the allocator chose is renamable.
         chosen = {r.name for i in function.instructions for r in i.registers if "renamable" in r.flags}

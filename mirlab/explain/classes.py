@@ -12,6 +12,7 @@ from mirlab.analysis.vregs import VregInfo, vregs
 from mirlab.history import INFERRED, OBSERVED, History, Place, Step
 from mirlab.memo import memoized
 from mirlab.mir import MachineFunction
+from mirlab.target.backends import backend_for
 from mirlab.target.facts import Facts, facts_for
 
 
@@ -62,6 +63,8 @@ def _change(step: Step, old: VregInfo, new: VregInfo) -> ClassChange:
     culprit = None if cause.position is None else step.after.instructions[cause.position].text
     known = facts.classes if facts else {}
     members = [len(known[v.reg_class].members) if v.reg_class in known else None for v in (old, new)]
+    if not backend_for(step.after.target).allocates_registers:
+        members = [None, None]
     return ClassChange(
         new.name,
         step.name,

@@ -10,6 +10,7 @@ from mirlab.analysis.graph import graph
 from mirlab.history import History, catalog
 from mirlab.mir import Block, MachineFunction
 from mirlab.progress import progress
+from mirlab.target.backends import backend_for
 from mirlab.target.facts import facts_for
 
 
@@ -106,7 +107,8 @@ def vregs(function: MachineFunction) -> Iterator[Vreg]:
     for v in analysis.vregs(function).values():
         row = Vreg(v.name, v.reg_class, v.bank, v.type, len(v.defs), len(v.uses))
         if known := facts.classes.get(v.reg_class or "") if facts else None:
-            row.size, row.members = known.bits, len(known.members)
+            row.size = known.bits
+            row.members = len(known.members) if backend_for(function.target).allocates_registers else None
         if v.defs:
             row.defined_by, row.position = function.instructions[v.defs[0]].opcode, v.defs[0]
         yield row

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from mirlab import triples
+from mirlab.analysis.registers import why_no_registers
 from mirlab.capture import options
 from mirlab.capture.checks import check_target
 from mirlab.capture.engines import Llc, Workplace
@@ -134,6 +135,8 @@ def copy_matrix(
     if not isinstance(target, str):
         raise MirlabError(f"copy_matrix needs a target such as 's390x', not {type(target).__name__}")
     triple = triples.normalize(target)
+    if why := why_no_registers(triple):
+        raise MirlabError(f"{why} So it has no copies between registers to try.")
     oracle = _Oracle(triple, cpu, features, llvm)
     kinds = oracle.known(_kinds(triple, options.names(classes)))
     return list(oracle.cells(list(product(kinds, kinds)))) if kinds else []

@@ -128,7 +128,9 @@ def meaning(name: str, target: str | None) -> Meaning:
     return Meaning(form, kind + sentence, list(zip(roles, opcode.classes, strict=True)))
 
 
-def members(reg_class: RegisterClass) -> str:
+def members(reg_class: RegisterClass, is_virtual: bool = False) -> str:
+    if is_virtual:
+        return "holds any number of vregs, since the target has no physical registers"
     names = reg_class.members
     listed = " ".join(names if len(names) <= _MOST_MEMBERS else [*names[:8], "…", names[-1]])
     return f"has {counted(len(names), 'register')} of {reg_class.bits} bits: {listed}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from mirlab.analysis.registers import why_no_registers
 from mirlab.diffing import grouped
 from mirlab.errors import MirlabError, warn
 from mirlab.target.facts import facts_for, no_facts_message
@@ -35,6 +36,8 @@ def register_classes(target: str) -> Iterator[ClassRow]:
     if not (facts := facts_for(target)):
         warn(no_facts_message(target))
         return
+    if why := why_no_registers(target):
+        warn(f"{why} The members of its classes are only stand-ins.")
     supers = direct_superclasses(facts, facts.classes)
     subs = grouped(((name, each) for name, above in supers.items() for each in above), lambda edge: edge[1])
     for c in facts.classes.values():

@@ -13,7 +13,8 @@ from inspect import signature
 from operator import attrgetter
 from typing import Any, get_args, get_origin, get_type_hints
 
-from mirlab.history import History, Place
+from mirlab.analysis.registers import why_no_registers
+from mirlab.history import History, Place, Step
 from mirlab.mir import MachineFunction
 
 
@@ -26,6 +27,8 @@ class Table:
     first: tuple[str, ...]
     """The columns that matter most, for where not all can be seen at once."""
     in_explorer: bool
+    needs_registers: bool
+    """Whether it means nothing on a target that has no physical registers."""
 
     @cached_property
     def _types(self) -> list[Any]:
@@ -75,6 +78,15 @@ class Table:
                 yield name, [list(each) if type(each) is tuple else each for each in values], list
             else:
                 yield name, values, kind
+
+    def caveat(self, subject: History | Step | MachineFunction) -> str | None:
+        """Why the table has no rows for this subject's target."""
+        if not self.needs_registers:
+            return None
+        return why_no_registers((subject.after if isinstance(subject, Step) else subject).target)
+
+    def rows_and_caveat(self, more: Sequence[Any], subject: Any) -> tuple[list[Any], str | None]:
+        return self.rows_of(more, subject), self.caveat(subject)
 
     def rows_of(self, more: Sequence[Any], subject: Any) -> list[Any]:
         if isinstance(subject, History) and self.subject is MachineFunction:

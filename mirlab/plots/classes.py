@@ -12,6 +12,7 @@ from matplotlib.path import Path
 
 from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.plots.figures import BLUE, GREY, figure, literal
+from mirlab.target.backends import backend_for
 from mirlab.target.facts import Facts, RegisterClass, facts_for, no_facts_message
 from mirlab.target.hierarchy import direct_superclasses, is_synthesized
 
@@ -62,6 +63,8 @@ def class_hierarchy(
         _box(axes, place, labels[name], boxes[name][0], any(c.name == around for c in boxes[name]))
     title = f"{target} in LLVM {facts.llvm}: {len(shown)} of {len(facts.classes)} register classes"
     key = "Registers × bits. Subclasses lie to the right. Dashed: not allocatable."
+    if not backend_for(target).allocates_registers:
+        key += "\nThis target has no physical registers to allocate, so those counted are only stand-ins."
     if len(shown) < len(wanted):
         key += f"\n{len(wanted) - len(shown)} more do not fit; choose with size= or around=."
     axes.text(0, -0.8, literal(title), size=11, va="top")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from textwrap import fill
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from mirlab.analysis.graph import graph
 from mirlab.analysis.liveness import Segment, liveness, physical_segments
+from mirlab.analysis.registers import why_no_registers
 from mirlab.analysis.vregs import vregs
 from mirlab.explain.allocation.assignments import Assignment, assignments
 from mirlab.explain.allocation.pressure import Subject, measured, picked, state_of
@@ -124,6 +126,8 @@ def live_ranges(subject: Subject, registers: str | Iterable[str] | None = None) 
         if registers is None and len(names) < len(ranges)
         else ""
     )
+    if why := why_no_registers(function.target):
+        axes.set_title(fill(why, 90), loc="left", fontsize=8.5, color=GREY, pad=16)
     return _finish(result, f"Live ranges in {title}{some}", key)
 
 
@@ -163,8 +167,8 @@ def pressure(subject: Subject, sets: str | Iterable[str] | None = None) -> Figur
         axes.set_ylim(0, 1.12 * max(peak, limit))
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     if not names:
-        panels[0].text(
-            0.5, 0.5, "No live value has a register class.", ha="center", transform=panels[0].transAxes
-        )
+        why = why_no_registers(function.target) or "No live value has a register class."
+        panels[0].text(0.5, 0.5, fill(why, 60), ha="center", va="center", transform=panels[0].transAxes)
+        panels[0].set_yticks([])
     _label_positions(panels[-1], function)
     return _finish(result, f"Register pressure in {title}", key)

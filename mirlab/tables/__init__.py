@@ -19,10 +19,13 @@ copies = _table("copies.copies")
 phis = _table("phis.phis")
 implicit_operands = _table("implicit.implicit_operands")
 mux_expansions = _table("muxes.mux_expansions")
-pressure = _table("allocation.pressure.pressure", in_explorer=False)  # The Registers pane draws it.
-assignments = _table("allocation.assignments.assignments")
+# The Registers pane draws it.
+pressure = _table("allocation.pressure.pressure", in_explorer=False, needs_registers=True)
+assignments = _table("allocation.assignments.assignments", needs_registers=True)
 spills = _table(
-    "allocation.spills.spills", first="vreg kind block loop_depth reason pressure limit still_in detail"
+    "allocation.spills.spills",
+    first="vreg kind block loop_depth reason pressure limit still_in detail",
+    needs_registers=True,
 )
 frame = _table("frame.frame")
 loops = _table("costs.loops.loops")

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from mirlab import collector
-from mirlab.errors import MirlabError
+from mirlab.errors import MirlabError, warn
 from mirlab.explain.table import Table
 from mirlab.history import History, Step, Trace
 from mirlab.mir import MachineFunction, Module
@@ -33,6 +33,7 @@ _NEEDED = {
     History: "a History, such as run['f'], or a Trace",
     MachineFunction: "a function, such as step.after",
 }
+_Part = tuple[list[Any], str | None]
 
 
 def _frame(table: Table, rows: Iterable[Any]) -> pd.DataFrame:
@@ -40,8 +41,16 @@ def _frame(table: Table, rows: Iterable[Any]) -> pd.DataFrame:
     return pd.DataFrame({name: pd.Series(values, dtype=_DTYPES[kind]) for name, values, kind in columns})
 
 
-def _of_each(table: Table, names: Iterable[str], parts: Iterable[list[Any]]) -> pd.DataFrame:
-    owned = [(name, row) for name, rows in zip(names, parts, strict=True) for row in rows]
+def _warned(parts: Iterable[_Part]) -> list[list[Any]]:
+    """Each part's rows, after one warning for each different caveat."""
+    every = list(parts)
+    for caveat in dict.fromkeys(caveat for _, caveat in every if caveat):
+        warn(caveat)
+    return [rows for rows, _ in every]
+
+
+def _of_each(table: Table, names: Iterable[str], parts: Iterable[_Part]) -> pd.DataFrame:
+    owned = [(name, row) for name, rows in zip(names, _warned(parts), strict=True) for row in rows]
     frame = _frame(table, (row for _, row in owned))
     frame.insert(0, "function", pd.Series([name for name, _ in owned], dtype="string"))
     return frame
@@ -52,7 +61,8 @@ def frame_of(table: Table, /, *arguments: Any, **options: Any) -> pd.DataFrame:
     if not table.subject:
         return _frame(table, table.rows(*arguments, **options))
     given, *more = signature(table.rows).bind(*arguments, **options).args
-    rows_of = partial(table.rows_of, [list(each) if isinstance(each, Iterator) else each for each in more])
+    more = [list(each) if isinstance(each, Iterator) else each for each in more]
+    rows_of = partial(table.rows_and_caveat, more)
     if isinstance(given, Trace):
         with closing(given.worked(rows_of)) as parts:
             return _of_each(table, given, parts)
@@ -61,7 +71,7 @@ def frame_of(table: Table, /, *arguments: Any, **options: Any) -> pd.DataFrame:
     subject = given.after if table.subject is MachineFunction and isinstance(given, Step) else given
     if not isinstance(subject, History | table.accepted):
         raise MirlabError(f"this table needs {_NEEDED[table.subject]}, not {type(given).__name__}")
-    return _frame(table, rows_of(subject))
+    return _frame(table, *_warned([rows_of(subject)]))
 
 
 DECLARED: dict[str, Table] = {}
@@ -75,12 +85,17 @@ def useful_first(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def table(
-    path: str, *, after: str | None = None, first: str = "", in_explorer: bool = True
+    path: str,
+    *,
+    after: str | None = None,
+    first: str = "",
+    in_explorer: bool = True,
+    needs_registers: bool = False,
 ) -> Callable[..., pd.DataFrame]:
     """Declare the function at `path` within `mirlab.explain`, and give its counterpart for `mirlab.tables`."""
     module, _, name = path.rpartition(".")
     rows = getattr(import_module(f"mirlab.explain.{module}"), name)
-    declared = DECLARED[name] = Table(rows, after, tuple(first.split()), in_explorer)
+    declared = DECLARED[name] = Table(rows, after, tuple(first.split()), in_explorer, needs_registers)
 
     @wraps(declared.rows)
     def frame(*arguments: Any, **options: Any) -> pd.DataFrame:

@@ -170,6 +170,11 @@ class Facts:
         """In a function with no frame pointer, on the CPU that the facts were generated for."""
         return bool(self._registers.get(register, {}).get("reserved"))
 
+    def lists_clobbers(self, opcode: str) -> bool:
+        """Whether it is a call that has what it clobbers as results, for want of regmasks, as on MSP430."""
+        described = None if self._data["masks"] else self.opcode(opcode)
+        return described is not None and "call" in described.flags
+
     def preserved_by(self, mask: RegMask) -> frozenset[str] | None:
         """None if unknown. A dump lists the first few and counts the rest, which may fit several masks."""
         if mask.text not in self._masks:

@@ -13,6 +13,7 @@ from mirlab import collector
 from mirlab.analysis.frequency import frequencies
 from mirlab.analysis.liveness import live_ranges
 from mirlab.analysis.pressure import main_sets, pressure
+from mirlab.analysis.registers import why_no_registers
 from mirlab.errors import MirlabError, suggest
 from mirlab.explain.allocation.budget import budget, is_exact
 from mirlab.explain.allocation.names import Names
@@ -167,7 +168,9 @@ class Answers:
     def _target_tables(self, name: str) -> list[Request]:
         """The requests for the tables that describe this function's target. Functions mostly share them."""
         history = self.history(name)
-        requests: list[Request] = [["register_classes", history.target]] if facts_for(history.target) else []
+        requests: list[Request] = []
+        if facts_for(history.target) and not why_no_registers(history.target):
+            requests.append(["register_classes", history.target])
         if history.origin and backend_for(history.target).samples and (llc := history.origin.llc):
             self._llcs[llc.name] = llc
             requests.append(["copy_matrix", history.target, *history.origin.processor, llc.name])
@@ -215,10 +218,11 @@ def _table(name: str, subject: History | MachineFunction | str, **options: objec
         for column, values, kind in table.by_column(list(table.rows(subject, **options)))
     }
     columns = table.in_order_of_use(cells)
+    caveat = None if isinstance(subject, str) else table.caveat(subject)
     return {
         "columns": columns,
         "rows": list(zip(*map(cells.get, columns), strict=True)),
-        "about": table.description,
+        "about": caveat or table.description,
     }
 
 
@@ -255,4 +259,5 @@ def _registers(history: History, function: MachineFunction) -> Json:
         }
         for name in main_sets(function, file)
     ]
-    return {"ranges": live_ranges(function), "pressure": shown, "exact": is_exact(history)}
+    caveat = why_no_registers(function.target)
+    return {"ranges": live_ranges(function), "pressure": shown, "exact": is_exact(history), "caveat": caveat}

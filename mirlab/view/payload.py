@@ -171,9 +171,10 @@ class Payload:
         named = {r.constraint for i in self._instructions for r in i.registers}
         named |= {reg_class for each in opcodes.values() for _, reg_class in each.roles}
         classes = facts.classes if (facts := facts_for(target)) else {}
+        is_virtual = not backend_for(target).allocates_registers
         return {
             "opcodes": {name: each._asdict() for name, each in opcodes.items()},
-            "classes": {name: members(each) for name, each in classes.items() if name in named},
+            "classes": {name: members(each, is_virtual) for name, each in classes.items() if name in named},
         }
 
     def json(self) -> Json:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mirlab.analysis.registers import RegisterFile, adjusted_file, register_file
+from mirlab.analysis.registers import RegisterFile, adjusted_file, register_file, why_no_registers
 from mirlab.history import History
 from mirlab.memo import memoized
 from mirlab.mir import MachineFunction
@@ -12,7 +12,7 @@ from mirlab.target.facts import Facts, facts_for
 @memoized
 def _asked(history: History) -> dict[str, bool]:
     facts = facts_for(history.target)
-    if not facts or not history.origin or not history:
+    if not facts or not history.origin or not history or why_no_registers(history.target):
         return {}
     names = {name for each in facts.classes.values() if each.allocatable for name in each.members}
     if not history.origin.settings["llvm"].startswith(f"LLVM {facts.llvm.partition('.')[0]}."):

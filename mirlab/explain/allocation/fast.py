@@ -130,10 +130,8 @@ class FastRewriting(Rewriting):
         """
         by_block = defaultdict(list)
         for access in self._accesses:
-            if (
-                access.kind == "spill"
-                and not self.after.instructions[access.position].memory[0].size.isdigit()
-            ):
+            memory = self.after.instructions[access.position].memory
+            if access.kind == "spill" and memory and not memory[0].size.isdigit():
                 by_block[self.after.block_at(access.position).number].append(access)
         for block, spills in by_block.items():
             defs = [(mention, o.name) for mention, o in self._in_block.get(block, ()) if o.is_def]

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from mirlab.analysis.graph import graph
 from mirlab.explain.allocation.assignments import Round, rewriting
-from mirlab.explain.allocation.slots import moved_register
+from mirlab.explain.allocation.slots import moved_register, touched
 from mirlab.history import History, Place
 from mirlab.history.tracking import carried
 from mirlab.mir import Instruction, MachineFunction, RegMask
@@ -23,7 +23,7 @@ def _after(held: Held, instruction: Instruction, slots: Iterable[str], is_move: 
         pairs = {pair for pair in pairs if pair[1] in (facts.preserved_by(mask) or ())}
     for written in instruction.defs:
         pairs = {pair for pair in pairs if not facts.overlap(pair[1], written.name)}
-    if any(each.is_store for each in instruction.memory):
+    if any(kind == "spill" for _, kind in touched(instruction, facts)):
         pairs = {pair for pair in pairs if pair[0] not in slots}
     if is_move and (register := moved_register(instruction, facts)):
         pairs |= {(slot, register.name) for slot in slots}
@@ -67,8 +67,8 @@ def still_in(history: History, each: Round) -> dict[tuple[int, str], str]:
     places = [Place(each.step.index, at) for at in dict.fromkeys(access.position for access in each.accesses)]
     origins = carried(history, places, written)
     ours = {access.slot for access in each.accesses}
-    touched = ({m.place for m in i.memory if m.place and m.place in ours} for i in written.after.instructions)
-    slots = {at: names for at, names in enumerate(touched) if names}
+    named = ({slot for slot, _ in touched(i, facts) if slot in ours} for i in written.after.instructions)
+    slots = {at: names for at, names in enumerate(named) if names}
     moves = {at for at, origin in origins.items() if origin not in each.folded}
     return {
         (origins[at], slot): register

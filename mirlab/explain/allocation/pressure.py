@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from mirlab.analysis import pressure as analysis
 from mirlab.analysis.liveness import liveness, physical_segments
-from mirlab.analysis.registers import RegisterFile
+from mirlab.analysis.registers import RegisterFile, why_no_registers
 from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.explain.allocation.assignments import rounds
 from mirlab.explain.allocation.budget import budget
@@ -64,6 +64,8 @@ def measured(subject: Subject, sets: Wanted | None) -> Measured:
         )
     history = subject.history if isinstance(subject, Step) else subject
     file = budget(history if isinstance(history, History) else None, function)
+    if why_no_registers(function.target):
+        return Measured(function, file, {})
     every = analysis.pressure(function, file)
     names = (
         analysis.main_sets(function, file) if sets is None else picked(sets, every, "a pressure set in use")

@@ -55,6 +55,8 @@ def preserved_registers(history: History, step: Step) -> Preserved:
     facts, masks = facts_for(history.target), _masks(step.before)
     if not facts:
         return dict.fromkeys(masks)
+    if calls := [p for p, i in enumerate(step.before.instructions) if facts.lists_clobbers(i.opcode)]:
+        return dict.fromkeys(calls, frozenset(facts.register_names))  # A call's results are taken off later.
     if history.origin and any(facts.preserved_by(mask) is None for mask in masks.values()):
         again = history.rerun("-print-regmask-num-regs=-1")
         twins = (_masks(other.before) for other in again if (other.name, other.run) == (step.name, step.run))

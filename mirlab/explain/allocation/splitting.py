@@ -224,7 +224,7 @@ class Splitting:
         return origins[0] != origins[1] and any(not old.is_copy and _vregs(old) == origins for old in olds)
 
     def _extends(self, load: Instruction) -> bool:
-        result, size = next(iter(load.defs), None), load.memory[0].size
+        result, size = next(iter(load.defs), None), load.memory[0].size if load.memory else ""
         if not (self._facts and result and result.is_virtual and not result.subreg):
             return False
         bits = 8 * int(size) if size.isdigit() else int(size[1:]) if size[1:].isdigit() else 0

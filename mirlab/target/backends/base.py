@@ -30,6 +30,8 @@ class CopyFault(NamedTuple):
 class Backend:
     titles: Mapping[str, str] = field(default_factory=dict)
     """The first word of its passes' titles, and the target that this suggests."""
+    allocates_registers: bool = True
+    """False where the output names vregs. LLVM's classes then hold only a few stand-ins for registers."""
     register_kinds: Mapping[str, str] = field(default_factory=lambda: {".*GPR|GR|IntRegs": "general"})
     """What people call the registers of the pressure sets whose names start with each pattern."""
     address: tuple[str, ...] = ()

@@ -1,3 +1,3 @@
 from mirlab.target.backends.base import Backend
 
-BACKEND = Backend(cpu_flag="-march")
+BACKEND = Backend(titles={"NVPTX": "nvptx64"}, cpu_flag="-march", allocates_registers=False)

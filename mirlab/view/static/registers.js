@@ -45,8 +45,8 @@ export class RegistersPane {
   async show() {
     const { state } = this;
     const snapshot = state.pipeline.snapshot(state.step);
-    /** @type {{ranges: Record<string, [number, number][]>, pressure: {name: string, limit: number, values: number[]}[], exact: boolean}} */
-    const { ranges, pressure, exact } = await state.ask(
+    /** @type {{ranges: Record<string, [number, number][]>, pressure: {name: string, limit: number, values: number[]}[], exact: boolean, caveat: ?string}} */
+    const { ranges, pressure, exact, caveat } = await state.ask(
       "registers",
       state.function,
       state.pipeline.steps[state.step].after,
@@ -57,7 +57,7 @@ export class RegistersPane {
     const peaks = pressure.map((set, n) => `${set.name} peak at ${highest[n]} of ${set.limit}`);
     this.legend.textContent = peaks.length
       ? `Pressure: ${peaks.join(", ")}.${exact ? "" : " The limits are the target's usual ones."}`
-      : "Pressure is not known here.";
+      : (caveat ?? "Pressure is not known here.");
     const room = Math.min(280, this.scroller.clientWidth / 3);
     const laneWidth = Math.max(2, Math.min(9, Math.floor(room / Math.max(1, lanes))));
     const width = `${Math.max(100, lanes * laneWidth + 6)}px`;
