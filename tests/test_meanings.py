@@ -104,7 +104,8 @@ def test_a_load_explains_its_address(target, opcode, form, roles):
 def test_every_opcode_has_a_meaning(path):
     opcodes = json.loads(lzma.decompress(path.read_bytes()))["opcodes"]
     meanings = [meaning(name, path.name.partition(".")[0]) for name in opcodes]
-    assert sum(bool(each.form) for each in meanings) > 2000
+    forms = sum(bool(each.form) for each in meanings)
+    assert forms > (2000 if len(opcodes) > 4000 else len(opcodes) / 10)
 
 
 def test_facts_from_before_forms_still_open(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from mirlab.analysis.checks import copies, names, operands, ssa
-from mirlab.analysis.checks.problems import Problem, is_dump
+from mirlab.analysis.checks.problems import Problem
 from mirlab.errors import MirlabError
 from mirlab.memo import memoized
 from mirlab.mir import Instruction, MachineFunction, Module
@@ -57,9 +57,9 @@ class _Step(Protocol):
 
 @memoized
 def _findings(function: MachineFunction) -> tuple[Finding, ...]:
+    if "FailsVerification" in function.properties:
+        return ()  # A pass has told LLVM's verifier to skip the function from here on.
     rules = [rule for rule in _RULES if not (function.is_fragment and rule in _OF_THE_WHOLE)]
-    if is_dump(function) and "FailsVerification" in function.properties:
-        rules = []  # A pass has told LLVM's verifier to skip the function from here on.
     quoted = (Problem("llvm-verifier", position, message) for position, message in function.objections)
     problems = dict.fromkeys([*quoted, *(problem for rule in rules for problem in rule(function))])
     return tuple(
