@@ -57,6 +57,8 @@ class _Step(Protocol):
 
 @memoized
 def _findings(function: MachineFunction) -> tuple[Finding, ...]:
+    if "FailsVerification" in function.properties:
+        return ()  # A pass has told LLVM's verifier to skip the function from here on.
     rules = [rule for rule in _RULES if not (function.is_fragment and rule in _OF_THE_WHOLE)]
     problems = dict.fromkeys(problem for rule in rules for problem in rule(function))
     return tuple(
