@@ -43,7 +43,7 @@ def newest_tested_llvm():
 @pytest.fixture
 def without_facts(monkeypatch):
     """Every target is as an out-of-tree one would be."""
-    monkeypatch.setattr("mirlab.target.facts._places", lambda *_: [])
+    monkeypatch.setattr("mirlab.fact_files._places", lambda *_: [])
 
 
 @pytest.fixture(scope="session")

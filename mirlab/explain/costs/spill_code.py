@@ -108,7 +108,15 @@ def spill_code(history: History) -> list[Access] | None:
         for at, origin in carried(history, [Place(step.index, p) for p in parts], history[-1]).items():
             followed[at] = parts[origin]._replace(position=at)
         staging.update(carried(history, [Place(step.index, p) for p in second_legs - direct], history[-1]))
+    for step in (step for step in allocators if step.changed):
+        # BPF's and Lanai's never has a memory operand.
+        code = step.after.instructions
+        bare = {a.position: a for a in accesses(step.before, step.after) if not code[a.position].memory}
+        for at, origin in carried(history, [Place(step.index, p) for p in bare], history[-1]).items():
+            followed[at] = bare[origin]._replace(position=at)
     in_memory = _in_memory(history[-1].after, slots)
+    if slots and not in_memory and not followed:
+        return None  # It could not be followed, as into M68k's MOVEM.
     return [each for each in in_memory if each.position not in staging | followed.keys()] + [
         *followed.values()
     ]
