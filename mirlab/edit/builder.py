@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 from mirlab.edit.editor import Editor, checked_kind, parse_kind
 from mirlab.edit.handles import (
@@ -64,7 +65,7 @@ class Builder:
                 f"a builder works at a block or instruction of an Editor, not {type(at).__name__}"
             )
         self._at = at
-        self.function = self.block.function
+        self.function = cast(Editor, self.block.function)
 
     @property
     def block(self) -> EditableBlock:

@@ -36,10 +36,6 @@ def spell_kind(constraint: str | None, type_: str | None) -> str:
     return f"{constraint}({type_})" if type_ else str(constraint)
 
 
-def _without(register: Register, *flags: str) -> Register:
-    return replace(register, flags=tuple(flag for flag in register.flags if flag not in flags))
-
-
 class Editor:
     """A function to change freely. `finish()` gives the result; the function it began from stays as it was.
 
@@ -162,7 +158,11 @@ class Editor:
 
     def clear_kill_flags(self, register: Value, *, dead: bool = False) -> None:
         """Drop `killed` from a register's operands, and with `dead=True` that flag too, as a new reader demands."""
-        self._rewrite(as_register(register).name, lambda r: _without(r, "killed", *["dead"] * dead))
+        dropped = ("killed", "dead") if dead else ("killed",)
+        self._rewrite(
+            as_register(register).name,
+            lambda r: replace(r, flags=tuple(f for f in r.flags if f not in dropped)),
+        )
 
     def rename_vreg(self, old: Value, new: str) -> str:
         """Names are case-sensitive and unique. One that llc would reject or misread is refused."""

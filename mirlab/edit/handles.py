@@ -7,15 +7,26 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import takewhile
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from mirlab.errors import MirlabError, ParseError
 from mirlab.mir import Block, Instruction, counted, syntax
 from mirlab.mir.fallthrough import ends_flow, infer_successors
 from mirlab.mir.operands import BlockRef, Immediate, Operand, Register, RegMask, Verbatim
+from mirlab.target.facts import Facts
 
-if TYPE_CHECKING:
-    from mirlab.edit.editor import Editor
+
+class Owner(Protocol):
+    """What blocks and instructions need of the `Editor` that holds them."""
+
+    @property
+    def target(self) -> str | None: ...
+    @property
+    def facts(self) -> Facts | None: ...
+    @property
+    def blocks(self) -> list[EditableBlock]: ...
+    def block(self, which: int | EditableBlock) -> EditableBlock: ...
+    def clear_kill_flags(self, register: Value) -> None: ...
 
 
 def as_instruction(given: Code) -> Instruction:
@@ -269,7 +280,7 @@ class _Body(list[EditableInstruction]):
 class EditableBlock:
     """Iterating gives the instructions as they were when the loop began, so the loop may edit them."""
 
-    def __init__(self, function: Editor, original: Block, uses: Uses) -> None:
+    def __init__(self, function: Owner, original: Block, uses: Uses) -> None:
         self.function, self.number, self._original = function, original.number, original
         self.live_ins = list(original.live_ins)
         self._body = _Body(self, uses, original.instructions)

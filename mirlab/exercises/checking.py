@@ -21,7 +21,7 @@ from IPython.display import display
 
 from mirlab.errors import MirlabError
 
-Judge = Callable[[Any], str | None]
+AnswerCheck = Callable[[Any], str | None]
 _LOOKS = {
     "right": ("✓ Right.", "#2da44e"),
     "wrong": ("✗ Not yet.", "#e5534b"),
@@ -58,7 +58,7 @@ class Verdict:
         return f'<div style="{style}"><b>{heading}</b> {message}</div>'
 
 
-def check(answer: object) -> Callable[[Judge], Verdict]:
+def check(answer: object) -> Callable[[AnswerCheck], Verdict]:
     """Decorate a judge to run it on `answer` at once, show the verdict, and bind the judge's name to it.
 
     The judge fails an `assert` with a hint, or returns a remark on the right answer. An answer that is or holds
@@ -66,7 +66,7 @@ def check(answer: object) -> Callable[[Judge], Verdict]:
     except under `nbgrader validate`. A check is stopped after 10 s of computing, or 120 s in all.
     """
 
-    def run(judge: Judge) -> Verdict:
+    def run(judge: AnswerCheck) -> Verdict:
         verdict = Verdict("unanswered", _UNANSWERED) if _is_blank(answer) else _judged(judge, answer)
         display(verdict)
         if not verdict and os.environ.get("NBGRADER_EXECUTION") == "validate":
@@ -116,7 +116,7 @@ def _time_limit() -> Iterator[None]:
             signal.signal(number, handlers[number])
 
 
-def _judged(judge: Judge, answer: object) -> Verdict:
+def _judged(judge: AnswerCheck, answer: object) -> Verdict:
     try:
         # nbgrader gives no points to a cell that writes to stderr, as warnings and progress bars do.
         with redirect_stderr(io.StringIO()), _time_limit():
@@ -126,10 +126,10 @@ def _judged(judge: Judge, answer: object) -> Verdict:
     except MirlabError as error:
         return Verdict("wrong", str(error))
     except (Exception, SystemExit, _OutOfTime) as error:
-        return Verdict("wrong", _accident(error, answer))
+        return Verdict("wrong", _describe_error(error, answer))
 
 
-def _accident(error: BaseException, answer: object) -> str:
+def _describe_error(error: BaseException, answer: object) -> str:
     """Point at the student's own line if it raised, since the judge's lines would mean nothing to them."""
     what = str(error) if isinstance(error, _OutOfTime) else f"{type(error).__name__}: {error}"
     cell = answer.__code__.co_filename if isinstance(answer, FunctionType) else None

@@ -53,7 +53,7 @@ def passes(history: History) -> Iterator[Pass]:
 
 
 @dataclass(slots=True)
-class Line:
+class InstructionRow:
     position: int
     block: int
     opcode: str
@@ -61,10 +61,10 @@ class Line:
     location: str | None
 
 
-def instructions(function: MachineFunction) -> Iterator[Line]:
+def instructions(function: MachineFunction) -> Iterator[InstructionRow]:
     """One row for each instruction. A history stands for its last state."""
     for position, i in enumerate(function.instructions):
-        yield Line(position, function.block_at(position).number, i.opcode, i.text, i.location)
+        yield InstructionRow(position, function.block_at(position).number, i.opcode, i.text, i.location)
 
 
 @dataclass(slots=True)

@@ -11,7 +11,7 @@ from mirlab.explain.counterfactual import rerun
 from mirlab.explain.cse.decision import Decision, Reason, result
 from mirlab.explain.cse.expressions import Expression, expression
 from mirlab.explain.cse.nodes import Node, nodes
-from mirlab.explain.cse.reasons import Judge
+from mirlab.explain.cse.reasons import CseRules
 from mirlab.explain.cse.replay import Match, Replay
 from mirlab.history import INFERRED, OBSERVED, History, Place, Step
 from mirlab.history.steps import UNKNOWN
@@ -35,7 +35,7 @@ def decisions(history: History, step: Step) -> list[Decision]:
     # If the log mixes in the work of other passes, what was kept can still be read from the result alone.
     before = step.before if blocks is not None else step.after
     replay = Replay(before, step.after, blocks or nodes(align(before, before)) or {})
-    verdicts = list(_verdicts(replay, Judge(replay, _is_optnone(history))))
+    verdicts = list(_verdicts(replay, CseRules(replay, _is_optnone(history))))
     if not step.is_certain:
         verdicts = [v._replace(evidence=INFERRED) for v in verdicts if v.duplicate_of]
     layout = {block.number: index for index, block in enumerate(before.blocks)}
@@ -62,7 +62,7 @@ def _name(node: Node) -> str:
     return result(node.instruction) or node.instruction.text
 
 
-def _verdicts(replay: Replay, judge: Judge) -> Iterator[_Verdict]:
+def _verdicts(replay: Replay, rules: CseRules) -> Iterator[_Verdict]:
     firsts: defaultdict[Expression, list[Node]] = defaultdict(list)
     """The copies of each computation that no other dominates."""
     kept: dict[Node, _Verdict] = {}
@@ -75,13 +75,13 @@ def _verdicts(replay: Replay, judge: Judge) -> Iterator[_Verdict]:
         if not match or match.how != "identical":
             firsts[expression(node.final)].append(node)
         if match:
-            reason = judge.dominated(node, match)
+            reason = rules.dominated(node, match)
             open_question = match.how == "identical" and reason.name in ("unprofitable", "unexplained")
             kept[node] = _Verdict(node, _name(match.earlier), "kept", reason, INFERRED, open_question)
     for twins in firsts.values():
         first, *others = sorted(twins, key=lambda n: (n.is_new, n.position))
         for node in others:
-            kept[node] = _Verdict(node, _name(first), "kept", judge.not_dominated(node, first), INFERRED)
+            kept[node] = _Verdict(node, _name(first), "kept", rules.not_dominated(node, first), INFERRED)
     for node in replay.nodes():
         if node.is_new and node not in reused:
             detail = (

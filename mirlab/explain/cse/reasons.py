@@ -9,7 +9,7 @@ from mirlab.explain.cse.physregs import Physregs
 from mirlab.explain.cse.replay import Match, Replay
 
 
-class Judge:
+class CseRules:
     def __init__(self, replay: Replay, optnone: bool) -> None:
         self._replay, self._facts, self._optnone = replay, replay.facts, optnone
         self._physregs = Physregs(replay)

@@ -10,7 +10,7 @@ from mirlab.analysis.vregs import definitions
 from mirlab.explain.counterfactual import rerun
 from mirlab.explain.cse.decision import Reason, result
 from mirlab.explain.hoisting.invariants import Invariant, invariants
-from mirlab.explain.hoisting.reasons import Judge
+from mirlab.explain.hoisting.reasons import LicmRules
 from mirlab.history import INFERRED, OBSERVED, History, Link, Place, Step
 from mirlab.memo import memoized
 from mirlab.mir import MachineFunction
@@ -100,12 +100,12 @@ def _confirmed(history: History, step: Step, asked: list[Invariant]) -> dict[Inv
 
 
 def _kept(history: History, step: Step) -> Iterator[Hoisting]:
-    judge, found = Judge(history, step), list(invariants(step.after))
-    barred = {each: judge.barred(each) for each in found}
+    rules, found = LicmRules(history, step), list(invariants(step.after))
+    barred = {each: rules.barred(each) for each in found}
     confirmed = _confirmed(history, step, [each for each in found if not barred[each]])
     for each in found:
-        name, detail = barred[each] or confirmed.get(each) or judge.unprofitable(each)
-        detail = f"{judge.meaning(name, each)} {detail}" if each in confirmed else detail
+        name, detail = barred[each] or confirmed.get(each) or rules.unprofitable(each)
+        detail = f"{rules.meaning(name, each)} {detail}" if each in confirmed else detail
         row = (
             step.name,
             step.run,

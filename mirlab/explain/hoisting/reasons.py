@@ -34,7 +34,7 @@ _MEANINGS = {
 }
 
 
-class Judge:
+class LicmRules:
     """Of the function as the pass left it."""
 
     def __init__(self, history: History, step: Step) -> None:
