@@ -1,7 +1,14 @@
+from dataclasses import make_dataclass
+from enum import Enum
+from typing import Literal
+
 import pytest
 
 import mirlab
 from mirlab import plots, tables
+from mirlab.explain.table import Table
+from mirlab.history import Place
+from mirlab.tables.frames import frame_of
 
 
 def test_passes(sample):
@@ -49,3 +56,46 @@ def test_pipeline_plot(sample):
     instructions, vregs = plots.pipeline(sample["sum"]).axes[0].lines
     assert list(instructions.get_ydata()) == list(changed.instructions)
     assert list(vregs.get_ydata()) == list(changed.vregs)
+
+
+Named, Numbered = Enum("Named", {"TAIL": "tail"}), Enum("Numbered", ["EARLY"])
+
+
+def column_of(annotation, values):
+    row = make_dataclass("Row", [("kind", annotation)])
+
+    def rows(target: str) -> list[row]:
+        return [row(each) for each in values]
+
+    return frame_of(Table(rows, None, (), True), "x86_64").kind
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value", "dtype", "cell"),
+    [
+        (Literal["a", "b"], "a", "string", "a"),
+        (Literal["a"] | Literal["b"] | None, "b", "string", "b"),
+        (Literal[1, 2], 2, "int64", 2),
+        (Literal[1, None], 1, "Int64", 1),
+        (Literal[True] | None, True, "boolean", True),
+        (Named, Named.TAIL, "string", "tail"),
+        (Numbered | None, Numbered.EARLY, "string", "EARLY"),
+        (Literal[Named.TAIL], Named.TAIL, "string", "tail"),
+        (list[int], [1], "object", [1]),
+        (tuple[int, ...] | None, (1,), "object", [1]),
+    ],
+)
+def test_a_fields_type_gives_its_column(annotation, value, dtype, cell):
+    column = column_of(annotation, [value])
+    assert (str(column.dtype), list(column)) == (dtype, [cell])
+    assert column_of(annotation, []).dtype == column.dtype
+
+
+def test_a_missing_enum_is_missing_in_its_column():
+    assert list(column_of(Named | None, [Named.TAIL, None]).isna()) == [False, True]
+
+
+@pytest.mark.parametrize("annotation", [dict[str, int], int | str, Literal["a", 1], Place | None, object])
+def test_a_field_that_fits_no_column_is_named(annotation):
+    with pytest.raises(mirlab.MirlabError, match=r"Row\.kind is of type .*no column can hold"):
+        column_of(annotation, [])

@@ -8,13 +8,47 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from functools import cached_property
 from inspect import signature
 from operator import attrgetter
-from typing import Any, get_args, get_origin, get_type_hints
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
+from mirlab.errors import MirlabError
 from mirlab.history import History, Place
 from mirlab.mir import MachineFunction
+
+
+def _cell_types(annotation: Any) -> set[Any]:
+    """The plain types that a field's values have in a column."""
+    origin = get_origin(annotation) or annotation
+    if origin in (Union, UnionType):
+        return set().union(*map(_cell_types, get_args(annotation)))
+    if origin is Literal:
+        return {type(_cell(each)) for each in get_args(annotation)}
+    if isinstance(origin, type) and issubclass(origin, Enum):
+        return {str}
+    return {list if origin in (tuple, Sequence) else origin}
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, Enum):
+        return value.value if isinstance(value.value, str) else value.name
+    return list(value) if type(value) is tuple else value
+
+
+def _column_type(row: type, name: str, annotation: Any) -> Any:
+    types = _cell_types(annotation)
+    if types == {Place}:
+        return Place
+    for kind in (str, int, float, bool, list):
+        if types - {NoneType} == {kind}:
+            return kind | None if NoneType in types else kind
+    raise MirlabError(
+        f"{row.__name__}.{name} is of type {annotation}, which no column can hold. Use a Place, or else a str, "
+        "int, float, bool, tuple, list, Enum or Literal of one type, with or without None."
+    )
 
 
 @dataclass(frozen=True)
@@ -33,7 +67,8 @@ class Table:
 
     @cached_property
     def _fields(self) -> dict[str, Any]:
-        return get_type_hints(get_args(self._types[-1])[0])
+        row = get_args(self._types[-1])[0]
+        return {name: _column_type(row, name, each) for name, each in get_type_hints(row).items()}
 
     @property
     def accepted(self) -> Any:
@@ -71,10 +106,9 @@ class Table:
                 yield "step", [place.step for place in values], int | None
                 yield "position", [None if p.position < 0 else p.position for p in values], int | None
                 yield "side", [place.side for place in values], str
-            elif get_origin(kind) in (tuple, Sequence):
-                yield name, [list(each) if type(each) is tuple else each for each in values], list
             else:
-                yield name, values, kind
+                is_plain = set(map(type, values)) <= {str, int, float, bool, NoneType}
+                yield name, values if is_plain else list(map(_cell, values)), kind
 
     def rows_of(self, more: Sequence[Any], subject: Any) -> list[Any]:
         if isinstance(subject, History) and self.subject is MachineFunction:

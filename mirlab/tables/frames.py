@@ -20,14 +20,9 @@ from mirlab.mir import MachineFunction, Module
 # Notebooks would typeset the text between two registers' dollar signs as a formula.
 pd.set_option("display.html.use_mathjax", False)
 
-_DTYPES: dict[object, str] = {
-    str: "string",
-    str | None: "string",
-    int: "int64",
-    int | None: "Int64",
-    bool: "bool",
-}
-_DTYPES |= {float: "float64", float | None: "Float64", bool | None: "boolean", list: "object"}
+_DTYPES: dict[object, str] = {str: "string", int: "int64", float: "float64", bool: "bool", list: "object"}
+_DTYPES |= {str | None: "string", int | None: "Int64", float | None: "Float64"}
+_DTYPES |= {bool | None: "boolean", list | None: "object"}
 _ACCEPTED = {History: "Trace", MachineFunction: "Step | Module | History | Trace"}
 _NEEDED = {
     History: "a History, such as run['f'], or a Trace",
