@@ -8,6 +8,7 @@ SLOW_MODULES = (
     "browser",
     "call",
     "commands",
+    "contributing",
     "docs",
     "explorer",
     "failures",

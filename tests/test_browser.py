@@ -37,7 +37,7 @@ def test_pngs_report(png, tmp_path):
         page.get_by_role("button", name=re.compile("^early-machinelicm")).click()
         page.keyboard.press("2")
         showing(explorer, "cfg")
-        places = "boxes => boxes.map(b => [b.dataset.slot, b.style.cssText]).sort()"
+        places = "boxes => boxes.map(b => [b.dataset.box, b.style.cssText]).sort()"
         page.keyboard.press("0")
         before = explorer.locator(".ml-box").evaluate_all(places)
         page.keyboard.press("j")

@@ -256,8 +256,7 @@ def test_names_and_inline_asm_stay_text():
         "span",
         "details",
         "summary",
-        "del",
-        "ins",
+        "i",
         "mark",
     }
     assert name in page.text

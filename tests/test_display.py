@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import re
 import subprocess
 from html import unescape
 from xml.etree import ElementTree
@@ -13,6 +14,7 @@ from IPython.core.interactiveshell import InteractiveShell
 import mirlab
 from mirlab import MirlabError
 from mirlab.toolchain.locate import find_dot
+from mirlab.view import listings
 from tests.workloads import CASES
 
 NAME = "<script>alert(1)</script>\"'{}|\\N"
@@ -47,6 +49,22 @@ def test_cfg_shows_instructions_edges_and_changes(sample, tmp_path):
     for name, start in [("g.svg", b"<svg"), ("g.png", b"\x89PNG"), ("g.pdf", b"%PDF"), ("g.dot", b"digraph")]:
         diagram.save(tmp_path / name)
         assert (tmp_path / name).read_bytes().startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "marked"),
+    [
+        ("$eax = ADD32rr $eax, $ecx", "$eax = ADD32rr $eax, killed $edx", ["$ecx", "killed ", "$edx"]),
+        ("$eax = ADD32rr $eax, $ecx", "$eax = ADD32rr $ecx, $eax", ["$eax", "$ecx", "$ecx", "$eax"]),
+        ("RET 0, $eax", "RET 0, $edx, $eax", ["$edx"]),
+    ],
+)
+def test_only_the_tokens_that_differ_are_marked(before, after, marked):
+    def rewrite(function):
+        function.instructions[0].replace(after)
+
+    step = mirlab.edit.run_pass(mirlab.parse_mir(f"bb.0:\n {before}")["f"], rewrite)
+    assert re.findall(r"<mark.*?>(.*?)</mark>", listings.step(step)) == marked
 
 
 def test_a_huge_function_is_drawn_as_a_neighbourhood():

@@ -163,12 +163,12 @@ def test_a_lost_kernel_is_announced(opened, end):
     page, explorer, _ = opened
     page.evaluate(f"void window.jupyterapp.shell.currentWidget.sessionContext.{end}()")
     if end == "restartKernel":
-        expect(explorer.locator(".ml-alarm")).to_contain_text(GONE)
+        expect(explorer.locator(".ml-kernel-error")).to_contain_text(GONE)
     else:
         page.wait_for_function("!window.jupyterapp.shell.currentWidget.sessionContext.session")
     explorer.get_by_role("button", name="Registers").click()
     expect(explorer.locator(".ml-stage")).to_contain_text(GONE)
-    expect(explorer.locator(".ml-alarm")).to_contain_text(GONE)
+    expect(explorer.locator(".ml-kernel-error")).to_contain_text(GONE)
     assert "Cannot send" not in page.content()
 
 
@@ -178,7 +178,7 @@ def test_a_dropped_connection_is_no_lost_kernel(opened):
     in_python(page, "pass")
     explorer.get_by_role("button", name="Registers").click()
     expect(explorer.locator(".ml-stage")).to_contain_text("peak at")
-    expect(explorer.locator(".ml-alarm")).to_be_hidden()
+    expect(explorer.locator(".ml-kernel-error")).to_be_hidden()
 
 
 @pytest.mark.parametrize("trusted", [True, False])
@@ -228,7 +228,7 @@ def test_a_large_function_arrives_a_step_at_a_time_and_ends_up_the_same(lab, pag
         in_python(page, f"explorer.{order}; parts.{order}")
         page.wait_for_timeout(500)
         agree("header", ".ml-stage", ".ml-inspector")
-    expect(parts.locator(".ml-way")).to_have_text("%0 → %5 → $rdi")
+    expect(parts.locator(".ml-value-path")).to_have_text("%0 → %5 → $rdi")
 
 
 def test_long_work_shows_progress_and_stops(lab, page):

@@ -62,7 +62,7 @@ def test_a_value_is_followed_to_its_slot_its_register_and_the_assembly(page, add
     explorer = visit(page, address, "function=crowd")
     name = mirlab.tables.spills(run["crowd"]).vreg[0]
     explorer.locator(f".ml-cell [data-register='{name}']").first.click()
-    expect(explorer.locator(".ml-way")).to_have_text(re.compile(rf"^{name} → .*%stack\.\d.* → \$r"))
+    expect(explorer.locator(".ml-value-path")).to_have_text(re.compile(rf"^{name} → .*%stack\.\d.* → \$r"))
     page.keyboard.press("End")
     page.keyboard.press("5")
     showing(explorer, "assembly")
@@ -105,7 +105,7 @@ def test_search_marks_hits_and_goes_to_them(page, png, tmp_path):
     count = sum("IMUL32rr" in i.opcode for i in png[0].after.instructions)
     page.keyboard.press("/")
     page.keyboard.type("imul32rr\n")
-    expect(explorer.locator(".ml-found")).to_contain_text(f"1 of {count} here")
+    expect(explorer.locator(".ml-search-status")).to_contain_text(f"1 of {count} here")
     for pane, key in [("diff", "1"), ("cfg", "2"), ("registers", "4")]:
         page.keyboard.press(key)
         showing(explorer, pane)
@@ -213,12 +213,12 @@ def test_assembly_is_searched_and_copied(page, address, run):
 def test_back_reload_and_a_link(page, address, run):
     explorer = visit(page, address, "function=sum")
     explorer.locator(".ml-cell .tv").first.click()
-    expect(explorer.locator(".ml-way")).to_contain_text("$")
+    expect(explorer.locator(".ml-value-path")).to_contain_text("$")
     explorer.locator(".ml-pass", has_text="virtregrewriter").click()
     page.keyboard.press("2")
     index = run["sum"]["virtregrewriter"].index
     showing(explorer, "cfg", index)
-    way, link = explorer.locator(".ml-way").inner_text(), page.url
+    way, link = explorer.locator(".ml-value-path").inner_text(), page.url
 
     page.go_back()
     showing(explorer, "diff", index)
@@ -229,7 +229,7 @@ def test_back_reload_and_a_link(page, address, run):
         arrive()
         showing(explorer, "cfg", index)
         expect(explorer.locator(".ml-picker")).to_have_value("sum")
-        expect(explorer.locator(".ml-way")).to_have_text(way)
+        expect(explorer.locator(".ml-value-path")).to_have_text(way)
 
     visit(page, address, "function=gone&pass=gone&pane=gone&selection=999&from=999")
     expect(explorer.locator(".ml-inspector")).to_be_hidden()
@@ -241,23 +241,27 @@ def test_from_a_line_of_c_to_ir_and_mir_and_what_llvm_said(page, tmp_path):
     ]
     explorer = open_report(page, history, tmp_path / "report.html")
     explorer.locator("[data-ir]", has_text="icmp sgt i32 %x, 9").click()
-    expect(explorer.locator(".ml-cell.ml-kin")).to_have_text([re.compile("SUB32ri")])
+    expect(explorer.locator(".ml-cell.ml-counterpart")).to_have_text([re.compile("SUB32ri")])
     expect(explorer.locator(".ml-source .ml-current")).to_contain_text("if (x > 9)")
     explorer.locator(".ml-cell", has_text="@use").first.locator(".to").click()
-    expect(explorer.locator(".ml-text.ml-kin")).to_contain_text("call void @use(ptr noundef nonnull %tag)")
+    expect(explorer.locator(".ml-text.ml-counterpart")).to_contain_text(
+        "call void @use(ptr noundef nonnull %tag)"
+    )
     explorer.locator("[data-ir]", has_text="%tag = alloca").click()
     expect(explorer.locator(".ml-ir-status")).to_contain_text("no instruction of its own")
 
     page.keyboard.press("ArrowUp")
     expect(explorer.locator("h3")).to_have_text("codegenprepare")
-    explorer.locator(".ml-early", has_text="loop-reduce").click()
+    explorer.locator(".ml-ir-pass", has_text="loop-reduce").click()
     page.reload()
     expect(explorer.locator("h3")).to_have_text("loop-reduce")
     (change,) = history.ir_steps["loop-reduce"].diff.modified
     expect(explorer.locator(".ml-cell.ml-modified").last).to_contain_text(change.after.strip())
 
     explorer.locator(".ml-pass", has_text="prologepilog").click()
-    expect(explorer.locator(".ml-said")).to_contain_text(re.compile("152 stack bytes.*exceeds limit", re.S))
+    expect(explorer.locator(".ml-remarks")).to_contain_text(
+        re.compile("152 stack bytes.*exceeds limit", re.S)
+    )
     for key in "2ch":
         page.keyboard.press(key)
     expect(explorer.locator(".ml-heat", has_text="for.body").last).to_contain_text("20×")

@@ -140,7 +140,9 @@ def test_llcs_flags_reach_a_clang_that_has_no_llc(by_run_line):
 
 
 def test_clang_adds_no_features_to_a_run_line():
-    code = "; RUN: llc -mtriple riscv32 -o %t < %s\ndefine i32 @f(i32 %a) {\n%b = mul i32 %a, %a\nret i32 %b\n}"
+    code = (
+        "; RUN: llc -mtriple riscv32 -o %t < %s\ndefine i32 @f(i32 %a) {\n%b = mul i32 %a, %a\nret i32 %b\n}"
+    )
     assert "__mulsi3" in mirlab.trace(code=code, llvm=23)["f"].assembly
 
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 import base64
 import gzip
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import isfinite
 from pathlib import Path
+from typing import NamedTuple
 
 from mirlab import collector
 from mirlab.analysis.frequency import frequencies
@@ -17,17 +19,17 @@ from mirlab.errors import MirlabError, suggest
 from mirlab.explain.allocation.budget import budget, is_exact
 from mirlab.explain.allocation.names import Names
 from mirlab.explain.emitted import emitted
+from mirlab.explain.selection import selection
 from mirlab.explain.values import moves
-from mirlab.history import History, Step, Trace
+from mirlab.history import INFERRED, History, Step, Trace
 from mirlab.mir import MachineFunction, Module
 from mirlab.names import brief, demangled
 from mirlab.progress import progress
 from mirlab.target.backends import backend_for
 from mirlab.target.facts import facts_for
-from mirlab.view.extras import EXTRAS
-from mirlab.view.marks import heats
-from mirlab.view.payload import Json, Payload, is_large, summary
-from mirlab.view.shapes import ROOMS
+from mirlab.view.labels import heats, ir_change
+from mirlab.view.payload import Json, Payload, describe_pass, is_large, summary
+from mirlab.view.shared_layouts import BOX_SIZES
 
 Subject = Trace | History | Step | Module | MachineFunction
 Request = Sequence[object]
@@ -85,7 +87,11 @@ class Answers:
     def everything(self) -> dict[str, str]:
         """Every answer that the page can ask for."""
         held = self.hold([["functions"], ["tables"]], {})
-        parts = map(_about, self._histories.values()) if self._trace is None else self._trace.worked(_about)
+        parts = (
+            map(_all_answers, self._histories.values())
+            if self._trace is None
+            else self._trace.worked(_all_answers)
+        )
         for name, part in zip(self.names, list(parts), strict=True):
             held |= part
             self.hold(self._target_tables(name), held)
@@ -143,21 +149,14 @@ class Answers:
                 return _table("register_classes", target)
             case ["copy_matrix", str(target), str(cpu), str(features), str(llc)]:
                 return _table("copy_matrix", target, cpu=cpu or None, features=features, llvm=self._llcs[llc])
-            case ["layout", str(name), int(shape), int(room)]:
-                return self._payload(name).shapes.layout(shape, room)
+            case ["layout", str(name), int(group), int(size)]:
+                return self._payload(name).layouts.layout(group, size)
             case ["meanings", str(name)]:
                 return self._payload(name).meanings()
-            case [str(kind), str(name)] if kind in EXTRAS:
-                return EXTRAS[kind](self.history(name))
-            case ["heat", str(name), int(snapshot)]:
-                function = self._payload(name).states[snapshot].function
-                return {"blocks": heats(function, frequencies(function))}
-            case ["moves", str(name)]:
-                return {"moves": _moves(self.history(name))}
-            case ["assembly", str(name)]:
-                return _assembly(self.history(name))
-            case ["registers", str(name), int(snapshot)]:
-                return _registers(self.history(name), self._payload(name).states[snapshot].function)
+            case [str(kind), str(name)] if kind in _OF_HISTORY:
+                return _OF_HISTORY[kind](self.history(name))
+            case [str(kind), str(name), int(snapshot)] if kind in _OF_SNAPSHOT:
+                return _OF_SNAPSHOT[kind](self.history(name), self._payload(name).states[snapshot].function)
             case ["table", str(name), str(table), int(snapshot)] if table in _tables(MachineFunction):
                 return _table(table, self._payload(name).states[snapshot].function)
             case ["table", str(name), str(table)] if table in _tables(History):
@@ -180,19 +179,18 @@ class Answers:
 
     def every_request(self, name: str) -> Iterator[Request]:
         """Answer each before taking the next: the history tells how many layouts there are."""
-        yield from (["assembly", name], ["history", name], ["moves", name], ["meanings", name])
-        yield from ([kind, name] for kind in EXTRAS)
+        yield from (["assembly", name], ["history", name], ["meanings", name])
+        yield from ([kind, name] for kind in _OF_HISTORY)
         payload = self._payload(name)
-        yield from (
-            ["layout", name, shape, room] for shape in range(len(payload.shapes.runs)) for room in ROOMS
-        )
+        for group in range(len(payload.layouts.groups)):
+            yield from (["layout", name, group, size] for size in BOX_SIZES)
         yield from (["table", name, table] for table in _tables(History))
         for snapshot in range(len(payload.states)):
-            yield from (["registers", name, snapshot], ["heat", name, snapshot])
+            yield from ([kind, name, snapshot] for kind in _OF_SNAPSHOT)
             yield from (["table", name, table, snapshot] for table in _tables(MachineFunction))
 
 
-def _about(history: History) -> dict[str, str]:
+def _all_answers(history: History) -> dict[str, str]:
     answers = Answers(history)
     return answers.hold(progress(answers.every_request(history.name), None, "view"), {})
 
@@ -211,7 +209,7 @@ def _table(name: str, subject: History | MachineFunction | str, **options: objec
 
     table = DECLARED[name]
     cells = {
-        column: list(map(_plain, values)) if kind in (list, float, float | None) else values
+        column: list(map(_plain, values)) if kind in (list, list | None, float, float | None) else values
         for column, values, kind in table.by_column(list(table.rows(subject, **options)))
     }
     columns = table.in_order_of_use(cells)
@@ -222,13 +220,46 @@ def _table(name: str, subject: History | MachineFunction | str, **options: objec
     }
 
 
-def _moves(history: History) -> dict[int, Json]:
-    return {
+def _ir_steps(history: History) -> Json:
+    steps = []
+    for step in history.ir_steps:
+        excerpt = step.diff.excerpt() if step.changed else ()
+        rows = [row if isinstance(row, int) else [row.before, row.after, ir_change(row)] for row in excerpt]
+        work = {"changed": step.changed, "summary": step.summary, "note": step.note}
+        steps.append(describe_pass(step) | work | {"counts": step.diff.counts, "rows": rows})
+    return {"steps": steps}
+
+
+def _remarks(history: History) -> Json:
+    by_steps = defaultdict(list)
+    for remark in history.remarks:
+        if remark.step is not None:
+            by_steps[remark.step].append([remark.kind or "remark", str(remark)])
+    return {"bySteps": by_steps}
+
+
+def _selection(history: History) -> Json:
+    rows = selection(history)
+    answer: Json = {"lines": {row.place.position: row.ir_line for row in rows if row.ir_line}}
+    if any(row.evidence == INFERRED for row in rows):
+        answer["caveat"] = (
+            "With line numbers the code was selected differently, so these pairs are by likeness."
+        )
+    return answer
+
+
+def _moves(history: History) -> Json:
+    by_steps = {
         step: {
             key if isinstance(key, str) else f"{key[0]}.{key[1]}": holders for key, holders in each.items()
         }
         for step, each in moves(history).items()
     }
+    return {"moves": by_steps}
+
+
+def _heat(history: History, function: MachineFunction) -> Json:
+    return {"blocks": heats(function, frequencies(function))}
 
 
 def _assembly(history: History) -> Json:
@@ -256,3 +287,31 @@ def _registers(history: History, function: MachineFunction) -> Json:
         for name in main_sets(function, file)
     ]
     return {"ranges": live_ranges(function), "pressure": shown, "exact": is_exact(history)}
+
+
+class Pane(NamedTuple):
+    """A tab of the explorer. One titled "Calls" is the class `CallsPane` in static/panes/calls.js."""
+
+    title: str
+    of_history: Callable[[History], Json] | None = None
+    """Answers `state.ask(name, state.function)`."""
+    of_snapshot: Callable[[History, MachineFunction], Json] | None = None
+    """Answers `state.askAboutSnapshot(name)`."""
+
+    @property
+    def name(self) -> str:
+        return self.title.lower()
+
+
+PANES = (
+    Pane("Diff"),
+    Pane("CFG"),
+    Pane("Tables"),
+    Pane("Registers", of_snapshot=_registers),
+    Pane("Assembly", of_history=_assembly),
+)
+_OF_HISTORY: dict[str, Callable[[History], Json]] = {
+    pane.name: pane.of_history for pane in PANES if pane.of_history
+}
+_OF_HISTORY |= {"moves": _moves, "ir_steps": _ir_steps, "remarks": _remarks, "selection": _selection}
+_OF_SNAPSHOT = {pane.name: pane.of_snapshot for pane in PANES if pane.of_snapshot} | {"heat": _heat}

@@ -2,29 +2,45 @@
 
 from __future__ import annotations
 
+import json
 import re
 from functools import cache
 from pathlib import Path
 
-_STATIC = Path(__file__).parent / "static"
-_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.-]+)";\n', re.M)
+from mirlab.view.answers import PANES
+
+_STATIC = Path(__file__).resolve().parent / "static"
+_IMPORT = re.compile(r'^import \{[^}]*\} from "([\w./-]+)";\n', re.M)
 
 
 @cache
 def script(entry: str) -> str:
-    modules: dict[str, str] = {}
+    """Each pane's module, then `PANES` as types.d.ts declares it, then the entry. A module follows its imports."""
+    added: set[Path] = set()
 
-    def add(name: str) -> None:
-        text = (_STATIC / name).read_text("utf-8")
-        for needed in _IMPORT.findall(text):
-            if needed not in modules:
-                add(needed)
-        modules[name] = re.sub(r"^export (?!default)", "", _IMPORT.sub("", text), flags=re.M)
+    def with_imports(path: Path) -> str:
+        if path in added:
+            return ""
+        added.add(path)
+        text = path.read_text("utf-8")
+        imports = "".join(with_imports((path.parent / name).resolve()) for name in _IMPORT.findall(text))
+        return imports + re.sub(r"^export (?!default)", "", _IMPORT.sub("", text), flags=re.M)
 
-    add(entry)
-    return "\n".join(modules.values())
+    panes = "".join(with_imports(_STATIC / "panes" / f"{pane.name}.js") for pane in PANES)
+    rows = ", ".join(f'["{p.name}", {json.dumps(p.title)}, {p.name.capitalize()}Pane]' for p in PANES)
+    return f"{panes}const PANES = [{rows}];\n{with_imports(_STATIC / entry)}"
 
 
 @cache
 def style(*names: str) -> str:
     return "\n".join((_STATIC / name).read_text("utf-8") for name in names or ("code.css", "explorer.css"))
+
+
+@cache
+def colours() -> dict[str, str]:
+    """code.css's light theme, for pictures that have no style sheet: by a variable's name, or a token's letter."""
+    sheet = style("code.css")
+    found = dict(re.findall(r"--([\w-]+): (?:light-dark\()?(#\w+)", sheet))
+    for selector, colour in re.findall(r"(.*) \{ color: light-dark\((#\w+)", sheet):
+        found |= dict.fromkeys(re.findall(r"\.t(\w)\b", selector), colour)
+    return found

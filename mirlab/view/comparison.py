@@ -3,93 +3,82 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from html import escape
 
-from mirlab.diffing import LIVENESS_FLAGS, common
+from mirlab.diffing import LIVENESS_FLAGS
 from mirlab.explain.compare import AlignedPass, Comparison
 from mirlab.explain.compare.loops import cost_rows
 from mirlab.explain.compare.side_by_side import Row
 from mirlab.mir import counted
-from mirlab.view.listings import COLUMNS, HALF
+from mirlab.view import listings, tokens
 
 _ROWS_AT_FIRST_DIVERGENCE, _ROWS_ELSEWHERE, _LONGEST_LINE = 200, 60, 400
-_TOKEN = re.compile(r"%bb\.\d+|[%$@]?[\w$-]+|\s+|.")
+_WORD = re.compile(r"%bb\.\d+|[%$@]?[\w$-]+|\s+|.")
 _STYLE = """
-& { color: var(--jp-ui-font-color1, #1f2328); background: var(--jp-layout-color0, #fff);
-    font: var(--jp-ui-font-size1, 13px)/1.5 var(--jp-ui-font-family, system-ui, sans-serif);
-    --line: var(--jp-border-color2, #d8dee4); --quiet: var(--jp-ui-font-color2, #59636e); }
 & .verdict { margin: 0 0 8px; }
 & .pass { display: grid; grid-template-columns: minmax(12em, 3fr) 6em 4fr 4fr; gap: 0 12px; padding: 3px 8px;
-    border-top: 1px solid var(--line); overflow-wrap: anywhere; }
+    border-top: 1px solid var(--rule); overflow-wrap: anywhere; }
 & .loops { max-height: 220px; margin-bottom: 10px; overflow: auto; }
 & .loops table { margin: 0; table-layout: auto; }
-& .loops caption { caption-side: top; color: var(--quiet); text-align: left; }
+& .loops caption { caption-side: top; color: var(--muted); text-align: left; }
 & .loops :is(th, td) { padding: 2px 8px; text-align: left; white-space: nowrap; }
 & .head { font-weight: 600; border-top: 0; }
-& .quiet { color: var(--quiet); }
+& .quiet { color: var(--muted); }
 & .name { padding-left: 1.1em; text-indent: -1.1em; }
 & .name::before { content: ""; display: inline-block; width: 1.1em; text-indent: 0; }
 & summary { cursor: pointer; list-style: none; }
-& summary:hover { background: var(--jp-layout-color2, #f0f2f5); }
+& summary:hover { background: var(--panel); }
 & summary .name::before { content: "\\25B8"; }
 & details[open] .name::before { content: "\\25BE"; }
-& .first { font-weight: 600; box-shadow: inset 3px 0 var(--jp-warn-color1, #d9730d); }
-& .code { margin: 2px 8px 10px;
-    border: 1px solid var(--line); font: 12px/1.5 var(--jp-code-font-family, ui-monospace, monospace); }
-& .code > * { box-sizing: border-box; padding: 0 6px 0 5ch; text-indent: -4ch; white-space: pre-wrap;
-    overflow-wrap: anywhere; text-decoration: none; }
-& .code > ::before { content: "  "; }
-& .code > del { background: rgba(240, 70, 70, .13); }
-& .code > ins { background: rgba(40, 180, 90, .14); }
-& .code > del::before { content: "\\2212  "; }
-& .code > ins::before { content: "+ "; }
-& .code mark { color: inherit; font-weight: 700; border-radius: 2px; background: rgba(240, 70, 70, .3); }
-& .code ins mark { background: rgba(40, 180, 90, .33); }
-& .code > .label { font-weight: 700; }
-& .code > .side { font-weight: 600; border-bottom: 1px solid var(--line); }
-& .code > .gap { color: var(--quiet); }
+& .first { font-weight: 600; box-shadow: inset 3px 0 var(--modified-ink); }
+& .ml-listing { max-height: none; margin: 2px 8px 10px; }
 """.replace("&", ".mirlab-comparison")
 
 
-def _marked(tokens: list[str], plain: set[int]) -> str:
-    def is_plain(index: int, token: str) -> bool:
-        return index in plain or token.isspace() or token in LIVENESS_FLAGS or token == ","
+def _tokens(row: Row, each: AlignedPass) -> list[tokens.Tokens]:
+    """Of each side. What is not an instruction, or needs its regmask spelled out, or is too long, is cut into words."""
+    texts = row.brief
+    if max(row.positions) < 0 or any("<regmask " in text or len(text) > _LONGEST_LINE for text in texts):
+        cut = [text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}…" for text in texts]
+        return [
+            tuple((tokens.SYMBOL if w.strip(", ") else tokens.PLAIN) + w for w in _WORD.findall(text))
+            for text in cut
+        ]
+    return [
+        tokens.without(tokens.tokens(function.instructions[at]), "" if " :: " in text else tokens.MEMORY)
+        if text
+        else ()
+        for function, at, text in zip(each.functions, row.positions, texts, strict=True)
+    ]
 
-    text = "".join(escape(t) if is_plain(i, t) else f"<mark>{escape(t)}</mark>" for i, t in enumerate(tokens))
-    return text.replace("</mark><mark>", "")
 
-
-def _cells(row: Row, renamed: Mapping[str, str]) -> str:
-    texts = [text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}…" for text in row.brief]
-    cells = [escape(text) for text in texts]
-    if row.differs and row.a and row.b:
-        left, right = (_TOKEN.findall(text) for text in texts)
-        # A vreg with no counterpart must not match one that only shares its number.
-        shared = common(
-            [renamed.get(t, f"{t}?" if t[0] == "%" and t[1:].isdigit() else t) for t in left], right
+def _row(row: Row, each: AlignedPass) -> str:
+    left, right = sides = _tokens(row, each)
+    # A vreg with no counterpart must not match one that only shares its number.
+    names = each.side_by_side.renamed
+    renamed = tuple(t[0] + names.get(t[1:], re.sub(r"^%\d+$", "%?", t[1:])) for t in left)
+    differing = tokens.differences(renamed, right) if row.differs and left and right else ([], [])
+    cells = []
+    for pieces, indexes, change in zip(sides, differing, ("removed", "added"), strict=True):
+        html = listings.coloured(pieces, [n for n in indexes if pieces[n][1:].strip() not in LIVENESS_FLAGS])
+        cell = listings.cell(
+            f"<b>{html}</b>" if row.is_heading else f"  {html}", change if row.differs else ""
         )
-        cells = [_marked(left, {i for i, _ in shared}), _marked(right, {j for _, j in shared})]
-    attributes, indent = (' class="label"', "") if row.is_heading else ("", "  ")
-    tags = [tag if row.differs and cell else "div" for tag, cell in zip(("del", "ins"), cells, strict=True)]
-    return "".join(
-        f'<{tag}{attributes} style="{HALF}">{indent}{cell}</{tag}>'
-        for tag, cell in zip(tags, cells, strict=True)
-    )
-
-
-def _gap(text: str) -> str:
-    return f'<div class="gap" style="width:100%">{text}</div>'
+        cells.append(cell if pieces else listings.EMPTY_CELL)
+    return listings.side_by_side(*cells)
 
 
 def _code(each: AlignedPass, comparison: Comparison) -> str:
     most = _ROWS_AT_FIRST_DIVERGENCE if each is comparison.first_divergence else _ROWS_ELSEWHERE
     rows, omitted = each.excerpt(most, context=2)
-    parts = [f'<div class="side" style="{HALF}">{escape(label)}</div>' for label in comparison.labels]
-    parts += [_cells(row, each.side_by_side.renamed) if row else _gap("⋯") for row in rows]
+    titles = (f'<div class="side ml-head"><b>{escape(label)}</b></div>' for label in comparison.labels)
+    parts = [
+        listings.side_by_side(*titles),
+        *(_row(row, each) if row else listings.fold("⋯") for row in rows),
+    ]
     if omitted:
-        parts.append(_gap(f"and {counted(omitted, 'more difference')}"))
-    return f'<div class="code" style="{COLUMNS}">{"".join(parts)}</div>'
+        parts.append(listings.fold(f"and {counted(omitted, 'more difference')}"))
+    return listings.listing(parts)
 
 
 def _pass(each: AlignedPass, comparison: Comparison) -> str:
@@ -100,8 +89,8 @@ def _pass(each: AlignedPass, comparison: Comparison) -> str:
         cells += f"<span>{work}</span>" if step and step.changed else f'<span class="quiet">{work}</span>'
     if each.same:
         return f'<div class="pass">{cells}</div>'
-    opened = " open" * (each in comparison.landmarks())
-    first = " first" * (each is comparison.first_divergence)
+    opened = " open" if each in comparison.landmarks() else ""
+    first = " first" if each is comparison.first_divergence else ""
     return (
         f'<details{opened}><summary class="pass{first}">{cells}</summary>{_code(each, comparison)}</details>'
     )
@@ -122,8 +111,8 @@ def comparison_html(comparison: Comparison) -> str:
     verdict = f"<b>{escape(comparison.a.name[:200])}</b>: {escape(' '.join(comparison.verdict()))}"
     head = "".join(f"<span>{escape(text)}&emsp;</span>" for text in ("Pass", "Code", *comparison.labels))
     idle = counted(len(comparison.passes) - len(shown), "other pass", "other passes")
-    return (
-        f'<div class="mirlab-comparison mathjax_ignore tex2jax_ignore"><style>{_STYLE}</style>'
+    return listings.page(
+        f'<div class="mirlab-comparison"><style>{_STYLE}</style>'
         f'<div class="verdict">{verdict}</div>{_loops(comparison)}'
         f'<div class="pass head">{head}</div>{"".join(_pass(each, comparison) for each in shown)}'
         f'<div class="pass quiet"><span style="grid-column: 1 / 5">{idle} changed nothing.</span></div></div>'

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
 from html import escape
 from pathlib import Path
+from typing import NamedTuple
 
 from mirlab import collector, files
 from mirlab.analysis.frequency import frequencies
@@ -14,46 +15,70 @@ from mirlab.analysis.graph import graph
 from mirlab.diffing import Diff
 from mirlab.errors import MirlabError, ToolError
 from mirlab.history import Step
-from mirlab.mir import MachineFunction, Module, counted
+from mirlab.mir import Block, MachineFunction, Module, counted
 from mirlab.toolchain import process
 from mirlab.toolchain.locate import find_dot
-from mirlab.view import layout, marks, tokens
+from mirlab.view import bundle, labels, layout, tokens
 from mirlab.view.layout import HEADER, LINE, PADDING
 
-_FILLS = {
-    "added": "#d9f5e0",
-    "modified": "#fff1c2",
-    "moved": "#e6e0ff",
-    "error": "#ffd5d5",
-    "warning": "#ffe3c2",
-}
-_INKS = {"o": "#0b4fb3", "v": "#a1370d", "p": "#0a6e5c", "c": "#7a3fb0", "n": "#8a5a00", "b": "#0b6a9e"}
-_INKS |= dict.fromkeys("flmk", "#667080")
 Heat = bool | Mapping[int, float]
-_COLD, _HOT = (245, 246, 248), (246, 130, 94)
+_SEVERITY_FILLS = {"error": "removed-fill", "warning": "loop-fill"}
 _MARGIN = 14
-_MOST_CHANCES = 4
-"""Under a switch, more labels would overlap. cfg.js uses the same."""
 
 
-def _printable(text: str) -> str:
-    """XML cannot hold control characters, even escaped."""
-    return re.sub(r"[\x00-\x1f]", "\ufffd", text)
+class _CodeLine(NamedTuple):
+    sign: str
+    fill: str
+    tooltip: str
+    tokens: tokens.Tokens
+
+
+class _Box(NamedTuple):
+    """All that is drawn of a block, in SVG or by dot."""
+
+    block: Block
+    note: str
+    header_fill: str
+    lines: list[_CodeLine]
 
 
 def _xml(text: str) -> str:
-    return escape(_printable(text))
+    """XML cannot hold control characters, even escaped."""
+    return escape(re.sub(r"[\x00-\x1f]", "\ufffd", text))
 
 
 @lru_cache(maxsize=1 << 13)
 def _span(token: str) -> str:
-    text = _xml(token[1:])
-    return f'<tspan fill="{_INKS[token[0]]}">{text}</tspan>' if token[0] in _INKS else text
+    text, colour = _xml(token[1:]), bundle.colours().get(token[0])
+    return f'<tspan fill="{colour}">{text}</tspan>' if colour else text
 
 
 def _label(text: str) -> str:
     """Text for one of dot's HTML-like labels, which expand `\\N` and its kin too."""
     return _xml(text).replace("\\", "\\\\")
+
+
+def _heat_colour(heat: float) -> str:
+    cold, hot = (bytes.fromhex(bundle.colours()[name][1:]) for name in ("panel", "hot"))
+    return "#" + bytes(round(a + (b - a) * heat * 0.7) for a, b in zip(cold, hot, strict=True)).hex()
+
+
+def _svg_box(box: _Box, is_stub: bool, x: float, y: float, width: float, height: float) -> str:
+    parts = [
+        f'<g transform="translate({x} {y})"><rect width="{width}" height="{height}" fill="white"/>'
+        f'<rect width="{width}" height="{HEADER - 2}" fill="{box.header_fill}"/>'
+        f'<text x="{PADDING}" y="14" font-weight="bold">{_xml(layout.title(box.block))}</text>'
+        f'<text x="{width - PADDING}" y="14" text-anchor="end" font-size="10">{box.note}</text>'
+    ]
+    for row, (sign, fill, tooltip, line) in enumerate(box.lines):
+        top = HEADER + 2 + row * LINE
+        if fill:
+            parts.append(f'<rect y="{top}" width="{width}" height="{LINE}" fill="{fill}"/>')
+        text = "".join(map(_span, line))
+        hint = f"<title>{_xml(tooltip)}</title>" if tooltip else ""
+        parts.append(f'<text x="{PADDING}" y="{top + 13}" xml:space="preserve">{hint}{sign} {text}</text>')
+    stroke = f'stroke="{bundle.colours()["faint"]}"' + (' stroke-dasharray="4 3"' if is_stub else "")
+    return "".join([*parts, f'<rect width="{width}" height="{height}" fill="none" {stroke}/></g>'])
 
 
 class Diagram:
@@ -63,64 +88,43 @@ class Diagram:
     def __init__(
         self, function: MachineFunction, diff: Diff | None, around: int | None, heat: Heat = False
     ) -> None:
-        runs = frequencies(function) if heat is True else heat
-        self._heats = marks.heats(function.with_stubs, runs) if runs else []
         self._function, self._pairs = function.with_stubs, None if diff is None else diff.alignment
-        self._origins = {b: a for a, b in self._pairs.blocks.items()} if self._pairs else {}
-        self._problems = marks.problems(function)
+        self._problems = labels.problems(function)
         self._present = len(function.blocks)
-        numbers = [block.number for block in self._function.blocks]
+        blocks, depths = self._function.blocks, graph(self._function).loop_depth
+        numbers = [block.number for block in blocks]
         if around is not None and around not in numbers:
             raise MirlabError(f"{function.name} has no block bb.{around}")
         changed = (i for i, span in enumerate(self._function.spans) if any(map(self._change, span)))
         centre = next(changed, 0) if around is None else numbers.index(around)
-        self._shown = layout.neighbourhood(self._function, centre)
+
+        notes = labels.box_notes(function)
+        fills = [bundle.colours()["loop-fill" if depths[number] else "block-fill"] for number in numbers]
+        if runs := frequencies(function) if heat is True else heat:
+            for index, (words, level) in enumerate(labels.heats(function, runs)):
+                notes[index], fills[index] = words, _heat_colour(level)
+        for index, change in labels.box_changes(self._pairs).items() if self._pairs else ():
+            notes[index] = f"{notes[index]} · {change}" if notes[index] else change
+        self._boxes = {
+            index: _Box(blocks[index], notes[index], fills[index], list(self._lines(index)))
+            for index in sorted(layout.neighbourhood(self._function, centre))
+        }
+        self._layout = layout.lay_out(self._function, {i: layout.box_size(blocks[i]) for i in self._boxes})
 
     def _change(self, position: int) -> str:
         return self._pairs.change_at(position) if self._pairs else ""
 
-    def _rows(self, index: int) -> Iterator[tuple[str, str, str, tokens.Tokens]]:
-        """Each line of a block: its sign, fill, tooltip and tokens."""
+    def _lines(self, index: int) -> Iterator[_CodeLine]:
         for position in self._function.spans[index]:
-            instruction = self._function.instructions[position]
+            instruction, change = self._function.instructions[position], self._change(position)
             if not instruction.is_debug:
                 severity, message = self._problems.get(position, ("", ""))
-                sign = "!" if severity else marks.SIGNS[self._change(position)]
-                for line in tokens.wrapped(
-                    tokens.without(tokens.tokens(instruction), tokens.DEBUG), layout.COLUMNS
-                ):
-                    yield sign, _FILLS.get(severity or self._change(position), ""), message, line
+                sign = "!" if severity else labels.SIGNS[change]
+                fill = bundle.colours().get(_SEVERITY_FILLS.get(severity, f"{change}-fill"), "")
+                pieces = tokens.without(tokens.tokens(instruction), tokens.DEBUG)
+                for line in tokens.wrapped(pieces, layout.COLUMNS):
+                    yield _CodeLine(sign, fill, message, line)
                     sign = " "
-
-    def _remark(self, index: int) -> str:
-        if index >= self._present:
-            return "not shown"
-        block = self._function.blocks[index]
-        depth = graph(self._function).loop_depth[block.number]
-        remarks = [self._heats[index][0]] if self._heats else [f"loop {depth}"] if depth else []
-        if self._pairs and self._pairs.before.blocks:
-            origin = self._origins.get(index)
-            gone = origin is not None and sum(
-                self._pairs.forward[p] < 0 for p in self._pairs.before.spans[origin]
-            )
-            remarks += ["new"] if origin is None else [f"−{gone}"] if gone else []
-        return " · ".join(remarks)
-
-    def _header(self, index: int) -> str:
-        """The colour of a block's first line."""
-        if self._heats:
-            mixed = (
-                cold + (hot - cold) * self._heats[index][1] for cold, hot in zip(_COLD, _HOT, strict=True)
-            )
-            return f"#{bytes(map(round, mixed)).hex()}"
-        return (
-            "#fbe9d9" if graph(self._function).loop_depth[self._function.blocks[index].number] else "#e8ecf2"
-        )
-
-    def _probability(self, source: int, target: int) -> str:
-        block = self._function.blocks[source]
-        chance = block.probabilities[block.successors.index(self._function.blocks[target].number)]
-        return f"{chance:.0%}" if chance is not None and len(block.successors) > 1 else ""
 
     @cached_property
     def dot(self) -> str:
@@ -128,71 +132,48 @@ class Diagram:
         import graphviz
 
         source = graphviz.Digraph(node_attr={"shape": "plain", "fontname": "monospace", "fontsize": "11"})
-        edges, blocks = graph(self._function), self._function.blocks
-        index = {block.number: i for i, block in enumerate(blocks) if i in self._shown}
-        for number, i in index.items():
-            cells = [(self._header(i), f"{blocks[i].label}  {self._remark(i)}")]
-            cells += [
-                (fill, f"{sign} {''.join(t[1:] for t in line)}") for sign, fill, _, line in self._rows(i)
-            ]
+        for block, note, header_fill, lines in self._boxes.values():
+            cells = [(header_fill, f"{block.label}  {note}")]
+            cells += [(fill, f"{sign} {''.join(t[1:] for t in line)}") for sign, fill, _, line in lines]
             rows = "".join(
                 f'<tr><td align="left" bgcolor="{c or "white"}">{_label(t)}</td></tr>' for c, t in cells
             )
-            source.node(f"bb{number}", f'<<table border="1" cellborder="0" cellspacing="0">{rows}</table>>')
-            for target in (n for n in edges.successors[number] if n in index):
-                style = "dashed" if edges.dominates(target, number) else None
-                source.edge(
-                    f"bb{number}", f"bb{target}", self._probability(i, index[target]) or None, style=style
-                )
+            source.node(
+                f"bb{block.number}", f'<<table border="1" cellborder="0" cellspacing="0">{rows}</table>>'
+            )
+        for edge in sorted(self._layout.edges):
+            start, end = self._boxes[edge.source].block, self._boxes[edge.target].block
+            label = labels.probabilities(start).get(end.number)
+            source.edge(
+                f"bb{start.number}", f"bb{end.number}", label, style="dashed" if edge.is_back else None
+            )
         return str(source.source)
 
     @cached_property
     @collector.paused()
     def svg(self) -> str:
         """The drawing, as the text of an SVG file."""
-        blocks = self._function.blocks
-        placed = layout.lay_out(self._function, {i: layout.box_size(blocks[i]) for i in sorted(self._shown)})
+        placed, boxes, total = self._layout, self._boxes, len(self._function.blocks)
+        ink, muted, back_edge = (bundle.colours()[name] for name in ("ink", "muted", "back-edge"))
         width, height = max(placed.width, 260) + 2 * _MARGIN + 30, placed.height + 2 * _MARGIN + LINE
-        part = f", {len(self._shown)} of {len(blocks):,} blocks" if len(self._shown) < len(blocks) else ""
+        part = f", {len(boxes)} of {total:,} blocks" if len(boxes) < total else ""
         parts = [
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}"'
-            ' font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="12" fill="#1f2530">',
+            f' font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="12" fill="{ink}">',
             '<marker id="mirlab-arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" markerHeight="7"'
-            ' orient="auto"><path d="M0 0L8 4L0 8z" fill="#667080"/></marker>',
-            f'<rect width="100%" height="100%" fill="white"/><text x="{_MARGIN}" y="{LINE}" fill="#667080">'
+            f' orient="auto"><path d="M0 0L8 4L0 8z" fill="{muted}"/></marker>',
+            f'<rect width="100%" height="100%" fill="white"/><text x="{_MARGIN}" y="{LINE}" fill="{muted}">'
             f'{_xml(self._function.name)}{part}</text><g transform="translate({_MARGIN} {_MARGIN + LINE})">',
         ]
-        for source, target, back, (x, y), _, path in placed.edges:
-            stroke = 'stroke="#b3541e" stroke-dasharray="6 3"' if back else 'stroke="#667080"'
+        for source, target, is_back, (x, y), _, path in placed.edges:
+            stroke = f'stroke="{back_edge}" stroke-dasharray="6 3"' if is_back else f'stroke="{muted}"'
             parts.append(
                 f'<path d="{path}" fill="none" {stroke} stroke-width="1.3" marker-end="url(#mirlab-arrow)"/>'
             )
-            if (chance := self._probability(source, target)) and len(
-                blocks[source].successors
-            ) <= _MOST_CHANCES:
-                parts.append(f'<text x="{x + 3}" y="{y + 11}" font-size="10" fill="#667080">{chance}</text>')
-        parts += [self._box(index, *box) for index, box in placed.boxes.items()]
+            if label := labels.edge_labels(boxes[source].block).get(boxes[target].block.number):
+                parts.append(f'<text x="{x + 3}" y="{y + 11}" font-size="10" fill="{muted}">{label}</text>')
+        parts += [_svg_box(boxes[i], i >= self._present, *place) for i, place in placed.boxes.items()]
         return "\n".join([*parts, "</g></svg>"])
-
-    def _box(self, index: int, x: float, y: float, width: float, height: float) -> str:
-        block = self._function.blocks[index]
-        parts = [
-            f'<g transform="translate({x} {y})"><rect width="{width}" height="{height}" fill="white"/>'
-            f'<rect width="{width}" height="{HEADER - 2}" fill="{self._header(index)}"/>'
-            f'<text x="{PADDING}" y="14" font-weight="bold">{_xml(layout.title(block))}</text>'
-            f'<text x="{width - PADDING}" y="14" text-anchor="end" font-size="10">{self._remark(index)}</text>'
-        ]
-        for row, (sign, fill, tooltip, line) in enumerate(self._rows(index)):
-            top = HEADER + 2 + row * LINE
-            if fill:
-                parts.append(f'<rect y="{top}" width="{width}" height="{LINE}" fill="{fill}"/>')
-            text = "".join(map(_span, line))
-            hint = f"<title>{_xml(tooltip)}</title>" if tooltip else ""
-            parts.append(
-                f'<text x="{PADDING}" y="{top + 13}" xml:space="preserve">{hint}{sign} {text}</text>'
-            )
-        stroke = 'stroke="#9aa4b2"' + ' stroke-dasharray="4 3"' * (index >= self._present)
-        return "".join([*parts, f'<rect width="{width}" height="{height}" fill="none" {stroke}/></g>'])
 
     def save(self, path: files.PathLike) -> None:
         """Write .svg, .dot, .png or .pdf, by the extension."""

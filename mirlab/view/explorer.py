@@ -14,10 +14,7 @@ from mirlab.errors import MirlabError, suggest
 from mirlab.history import History, Step
 from mirlab.progress import stop_if_abandoned, stop_when
 from mirlab.view import bundle, listings
-from mirlab.view.answers import Answers, Request, Subject
-
-PANES = ("diff", "cfg", "tables", "registers", "assembly")
-
+from mirlab.view.answers import PANES, Answers, Request, Subject
 
 _CARRIED = {
     "function": ("function", "step", "selection"),
@@ -100,8 +97,9 @@ class Explorer(anywidget.AnyWidget):
 
     @traitlets.validate("pane")
     def _known_pane(self, proposal: Any) -> str:
-        if (pane := str(proposal.value).lower()) not in PANES:
-            raise MirlabError(f"there is no pane {proposal.value!r}. {suggest(pane, PANES)}")
+        names = [each.name for each in PANES]
+        if (pane := str(proposal.value).lower()) not in names:
+            raise MirlabError(f"there is no pane {proposal.value!r}. {suggest(pane, names)}")
         return pane
 
     @traitlets.validate("selection")
@@ -156,7 +154,7 @@ class Explorer(anywidget.AnyWidget):
     def _ipython_display_(self, text: str = "") -> None:
         data, metadata = self._repr_mimebundle_()
         publish_display_data({**data, "text/plain": text or repr(self)}, metadata)
-        publish_display_data({"text/html": listings.stand_in(data["text/html"])})
+        publish_display_data({"text/html": listings.fallback(data["text/html"])})
 
     def __repr__(self) -> str:
         return f"<Explorer of {self.function[:80]} at step {self.step}>"

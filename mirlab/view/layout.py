@@ -29,7 +29,8 @@ def title(block: Block) -> str:
 
 @lru_cache(maxsize=1 << 15)
 def _extent(pieces: tokens.Tokens, hidden: str, notes: str) -> Size:
-    lines = tokens.wrapped(tokens.without(pieces, hidden) + (tokens.PLAIN + notes,) * bool(notes), COLUMNS)
+    shown = tokens.without(pieces, hidden)
+    lines = tokens.wrapped((*shown, tokens.PLAIN + notes) if notes else shown, COLUMNS)
     return max(sum(map(len, line)) - len(line) for line in lines), len(lines)
 
 

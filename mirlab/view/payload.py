@@ -21,8 +21,8 @@ from mirlab.mir import Block, Instruction, Register, Verbatim
 from mirlab.progress import progress
 from mirlab.target.backends import backend_for
 from mirlab.target.facts import facts_for
-from mirlab.view import marks
-from mirlab.view.shapes import Shapes
+from mirlab.view import labels
+from mirlab.view.shared_layouts import SharedLayouts
 from mirlab.view.sources import source_lines
 from mirlab.view.tokens import tokens
 
@@ -48,7 +48,7 @@ class Payload:
         self.states = list(dict.fromkeys(state for step in history for state in (step.start, step.end)))
         self._numbers = {state: number for number, state in enumerate(self.states)}
         self._snapshots: dict[int, Json] = {}
-        self.shapes = Shapes()
+        self.layouts = SharedLayouts()
 
     def _block(self, block: Block) -> int:
         if id(block) not in self._blocks:
@@ -58,9 +58,8 @@ class Payload:
                 {
                     "number": block.number,
                     "label": block.label,
-                    "attributes": ", ".join(a for a in block.attributes if not a.startswith("%ir-block.")),
-                    "successors": block.successors,
-                    "chances": [p and round(p * 100) for p in block.probabilities],
+                    "details": labels.block_details(block),
+                    "edgeLabels": labels.edge_labels(block),
                     "liveIns": block.live_ins,
                     "lines": [lines.setdefault((i, i.location), len(lines)) for i in block.instructions],
                 }
@@ -70,13 +69,14 @@ class Payload:
     def _snapshot(self, state: Snapshot, step: Step | None) -> int:
         if (number := self._numbers[state]) not in self._snapshots:
             function, drawn = state.function, state.function.with_stubs
-            depths, problems = graph(drawn).loop_depth, marks.problems(function)
-            shape, slots = self.shapes.add(drawn, None if self._in_parts else step)
+            depths, problems = graph(drawn).loop_depth, labels.problems(function)
+            group, boxes = self.layouts.add(drawn, None if self._in_parts else step)
             self._snapshots[number] = {
                 "blocks": [self._block(block) for block in drawn.blocks],
                 "depths": [depths[block.number] for block in drawn.blocks],
-                "shape": shape,
-                "slots": slots,
+                "layoutGroup": group,
+                "boxes": boxes,
+                "boxNotes": labels.box_notes(function),
                 "problems": problems,
                 "present": len(function.blocks),
                 "frame": list(map(str, function.frame)),
@@ -85,19 +85,15 @@ class Payload:
 
     def _outline(self, step: Step, phase: str) -> Json:
         """What is known without reading a dump."""
-        return {
-            "name": step.name,
-            "run": step.run,
-            "title": step.title,
+        outline = {
             "phase": phase,
-            "explanation": step.explanation,
             "python": step.is_python,
             "changed": step.start is not step.end,
             "shown": step.is_shown,
-            "messages": messages(step),
             "before": self._numbers[step.start],
             "after": self._numbers[step.end],
-        } | (summary(step) if step.start is step.end else {})
+        }
+        return describe_pass(step) | outline | (summary(step) if step.start is step.end else {})
 
     def _code(self, snapshots: Iterable[int]) -> tuple[set[int], set[int]]:
         """The numbers of their blocks and lines."""
@@ -189,7 +185,9 @@ class Payload:
             and {
                 "headline": failure.headline,
                 "message": failure.message,
-                "position": marks.blamed(failure, history[history.failed_at].after) if history else None,
+                "position": labels.failing_position(failure, history[history.failed_at].after)
+                if history
+                else None,
                 "step": history.failed_at,
             },
             "steps": list(map(self._outline, history, phases)),
@@ -208,10 +206,15 @@ def summary(step: Step) -> Json:
     return {"changed": step.changed, "summary": step.summary, "tally": tally}
 
 
-def messages(step: PassRun) -> str:
+def describe_pass(step: PassRun) -> Json:
+    """What is shown of IR passes and machine passes alike."""
     lines = step.messages
-    rest = f"and {len(lines) - _MOST_MESSAGES:,} more lines, which step.messages has"
-    return "\n".join([*lines[:_MOST_MESSAGES], *[rest] * (len(lines) > _MOST_MESSAGES)])
+    messages = "\n".join(lines[:_MOST_MESSAGES])
+    if len(lines) > _MOST_MESSAGES:
+        messages += f"\nand {len(lines) - _MOST_MESSAGES:,} more lines, which step.messages has"
+    return {name: getattr(step, name) for name in ("name", "run", "title", "explanation")} | {
+        "messages": messages
+    }
 
 
 def _place(location: str | None) -> tuple[str, int] | None:
@@ -235,11 +238,15 @@ def _diff(step: Step) -> Json:
     return {
         "links": runs,
         "aspects": pairs.changes,
-        "blocks": [[*pair, pairs.header_changes(pair)] for pair in pairs.block_pairs()],
-        "onward": {a: [min(heirs(links), default=-1), _told(links)] for a, links in onward.items()},
-        "back": {link.after: [link.before, _told([link])] for link in back},
+        "changedTokens": {a: labels.changed_tokens(pairs, a) for a in pairs.changes},
+        "blocks": [
+            [pair.before, pair.after, labels.block_changes(pairs, pair)] for pair in pairs.block_pairs()
+        ],
+        "boxChanges": labels.box_changes(pairs),
+        "onward": {a: [min(heirs(links), default=-1), _event_names(links)] for a, links in onward.items()},
+        "back": {link.after: [link.before, _event_names([link])] for link in back},
     }
 
 
-def _told(links: list[Link]) -> str:
+def _event_names(links: list[Link]) -> str:
     return ", ".join(dict.fromkeys(event for link in links for event, _, _ in events(link)))

@@ -21,7 +21,7 @@ _GAP, _LANE, _TRACK, _CORNER = 26, 12, 9, 7
 _INLET, _PORT = 20, 42
 """How far from a box's left edges come in, and how far apart they leave."""
 _BELOW, _ABOVE = 20, 18
-"""The room in a channel for the chances under a box, and for the arrow over one."""
+"""The room in a channel for the probabilities under a box, and for the arrow over one."""
 _MOST_EXITS = 3
 """With more, a loop's small exits stay beside their branches. Below it they would make one very wide row."""
 _LONGEST_NEAR = 10
@@ -43,8 +43,7 @@ class Edge(NamedTuple):
     """For SVG. It arrives from above."""
 
 
-@dataclass(slots=True)
-class Layout:
+class Layout(NamedTuple):
     """Blocks are named by their index in the function."""
 
     width: int
@@ -70,12 +69,12 @@ class _Placement:
 
     def __init__(self, function: MachineFunction, sizes: Mapping[int, Point]) -> None:
         self.sizes, self.graph = sizes, graph(function)
-        self.chances = {
+        self.probabilities = {
             b.number: dict(zip(b.successors, b.probabilities, strict=True)) for b in function.blocks
         }
-        self.reached = [n for n in self.graph.reverse_postorder if n in sizes]
-        self.strays = sorted(sizes.keys() - set(self.reached))
-        self.rank = {n: rank for rank, n in enumerate([*self.strays, *self.reached])}
+        self.reachable = [n for n in self.graph.reverse_postorder if n in sizes]
+        self.unreachable = sorted(sizes.keys() - set(self.reachable))
+        self.rank = {n: rank for rank, n in enumerate([*self.unreachable, *self.reachable])}
         self.successors = {n: [s for s in self.graph.successors[n] if s in sizes] for n in self.rank}
         self.sources: dict[_Goal, list[int]] = defaultdict(list)
         for number, successors in self.successors.items():
@@ -133,7 +132,7 @@ class _Placement:
         while True:
             yield number
             merits = {
-                s: (min(depth[s], depth[number]), round(self.chances[number][s] or 0, 2), reach[s])
+                s: (min(depth[s], depth[number]), round(self.probabilities[number][s] or 0, 2), reach[s])
                 for s in self.successors[number]
                 if s not in taken and self.rank[s] > self.rank[number]
             }
@@ -150,7 +149,7 @@ class _Placement:
                 (reach[s] for s in self.successors[number] if self.rank[s] > self.rank[number]), default=0
             )
         owners: dict[int, _Column] = {}
-        for start in (n for n in (*self.reached, *self.strays) if n not in owners):
+        for start in (n for n in (*self.reachable, *self.unreachable) if n not in owners):
             blocks = list(self._path(start, owners, reach))
             spanned = [rows[n] for each in blocks for n in (each, *self.sources[each, True])]
             column = _Column(min(spanned), max(spanned), blocks)
@@ -247,11 +246,8 @@ def place(function: MachineFunction, sizes: Mapping[int, Point]) -> Layout:
     for number, row in plan.rows.items():
         heights[row] = max(heights[row], plan.sizes[number][1])
     depths = [_BELOW + _TRACK * max(each.values(), default=0) + _ABOVE for each in tracks]
-    starts = list(
-        accumulate(
-            map(sum, zip(depths, heights, strict=True)), initial=-_BELOW - _ABOVE * (not tracks[0]) + 2
-        )
-    )
+    top = 2 - _BELOW if tracks[0] else 2 - _BELOW - _ABOVE
+    starts = list(accumulate(map(sum, zip(depths, heights, strict=True)), initial=top))
     tops = {number: starts[row] + depths[row] for number, row in plan.rows.items()}
     edges = []
     for source, target, xs, turns in routes:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from mirlab.diffing import LIVENESS_FLAGS
+from mirlab.diffing import LIVENESS_FLAGS, common
 from mirlab.mir import BlockRef, Immediate, Instruction, Operand, Register, RegMask
 from mirlab.mir.printer import result_count
 
-# A token is its kind's letter followed by its text. explorer.css and tokens.js know the same letters.
+# A token is its kind's letter followed by its text. code.css and code.js know the same letters.
 PLAIN, OPCODE, VREG, PHYSICAL, CLASS, FLAG, LIVENESS, NUMBER, BLOCK, SYMBOL, MEMORY, DEBUG, MASK = (
     "_ovpcflnbsmdk"
 )
@@ -17,12 +17,11 @@ Tokens = tuple[str, ...]
 
 
 def _register(r: Register, is_result: bool) -> list[str]:
-    role = (
-        ("implicit-def " if r.is_def else "implicit ")
-        if r.is_implicit
-        else "def " * (r.is_def and not is_result)
-    )
-    pieces = [FLAG + role] if role else []
+    pieces = []
+    if r.is_implicit:
+        pieces.append(FLAG + ("implicit-def " if r.is_def else "implicit "))
+    elif r.is_def and not is_result:
+        pieces.append(FLAG + "def ")
     pieces += [(LIVENESS if flag in LIVENESS_FLAGS else FLAG) + flag + " " for flag in r.flags]
     pieces.append((VREG if r.is_virtual else PHYSICAL if r.is_physical else FLAG) + r.name)
     if r.subreg:
@@ -67,6 +66,31 @@ def tokens(instruction: Instruction) -> Tokens:
 
 def without(pieces: Tokens, kinds: str) -> Tokens:
     return tuple([piece for piece in pieces if piece[0] not in kinds])
+
+
+def _by_operand(pieces: Tokens) -> tuple[int, dict[tuple[int, str], int]]:
+    """How many separators there are, and each other token's index, by the separators before it and its text."""
+    separators, indexes = 0, {}
+    for index, piece in enumerate(pieces):
+        if piece[0] == PLAIN:
+            separators += 1
+        else:
+            indexes[separators, piece] = index
+    return separators, indexes
+
+
+def differences(old: Tokens, new: Tokens) -> tuple[list[int], list[int]]:
+    """On each side, the indexes of the tokens that the other lacks."""
+    (old_count, left), (new_count, right) = _by_operand(old), _by_operand(new)
+    if old_count != new_count:
+        # Operands came or went, so the rest are paired by a search, which takes several times as long.
+        left_keys, right_keys = list(left), list(right)
+        for a, b in common([piece for _, piece in left], [piece for _, piece in right]):
+            del left[left_keys[a]], right[right_keys[b]]
+        return list(left.values()), list(right.values())
+    return [n for key, n in left.items() if key not in right], [
+        n for key, n in right.items() if key not in left
+    ]
 
 
 @lru_cache(maxsize=1 << 12)

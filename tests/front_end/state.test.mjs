@@ -2,8 +2,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
-import { ASPECT, Pipeline } from "../../mirlab/view/static/history.js";
-import { State } from "../../mirlab/view/static/state.js";
+import { ASPECT, Pipeline } from "../../mirlab/view/static/model/history.js";
+import { State } from "../../mirlab/view/static/model/state.js";
 
 const WORDS = ["oMUL", "oADD", "oRET", "v%0", "v%1", "v%10"];
 const [MUL0, MUL1, ADD1, ADD0, RET] = [0, 1, 2, 3, 4];
@@ -49,7 +49,7 @@ async function opened(answer = HISTORY) {
   host.publish = (shared) => host.published.push(shared);
   host.fetch = async ([what]) => ++host.asked && gzipSync(JSON.stringify(what === "moves" ? { moves: MOVES } : answer));
   const state = new State(host);
-  await state.obey({});
+  await state.navigate({});
   return { state, host };
 }
 
@@ -70,7 +70,7 @@ test("counts leave out what the toggles hide", () => {
 test("a selection goes where Python says, and is published as it moves", async () => {
   const { state, host } = await opened();
   state.select(1);
-  assert.deepEqual([...state.trail.positions], [-1, 1, 1, 0, 0]);
+  assert.deepEqual([...state.track.positions], [-1, 1, 1, 0, 0]);
   assert.deepEqual(state.timeline(), [[0, "created"], [2, "merged"]]);
   state.go(3);
   assert.deepEqual(host.published.at(-1), { function: "f", step: 3, pane: "diff", selection: 0, picked: [1, 1] });
@@ -124,6 +124,6 @@ test("an answer is fetched once, but an error is asked again", async () => {
   assert.equal(good.host.asked, 1);
   const bad = await opened({ error: "llc failed" });
   assert.deepEqual([bad.state.error, bad.state.ready], ["llc failed", false]);
-  await bad.state.obey({});
+  await bad.state.navigate({});
   assert.equal(bad.host.asked, 2);
 });

@@ -33,7 +33,7 @@ def use(driver):
     wait_for(driver, ".ml-explorer[data-showing='diff 0']")
     driver.execute_script("document.querySelector('.ml-explorer').scrollIntoView({block: 'center'})")
     wait_for(driver, ".ml-explorer .ml-cell .tv").click()
-    wait_for(driver, ".ml-way", "→ $r")
+    wait_for(driver, ".ml-value-path", "→ $r")
     for key, selector, words in [
         (Keys.END, ".ml-title h3", ""),
         ("2", ".ml-box .ml-cell", ""),

@@ -1,18 +1,12 @@
-import { AssemblyPane } from "./assembly.js";
-import { CfgPane } from "./cfg.js";
 import { paintSelection, pointOf, textLine } from "./code.js";
-import { DiffPane } from "./diff.js";
 import { button, el, notice, scrollWithin } from "./dom.js";
-import { EarlyPane } from "./early.js";
-import { Inspector } from "./inspector.js";
-import { MeaningCard } from "./meaning.js";
-import { RegistersPane } from "./registers.js";
-import { SaidPanel } from "./said.js";
-import { Sidebar, scanNote, stepLabel } from "./sidebar.js";
-import { nearest, State } from "./state.js";
-import { TablesPane } from "./tables.js";
+import { nearest, State } from "./model/state.js";
+import { Inspector } from "./panels/inspector.js";
+import { InstructionCard } from "./panels/instruction_card.js";
+import { RemarksPanel } from "./panels/remarks.js";
+import { Sidebar, scanProgress, stepLabel } from "./panels/sidebar.js";
+import { IrPassPane } from "./panes/ir_passes.js";
 
-const PANE_TITLES = { diff: "Diff", cfg: "CFG", tables: "Tables", registers: "Registers", assembly: "Assembly" };
 const TOGGLES = [
   ["liveness", "Flags", "f", "kill and dead flags, renamable and ties"],
   ["memory", "Memory", "m", "memory operands"],
@@ -24,16 +18,9 @@ export class Explorer {
   constructor(host) {
     const state = new State(host);
     this.state = state;
-    /** @type {Record<string, Pane>} */
-    this.panes = {
-      diff: new DiffPane(state),
-      cfg: new CfgPane(state),
-      tables: new TablesPane(state),
-      registers: new RegistersPane(state),
-      assembly: new AssemblyPane(state),
-    };
-    this.early = new EarlyPane(state);
-    this.said = new SaidPanel(state);
+    this.panes = Object.fromEntries(PANES.map(([name, , PaneClass]) => [name, new PaneClass(state)]));
+    this.irPassPane = new IrPassPane(state);
+    this.remarks = new RemarksPanel(state);
     this.sidebar = new Sidebar(
       state,
       () => this.focus(),
@@ -42,23 +29,23 @@ export class Explorer {
     this.inspector = new Inspector(state, () => this.pane.reveal?.());
     this.header = el("header");
     this.stage = el("div", "ml-stage");
-    this.card = new MeaningCard(state, this.stage);
-    this.alarm = el("div", "ml-error ml-alarm");
+    this.card = new InstructionCard(state, this.stage);
+    this.kernelError = el("div", "ml-error ml-kernel-error");
     this.busy = el("div", "ml-busy");
     this.help = el("dl", "ml-help");
     this.help.hidden = true;
-    this.tabs = Object.entries(PANE_TITLES).map(([name, title], n) =>
+    this.tabs = PANES.map(([name, title], n) =>
       button(title, `${title} (${n + 1})`, () => state.go(state.step, name), "ml-tab"),
     );
     this.toggles = TOGGLES.map(([name, title, key, what]) =>
       button(title, `Show or hide ${what} (${key})`, () => state.toggle(name), "ml-toggle"),
     );
-    const extras = [
+    const buttons = [
       button("Expand", "Full screen (z)", () => this.fullScreen()),
       button("?", "Keys (?)", () => this.toggleHelp()),
     ];
-    const toolbar = el("div", "ml-toolbar", ...this.tabs, el("span", "ml-space"), ...this.toggles, ...extras);
-    const main = el("section", "ml-main", this.alarm, this.header, toolbar, this.stage, this.said.element);
+    const toolbar = el("div", "ml-toolbar", ...this.tabs, el("span", "ml-space"), ...this.toggles, ...buttons);
+    const main = el("section", "ml-main", this.kernelError, this.header, toolbar, this.stage, this.remarks.element);
     main.append(this.inspector.element, this.card.element, this.busy, this.help);
     this.element = el("div", "ml ml-explorer mathjax_ignore", this.sidebar.element, main);
     this.element.tabIndex = 0;
@@ -90,12 +77,12 @@ export class Explorer {
     this.draw("all");
     const listing = await state.ask("functions");
     this.sidebar.functions = listing.functions;
-    await this.obey({});
+    await this.navigate({});
   }
 
   /** @param {Partial<Shared>} wanted */
-  async obey(wanted) {
-    await this.state.obey(wanted);
+  async navigate(wanted) {
+    await this.state.navigate(wanted);
     await this.drawing;
     if (wanted.selection !== undefined && this.state.ready) this.pane.reveal?.();
   }
@@ -114,7 +101,7 @@ export class Explorer {
     if (!stops || next === undefined) return false;
     stops.current = next;
     stops.visit(next);
-    this.drawFound();
+    this.drawSearchStatus();
     return true;
   }
 
@@ -139,18 +126,18 @@ export class Explorer {
       this.nextHit();
   }
 
-  drawFound() {
+  drawSearchStatus() {
     const { places = [], current = -1 } = this.pane.stops ?? {};
     const at = places.indexOf(current) + 1;
     const count = places.length ? `${at ? `${at} of ` : ""}${places.length} here · n, p` : "None here · Enter";
     const { state } = this;
-    const text = state.isScanning ? `${count}\n${scanNote(state)}` : count;
+    const text = state.isScanning ? `${count}\n${scanProgress(state)}` : count;
     this.sidebar.found.textContent = state.search && state.ready ? text : "";
   }
 
   /** @returns {Pane} */
   get pane() {
-    return this.state.earlyStep ? this.early : this.panes[this.state.pane];
+    return this.state.irStep ? this.irPassPane : this.panes[this.state.pane];
   }
 
   focus() {
@@ -177,6 +164,7 @@ export class Explorer {
   /** @returns {[string[], string, string, (key: string) => void][]} Keys, how the help shows them, what they do. */
   bindings() {
     const { state } = this;
+    const digits = PANES.map((_, n) => String(n + 1));
     const touching = () => state.timeline().map(([n]) => n);
     return [
       [["ArrowDown", "ArrowRight", "j"], "↓ → j", "Next pass", () => state.walk(1)],
@@ -194,7 +182,7 @@ export class Explorer {
         (key) => state.advance(touching(), key === "]" ? 1 : -1),
       ],
       [["n", "p"], "n p", "Next or previous change, or hit, in this pass", (key) => this.jump(key === "n" ? 1 : -1)],
-      [["1", "2", "3", "4", "5"], "1 to 5", "Choose a pane", (key) => this.tabs[Number(key) - 1].click()],
+      [digits, `1 to ${digits.length}`, "Choose a pane", (key) => this.tabs[Number(key) - 1].click()],
       [
         ["f", "m", "g"],
         "f m g",
@@ -202,8 +190,8 @@ export class Explorer {
         (key) => this.toggles["fmg".indexOf(key)].click(),
       ],
       [["u"], "u", "Unchanged passes", () => state.toggle("unchanged")],
-      [["b"], "b", "The IR passes before selection", () => this.sidebar.toggleEarly()],
-      [["r"], "r", "LLVM's remarks and messages", () => this.sidebar.toggleSaid()],
+      [["b"], "b", "The IR passes before selection", () => this.sidebar.toggleIrPasses()],
+      [["r"], "r", "LLVM's remarks and messages", () => this.sidebar.toggleRemarks()],
       [["/"], "/", "Search by pass, opcode or register", () => this.sidebar.search.focus()],
       [["Enter"], "Enter", "Next hit, going on to other passes", () => this.nextHit()],
       [["i"], "i", "Explain the selected instruction", () => this.card.toggle()],
@@ -252,36 +240,24 @@ export class Explorer {
   drawHeader() {
     const { state } = this;
     const { failure, fallback, compile, caution } = state.loaded?.data ?? {};
-    const step = state.earlyStep ?? state.loaded?.steps[state.step];
+    const step = state.pass;
     const count = state.loaded?.steps.length ?? 0;
     const arrows = [-1, 1].map((way) =>
       button(way < 0 ? "‹" : "›", way < 0 ? "Previous pass (↑)" : "Next pass (↓)", () => state.walk(way)),
     );
-    const origin = compile && Object.assign(el("div", "ml-origin", compile), { title: compile });
+    const origin = compile && Object.assign(el("div", "ml-command", compile), { title: compile });
+    const position = el("span", "ml-step-number", state.irStep ? "Before selection" : `${state.step + 1} of ${count}`);
+    const summary = step?.summary && el("b", "ml-summary", `Here: ${step.summary}.`);
+    const isSelection = state.loaded?.steps[state.place]?.phase === "Instruction selection";
+    const warning = (/** @type {string} */ text) => el("div", "ml-banner ml-warning", text);
     const parts = [
       origin,
-      caution && el("div", "ml-banner ml-warning", caution),
+      caution && warning(caution),
       step &&
-        el(
-          "div",
-          "ml-title",
-          ...arrows,
-          el("h3", "", stepLabel(step)),
-          el("span", "ml-status", step.title),
-          el("span", "ml-place", state.earlyStep ? "Before selection" : `${state.step + 1} of ${count}`),
-        ),
-      step &&
-        step.name !== "input" &&
-        el(
-          "p",
-          "",
-          step.explanation && `${step.explanation} `,
-          step.summary && el("b", "ml-summary", `Here: ${step.summary}.`),
-        ),
-      step?.note && el("div", "ml-banner ml-warning", step.note),
-      fallback &&
-        state.loaded?.steps[state.place]?.phase === "Instruction selection" &&
-        el("div", "ml-banner ml-warning", `GlobalISel fell back to SelectionDAG: ${fallback}`),
+        el("div", "ml-title", ...arrows, el("h3", "", stepLabel(step)), el("span", "ml-status", step.title), position),
+      step && step.name !== "input" && el("p", "", step.explanation && `${step.explanation} `, summary),
+      step?.note && warning(step.note),
+      fallback && isSelection && warning(`GlobalISel fell back to SelectionDAG: ${fallback}`),
       failure &&
         state.place >= failure.step &&
         el("div", "ml-banner ml-error", el("b", "", `✕ ${failure.headline}`), el("pre", "", failure.message)),
@@ -296,7 +272,7 @@ export class Explorer {
     if (what === "list") {
       // Redrawing the row under a pressed button would lose the click.
       if (!this.sidebar.passes.matches(":active")) this.sidebar.draw(false);
-      return this.drawFound();
+      return this.drawSearchStatus();
     }
     if (what === "selection") {
       paintSelection(state, stage);
@@ -311,22 +287,18 @@ export class Explorer {
     const turn = ++this.turn;
     this.sidebar.draw();
     this.drawHeader();
-    this.said.draw();
-    Object.keys(PANE_TITLES).forEach((name, n) => {
-      this.tabs[n].ariaPressed = String(name === (state.earlyStep ? "diff" : state.pane));
+    this.remarks.draw();
+    PANES.forEach(([name], n) => {
+      this.tabs[n].ariaPressed = String(name === (state.irStep ? "diff" : state.pane));
     });
     TOGGLES.forEach(([name], n) => {
       this.toggles[n].ariaPressed = String(state.shows[name]);
     });
     const ir = !state.ready && state.loaded?.data.ir;
     if (ir) {
-      const lines = ir.split("\n").map((line) => textLine(line));
-      const code = el(
-        "div",
-        "ml-scroll ml-code",
-        notice("No pass finished. This is the IR that the backend was given."),
-      );
-      for (const line of lines) code.append(line);
+      const code = el("div", "ml-scroll ml-code");
+      code.append(notice("No pass finished. This is the IR that the backend was given."));
+      for (const line of ir.split("\n")) code.append(textLine(line));
       return stage.replaceChildren(code);
     }
     try {
@@ -346,7 +318,7 @@ export class Explorer {
     } catch (error) {
       if (turn === this.turn) stage.replaceChildren(notice(/** @type {Error} */ (error).message));
     }
-    this.drawFound();
+    this.drawSearchStatus();
     // Says what is on screen, for whoever drives the explorer from outside.
     if (turn === this.turn) this.element.dataset.showing = state.ready ? `${state.pane} ${state.place}` : "";
   }

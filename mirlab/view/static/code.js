@@ -1,52 +1,19 @@
 import { el } from "./dom.js";
-import { State } from "./state.js";
 
 /** @type {Record<string, string>} */
 export const SIGNS = { added: "+", removed: "−", modified: "~", moved: "↕" };
 
-/** @param {State} state @param {number} line */
-export function shownTokens(state, line) {
-  const { liveness, memory, debug } = state.shows;
-  const hidden = (liveness ? "" : "l") + (memory ? "" : "m") + (debug ? "" : "d");
-  return state.pipeline.tokens(line).filter((token) => !hidden.includes(token[0]));
-}
-
-/** The indexes in `ours` of a longest common subsequence. @param {string[]} ours @param {string[]} theirs */
-function sharedTokens(ours, theirs) {
-  const width = theirs.length + 1;
-  const best = new Uint16Array((ours.length + 1) * width);
-  for (let i = ours.length - 1; i >= 0; i--) {
-    for (let j = theirs.length - 1; j >= 0; j--) {
-      const gain = ours[i] !== theirs[j] ? 0 : ours[i][0] === "_" ? 1 : 3;
-      const [down, right] = [best[(i + 1) * width + j], best[i * width + j + 1]];
-      best[i * width + j] = Math.max(down, right, gain && gain + best[(i + 1) * width + j + 1]);
-    }
-  }
-  const kept = new Set();
-  for (let i = 0, j = 0; i < ours.length && j < theirs.length; ) {
-    if (ours[i] === theirs[j]) {
-      kept.add(i++);
-      j++;
-    } else if (best[(i + 1) * width + j] >= best[i * width + j + 1]) i++;
-    else j++;
-  }
-  return kept;
-}
-
-/**
- * An instruction's coloured tokens, with those that `other` lacks marked.
- * @param {State} state @param {number} line @param {string[] | null} other
- */
-export function codeSpans(state, line, other = null) {
-  const tokens = shownTokens(state, line);
-  const kept = other && sharedTokens(tokens, other);
+/** An instruction's coloured tokens. @param {State} state @param {number} line @param {number[]} marked Their indexes. */
+export function codeSpans(state, line, marked = []) {
   const { hits, pipeline } = state;
+  const tokens = pipeline.tokens(line);
   const notes = pipeline.data.notes[line];
   const operands = operandIndexes(tokens);
   return tokens.map((token, index) => {
-    if (token[0] === "_") return token.slice(1);
     const [kind, text, operand] = [token[0], token.slice(1), operands[index]];
-    const span = el("span", `t${kind}${kept && !kept.has(index) ? " ml-mark" : ""}`, text);
+    if (kind === "_") return text;
+    if (!state.showsToken(token)) return "";
+    const span = el(marked.includes(index) ? "mark" : "span", `t${kind}`, text);
     if (operand >= 0) span.dataset.operand = String(operand);
     if (kind === "v" || kind === "p" || text.startsWith("%stack.")) span.dataset.register = text;
     if (kind === "n" && notes?.[operand]) span.dataset.note = notes[operand][0];
@@ -67,42 +34,30 @@ export function operandIndexes(tokens) {
   });
 }
 
-/** The same instruction across the step, with blocks numbered as on this side. @param {State} state @param {Side} side @param {number} position */
-function counterpart(state, side, position) {
-  const { pipeline, step } = state;
-  const { forward, backward } = pipeline.links(step);
-  const flipped = side === "after";
-  const there = pipeline.snapshot(step, flipped ? "before" : "after");
-  const here = pipeline.snapshot(step, side);
-  return shownTokens(state, there.lines[(flipped ? backward : forward)[position]]).map((token) => {
-    if (token[0] !== "b") return token;
-    const pair = pipeline.steps[step].diff?.blocks.find(
-      (p) => token === `b%bb.${there.blocks[p[flipped ? 0 : 1]]?.number}`,
-    );
-    return `b%bb.${pair && here.blocks[pair[flipped ? 1 : 0]]?.number}`;
-  });
-}
-
 /** What is wrong with an instruction after this step, if anything. @param {State} state @param {number} position */
 export function problemAt(state, position) {
   const { pipeline, step } = state;
   const { failure } = pipeline.data;
   if (failure?.position === position && step === failure.step)
     return ["error", "The compiler's error is about this instruction."];
-  return pipeline.snapshot(step).problems[position];
+  return state.snapshot().problems[position];
+}
+
+/** A line of code behind the sign of its change, or a blank if it has no parts. @param {string} change @param {(Node | string)[]} parts */
+export function codeCell(change, parts, sign = SIGNS[change] ?? " ") {
+  if (!parts.length) return el("div", "ml-cell ml-empty");
+  return el("div", `ml-cell ml-${change || "same"}`, el("i", "", sign), ...parts);
 }
 
 /** One instruction, marked with what the current step did to it. @param {State} state @param {Side} side @param {number} position */
 export function instructionCell(state, side, position, spelledOut = true) {
   const { pipeline, step } = state;
-  const line = pipeline.snapshot(step, side).lines[position];
-  const fresh = pipeline.snapshot(step, "before").blocks.length === 0;
-  const change = fresh ? "" : pipeline.change(step, side, position, state.visible);
-  const other = change === "modified" || change === "moved" ? counterpart(state, side, position) : null;
+  const line = state.snapshot(side).lines[position];
+  const change = state.isFirstMir ? "" : pipeline.change(step, side, position, state.visible);
+  const marked = change ? pipeline.changedTokens(step, side, position) : [];
   const problem = side === "after" && problemAt(state, position);
-  const sign = el("i", "", problem && !spelledOut ? "!" : (SIGNS[change] ?? " "));
-  const cell = el("div", `ml-cell ml-${change || "same"}`, sign, pipeline.data.bundled[line] && spelledOut && "│ ");
-  cell.append(...codeSpans(state, line, other));
+  const bar = pipeline.data.bundled[line] && spelledOut ? "│ " : "";
+  const cell = codeCell(change, [bar, ...codeSpans(state, line, marked)], problem && !spelledOut ? "!" : undefined);
   Object.assign(cell.dataset, { side, position, line });
   if (problem) {
     cell.classList.add(`ml-has-${problem[0]}`);
@@ -112,24 +67,10 @@ export function instructionCell(state, side, position, spelledOut = true) {
   return cell;
 }
 
-/** @param {BlockData} block @param {string[]} remarks */
-export function blockHead(block, remarks = []) {
-  const edges = block.successors.map((n, k) => {
-    const chance = block.successors.length > 1 ? block.chances[k] : null;
-    return chance === null ? `bb.${n}` : `bb.${n} (${chance}%)`;
-  });
-  const facts = [
-    edges.length && `→ ${edges.join(", ")}`,
-    block.liveIns.length && `live in: ${block.liveIns.join(" ")}`,
-    block.attributes,
-  ];
-  const head = el(
-    "div",
-    "ml-head",
-    el("b", "", block.label),
-    ...remarks.map((r) => el("em", "", r)),
-    ` ${facts.filter(Boolean).join(" · ")}`,
-  );
+/** @param {BlockData} block @param {string[]} changes */
+export function blockHead(block, changes = []) {
+  const tags = changes.map((change) => el("em", "", change));
+  const head = el("div", "ml-head", el("b", "", block.label), ...tags, ` ${block.details}`);
   head.title = head.textContent ?? "";
   return head;
 }
@@ -142,9 +83,9 @@ export function pointOf(state, node) {
 
 /** Mark the selection wherever it shows under `root`. @param {State} state @param {HTMLElement} root */
 export function paintSelection(state, root) {
-  const { value, trail } = state;
+  const { value, track } = state;
   for (const node of root.querySelectorAll(".ml-selected")) node.classList.remove("ml-selected");
-  if (!value && !trail) return;
+  if (!value && !track) return;
   /** @type {NodeListOf<HTMLElement>} */
   const nodes = root.querySelectorAll(value ? "[data-register]" : "[data-position]");
   for (const node of nodes) {
@@ -155,7 +96,7 @@ export function paintSelection(state, root) {
     const point = pointOf(state, node);
     const isChosen = value
       ? value.isIn(point, register, position, Number(operand))
-      : trail?.positions[point] === position;
+      : track?.positions[point] === position;
     if (isChosen) node.classList.add("ml-selected");
   }
 }
@@ -170,7 +111,7 @@ export function selectionTest(state, side) {
 export function isHit(state, side, position) {
   const { pipeline, hits } = state;
   if (!hits.size || position < 0) return false;
-  return pipeline.data.lines[pipeline.snapshot(state.step, side).lines[position]].some((word) => hits.has(word));
+  return pipeline.data.lines[state.snapshot(side).lines[position]].some((word) => hits.has(word));
 }
 
 /** A line of IR, or of assembly if `word` is given to draw its operands' words. @param {string} text @param {(word: string) => Node | string} [word] */

@@ -61,9 +61,9 @@ const ROW = 18;
 
 /** A long list whose rows are built only as they come near the screen. */
 export class LazyList {
-  /** @param {HTMLElement} scroller @param {(built: HTMLElement) => void} decorate */
-  constructor(scroller, decorate) {
-    this.scroller = scroller;
+  /** @param {(built: HTMLElement) => void} decorate */
+  constructor(decorate = () => {}) {
+    this.element = el("div", "ml-scroll ml-code");
     this.decorate = decorate;
     /** @type {HTMLElement[]} */
     this.chunks = [];
@@ -73,16 +73,16 @@ export class LazyList {
       (entries) => {
         for (const entry of entries) if (entry.isIntersecting) this.unbuilt.get(entry.target)?.();
       },
-      { root: scroller, rootMargin: "400px" },
+      { root: this.element, rootMargin: "400px" },
     );
     this.height = 0;
     new ResizeObserver(([entry]) => {
       this.height = entry.contentRect.height;
-    }).observe(scroller);
+    }).observe(this.element);
   }
 
   /** @param {number} count @param {(index: number) => Node} row */
-  fill(count, row) {
+  fill(count, row, top = this.element.scrollTop) {
     this.observer.disconnect();
     this.unbuilt.clear();
     this.chunks = [];
@@ -102,20 +102,16 @@ export class LazyList {
     // Only what the first frame shows. The observer builds the rest after that frame is painted.
     const visible = Math.ceil((this.height || innerHeight) / ROW / CHUNK);
     for (const chunk of this.chunks.slice(0, visible)) this.unbuilt.get(chunk)?.();
-    return this.chunks;
-  }
-
-  /** @param {number} index */
-  build(index) {
-    const at = Math.floor(index / CHUNK);
-    for (const chunk of this.chunks.slice(Math.max(0, at - 2), at + 3)) this.unbuilt.get(chunk)?.();
-    return this.chunks[at]?.children[index % CHUNK];
+    this.element.replaceChildren(...this.chunks);
+    this.element.scrollTop = top;
   }
 
   /** @param {number} index */
   reveal(index) {
-    const row = this.build(index);
-    if (row) scrollWithin(this.scroller, row);
+    const at = Math.floor(index / CHUNK);
+    for (const chunk of this.chunks.slice(Math.max(0, at - 2), at + 3)) this.unbuilt.get(chunk)?.();
+    const row = this.chunks[at]?.children[index % CHUNK];
+    if (row) scrollWithin(this.element, row);
     return row;
   }
 

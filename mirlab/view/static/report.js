@@ -11,7 +11,7 @@ function linked() {
   return {
     function: name && JSON.stringify(["history", name]) in held.answers ? name : held.function,
     step: pass ? [pass, Number(link.get("run") ?? 1)] : name ? 0 : held.step,
-    pane: pane && /^(diff|cfg|tables|registers|assembly)$/.test(pane) ? pane : "diff",
+    pane: PANES.find(([each]) => each === pane)?.[0] ?? "diff",
     selection,
     picked: selection !== null && /^\d+$/.test(from) ? [selection, Number(from)] : null,
   };
@@ -24,11 +24,11 @@ const offline = new Explorer({
   held: held.answers,
   fetch: () => Promise.reject(new Error("This report does not hold that.")),
   publish({ function: name, pane, picked }) {
-    const step = offline.state.earlyStep ?? offline.state.pipeline.steps[offline.state.step];
+    const step = offline.state.pass;
     const link = new URLSearchParams({
       function: name,
       ...(step && { pass: step.name }),
-      ...(step?.run > 1 && { run: String(step.run) }),
+      ...(step && step.run > 1 && { run: String(step.run) }),
       pane,
       ...(picked && { selection: String(picked[0]), from: String(picked[1]) }),
     });
@@ -46,5 +46,5 @@ async function followLink(go) {
 
 document.body.append(offline.element);
 offline.focus();
-addEventListener("hashchange", () => followLink(() => offline.obey(linked())));
+addEventListener("hashchange", () => followLink(() => offline.navigate(linked())));
 followLink(() => offline.start());

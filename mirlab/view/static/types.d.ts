@@ -1,5 +1,10 @@
 // What answers.py and payload.py send, and what the front end's modules pass to each other.
 
+type State = import("./model/state.js").State;
+type Pipeline = import("./model/history.js").Pipeline;
+/** Each pane's name, title and class. bundle.py writes it from the list in answers.py. */
+declare const PANES: [string, string, new (state: State) => Pane][];
+
 type Query = (string | number)[];
 /** "list" is the list of passes and what tells of progress, and leaves the pane alone. */
 type Redraw = "all" | "selection" | "list";
@@ -8,9 +13,9 @@ type Side = "before" | "after";
 interface BlockData {
   number: number;
   label: string;
-  attributes: string;
-  successors: number[];
-  chances: (number | null)[];
+  details: string;
+  /** By the number of a successor. */
+  edgeLabels: Record<number, string>;
   liveIns: string[];
   lines: number[];
 }
@@ -20,8 +25,10 @@ interface SnapshotData {
   /** How many of the blocks are there. The rest are stubs, in a fragment. */
   present: number;
   depths: number[];
-  shape: number;
-  slots: number[];
+  layoutGroup: number;
+  /** For each block, its box in the group's layout. */
+  boxes: number[];
+  boxNotes: string[];
   problems: Record<number, [string, string]>;
   frame: string[];
 }
@@ -39,15 +46,15 @@ interface PassData {
 
 interface IrStepData extends PassData {
   counts: Record<string, number>;
-  /** A statement before and after, and whether they differ. A number is a gap. */
-  rows: ([string, string, boolean] | number)[];
+  /** A statement before and after, and how it changed. A number is a gap. */
+  rows: ([string, string, string] | number)[];
 }
 
-/** See extras.py. */
-interface Extras {
+/** The answers that cost another compile, or that few will look at. */
+interface OnDemand {
   ir_steps?: { error?: string; steps?: IrStepData[] };
   remarks?: { error?: string; bySteps?: Record<number, [string, string][]> };
-  selection?: { error?: string; lines?: Record<number, number>; doubt?: string };
+  selection?: { error?: string; lines?: Record<number, number>; caveat?: string };
 }
 
 interface StepData extends PassData {
@@ -62,7 +69,9 @@ interface StepData extends PassData {
   diff?: null | {
     links: [number, number, number][];
     aspects: Record<number, number>;
-    blocks: [number, number, boolean, string[]][];
+    changedTokens: Record<number, [number[], number[]]>;
+    blocks: [number, number, string[]][];
+    boxChanges: Record<number, string>;
     /** By position, where an instruction leads and what happened to it, if the links alone do not tell. */
     onward: Record<number, [number, string]>;
     back: Record<number, [number, string]>;
@@ -126,7 +135,7 @@ interface Meanings {
 }
 
 /** An instruction's position at each point, or -1, and the point at which it was selected. */
-interface Trail {
+interface Track {
   positions: Int32Array;
   start: number;
 }

@@ -32,13 +32,13 @@ function widget() {
       showBusy();
     };
     const lost = () => {
-      explorer.alarm.textContent = KERNEL_GONE;
+      explorer.kernelError.textContent = KERNEL_GONE;
       giveUp(KERNEL_GONE);
     };
     /** @param {object} message */
     const send = (message) => {
       try {
-        if (explorer.alarm.textContent) lost();
+        if (explorer.kernelError.textContent) lost();
         else model.send(message);
       } catch {
         lost();
@@ -61,7 +61,7 @@ function widget() {
         for (const other of mirroring ? [] : views) {
           if (JSON.stringify(other.state.shared) === JSON.stringify(shown)) continue;
           mirroring++;
-          other.obey(shown).finally(() => mirroring--);
+          other.navigate(shown).finally(() => mirroring--);
         }
       },
     });
@@ -71,7 +71,7 @@ function widget() {
       if (message.progress) return waiting.has(message.id) && showBusy(message.progress);
       if (message.order) {
         turn = message.turn;
-        explorer.obey(message.order);
+        explorer.navigate(message.order);
       } else if (message.error) waiting.get(message.id)?.reject(new Error(message.error));
       else waiting.get(message.id)?.resolve(buffers[0]);
       // The next of a series is asked for within moments, and the notice stays up for it.
@@ -81,7 +81,7 @@ function widget() {
     // This also fires when a dropped connection comes back.
     model.on("comm_live_update", async () => {
       const { comm_live: isLive } = await model.widget_manager.get_model(model.get("_id"));
-      if (isLive) explorer.alarm.textContent = "";
+      if (isLive) explorer.kernelError.textContent = "";
       else lost();
     });
 

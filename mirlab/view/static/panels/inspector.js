@@ -1,9 +1,8 @@
-import { codeSpans } from "./code.js";
-import { button, el, scrollWithin } from "./dom.js";
-import { irLines } from "./origins.js";
-import { scanNote, stepLabel } from "./sidebar.js";
-import { State } from "./state.js";
-import { briefly } from "./value.js";
+import { codeSpans } from "../code.js";
+import { button, el, scrollWithin } from "../dom.js";
+import { briefly } from "../model/value.js";
+import { irLines } from "../panes/ir_column.js";
+import { scanProgress, stepLabel } from "./sidebar.js";
 
 /** The selection's way through the pipeline, and the source it came from. */
 export class Inspector {
@@ -16,25 +15,25 @@ export class Inspector {
 
   draw() {
     const { state, element } = this;
-    element.hidden = !state.ready || !state.picked || state.early !== null;
+    element.hidden = !state.ready || !state.picked || state.irIndex !== null;
     if (element.hidden) return;
-    const { pipeline, trail } = state;
-    const events = el("div", trail ? "ml-events" : "ml-events ml-chips");
+    const { pipeline, track } = state;
+    const events = el("div", track ? "ml-events" : "ml-events ml-chips");
     /** @type {[string, number] | null} */
     let place = null;
     if (state.irLine) {
       const [text] = irLines(pipeline.data.ir ?? "", false).find(([, number]) => number === state.irLine) ?? [""];
-      const row = button("", "The IR instruction that it came from", () => state.go(0, "diff"), "ml-from");
+      const row = button("", "The IR instruction that it came from", () => state.go(0, "diff"), "ml-ir-origin");
       row.append(el("b", "", "LLVM IR"), el("em", "", "from"), el("span", "ml-code", text.trim()));
       events.append(row);
     }
     for (const [n, event] of state.isScanning ? [] : state.timeline()) {
       const row = button("", pipeline.steps[n].title, () => state.go(n), "ml-event");
       row.append(el("b", "", stepLabel(pipeline.steps[n])), el("em", "", event));
-      if (trail) {
-        const [from, to] = trail.positions.subarray(n);
+      if (track) {
+        const [from, to] = track.positions.subarray(n);
         const line = to < 0 ? pipeline.snapshot(n, "before").lines[from] : pipeline.snapshot(n).lines[to];
-        const code = el("span", event === "erased" ? "ml-code ml-gone" : "ml-code", ...codeSpans(state, line));
+        const code = el("span", event === "erased" ? "ml-code ml-erased" : "ml-code", ...codeSpans(state, line));
         code.inert = true;
         row.append(code);
         if (n <= state.step || !place) place = pipeline.data.places[line] ?? place;
@@ -44,8 +43,8 @@ export class Inspector {
     }
     const title = el(
       "b",
-      "ml-way",
-      ...(state.isScanning ? [scanNote(state)] : trail ? ["This instruction, pass by pass"] : this.way()),
+      "ml-value-path",
+      ...(state.isScanning ? [scanProgress(state)] : track ? ["This instruction, pass by pass"] : this.valuePath()),
     );
     const bar = el(
       "div",
@@ -60,7 +59,7 @@ export class Inspector {
   }
 
   /** Such as %3 → %19 → $w8. Each name leads to the pass that gave it. */
-  way() {
+  valuePath() {
     const { state } = this;
     const { value, pipeline } = state;
     if (!value?.isFollowed) return [`Passes that touched ${value?.name}`];
@@ -90,8 +89,8 @@ export class Inspector {
     for (let n = number - 2; n <= number + 2; n++) {
       const text = data.sources[file]?.[n];
       if (text === undefined) continue;
-      const positions = state.pipeline
-        .snapshot(state.step)
+      const positions = state
+        .snapshot()
         .lines.flatMap((line, p) => (data.places[line]?.[0] === file && data.places[line]?.[1] === n ? [p] : []));
       const follow = () => {
         state.select(positions.find((p) => p > state.selected()) ?? positions[0]);

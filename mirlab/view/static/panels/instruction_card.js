@@ -1,6 +1,5 @@
-import { operandIndexes, shownTokens } from "./code.js";
-import { el } from "./dom.js";
-import { State } from "./state.js";
+import { operandIndexes } from "../code.js";
+import { el } from "../dom.js";
 
 const HOVER_DELAY = 350;
 const MOST_OPERANDS = 12;
@@ -13,7 +12,7 @@ function extraRole(tokens) {
 }
 
 /** A card that says what an instruction and its operands mean. */
-export class MeaningCard {
+export class InstructionCard {
   /** @param {State} state @param {HTMLElement} stage */
   constructor(state, stage) {
     this.state = state;
@@ -25,7 +24,7 @@ export class MeaningCard {
     stage.addEventListener("pointerover", ({ target }) => {
       this.hide();
       const { turn } = this;
-      if (target instanceof HTMLElement && target.matches("[data-line] > span"))
+      if (target instanceof HTMLElement && target.matches("[data-line] > :is(span, mark)"))
         setTimeout(() => turn === this.turn && this.show(target), HOVER_DELAY);
     });
     for (const event of ["pointerleave", "pointerdown", "wheel"])
@@ -66,7 +65,7 @@ export class MeaningCard {
 
   /** @param {Meanings} meanings @param {number} line @param {number} pointed The operand under the pointer. */
   parts({ opcodes, classes }, line, pointed) {
-    const tokens = shownTokens(this.state, line);
+    const tokens = this.state.pipeline.tokens(line).filter((token) => this.state.showsToken(token));
     const name = tokens.find((token) => token[0] === "o")?.slice(1) ?? "";
     const { form, about, roles } = opcodes[name];
     const notes = this.state.pipeline.data.notes[line];
@@ -82,8 +81,8 @@ export class MeaningCard {
     const rows = operands.flatMap((own, n) => {
       if (n >= MOST_OPERANDS && n !== pointed) return [];
       const [role, demanded] = own[0].startsWith("fimplicit") ? [""] : (roles[n] ?? [""]);
-      const said = own.includes("f$noreg") ? ": none" : demanded ? ` (${demanded})` : "";
-      const words = notes?.[n] ? `condition ${notes[n].join(": ")}` : role ? role + said : extraRole(own);
+      const constraint = own.includes("f$noreg") ? ": none" : demanded ? ` (${demanded})` : "";
+      const words = notes?.[n] ? `condition ${notes[n].join(": ")}` : role ? role + constraint : extraRole(own);
       const current = n === pointed ? "ml-current" : "";
       const code = own.map((token) => el("span", `t${token[0]}`, token.slice(1)));
       return [el("span", `ml-code ${current}`, ...code), el("span", current, words)];

@@ -1,6 +1,5 @@
-import { SIGNS } from "./code.js";
-import { button, el, notice, scrollWithin, searchBox } from "./dom.js";
-import { State } from "./state.js";
+import { SIGNS } from "../code.js";
+import { button, el, notice, scrollWithin, searchBox } from "../dom.js";
 
 /** @param {PassData} step */
 export function stepLabel(step) {
@@ -8,7 +7,7 @@ export function stepLabel(step) {
 }
 
 /** How far a search or a selection has got through a large function. @param {State} state */
-export function scanNote({ pipeline, filling }) {
+export function scanProgress({ pipeline, filling }) {
   const done = pipeline.steps.filter((_, n) => pipeline.has(n)).length;
   return `${filling ? "Reading pass" : "Stopped at pass"} ${done + 1} of ${pipeline.steps.length}`;
 }
@@ -36,7 +35,7 @@ export class Sidebar {
     this.picker = searchBox("Find a function", (text) => this.offer(text));
     this.picker.className = "ml-picker";
     this.search = searchBox("Pass, opcode or register", find);
-    this.found = el("div", "ml-found ml-status");
+    this.found = el("div", "ml-search-status ml-status");
     this.passes = el("div", "ml-passes");
     this.unchanged = button(
       "",
@@ -44,10 +43,10 @@ export class Sidebar {
       () => state.toggle("unchanged"),
       "ml-unchanged",
     );
-    this.remarks = button("", "LLVM's remarks and messages (r)", () => this.toggleSaid(), "ml-remarks");
+    this.remarks = button("", "LLVM's remarks and messages (r)", () => this.toggleRemarks());
     this.element = el(
       "nav",
-      "ml-side",
+      "ml-sidebar",
       el("div", "ml-function", this.picker, this.choices),
       this.search,
       this.found,
@@ -100,7 +99,7 @@ export class Sidebar {
     fitting.sort((a, b) => rank(a) - rank(b));
     const choice = (/** @type {string[]} */ [symbol, name, brief], /** @type {number} */ n) => {
       const choose = () => {
-        this.state.obey({ function: symbol });
+        this.state.navigate({ function: symbol });
         this.done();
       };
       return button(name.length > 40 ? brief : name, `${name}\n${symbol}`, choose, n ? "" : "ml-current");
@@ -123,9 +122,9 @@ export class Sidebar {
     const { state } = this;
     this.showName();
     if (!state.ready) this.unchanged.hidden = true;
-    const { remarks } = state.extras;
+    const { remarks } = state.onDemand;
     const isAnswered = Boolean(remarks?.bySteps);
-    this.remarks.hidden = !state.ready || (isAnswered && state.shows.said);
+    this.remarks.hidden = !state.ready || (isAnswered && state.shows.remarks);
     this.remarks.textContent = remarks && !isAnswered ? (remarks.error ?? "Asking LLVM…") : "Show remarks";
     if (!state.ready) {
       this.drawnFor = "";
@@ -136,7 +135,7 @@ export class Sidebar {
       state.pipeline.version,
       state.search,
       state.shows,
-      Object.values(state.extras).map(Object.keys),
+      Object.values(state.onDemand).map(Object.keys),
     ]);
     const row = () => this.passes.querySelector(`[data-step="${state.place}"]`);
     if (key !== this.drawnFor || !row()) this.rebuild();
@@ -147,18 +146,18 @@ export class Sidebar {
     if (current && scrolls) scrollWithin(this.passes, current);
   }
 
-  toggleEarly() {
+  toggleIrPasses() {
     const { state } = this;
-    if (state.extras.ir_steps?.error) delete state.extras.ir_steps;
-    if (state.extras.ir_steps) state.toggle("early");
-    else state.need("ir_steps");
+    if (state.onDemand.ir_steps?.error) delete state.onDemand.ir_steps;
+    if (state.onDemand.ir_steps) state.toggle("irPasses");
+    else state.askOnDemand("ir_steps");
   }
 
-  toggleSaid() {
+  toggleRemarks() {
     const { state } = this;
-    if (state.extras.remarks?.error) delete state.extras.remarks;
-    if (state.extras.remarks || !state.shows.said) state.toggle("said");
-    state.need("remarks");
+    if (state.onDemand.remarks?.error) delete state.onDemand.remarks;
+    if (state.onDemand.remarks || !state.shows.remarks) state.toggle("remarks");
+    state.askOnDemand("remarks");
   }
 
   /** @param {number} n @param {PassData} step @param {[string, number][]} counts @param {number} largest @param {(Node | false)[]} tags */
@@ -175,10 +174,10 @@ export class Sidebar {
       "",
       hint,
       () => this.state.go(n),
-      `${n < 0 ? "ml-early" : "ml-pass"}${step.changed ? "" : " ml-idle"}`,
+      `${n < 0 ? "ml-ir-pass" : "ml-pass"}${step.changed ? "" : " ml-no-change"}`,
     );
-    const speaks = step.messages || this.state.extras.remarks?.bySteps?.[n];
-    const mark = speaks && Object.assign(el("span", "ml-speaks"), { title: "LLVM said something here" });
+    const hasRemarks = step.messages || this.state.onDemand.remarks?.bySteps?.[n];
+    const mark = hasRemarks && Object.assign(el("span", "ml-has-remarks"), { title: "LLVM said something here" });
     const amount = el("span", "ml-total", total ? String(total) : step.changed ? (step.summary ? "minor" : "…") : "");
     row.append(...[el("span", "ml-name", stepLabel(step)), ...tags, mark, bar, amount].flatMap((each) => each || []));
     row.dataset.step = String(n);
@@ -186,19 +185,19 @@ export class Sidebar {
   }
 
   /** @param {number} largest */
-  earlyRows(largest) {
+  irPassRows(largest) {
     const { state } = this;
-    const [answer, steps] = [state.extras.ir_steps, state.irSteps];
+    const [answer, steps] = [state.onDemand.ir_steps, state.irSteps];
     if (!state.pipeline.data.ir || (answer?.steps && !steps.length)) return [];
-    const isOpen = Boolean(answer) && state.shows.early;
-    const head = button("Before selection", "The backend's IR passes (b)", () => this.toggleEarly(), "ml-group");
+    const isOpen = Boolean(answer) && state.shows.irPasses;
+    const head = button("Before selection", "The backend's IR passes (b)", () => this.toggleIrPasses(), "ml-group");
     head.ariaExpanded = String(isOpen);
-    const rows = state.listedEarly().map((n) => {
+    const rows = state.listedIrPasses().map((n) => {
       const step = steps[steps.length + n];
       return this.row(n, step, nonzero(step.counts), largest);
     });
     const why = answer?.error ?? (answer?.steps ? (state.search ? "" : "No IR pass changed it.") : "Asking LLVM…");
-    return [head, ...(isOpen && !rows.length && why ? [el("div", "ml-aside", why)] : rows)];
+    return [head, ...(isOpen && !rows.length && why ? [el("div", "ml-list-note", why)] : rows)];
   }
 
   rebuild() {
@@ -208,7 +207,7 @@ export class Sidebar {
     const counts = listed.map((n) => nonzero(pipeline.counts(n, state.visible)));
     const largest = Math.max(1, ...counts.map(totalOf));
     const { scrollTop } = this.passes;
-    this.passes.replaceChildren(...this.earlyRows(largest));
+    this.passes.replaceChildren(...this.irPassRows(largest));
     listed.forEach((n, k) => {
       const step = pipeline.steps[n];
       if (step.phase !== pipeline.steps[listed[k - 1]]?.phase) this.passes.append(el("h4", "", step.phase));
@@ -221,7 +220,7 @@ export class Sidebar {
       this.passes.append(this.row(n, step, counts[k], largest, tags));
     });
     if (pipeline.data.failure)
-      this.passes.append(el("div", "ml-stopped ml-error", `✕ ${pipeline.data.failure.headline}`));
+      this.passes.append(el("div", "ml-failure ml-error", `✕ ${pipeline.data.failure.headline}`));
     this.passes.scrollTop = scrollTop;
     const idle = pipeline.steps.filter((step) => step.shown && !step.changed).length;
     this.unchanged.hidden = !idle || pipeline.steps.length === 1;

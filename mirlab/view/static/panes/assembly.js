@@ -1,6 +1,5 @@
-import { paintSelection, textLine } from "./code.js";
-import { button, el, flash, indexesWhere, notice, scrollWithin } from "./dom.js";
-import { State } from "./state.js";
+import { paintSelection, textLine } from "../code.js";
+import { button, el, flash, indexesWhere, notice, scrollWithin } from "../dom.js";
 
 const LINES_IN_CHUNK = 100;
 const DEBUG_LINE = /^\s*(?:\.(?:loc|file|cv_loc)\s|(?:#|\/\/|;|@)+ ?DEBUG_(?:VALUE|LABEL):)/;

@@ -1,5 +1,3 @@
-import { Pipeline } from "./history.js";
-
 /** @param {Holder} holder */
 function holderKey([name, position, operand]) {
   return position < 0 ? name : `${position}.${operand}`;
@@ -43,7 +41,7 @@ export class Value {
       const [[held]] = holders[step + 1];
       const from = pipeline.namesAt(step).has(held)
         ? held
-        : Object.keys(moves[step] ?? {}).find((key) => moves[step][key].some(([heir]) => heir === held));
+        : Object.keys(moves[step] ?? {}).find((key) => moves[step][key].some(([holder]) => holder === held));
       holders[step] = from ? [[from, -1, -1]] : [];
     }
   }

@@ -1,6 +1,5 @@
-import { textLine } from "./code.js";
-import { el, LazyList } from "./dom.js";
-import { State } from "./state.js";
+import { textLine } from "../code.js";
+import { el, LazyList } from "../dom.js";
 
 /** Each line that is shown, with its number. @param {string} ir @param {boolean} debug @returns {[string, number][]} */
 export function irLines(ir, debug) {
@@ -16,22 +15,21 @@ export class IrColumn {
   constructor(state, machine, reveal) {
     this.state = state;
     this.machine = machine;
-    this.scroller = el("div", "ml-scroll ml-code");
+    this.list = new LazyList(() => this.paint());
     this.status = el("div", "ml-ir-status");
-    this.element = el("div", "ml-ir", this.scroller, this.status);
-    this.list = new LazyList(this.scroller, () => this.paint());
+    this.element = el("div", "ml-ir", this.list.element, this.status);
     /** @type {[string, number][]} */
     this.lines = [];
     /** @type {number | null} A line that was clicked, and became no instruction. */
-    this.barren = null;
-    this.scroller.addEventListener("click", async ({ target }) => {
+    this.lineWithoutCode = null;
+    this.list.element.addEventListener("click", async ({ target }) => {
       const row = /** @type {HTMLElement | null} */ (/** @type {Element} */ (target).closest("[data-ir]"));
       if (!row || getSelection()?.toString()) return;
       const line = Number(row.dataset.ir);
-      await state.need("selection");
-      const first = Object.entries(state.extras.selection?.lines ?? {}).find(([, each]) => each === line);
+      await state.askOnDemand("selection");
+      const first = Object.entries(state.onDemand.selection?.lines ?? {}).find(([, each]) => each === line);
       state.select(first && state.irLine !== line ? Number(first[0]) : null);
-      this.barren = first ? null : line;
+      this.lineWithoutCode = first ? null : line;
       this.paint();
       reveal();
     });
@@ -41,16 +39,14 @@ export class IrColumn {
   show(ir) {
     this.lines = ir ? irLines(ir, this.state.shows.debug) : [];
     this.element.hidden = !ir;
-    this.barren = null;
-    const top = this.scroller.scrollTop;
+    this.lineWithoutCode = null;
     const build = (/** @type {number} */ n) => {
       const [text, number] = this.lines[n];
       const row = textLine(text);
       if (/^ {2}[^\s#\]]/.test(text)) row.dataset.ir = String(number);
       return row;
     };
-    this.scroller.replaceChildren(...this.list.fill(this.lines.length, build));
-    this.scroller.scrollTop = top;
+    this.list.fill(this.lines.length, build);
     this.follow();
   }
 
@@ -58,8 +54,8 @@ export class IrColumn {
   follow() {
     const { state } = this;
     if (this.element.hidden) return;
-    this.barren = null;
-    if (state.trail) state.need("selection");
+    this.lineWithoutCode = null;
+    if (state.track) state.askOnDemand("selection");
     const index = this.lines.findIndex(([, number]) => number === state.irLine);
     if (index >= 0) this.list.reveal(index);
     this.paint();
@@ -67,15 +63,17 @@ export class IrColumn {
 
   paint() {
     const { state } = this;
-    const { selection } = state.extras;
-    const line = state.irLine ?? this.barren;
-    for (const node of this.scroller.querySelectorAll("[data-ir]"))
-      node.classList.toggle("ml-kin", node.getAttribute("data-ir") === String(line));
+    const { selection } = state.onDemand;
+    const line = state.irLine ?? this.lineWithoutCode;
+    for (const node of this.list.element.querySelectorAll("[data-ir]"))
+      node.classList.toggle("ml-counterpart", node.getAttribute("data-ir") === String(line));
     for (const node of this.element.hidden ? [] : this.machine.querySelectorAll("[data-position]"))
-      node.classList.toggle("ml-kin", selection?.lines?.[Number(node.getAttribute("data-position"))] === line);
-    const lacking = this.barren
+      node.classList.toggle("ml-counterpart", selection?.lines?.[Number(node.getAttribute("data-position"))] === line);
+    const lacking = this.lineWithoutCode
       ? "This became no instruction of its own. It was folded into its users, or needs none."
-      : state.trail && !line && "LLVM keeps no origin for this instruction.";
-    this.status.textContent = selection ? selection.error || selection.doubt || (selection.lines && lacking) || "" : "";
+      : state.track && !line && "LLVM keeps no origin for this instruction.";
+    this.status.textContent = selection
+      ? selection.error || selection.caveat || (selection.lines && lacking) || ""
+      : "";
   }
 }

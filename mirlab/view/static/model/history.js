@@ -2,16 +2,17 @@
 export const ASPECT = { code: 1, liveness: 2, memory: 4, debug: 8, moved: 16 };
 
 /** @type {Snapshot} What stands for one that has not arrived. */
-const NOTHING = {
+const EMPTY_SNAPSHOT = {
   blocks: [],
   starts: [0],
   lines: [],
   owners: [],
   depths: [],
-  slots: [],
+  boxes: [],
+  boxNotes: [],
   frame: [],
   present: 0,
-  shape: 0,
+  layoutGroup: 0,
   problems: {},
 };
 
@@ -39,11 +40,11 @@ export class Pipeline {
     const { data } = this;
     for (const [name, more] of Object.entries(tables)) Object.assign(data[/** @type {"words"} */ (name)], more);
     for (const [file, lines] of Object.entries(sources)) data.sources[file] = { ...data.sources[file], ...lines };
-    for (const [step, more] of Object.entries(steps)) this.learn(Number(step), more);
+    for (const [step, more] of Object.entries(steps)) this.updateStep(Number(step), more);
   }
 
   /** @param {number} step @param {Partial<StepData>} more */
-  learn(step, more) {
+  updateStep(step, more) {
     Object.assign(this.steps[step], more);
     delete this.linked[step];
     this.version++;
@@ -54,14 +55,14 @@ export class Pipeline {
     return this.steps[step].diff !== undefined;
   }
 
-  get isWhole() {
+  get isComplete() {
     return this.steps.every((_, step) => this.has(step));
   }
 
   /** @param {number} step @param {Side} side */
   snapshot(step, side = "after") {
     const id = this.steps[step][side];
-    if (!this.data.snapshots[id]) return NOTHING;
+    if (!this.data.snapshots[id]) return EMPTY_SNAPSHOT;
     if (!this.snapshots[id]) {
       const blocks = this.data.snapshots[id].blocks.map((n) => this.data.blocks[n]);
       const starts = [0];
@@ -134,6 +135,12 @@ export class Pipeline {
     return how & ASPECT.moved ? "moved" : how ? "modified" : "";
   }
 
+  /** The indexes of the tokens that the instruction lacks on the other side. @param {number} step @param {Side} side @param {number} position */
+  changedTokens(step, side, position) {
+    const changed = this.steps[step].diff?.changedTokens;
+    return side === "before" ? changed?.[position]?.[0] : changed?.[this.links(step).backward[position]]?.[1];
+  }
+
   /** @param {number} step @param {number} visible @returns {Record<string, number>} */
   counts(step, visible) {
     const { added = 0, removed = 0, edits = {} } = this.steps[step].tally ?? {};
@@ -163,8 +170,8 @@ export class Pipeline {
     return new Set(this.data.words.flatMap((word, n) => ("ovpsb".includes(word[0]) && test(word.slice(1)) ? [n] : [])));
   }
 
-  /** @param {number} start A point. @param {number} position @returns {Trail} */
-  trail(start, position) {
+  /** @param {number} start A point. @param {number} position @returns {Track} */
+  track(start, position) {
     const positions = new Int32Array(this.steps.length + 1).fill(-1);
     positions[start] = position;
     for (let s = start; s < this.steps.length && positions[s] >= 0; s++) {
@@ -176,11 +183,11 @@ export class Pipeline {
     return { positions, start };
   }
 
-  /** What a step did to the instruction on a trail. @param {Trail} trail @param {number} step @param {number} visible */
+  /** What a step did to the instruction on a track. @param {Track} track @param {number} step @param {number} visible */
   event({ positions, start }, step, visible) {
     const [from, to] = [positions[step], positions[step + 1]];
-    const told = step < start ? this.steps[step].diff?.back[to] : this.steps[step].diff?.onward[from];
-    if (told) return told[1];
+    const described = step < start ? this.steps[step].diff?.back[to] : this.steps[step].diff?.onward[from];
+    if (described) return described[1];
     if (from < 0 || to < 0) return to >= 0 ? "created" : from >= 0 ? "erased" : "";
     return this.change(step, "after", to, visible).replace("modified", "rewritten");
   }

@@ -1,4 +1,4 @@
-import { el } from "./dom.js";
+import { el } from "../dom.js";
 
 /** A surface to pan and zoom, with an overview to move by. */
 export class Viewport {

@@ -1,8 +1,8 @@
 import { ASPECT, Pipeline } from "./history.js";
 import { Value } from "./value.js";
 
-/** @type {(keyof Extras)[]} */
-const EXTRAS = ["ir_steps", "remarks", "selection"];
+/** @type {(keyof OnDemand)[]} */
+const ON_DEMAND = ["ir_steps", "remarks", "selection"];
 
 /** The first of some rising numbers that lies beyond `from`. @param {number[]} stops @param {number} from @param {number} direction */
 export function nearest(stops, from, direction) {
@@ -26,15 +26,15 @@ export class State {
     this.picked = null;
     /** @type {Value | null} */
     this.value = null;
-    /** @type {Trail | null} */
-    this.trail = null;
+    /** @type {Track | null} */
+    this.track = null;
     /** @type {Record<string, boolean>} */
     this.shows = { liveness: false, memory: false, debug: false, unchanged: false, folded: false, heat: false };
-    Object.assign(this.shows, { early: true, said: true });
-    /** @type {Extras} The answers that cost another compile, once they are asked for. */
-    this.extras = {};
+    Object.assign(this.shows, { irPasses: true, remarks: true });
+    /** @type {OnDemand} Those that have been asked for. */
+    this.onDemand = {};
     /** @type {number | null} The IR pass on screen, which hides `step`. */
-    this.early = null;
+    this.irIndex = null;
     this.search = "";
     /** @type {Set<number>} The words that fit the search. */
     this.hits = new Set();
@@ -53,6 +53,37 @@ export class State {
 
   get ready() {
     return Boolean(this.loaded?.steps.length);
+  }
+
+  /** The function on one side of this step. @param {Side} side */
+  snapshot(side = "after") {
+    return this.pipeline.snapshot(this.step, side);
+  }
+
+  /** Whether no machine code came before this step. */
+  get isFirstMir() {
+    return this.snapshot("before").blocks.length === 0;
+  }
+
+  /** The IR pass or machine pass on screen. */
+  get pass() {
+    return this.irStep ?? this.loaded?.steps[this.step];
+  }
+
+  /** @param {string} token */
+  showsToken(token) {
+    return { l: this.shows.liveness, m: this.shows.memory, d: this.shows.debug }[token[0]] ?? true;
+  }
+
+  /** @param {Side} side @param {number} position */
+  showsInstruction(side, position) {
+    return this.shows.debug || !this.pipeline.isDebug(this.snapshot(side).lines[position]);
+  }
+
+  /** The positions of the instructions to draw in a block, after this step. @param {number} index */
+  shownPositions(index) {
+    const { blocks, starts } = this.snapshot();
+    return blocks[index].lines.map((_, k) => starts[index] + k).filter((p) => this.showsInstruction("after", p));
   }
 
   /** The aspects of a difference that count, given the toggles. */
@@ -82,33 +113,38 @@ export class State {
     return answer;
   }
 
-  /** Ask for one of the `extras`, once. It is empty until the answer comes. @param {keyof Extras} kind */
-  async need(kind, isDrawn = true) {
-    const { extras } = this;
-    const isNew = !extras[kind];
-    extras[kind] ??= {};
+  /** Ask about the function as this step left it. @param {string} kind */
+  askAboutSnapshot(kind) {
+    return this.ask(kind, this.function, this.pipeline.steps[this.step].after);
+  }
+
+  /** Ask for one of the `onDemand` answers, once. It is empty until the answer comes. @param {keyof OnDemand} kind */
+  async askOnDemand(kind, isDrawn = true) {
+    const { onDemand } = this;
+    const isNew = !onDemand[kind];
+    onDemand[kind] ??= {};
     const redraw = () => isNew && isDrawn && this.changed(kind === "selection" ? "selection" : "all");
     const answer = this.ask(kind, this.function).catch((error) => ({ error: error.message }));
     if (kind !== "selection") redraw();
-    extras[kind] = await answer;
-    if (extras === this.extras) redraw();
+    onDemand[kind] = await answer;
+    if (onDemand === this.onDemand) redraw();
   }
 
   get irSteps() {
-    return this.extras.ir_steps?.steps ?? [];
+    return this.onDemand.ir_steps?.steps ?? [];
   }
 
-  get earlyStep() {
-    return this.early === null ? undefined : this.irSteps[this.early];
+  get irStep() {
+    return this.irIndex === null ? undefined : this.irSteps[this.irIndex];
   }
 
   /** The line of IR that the selected instruction came from, if that is known. */
   get irLine() {
-    return this.extras.selection?.lines?.[this.trail?.positions[1] ?? -1];
+    return this.onDemand.selection?.lines?.[this.track?.positions[1] ?? -1];
   }
 
   /** Show what Python, a link or the function picker asks for. @param {Partial<Shared>} wanted */
-  async obey(wanted) {
+  async navigate(wanted) {
     const name = wanted.function ?? this.function;
     this.pane = wanted.pane ?? this.pane;
     this.wanted = name === this.function ? { ...this.wanted, ...wanted } : wanted;
@@ -120,9 +156,9 @@ export class State {
       const isNamed = (/** @type {PassData} */ each) => `${[each.name, each.run]}` === `${step}`;
       const index = typeof step === "number" ? step : steps.findIndex(isNamed);
       this.step = Math.max(0, Math.min(index, steps.length - 1));
-      const early = index < 0 ? this.irSteps.findIndex(isNamed) : -1;
-      if ("step" in this.wanted || "pane" in this.wanted) this.early = early < 0 ? null : early;
-      if (selection !== undefined) this.adopt(...(picked ?? [selection, this.point()]));
+      const irIndex = index < 0 ? this.irSteps.findIndex(isNamed) : -1;
+      if ("step" in this.wanted || "pane" in this.wanted) this.irIndex = irIndex < 0 ? null : irIndex;
+      if (selection !== undefined) this.setSelection(...(picked ?? [selection, this.point()]));
       this.wanted = {};
     }
     this.commit("all");
@@ -131,12 +167,15 @@ export class State {
 
   /** @param {string} name */
   async load(name) {
-    Object.assign(this, { function: name, loaded: null, error: "", picked: null, value: null, trail: null });
-    Object.assign(this, { extras: {}, early: null });
+    Object.assign(this, { function: name, loaded: null, error: "", picked: null, value: null, track: null });
+    Object.assign(this, { onDemand: {}, irIndex: null });
     this.changed("all");
     try {
-      const free = EXTRAS.filter((kind) => JSON.stringify([kind, name]) in this.host.held);
-      const [data] = await Promise.all([this.ask("history", name), ...free.map((kind) => this.need(kind, false))]);
+      const free = ON_DEMAND.filter((kind) => JSON.stringify([kind, name]) in this.host.held);
+      const [data] = await Promise.all([
+        this.ask("history", name),
+        ...free.map((kind) => this.askOnDemand(kind, false)),
+      ]);
       if (this.function !== name || this.loaded) return;
       this.loaded = new Pipeline(data);
       this.step = data.failure?.step ?? 0;
@@ -155,8 +194,8 @@ export class State {
     this.answers.delete(JSON.stringify(query));
     if (pipeline !== this.loaded) return;
     this.hits = pipeline.words((word) => this.fits(word));
-    if (!this.picked || !(pipeline.isWhole || step === this.step)) return;
-    this.adopt(...this.picked);
+    if (!this.picked || !(pipeline.isComplete || step === this.step)) return;
+    this.setSelection(...this.picked);
     this.host.publish(this.shared);
   }
 
@@ -166,14 +205,14 @@ export class State {
    */
   async fillIn() {
     const { loaded: pipeline, function: name } = this;
-    if (!pipeline || pipeline.isWhole || pipeline === this.filling) return;
+    if (!pipeline || pipeline.isComplete || pipeline === this.filling) return;
     this.filling = pipeline;
     const next = () => pipeline.steps.findIndex((step, n) => (this.isScanning ? !pipeline.has(n) : !step.tally));
     try {
       while (pipeline === this.loaded && next() >= 0) {
         if (this.isScanning) await this.fetchStep(next());
-        else pipeline.learn(next(), await this.ask("summary", name, next()));
-        if (pipeline === this.loaded) this.changed(pipeline.isWhole ? "all" : "list");
+        else pipeline.updateStep(next(), await this.ask("summary", name, next()));
+        if (pipeline === this.loaded) this.changed(pipeline.isComplete ? "all" : "list");
       }
     } catch {
       // It was stopped, or the kernel is gone. The next search or selection starts it again.
@@ -184,7 +223,7 @@ export class State {
 
   /** Whether a search or a selection is waiting for the other passes. */
   get isScanning() {
-    return Boolean(this.search || this.picked) && this.ready && !this.pipeline.isWhole;
+    return Boolean(this.search || this.picked) && this.ready && !this.pipeline.isComplete;
   }
 
   /** The state on one side of this step. @param {Side} side */
@@ -193,13 +232,13 @@ export class State {
   }
 
   /** @param {Shared["selection"]} selection @param {number} wanted A point. */
-  adopt(selection, wanted) {
+  setSelection(selection, wanted) {
     const { pipeline } = this;
     const point = Math.min(wanted, pipeline.steps.length);
     const isInstruction = typeof selection === "number" && selection in pipeline.at(point).lines;
     this.value = typeof selection === "string" ? new Value(pipeline, selection, point) : null;
-    this.trail = isInstruction ? pipeline.trail(point, selection) : null;
-    this.picked = selection !== null && (this.value || this.trail || !pipeline.isWhole) ? [selection, point] : null;
+    this.track = isInstruction ? pipeline.track(point, selection) : null;
+    this.picked = selection !== null && (this.value || this.track || !pipeline.isComplete) ? [selection, point] : null;
     if (this.isScanning) this.fillIn();
     else if (this.value?.isFollowed) this.follow(this.value, point);
   }
@@ -214,7 +253,7 @@ export class State {
 
   /** The selected instruction's position in this step, or -1. @param {Side} side */
   selected(side = "after") {
-    return this.trail?.positions[this.point(side)] ?? -1;
+    return this.track?.positions[this.point(side)] ?? -1;
   }
 
   /** @returns {Shared} */
@@ -232,7 +271,7 @@ export class State {
 
   /** @param {Shared["selection"]} selection */
   select(selection, point = this.point()) {
-    this.adopt(selection, point);
+    this.setSelection(selection, point);
     this.commit("selection");
   }
 
@@ -252,29 +291,29 @@ export class State {
 
   /** @param {number} step One below zero counts back through the IR passes. */
   go(step, pane = this.pane) {
-    Object.assign(this, { step: Math.max(0, step), pane, early: step < 0 ? step + this.irSteps.length : null });
+    Object.assign(this, { step: Math.max(0, step), pane, irIndex: step < 0 ? step + this.irSteps.length : null });
     this.commit("all");
   }
 
   /** The step on screen, as `go` takes it. */
   get place() {
-    return this.early === null ? this.step : this.early - this.irSteps.length;
+    return this.irIndex === null ? this.step : this.irIndex - this.irSteps.length;
   }
 
   /** The IR passes in the pass list, as `go` takes them. */
-  listedEarly() {
-    const steps = this.shows.early ? this.irSteps : [];
+  listedIrPasses() {
+    const steps = this.shows.irPasses ? this.irSteps : [];
     const text = this.search.toLowerCase();
     const fits = (/** @type {PassData} */ step) =>
       text
         ? `${step.name} ${step.title}`.toLowerCase().includes(text)
         : step.changed || step.messages || this.shows.unchanged;
-    return steps.flatMap((step, n) => (fits(step) || n === this.early ? [n - steps.length] : []));
+    return steps.flatMap((step, n) => (fits(step) || n === this.irIndex ? [n - steps.length] : []));
   }
 
   /** To the next or previous pass in the list. @param {number} direction */
   walk(direction) {
-    this.advance([...this.listedEarly(), ...this.listed()], direction);
+    this.advance([...this.listedIrPasses(), ...this.listed()], direction);
   }
 
   /** @param {string} name */
@@ -299,8 +338,8 @@ export class State {
 
   /** The steps that touched the selection, and how. @returns {[number, string][]} */
   timeline() {
-    const { pipeline, trail, value, visible } = this;
-    const events = value?.events(visible) ?? pipeline.steps.map((_, n) => trail && pipeline.event(trail, n, visible));
+    const { pipeline, track, value, visible } = this;
+    const events = value?.events(visible) ?? pipeline.steps.map((_, n) => track && pipeline.event(track, n, visible));
     return events.flatMap((event, n) => (event ? [/** @type {[number, string]} */ ([n, event])] : []));
   }
 

@@ -1,13 +1,12 @@
-import { instructionCell, isHit, paintSelection, problemAt, selectionTest } from "./code.js";
-import { button, el, flash, indexesWhere } from "./dom.js";
-import { nearest, State } from "./state.js";
+import { instructionCell, isHit, paintSelection, problemAt, selectionTest } from "../code.js";
+import { button, el, flash, indexesWhere } from "../dom.js";
+import { nearest } from "../model/state.js";
 import { Viewport } from "./viewport.js";
 
-const MOST_CHANCES = 4;
 const EDGES_IN_A_NODE = 12;
 const READABLE = 0.8;
-/** How much room a layout gives each block, as in shapes.py. */
-const ROOM = { plain: 0, roomy: 1, folded: 2 };
+/** How much room a layout gives each block, as in shared_layouts.py. */
+const BOX_SIZE = { plain: 0, withDetails: 1, folded: 2 };
 
 /** @param {string} tag @param {Record<string, string | number>} attributes */
 function svgNode(tag, attributes) {
@@ -62,12 +61,10 @@ export class CfgPane {
     this.heats = [];
     /** @type {LayoutData | null} */
     this.layout = null;
-    /** @type {Map<number, boolean>} The slots drawn so far, and whether with their instructions. */
+    /** @type {Map<number, boolean>} The boxes drawn so far, and whether with their instructions. */
     this.drawn = new Map();
-    /** @type {number[]} For each slot of the layout, the index of the block in it. */
+    /** @type {number[]} For each box of the layout, the index of the block in it. */
     this.blockIn = [];
-    /** @type {number[]} For each block, how many of its instructions the step erased; -1 if it is new. */
-    this.erased = [];
     /** @type {number[]} For each changed block, the position to show. */
     this.changes = [];
     /** @type {Stops} */
@@ -78,30 +75,25 @@ export class CfgPane {
     this.preparing = 0;
   }
 
-  get snapshot() {
-    return this.state.pipeline.snapshot(this.state.step);
-  }
-
-  get room() {
+  get boxSize() {
     const { liveness, memory, debug, folded } = this.state.shows;
-    return folded ? ROOM.folded : liveness || memory || debug ? ROOM.roomy : ROOM.plain;
+    return folded ? BOX_SIZE.folded : liveness || memory || debug ? BOX_SIZE.withDetails : BOX_SIZE.plain;
   }
 
   findChanges() {
-    const { state, snapshot } = this;
+    const { state } = this;
+    const snapshot = state.snapshot();
     const { pipeline, step } = state;
-    const before = pipeline.snapshot(step, "before");
+    const before = state.snapshot("before");
     const { forward } = pipeline.links(step);
     /** @type {number[]} */
     const changes = [];
-    this.erased = [];
-    for (const [from, to, , headers] of before.blocks.length ? (pipeline.steps[step].diff?.blocks ?? []) : []) {
-      if (to < 0) continue;
-      const onward = from < 0 ? null : forward.subarray(before.starts[from], before.starts[from + 1]);
-      this.erased[to] = onward ? onward.filter((b) => b < 0).length : -1;
+    const diff = state.isFirstMir ? null : pipeline.steps[step].diff;
+    for (const [from, to, blockChanges] of diff?.blocks ?? []) {
+      if (!diff?.boxChanges[to] && !blockChanges.includes("successors changed")) continue;
       // What was erased is not drawn, so its place is that of the instruction before it.
-      const offset = Math.min(onward?.indexOf(-1) ?? 0, snapshot.blocks[to].lines.length) - 1;
-      if (this.erased[to] || headers.includes("successors")) changes[to] = snapshot.starts[to] + Math.max(0, offset);
+      const erased = from < 0 ? 0 : forward.subarray(before.starts[from], before.starts[from + 1]).indexOf(-1);
+      changes[to] = snapshot.starts[to] + Math.max(0, Math.min(erased, snapshot.blocks[to].lines.length) - 1);
     }
     for (let position = snapshot.lines.length - 1; position >= 0; position--) {
       const isChanged = before.blocks.length && pipeline.change(step, "after", position, state.visible);
@@ -113,22 +105,22 @@ export class CfgPane {
   }
 
   /** The positions worth opening on: the selection's, else the hits or the changes. */
-  notable() {
+  relevant() {
     const isSelected = selectionTest(this.state, "after");
-    const selected = indexesWhere(this.snapshot.lines, (_, position) => isSelected(position));
+    const selected = indexesWhere(this.state.snapshot().lines, (_, position) => isSelected(position));
     return selected.length ? selected : this.stops.places;
   }
 
   /** @param {number} position */
   blockAt(position) {
-    return this.snapshot.owners[position] ?? this.snapshot.blocks.length - 1;
+    return this.state.snapshot().owners[position] ?? this.state.snapshot().blocks.length - 1;
   }
 
   async show() {
     this.findChanges();
     this.fold.ariaPressed = String(this.state.shows.folded);
     this.heat.ariaPressed = String(this.state.shows.heat);
-    const opening = this.opening === null ? undefined : this.snapshot.starts[this.opening];
+    const opening = this.opening === null ? undefined : this.state.snapshot().starts[this.opening];
     this.opening = null;
     await this.draw(opening);
     clearTimeout(this.preparing);
@@ -141,27 +133,30 @@ export class CfgPane {
     if (!state.ready || !this.element.isConnected) return;
     for (const step of [1, -1].map((way) => nearest(state.listed(), state.step, way))) {
       if (step === undefined || !state.pipeline.has(step)) continue;
-      state.ask("layout", state.function, state.pipeline.snapshot(step).shape, this.room).then(edgeLayer, () => {});
+      state
+        .ask("layout", state.function, state.pipeline.snapshot(step).layoutGroup, this.boxSize)
+        .then(edgeLayer, () => {});
     }
   }
 
-  /** The view holds still if it already shows something notable. @param {number} [position] One that must be shown. */
+  /** The view holds still if it already shows something relevant. @param {number} [position] One that must be shown. */
   async draw(position) {
-    const { state, snapshot } = this;
+    const { state } = this;
+    const snapshot = state.snapshot();
     const turn = ++this.turn;
-    const notable = this.notable();
-    const wanted = position ?? notable[0] ?? 0;
+    const relevant = this.relevant();
+    const wanted = position ?? relevant[0] ?? 0;
     const previous = this.layout;
     this.layout = null;
     this.status.textContent = "Laying out…";
     /** @type {LayoutData} */
-    const layout = await state.ask("layout", state.function, snapshot.shape, this.room);
-    const heat = state.shows.heat && (await state.ask("heat", state.function, state.pipeline.steps[state.step].after));
-    if (turn !== this.turn || !state.ready || snapshot !== this.snapshot) return;
+    const layout = await state.ask("layout", state.function, snapshot.layoutGroup, this.boxSize);
+    const heat = state.shows.heat && (await state.askAboutSnapshot("heat"));
+    if (turn !== this.turn || !state.ready || snapshot !== this.state.snapshot()) return;
     this.heats = heat ? heat.blocks : [];
     this.layout = layout;
     this.blockIn = [];
-    snapshot.slots.forEach((place, index) => {
+    snapshot.boxes.forEach((place, index) => {
       this.blockIn[place] = index;
     });
     this.drawn.clear();
@@ -173,7 +168,7 @@ export class CfgPane {
       this.view.world.replaceChildren(edgeLayer(layout), this.boxLayer);
       this.view.scale = Math.max(READABLE, this.view.fittingScale);
     }
-    const isBlank = notable.length > 0 && !notable.some((each) => this.isOnScreen(each));
+    const isBlank = relevant.length > 0 && !relevant.some((each) => this.isOnScreen(each));
     if (layout !== previous || position !== undefined || isBlank) this.view.centre(...this.spot(wanted));
     else this.drawVisible();
   }
@@ -181,8 +176,8 @@ export class CfgPane {
   /** About where an instruction is drawn. @param {number} position @returns {[number, number]} */
   spot(position) {
     const block = this.blockAt(position);
-    const { starts, slots } = this.snapshot;
-    const [x, y, width, height] = this.layout?.boxes[slots[block]] ?? [0, 0, 0, 0];
+    const { starts, boxes } = this.state.snapshot();
+    const [x, y, width, height] = this.layout?.boxes[boxes[block]] ?? [0, 0, 0, 0];
     const share = (position - starts[block] + 1) / (starts[block + 1] - starts[block] + 1);
     // Of a box wider than the view, the left holds the opcodes.
     return [x + Math.min(width, this.view.window[2] - 24) / 2, y + height * share];
@@ -200,57 +195,48 @@ export class CfgPane {
     const [left, top, width, height] = view.window;
     const detailed = view.scale > 0.3;
     for (const [key, [x, y, w, h]] of Object.entries(layout.boxes)) {
-      const slot = Number(key);
+      const id = Number(key);
       const near = x < left + width + 60 && x + w > left - 60 && y < top + height + 60 && y + h > top - 60;
-      if (near && (!this.drawn.has(slot) || (detailed && !this.drawn.get(slot)))) {
-        const box = this.box(layout, slot, detailed, this.blockIn[slot] in this.changes);
-        this.boxLayer.querySelector(`[data-slot="${slot}"]`)?.remove();
+      if (near && (!this.drawn.has(id) || (detailed && !this.drawn.get(id)))) {
+        const box = this.box(layout, id, detailed, this.blockIn[id] in this.changes);
+        this.boxLayer.querySelector(`[data-box="${id}"]`)?.remove();
         this.boxLayer.append(box);
-        this.drawn.set(slot, detailed);
+        this.drawn.set(id, detailed);
         paintSelection(state, box);
       }
     }
-    view.drawOverview(
-      Object.entries(layout.boxes).map(([slot, box]) => [box, this.blockIn[Number(slot)] in this.changes]),
-    );
+    view.drawOverview(Object.entries(layout.boxes).map(([id, box]) => [box, this.blockIn[Number(id)] in this.changes]));
   }
 
-  /** @param {LayoutData} layout @param {number} slot @param {boolean} detailed @param {boolean} changed */
-  box(layout, slot, detailed, changed) {
-    const { state, snapshot } = this;
-    const index = this.blockIn[slot];
+  /** @param {LayoutData} layout @param {number} id @param {boolean} detailed @param {boolean} changed */
+  box(layout, id, detailed, changed) {
+    const { state } = this;
+    const snapshot = state.snapshot();
+    const index = this.blockIn[id];
     const block = snapshot.blocks[index];
-    const [x, y, width, height] = layout.boxes[slot];
-    const [depth, erased] = [snapshot.depths[index], this.erased[index]];
-    const isStub = index >= snapshot.present;
+    const [x, y, width, height] = layout.boxes[id];
+    const depth = snapshot.depths[index];
+    const change = state.pipeline.steps[state.step].diff?.boxChanges[index];
     const [runs, heat] = this.heats[index] ?? [];
-    const remarks = [
-      isStub ? "not shown" : erased < 0 ? "new" : erased ? `−${erased}` : "",
-      runs ?? (depth && !isStub ? `↻ ${depth}` : ""),
-    ]
-      .filter(Boolean)
-      .join("  ");
-    const head = el("div", "ml-box-head", el("b", "", block.label), el("span", "", remarks));
+    const note = [runs ?? snapshot.boxNotes[index], change].filter(Boolean).join(" · ");
+    const head = el("div", "ml-box-head", el("b", "", block.label), el("span", "", note));
     head.title = [
       block.label,
       depth && `loop depth ${depth}`,
       runs && `runs ${runs} in each call, by the branch probabilities`,
-      erased > 0 && `${erased} erased here`,
+      change?.startsWith("−") && `${change.slice(1)} erased here`,
       block.liveIns.length && `live in: ${block.liveIns.join(" ")}`,
     ]
       .filter(Boolean)
       .join("\n");
     const box = el("div", `ml-box${depth ? " ml-in-loop" : ""}${changed ? " ml-changed" : ""}`, head);
-    box.classList.toggle("ml-stub", isStub);
+    box.classList.toggle("ml-stub", index >= snapshot.present);
     box.classList.toggle("ml-heat", Boolean(runs));
-    box.dataset.slot = String(slot);
+    box.dataset.box = String(id);
     box.style.cssText = `left:${x}px;top:${y}px;width:${width}px;height:${height}px;--heat:${heat ?? 0}`;
-    const positions = block.lines.map((_, k) => snapshot.starts[index] + k);
+    const positions = state.shownPositions(index);
     if (state.shows.folded) {
-      box.classList.toggle(
-        "ml-hit",
-        positions.some((p) => isHit(state, "after", p)),
-      );
+      if (positions.some((p) => isHit(state, "after", p))) box.classList.add("ml-hit");
       head.title += `\n${positions.length} instructions: click to unfold`;
       box.addEventListener("click", () => {
         this.opening = index;
@@ -258,16 +244,11 @@ export class CfgPane {
       });
     }
     if (!detailed) return box;
-    for (const p of state.shows.folded ? [] : positions) {
-      if (state.shows.debug || !state.pipeline.isDebug(snapshot.lines[p]))
-        box.append(instructionCell(state, "after", p, false));
-    }
-    const isLabelled = block.successors.length > 1 && block.successors.length <= MOST_CHANCES;
-    for (const [from, to, , [left]] of isLabelled ? layout.edges : []) {
-      const chance =
-        from === slot ? block.chances[block.successors.indexOf(snapshot.blocks[this.blockIn[to]].number)] : null;
-      if (chance === null) continue;
-      const label = el("span", "ml-chance", `${chance}%`);
+    for (const p of state.shows.folded ? [] : positions) box.append(instructionCell(state, "after", p, false));
+    for (const [from, to, , [left]] of Object.keys(block.edgeLabels).length ? layout.edges : []) {
+      const probability = from === id && block.edgeLabels[snapshot.blocks[this.blockIn[to]].number];
+      if (!probability) continue;
+      const label = el("span", "ml-probability", probability);
       label.style.left = `${left - x + 3}px`;
       box.append(label);
     }

@@ -1,6 +1,5 @@
-import { paintSelection } from "./code.js";
-import { button, el, notice, searchBox } from "./dom.js";
-import { State } from "./state.js";
+import { paintSelection } from "../code.js";
+import { button, el, notice, searchBox } from "../dom.js";
 
 const LINK_COLUMNS = ["step", "position", "side"];
 /** Sentences get a line of their own under the row, so that they are never off screen. */
@@ -136,13 +135,13 @@ export class TablesPane {
     state.step = step ?? state.step;
     if (typeof squeezed === "number") {
       // The shortage is in the code that the allocator received.
-      state.adopt(squeezed, state.step);
+      state.setSelection(squeezed, state.step);
       const earlier = pipeline.steps.findLastIndex((each, n) => n < state.step && each.changed);
       return state.go(earlier < 0 ? state.step : earlier, "registers");
     }
     const snapshot = pipeline.snapshot(state.step);
     const first = this.name === "blocks" ? snapshot.starts[snapshot.blocks.findIndex((b) => b.number === block)] : null;
-    state.adopt(this.name === "vregs" ? vreg : (position ?? first), state.point(side ?? "after"));
+    state.setSelection(this.name === "vregs" ? vreg : (position ?? first), state.point(side ?? "after"));
     state.go(state.step, "diff");
   }
 }

@@ -1,6 +1,5 @@
-import { blockHead, instructionCell, isHit, paintSelection, selectionTest } from "./code.js";
-import { el, indexesWhere, LazyList } from "./dom.js";
-import { State } from "./state.js";
+import { blockHead, instructionCell, isHit, paintSelection, selectionTest } from "../code.js";
+import { el, indexesWhere, LazyList } from "../dom.js";
 
 /** @typedef {{register: string, first: number, last: number}} Segment */
 
@@ -34,9 +33,8 @@ export class RegistersPane {
     this.state = state;
     this.legend = el("div", "ml-bar ml-legend");
     this.labels = el("div", "ml-live-row ml-labels ml-code");
-    this.scroller = el("div", "ml-scroll ml-code");
-    this.element = el("div", "ml-registers", this.legend, this.labels, this.scroller);
-    this.list = new LazyList(this.scroller, (chunk) => paintSelection(state, chunk));
+    this.list = new LazyList((chunk) => paintSelection(state, chunk));
+    this.element = el("div", "ml-registers", this.legend, this.labels, this.list.element);
     /** @type {number[]} A position, or -1 - index for a block's head. */
     this.rows = [];
     this.stops = this.list.stopsAt([]);
@@ -44,40 +42,31 @@ export class RegistersPane {
 
   async show() {
     const { state } = this;
-    const snapshot = state.pipeline.snapshot(state.step);
+    const snapshot = state.snapshot();
     /** @type {{ranges: Record<string, [number, number][]>, pressure: {name: string, limit: number, values: number[]}[], exact: boolean}} */
-    const { ranges, pressure, exact } = await state.ask(
-      "registers",
-      state.function,
-      state.pipeline.steps[state.step].after,
-    );
-    if (!state.ready || snapshot !== state.pipeline.snapshot(state.step)) return;
+    const { ranges, pressure, exact } = await state.askAboutSnapshot("registers");
+    if (!state.ready || snapshot !== state.snapshot()) return;
     const { rows, lanes, kind } = inLanes(ranges, snapshot.lines.length);
     const highest = pressure.map((set) => set.values.reduce((a, b) => Math.max(a, b), 0));
     const peaks = pressure.map((set, n) => `${set.name} peak at ${highest[n]} of ${set.limit}`);
     this.legend.textContent = peaks.length
       ? `Pressure: ${peaks.join(", ")}.${exact ? "" : " The limits are the target's usual ones."}`
       : "Pressure is not known here.";
-    const room = Math.min(280, this.scroller.clientWidth / 3);
+    const room = Math.min(280, this.list.element.clientWidth / 3);
     const laneWidth = Math.max(2, Math.min(9, Math.floor(room / Math.max(1, lanes))));
     const width = `${Math.max(100, lanes * laneWidth + 6)}px`;
     const title = el("span", "ml-lanes", `live ${kind}`);
     title.style.width = width;
     this.labels.replaceChildren(
       ...pressure.map(({ name, limit }) =>
-        Object.assign(el("span", "ml-gauge", el("small", "", name.replace(/ registers$/, ""))), {
+        Object.assign(el("span", "ml-pressure", el("small", "", name.replace(/ registers$/, ""))), {
           title: `How many ${name} are live, of ${limit}`,
         }),
       ),
       title,
       el("span", "", "  instruction"),
     );
-    this.rows = snapshot.blocks.flatMap((block, index) => [
-      -1 - index,
-      ...block.lines.flatMap((line, k) =>
-        state.shows.debug || !state.pipeline.isDebug(line) ? [snapshot.starts[index] + k] : [],
-      ),
-    ]);
+    this.rows = snapshot.blocks.flatMap((_, index) => [-1 - index, ...state.shownPositions(index)]);
     const build = (/** @type {number} */ n) => {
       const position = this.rows[n];
       if (position < 0) return blockHead(snapshot.blocks[-1 - position]);
@@ -92,15 +81,13 @@ export class RegistersPane {
       });
       const gauges = pressure.map(({ name, limit, values }) => {
         const over = values[position] > limit;
-        const gauge = el("span", over ? "ml-gauge ml-over" : "ml-gauge", `${over ? "▲" : ""}${values[position]}`);
+        const gauge = el("span", over ? "ml-pressure ml-over" : "ml-pressure", `${over ? "▲" : ""}${values[position]}`);
         gauge.title = `${name}: ${values[position]} live, limit ${limit}`;
         return gauge;
       });
       return el("div", "ml-live-row", ...gauges, bars, instructionCell(state, "after", position, false));
     };
-    const top = this.scroller.scrollTop;
-    this.scroller.replaceChildren(...this.list.fill(this.rows.length, build));
-    this.scroller.scrollTop = top;
+    this.list.fill(this.rows.length, build);
     const isPeak = (/** @type {number} */ p) => pressure.some(({ values }, n) => values[p] === highest[n]);
     this.stops = this.list.stopsAt(
       indexesWhere(this.rows, (p) => (state.search ? isHit(state, "after", p) : isPeak(p))),
