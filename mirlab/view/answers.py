@@ -290,7 +290,7 @@ def _registers(history: History, function: MachineFunction) -> Json:
 
 
 class Pane(NamedTuple):
-    """A tab of the explorer. One titled "Calls" is the class `CallsPane` in static/panes/calls.js."""
+    """A tab of the explorer. Its title is one word: "Calls" is `CallsPane` in static/panes/calls.js."""
 
     title: str
     of_history: Callable[[History], Json] | None = None

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from html import escape
+from itertools import groupby
 
 from mirlab.diffing import LIVENESS_FLAGS
 from mirlab.explain.compare import AlignedPass, Comparison
@@ -35,47 +37,34 @@ _STYLE = """
 """.replace("&", ".mirlab-comparison")
 
 
-def _tokens(row: Row, each: AlignedPass) -> list[tokens.Tokens]:
-    """Of each side. What is not an instruction, or needs its regmask spelled out, or is too long, is cut into words."""
-    texts = row.brief
-    if max(row.positions) < 0 or any("<regmask " in text or len(text) > _LONGEST_LINE for text in texts):
-        cut = [text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}…" for text in texts]
-        return [
-            tuple((tokens.SYMBOL if w.strip(", ") else tokens.PLAIN) + w for w in _WORD.findall(text))
-            for text in cut
-        ]
-    return [
-        tokens.without(tokens.tokens(function.instructions[at]), "" if " :: " in text else tokens.MEMORY)
-        if text
-        else ()
-        for function, at, text in zip(each.functions, row.positions, texts, strict=True)
-    ]
+def _words(text: str) -> tokens.Tokens:
+    """As tokens with no colour, which would more than double the size of the page."""
+    words = _WORD.findall(text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}…")
+    return tuple((tokens.SYMBOL if word.strip(", ") else tokens.PLAIN) + word for word in words)
 
 
-def _row(row: Row, each: AlignedPass) -> str:
-    left, right = sides = _tokens(row, each)
+def _cells(row: Row, each: AlignedPass) -> Iterator[str]:
+    left, right = sides = list(map(_words, row.brief))
     # A vreg with no counterpart must not match one that only shares its number.
     names = each.side_by_side.renamed
     renamed = tuple(t[0] + names.get(t[1:], re.sub(r"^%\d+$", "%?", t[1:])) for t in left)
     differing = tokens.differences(renamed, right) if row.differs and left and right else ([], [])
-    cells = []
     for pieces, indexes, change in zip(sides, differing, ("removed", "added"), strict=True):
-        html = listings.coloured(pieces, [n for n in indexes if pieces[n][1:].strip() not in LIVENESS_FLAGS])
+        html = listings.coloured(pieces, [n for n in indexes if pieces[n][1:] not in LIVENESS_FLAGS])
         cell = listings.cell(
             f"<b>{html}</b>" if row.is_heading else f"  {html}", change if row.differs else ""
         )
-        cells.append(cell if pieces else listings.EMPTY_CELL)
-    return listings.side_by_side(*cells)
+        yield cell if pieces else listings.EMPTY_CELL
 
 
 def _code(each: AlignedPass, comparison: Comparison) -> str:
     most = _ROWS_AT_FIRST_DIVERGENCE if each is comparison.first_divergence else _ROWS_ELSEWHERE
     rows, omitted = each.excerpt(most, context=2)
     titles = (f'<div class="side ml-head"><b>{escape(label)}</b></div>' for label in comparison.labels)
-    parts = [
-        listings.side_by_side(*titles),
-        *(_row(row, each) if row else listings.fold("⋯") for row in rows),
-    ]
+    parts = [listings.side_by_side(*titles)]
+    for is_code, run in groupby(rows, bool):
+        cells = (cell for row in filter(None, run) for cell in _cells(row, each))
+        parts.append(listings.side_by_side(*cells) if is_code else listings.fold("⋯"))
     if omitted:
         parts.append(listings.fold(f"and {counted(omitted, 'more difference')}"))
     return listings.listing(parts)

@@ -21,7 +21,7 @@ _MOST_ROWS, _LONGEST_MESSAGE = 600, 100_000
 _CONTEXT = 2
 EMPTY_CELL = '<div class="ml-cell ml-empty"></div>'
 # An untrusted notebook loses its style sheets, and keeps simple style attributes.
-_COLUMNS, _HALF = "display:flex;flex-wrap:wrap", "width:50%;overflow-wrap:anywhere"
+_COLUMNS, _HALF = "display:flex;flex-wrap:wrap;overflow-wrap:anywhere", "width:50%"
 _FONT = "font-family:DejaVu Sans Mono,Menlo,Consolas,monospace;font-size:12px"
 
 
@@ -34,7 +34,7 @@ def coloured(pieces: tokens.Tokens, marked: Container[int] = ()) -> str:
     parts = []
     for index, piece in enumerate(pieces):
         kind, text = piece[0], escape(piece[1:])
-        if kind == tokens.PLAIN:
+        if kind in (tokens.PLAIN, tokens.SYMBOL) and index not in marked:
             parts.append(text)
         elif kind != tokens.DEBUG:
             tag = "mark" if index in marked else "span"
@@ -49,8 +49,9 @@ def _code(item: Instruction, marked: Container[int] = ()) -> str:
 
 def cell(html: str, change: str = "", problem: tuple[str, str] | None = None) -> str:
     note = f'<div class="ml-problem ml-{problem[0]}">{escape(problem[1])}</div>' if problem else ""
-    sign = labels.SIGNS[change].strip() or "&nbsp;"
-    return f'<div class="ml-cell ml-{change or "same"}"><i>{sign}&nbsp;</i>{html}{note}</div>'
+    if not change:
+        return f'<div class="ml-cell">\xa0\xa0{html}{note}</div>'
+    return f'<div class="ml-cell ml-{change}"><i>{labels.SIGNS[change]}\xa0</i>{html}{note}</div>'
 
 
 def _head(block: Block, changes: Sequence[str] = ()) -> str:
@@ -97,8 +98,9 @@ def _diff_row(pairs: Alignment, a: int, b: int, problems: dict[int, tuple[str, s
     return side_by_side(left, right)
 
 
-def side_by_side(left: str, right: str) -> str:
-    halves = "".join(cell.replace("<div", f'<div style="{_HALF}"', 1) for cell in (left, right))
+def side_by_side(*cells: str) -> str:
+    """Two to a row."""
+    halves = "".join(each.replace("<div", f'<div style="{_HALF}"', 1) for each in cells)
     return f'<div class="ml-row" style="{_COLUMNS}">{halves}</div>'
 
 

@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Any
 
 from mirlab.analysis.graph import graph
+from mirlab.diffing.alignment import MOVED
 from mirlab.explain.lineage import events
 from mirlab.explain.meanings import meaning, members
 from mirlab.history import History, Snapshot, Step, catalog
@@ -60,7 +61,6 @@ class Payload:
                     "label": block.label,
                     "details": labels.block_details(block),
                     "edgeLabels": labels.edge_labels(block),
-                    "liveIns": block.live_ins,
                     "lines": [lines.setdefault((i, i.location), len(lines)) for i in block.instructions],
                 }
             )
@@ -238,7 +238,9 @@ def _diff(step: Step) -> Json:
     return {
         "links": runs,
         "aspects": pairs.changes,
-        "changedTokens": {a: labels.changed_tokens(pairs, a) for a in pairs.changes},
+        "changedTokens": {
+            a: labels.changed_tokens(pairs, a) for a, how in pairs.changes.items() if how != MOVED
+        },
         "blocks": [
             [pair.before, pair.after, labels.block_changes(pairs, pair)] for pair in pairs.block_pairs()
         ],

@@ -17,7 +17,7 @@ export function codeSpans(state, line, marked = []) {
     if (operand >= 0) span.dataset.operand = String(operand);
     if (kind === "v" || kind === "p" || text.startsWith("%stack.")) span.dataset.register = text;
     if (kind === "n" && notes?.[operand]) span.dataset.note = notes[operand][0];
-    if (hits.size && "ovpsb".includes(kind) && state.fits(text)) span.classList.add("ml-hit");
+    if (hits.size && "ovpsb".includes(kind) && state.matchesSearch(text)) span.classList.add("ml-hit");
     return span;
   });
 }

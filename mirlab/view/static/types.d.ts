@@ -16,7 +16,6 @@ interface BlockData {
   details: string;
   /** By the number of a successor. */
   edgeLabels: Record<number, string>;
-  liveIns: string[];
   lines: number[];
 }
 

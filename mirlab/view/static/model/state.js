@@ -193,7 +193,7 @@ export class State {
     pipeline.add(await this.ask(...query));
     this.answers.delete(JSON.stringify(query));
     if (pipeline !== this.loaded) return;
-    this.hits = pipeline.words((word) => this.fits(word));
+    this.hits = pipeline.words((word) => this.matchesSearch(word));
     if (!this.picked || !(pipeline.isComplete || step === this.step)) return;
     this.setSelection(...this.picked);
     this.host.publish(this.shared);
@@ -276,7 +276,7 @@ export class State {
   }
 
   /** Whether a word fits the search. A register must be given whole. @param {string} word */
-  fits(word) {
+  matchesSearch(word) {
     const { search } = this;
     if (/^[%$]/.test(search)) return this.pipeline.overlap(word, search);
     return search !== "" && word.toLowerCase().includes(search.toLowerCase());
@@ -285,7 +285,7 @@ export class State {
   /** @param {string} text */
   find(text) {
     this.search = text;
-    this.hits = this.ready ? this.pipeline.words((word) => this.fits(word)) : new Set();
+    this.hits = this.ready ? this.pipeline.words((word) => this.matchesSearch(word)) : new Set();
     if (text) this.fillIn();
   }
 

@@ -26,7 +26,8 @@ export class AssemblyPane {
     if (!state.ready) return;
     const { search } = state;
     for (const row of this.rows) row.hidden = !state.shows.debug && DEBUG_LINE.test(row.textContent ?? "");
-    const fits = (/** @type {HTMLElement} */ node) => state.fits(node.dataset.register ?? "") || this.contains(node);
+    const fits = (/** @type {HTMLElement} */ node) =>
+      state.matchesSearch(node.dataset.register ?? "") || this.contains(node);
     for (const node of this.scroller.querySelectorAll(".ml-hit")) node.classList.remove("ml-hit");
     const places = indexesWhere(search ? this.rows : [], (row) => {
       if (row.hidden) return false;

@@ -225,7 +225,7 @@ export class CfgPane {
       depth && `loop depth ${depth}`,
       runs && `runs ${runs} in each call, by the branch probabilities`,
       change?.startsWith("−") && `${change.slice(1)} erased here`,
-      block.liveIns.length && `live in: ${block.liveIns.join(" ")}`,
+      block.details,
     ]
       .filter(Boolean)
       .join("\n");
