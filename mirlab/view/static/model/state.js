@@ -88,10 +88,8 @@ export class State {
 
   /** The aspects of a difference that count, given the toggles. */
   get visible() {
-    const { liveness, memory, debug } = this.shows;
-    return (
-      ASPECT.code | ASPECT.moved | (+liveness * ASPECT.liveness) | (+memory * ASPECT.memory) | (+debug * ASPECT.debug)
-    );
+    const aspects = Object.entries(ASPECT).filter(([name]) => this.shows[name] ?? true);
+    return aspects.reduce((all, [, bit]) => all | bit, 0);
   }
 
   /** @param {Query} query @returns {Promise<any>} */
