@@ -8,7 +8,7 @@ from collections import Counter
 
 import mirlab
 from benchmarks.sweeping import sweep
-from mirlab.memo import memoized
+from mirlab.runtime.memo import memoized
 from mirlab.tables import copies
 from tests.workloads import llc
 

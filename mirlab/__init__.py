@@ -9,7 +9,6 @@ import typing as _typing
 from importlib import import_module as _import_module
 
 from mirlab.analysis.verify import Finding, verify
-from mirlab.collector import paused as _paused
 from mirlab.diffing import Diff
 from mirlab.diffing.texts import diff
 from mirlab.errors import CallError, MirlabError, MirlabWarning, NotFoundError, ParseError, ToolError
@@ -21,6 +20,7 @@ from mirlab.hunt import Bisection, bisect, reduce
 from mirlab.mir import Block, Instruction, MachineFunction, Module
 from mirlab.mir.operands import BlockRef, Immediate, MemoryOperand, Register, RegMask, Verbatim
 from mirlab.mir.reader import parse_mir, read_mir
+from mirlab.runtime.collector import paused as _paused
 from mirlab.surveying import survey
 from mirlab.tracing import trace
 from mirlab.view.diagram import Diagram, cfg

@@ -16,18 +16,19 @@ from typing import Any
 
 import click
 
-from mirlab import files, hunt, terminal
+from mirlab import hunt, terminal
 from mirlab.diffing import Diff
 from mirlab.diffing.texts import diff as diff_of
 from mirlab.errors import MirlabError, suggest
 from mirlab.explain.compare import compare as compare_of
-from mirlab.flags import Tracing, given, parsed, trace_options
 from mirlab.history import History, Step, Trace
 from mirlab.mir import counted
 from mirlab.mir.reader import read_mir
+from mirlab.runtime import files
 from mirlab.surveying import open_input
 from mirlab.toolchain import locate
 from mirlab.toolchain.tools import DEFAULT_VERSION
+from mirlab.trace_flags import Tracing, given, parsed, trace_options
 
 _COLOURS = {"+ ": "green", "- ": "red", "< ": "magenta", "> ": "magenta"}
 _input = click.argument("input_path", metavar="[INPUT] [-- COMMAND]", required=False)

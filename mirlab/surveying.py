@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import ExitStack
-from contextvars import copy_context
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from functools import partial
 from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mirlab.capture.programs import LANGUAGES
+from mirlab.compile.program import LANGUAGES
 from mirlab.errors import MirlabError, suggest
-from mirlab.files import PathLike, path_of, temporary_folder
 from mirlab.history import History, Trace
 from mirlab.history.saved import SavedTrace, read_log
-from mirlab.progress import progress, stop_when
-from mirlab.toolchain.workers import cores
+from mirlab.runtime import parallel
+from mirlab.runtime.cancel import CancelledError, CancelToken
+from mirlab.runtime.files import PathLike, path_of, temporary_folder
+from mirlab.runtime.progress import progress
 from mirlab.tracing import trace
 
 if TYPE_CHECKING:
@@ -69,34 +70,26 @@ def _flat(frame: object) -> pd.DataFrame:
 
 def _one_module(path: str, table: Table, options: dict[str, Any]) -> list[_Part]:
     run = open_input(path, **options)
-    parts: list[_Part] = []
-    for name in run:
+    of_function: dict[str, list[_Part]] = {name: [] for name in run}
+    for name, load in run.loaders():  # The histories are not kept, so memory does not grow with the module.
         try:
-            history = run.load(name)  # Not kept, so memory does not grow with the module.
-            parts += [(name, str(history.failure))] if history.failure else []
-            parts += [(name, _flat(table(history)))] if history else []
+            history = load()
+            of_function[name] += [(name, str(history.failure))] if history.failure else []
+            of_function[name] += [(name, _flat(table(history)))] if history else []
+        except CancelledError:
+            raise
         except Exception as error:  # A fault in `table` costs one function.
-            parts.append((name, _described(error)))
+            of_function[name].append((name, _described(error)))
+    parts = [part for each in of_function.values() for part in each]
     if isinstance(run, SavedTrace) and run.failure and run.failure.function not in run:
         parts.append((run.failure.function, str(run.failure)))
     return parts
 
 
-def _task(path: str, table: Table, options: dict[str, Any], wanted: str | None) -> list[_Part]:
-    """`wanted` is a folder that exists until the survey ends, which is a signal that other processes can see too."""
-    context = copy_context()
-    if wanted:
-        context.run(stop_when, lambda: not Path(wanted).exists())
-    return context.run(_one_module, path, table, options)
-
-
-def _submitted(executor: Executor, *arguments: Any) -> Future[list[_Part]]:
-    try:
-        return executor.submit(_task, *arguments)
-    except RuntimeError as error:  # The pool is shut down, or an earlier module broke it.
-        failed: Future[list[_Part]] = Future()
-        failed.set_exception(error)
-        return failed
+def _task(table: Table, options: dict[str, Any], wanted: str | None, path: str) -> list[_Part]:
+    """`wanted` is a folder that exists until the survey ends, which a token in another process can see too."""
+    token = CancelToken(lambda: wanted is not None and not Path(wanted).exists())
+    return token.run(_one_module, path, table, options)
 
 
 def _is_ours(table: object) -> bool:
@@ -138,12 +131,10 @@ def survey(
 
     frames = []
     with ExitStack() as cleanup:
-        executor = executor or cleanup.enter_context(ThreadPoolExecutor(cores()))
-        local = isinstance(executor, ThreadPoolExecutor | ProcessPoolExecutor)
-        wanted = cleanup.enter_context(temporary_folder()) if local else None
-        futures = [_submitted(executor, place, make, options, wanted) for place in places]
-        cleanup.callback(lambda: [future.cancel() for future in futures if not future.done()])
-        for name, future in zip(given, progress(futures, len(futures), "module"), strict=True):
+        is_local = isinstance(executor, ThreadPoolExecutor | ProcessPoolExecutor)
+        task = partial(_task, make, options, cleanup.enter_context(temporary_folder()) if is_local else None)
+        futures = cleanup.enter_context(closing(parallel.finished(task, places, executor=executor)))
+        for name, future in zip(given, progress(futures, len(places), "module"), strict=True):
             try:
                 parts = future.result()
             except Exception as error:  # A lost worker costs one module.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from mirlab.diffing import Alignment, Diff
 from mirlab.mir import MachineFunction
-from mirlab.names import demangled
+from mirlab.mir.symbols import demangled
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 
-from mirlab import files, limits, triples
-from mirlab.capture import commands, describing, live, options, splice
-from mirlab.capture.checks import check
-from mirlab.capture.options import Options
-from mirlab.capture.programs import read_input
+from mirlab.capture import splice
+from mirlab.capture.live import LiveTrace
+from mirlab.compile import options
+from mirlab.compile.inputs.request import Request, describe
+from mirlab.compile.options import Options
 from mirlab.edit.running import Insertions, Replacements, splices
 from mirlab.errors import MirlabError
 from mirlab.history import Trace, Words, catalog
+from mirlab.mir import triples
+from mirlab.runtime import files, limits
 from mirlab.toolchain.locate import Choice
 
 
@@ -78,8 +79,6 @@ def trace(
         raise MirlabError(f"timeout must be a number of seconds above 0, not {timeout!r}")
     if not isinstance(run_line, int) or run_line < 0:
         raise MirlabError(f"run_line must be a number from 1, or False, not {run_line!r}")
-    if cwd is not None and command is None:
-        raise MirlabError("cwd= is the folder that command= runs in, and there is no command")
     chosen = Options(
         triples.normalize(target) if target else None,
         cpu,
@@ -94,28 +93,10 @@ def trace(
         timeout,
         splices(replace, insert_after),
     )
-    line = None
-    if build is not None:
-        if path is None or command is not None:
-            raise MirlabError("build= says how one file is compiled, so it goes with a path and no command")
-        line, path = commands.from_build(path, build)
-    elif command is not None:
-        if path is not None and not files.path_of(path).exists():
-            path = Path(files.path_of(cwd or "."), path)
-        line = commands.from_line(command, cwd, None if path is None else files.path_of(path))
-    if line is None:
-        compile_ = describing.of_input(read_input(path, code, lang), chosen, llvm, run_line)
-    else:
-        lang = lang or (
-            "c" if line.family == "cc" and path is not None else None
-        )  # The command knows better.
-        given = None if path is None and code is None else read_input(path, code, lang)
-        compile_ = describing.of_command(line, given, chosen, llvm)
-    describing.warn_if_untested(compile_.engine.tool.major)
-    check(compile_)
+    compile_ = describe(Request(path, code, lang, command, cwd, build, run_line, llvm, chosen))
     splice.check(compile_)
 
-    result = live.LiveTrace(compile_)
+    result = LiveTrace(compile_)
     if not result and (reason := result.why_missing()):
         raise MirlabError(reason)
     if (compile_.program.module is not None and result) or (chosen.splices and len(result) == 1):

@@ -8,6 +8,7 @@ SLOW_MODULES = (
     "browser",
     "call",
     "commands",
+    "contributing",
     "docs",
     "explorer",
     "failures",
@@ -43,7 +44,7 @@ def newest_tested_llvm():
 @pytest.fixture
 def without_facts(monkeypatch):
     """Every target is as an out-of-tree one would be."""
-    monkeypatch.setattr("mirlab.fact_files._places", lambda *_: [])
+    monkeypatch.setattr("mirlab.mir.fact_files._places", lambda *_: [])
 
 
 @pytest.fixture(scope="session")

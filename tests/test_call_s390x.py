@@ -43,18 +43,18 @@ def test_overflow_is_seen_at_the_lowest_number(sums, kind, code, bits, op):
         assert (overflows, result[0]) == (exact != wrapped, wrapped), (suffix, a, b)
 
 
-def test_a_remedy_changes_no_count(sums):
+def test_a_correction_changes_no_count(sums):
     usual, mended = (sums["lowest"].call(a, bytearray(4)) for a in (-1, -(1 << 31)))
     listed = [line for line in sums["lowest"].assembly.split("\n") if re.match(r"\t[a-z]", line)]
     assert (mended.result, mended.executed, usual.executed) == (1, len(listed), len(listed))
 
 
-def test_blocks_are_counted_around_a_remedy(sums):
+def test_blocks_are_counted_around_a_correction(sums):
     call = sums["doublings"].call(-1 << 20)
     assert (call.result, max(call.blocks.values())) == (12, 12)
 
 
-def test_a_loop_of_remedies_is_endless_and_a_bad_operand_faults(sums):
+def test_a_loop_of_corrections_is_endless_and_a_bad_operand_faults(sums):
     with pytest.raises(CallError, match="endless"):
         sums["endless"].call(bytearray(4), limit=1_000_000)
     with pytest.raises(CallError, match=r"`s %r.* of in_memory, reads at 0x0"):
@@ -117,7 +117,7 @@ def test_a_widening_product_is_exact():
 def test_only_a_sum_whose_condition_code_is_read_runs_in_python(after, is_watched):
     lines = [".type f,@function", ".LBB0_1:", "ar %r2, %r3", *after.split("; "), ".Lfunc_end0:"]
     listing = Listing("\n".join(line if line.endswith(":") else f"\t{line}" for line in lines), "f")
-    assert bool(list(s390x.remedies(listing))) == is_watched
+    assert bool(list(s390x.corrections(listing))) == is_watched
 
 
 def test_what_reads_and_sets_the_condition_code_is_as_llvm_says():

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import mirlab
+from mirlab.runtime.process import run
 from mirlab.toolchain.locate import find_llc
-from mirlab.toolchain.process import run
 
 pytestmark = pytest.mark.conformance
 CORPUS = Path(__file__).parents[2] / "shared" / "corpus"

@@ -168,7 +168,7 @@ def test_cuda_and_hip_open_as_device_code(folder, name, cpu, instruction):
         name,
         cpu=cpu,
     )["k"]
-    assert instruction in history.assembly and cpu in history.origin.processor
+    assert instruction in history.assembly and cpu in history.origin.compile.processor(history.name)
 
 
 def test_arm64ec_functions_open_under_their_own_names(folder):
@@ -186,7 +186,9 @@ def test_apples_version_is_not_llvms(folder):
     apple.chmod(0o755)
     history = mirlab.trace(command=[apple, "-O2", "-c", "a.c"])["f"]
     assert_ends_in(history, own("-O2", "a.c"))
-    assert history.origin.description.startswith("Apple clang 14.0.3") and not llc_like(history.origin.tool)
+    assert history.origin.description.startswith("Apple clang 14.0.3") and not llc_like(
+        history.origin.compile.tool
+    )
 
 
 @pytest.mark.parametrize("llvm", [22, 19, *in_sweep(23)])

@@ -5,8 +5,9 @@ import subprocess
 import pytest
 
 import mirlab
-from mirlab.capture import assembly, programs, recording
-from mirlab.capture.isolation import IrModule
+from mirlab.capture import assembly, recording
+from mirlab.compile import program
+from mirlab.compile.isolation import IrModule
 from mirlab.toolchain.locate import find_llc
 from tests.workloads import BUILD, CASES, clang, in_sweep, llc, stb
 
@@ -108,7 +109,7 @@ TRAPS = {
 @pytest.fixture
 def as_if_large(monkeypatch):
     """A small module is always checked against its whole compile, which would hide a missing rule."""
-    monkeypatch.setattr(programs, "SMALL", 0)
+    monkeypatch.setattr(program, "SMALL", 0)
 
 
 def as_ir(trap):
@@ -117,7 +118,7 @@ def as_ir(trap):
     compile_ = mirlab.trace(code=code, target=target, **options).compile
     return compile_.program.data.decode(), {
         "llc_args": compile_.all_flags,
-        "llvm": compile_.engine.tool.major,
+        "llvm": compile_.tool.major,
     }
 
 

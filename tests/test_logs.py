@@ -7,7 +7,8 @@ import threading
 import pytest
 
 import mirlab
-from mirlab import MirlabError, limits
+from mirlab import MirlabError
+from mirlab.runtime import limits
 from mirlab.toolchain.locate import find_clang, find_llc
 from tests.test_reader import mutated
 from tests.workloads import CASES, llc

@@ -8,7 +8,8 @@ import textwrap
 import pytest
 
 import mirlab
-from mirlab import MirlabError, MirlabWarning, ParseError, fact_files
+from mirlab import MirlabError, MirlabWarning, ParseError
+from mirlab.mir import fact_files
 from tests.test_pastes import PASTES, READERS, WHOLE, only
 
 

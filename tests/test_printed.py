@@ -7,10 +7,10 @@ import random
 import pytest
 
 import mirlab
-from mirlab.capture.ahead import ReadAhead
+from mirlab.capture.prefetch import Prefetch
 from mirlab.mir import printed, syntax
 from mirlab.mir.dump import DumpReader
-from mirlab.progress import Meter
+from mirlab.runtime.progress import Meter
 from tests.workloads import CASES, llc
 
 AWKWARD = [
@@ -91,10 +91,10 @@ def test_reading_ahead_sees_each_dump_once_however_the_output_arrives(size):
             seen.append(text)
             return super().read(text)
 
-    ahead, so_far = ReadAhead(Noting("log", None), Meter(None, "dump")), bytearray()
+    prefetch, so_far = Prefetch(Noting("log", None), Meter(None, "dump")), bytearray()
     for start in range(0, len(log), size):
         so_far += log[start : start + size].encode()
-        while ahead(so_far):
+        while prefetch(so_far):
             pass
     title = "# Machine code for function "
     assert seen == [title + dump.partition("\n# End machine")[0] for dump in log.split(title)[1:]]

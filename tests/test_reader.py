@@ -151,7 +151,7 @@ def test_damaged_files_raise_only_our_errors():
 
 EXCESSES = """
 import resource, pytest, mirlab
-from mirlab.capture.programs import read_input
+from mirlab.compile.program import read_input
 resource.setrlimit(resource.RLIMIT_AS, (3 << 30, 3 << 30))
 resource.setrlimit(resource.RLIMIT_CPU, (120, 120))
 for refused in [

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from mirlab import MirlabError, MirlabWarning
-from mirlab.capture import commands
+from mirlab.compile.inputs import commands
 
 REPORTER = f"""#!{sys.executable} -S
 import json, os, sys

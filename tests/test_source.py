@@ -8,7 +8,7 @@ import pytest
 
 import mirlab
 from mirlab import MirlabError, MirlabWarning, edit, tables
-from mirlab.capture import describing
+from mirlab.compile.inputs import request
 from mirlab.edit import passes
 from mirlab.toolchain import headers, tools
 from mirlab.toolchain.locate import find_llc
@@ -172,7 +172,7 @@ def test_the_standard_headers(target):
         assert mirlab.trace(code=VECTOR, target=target)["n"].assembly
 
 
-def test_missing_headers_name_the_remedy_and_a_sysroot_wins(tmp_path, monkeypatch):
+def test_missing_headers_name_the_fix_and_a_sysroot_wins(tmp_path, monkeypatch):
     include = tmp_path / "usr" / "include"
     include.mkdir(parents=True)
     (include / "stdio.h").write_text("#define BUFSIZ 12345")
@@ -237,8 +237,8 @@ def test_a_machine_with_only_a_clang(tmp_path, monkeypatch):
 
 
 def test_a_newer_llvm_is_warned_of_once(monkeypatch):
-    monkeypatch.setattr(describing, "NEWEST_TESTED", tools.NEWEST_TESTED - 1)
-    describing.warn_if_untested.cache_clear()
+    monkeypatch.setattr(request, "NEWEST_TESTED", tools.NEWEST_TESTED - 1)
+    request._warn_if_untested.cache_clear()
     with pytest.warns(MirlabWarning, match="tested with LLVM up to 22, and this is 23"):
         mirlab.trace(SAMPLE, llvm=23)
     mirlab.trace(SAMPLE, llvm=23)

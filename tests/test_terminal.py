@@ -11,7 +11,7 @@ from IPython.core.interactiveshell import InteractiveShell
 
 import mirlab
 from mirlab import cli, tables
-from mirlab.progress import progress
+from mirlab.runtime.progress import progress
 from tests.workloads import CASES
 
 LOOPS = CASES / "loops.c"
@@ -84,7 +84,7 @@ def test_compare():
 @pytest.mark.parametrize("is_terminal", [True, False])
 def test_progress_stays_out_of_a_pipe(is_terminal, monkeypatch, capsys):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
-    monkeypatch.setattr("mirlab.progress.PATIENCE", 0)
+    monkeypatch.setattr("mirlab.runtime.progress.PATIENCE", 0)
     for _ in progress(range(3), 3, "function"):
         assert list(progress(range(7), 7, "pass")) == list(range(7))
     shown = capsys.readouterr().err

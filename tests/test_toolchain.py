@@ -10,7 +10,8 @@ from click.testing import CliRunner
 
 import mirlab
 from mirlab import MirlabError, cli
-from mirlab.toolchain import conda, install, locate, process
+from mirlab.runtime import process
+from mirlab.toolchain import conda, install, locate
 from tests.workloads import CASES
 
 
@@ -40,7 +41,7 @@ def test_order_of_preference(bare, monkeypatch):
     assert locate.find_llc(14).path == locate.find_llc(on_path).path == on_path
 
 
-def test_a_missing_tool_names_the_remedy_and_downloads_nothing(bare):
+def test_a_missing_tool_names_the_fix_and_downloads_nothing(bare):
     diagram = mirlab.cfg(mirlab.parse_mir("bb.0:"))
     for work in (lambda: mirlab.trace(CASES / "sample.c"), lambda: diagram.save(bare / "cfg.png")):
         with pytest.raises(MirlabError, match="mirlab install"):

@@ -9,7 +9,7 @@ import pytest
 import mirlab
 from mirlab import MirlabError
 from mirlab.history import catalog
-from mirlab.names import brief, demangled
+from mirlab.mir.symbols import brief, demangled
 from mirlab.toolchain.locate import find_clang, find_llc
 from tests import workloads
 from tests.workloads import CASES, llc

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 
 from mirlab.analysis.graph import graph
-from mirlab.memo import memoized
 from mirlab.mir import Block, MachineFunction
+from mirlab.runtime.memo import memoized
 
 _MOST_ITERATIONS = 4096
 """What LLVM assumes of a loop that never ends."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from mirlab.memo import memoized
 from mirlab.mir import MachineFunction
+from mirlab.runtime.memo import memoized
 
 
 class Graph:

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 from mirlab.analysis.graph import graph
 from mirlab.analysis.registers import register_file
-from mirlab.memo import memoized
 from mirlab.mir import Block, BlockRef, Instruction, MachineFunction, Register, RegMask
+from mirlab.runtime.memo import memoized
 from mirlab.target.facts import facts_for
 
 Segment = tuple[int, int]

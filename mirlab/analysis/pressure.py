@@ -10,8 +10,8 @@ from math import lcm
 
 from mirlab.analysis.liveness import Segment, liveness, merged
 from mirlab.analysis.registers import RegisterFile
-from mirlab.memo import memoized
 from mirlab.mir import MachineFunction
+from mirlab.runtime.memo import memoized
 
 
 @dataclass(frozen=True, slots=True)

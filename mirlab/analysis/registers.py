@@ -8,9 +8,8 @@ from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property, lru_cache
 
-from mirlab import triples
-from mirlab.memo import memoized
-from mirlab.mir import MachineFunction
+from mirlab.mir import MachineFunction, triples
+from mirlab.runtime.memo import memoized
 from mirlab.target.backends import backend_for
 from mirlab.target.facts import Facts, facts_for
 

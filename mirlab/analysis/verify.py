@@ -7,8 +7,8 @@ from typing import Protocol
 
 from mirlab.analysis.checks import copies, names, operands, quoted, ssa
 from mirlab.errors import MirlabError
-from mirlab.memo import memoized
 from mirlab.mir import Instruction, MachineFunction, Module
+from mirlab.runtime.memo import memoized
 
 _RULES = (
     quoted.verifier_reports,

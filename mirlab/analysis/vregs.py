@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from mirlab.memo import memoized
 from mirlab.mir import MachineFunction
+from mirlab.runtime.memo import memoized
 from mirlab.target.facts import facts_for
 
 

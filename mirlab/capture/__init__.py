@@ -1,1 +1,1 @@
-"""One description of a compile, the engines that run it, isolation and reruns."""
+"""Running a `Compile`, and turning what LLVM prints into histories."""

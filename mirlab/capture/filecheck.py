@@ -22,7 +22,7 @@ def patterns(lines: Sequence[str], others: Sequence[str], *, names_vregs: bool) 
     def variable(vreg: re.Match[str]) -> str:
         is_new = vreg[1] not in named
         named.add(vreg[1])
-        return f"[[V{vreg[1]}{':%[0-9]+' * is_new}]]"
+        return f"[[V{vreg[1]}:%[0-9]+]]" if is_new else f"[[V{vreg[1]}]]"
 
     for line, blank in zip(lines, blanked[0], strict=True):
         pattern = _SPECIAL.sub(lambda found: f"{{{{{re.escape(found[0])}}}}}", line.rstrip())

@@ -3,33 +3,22 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from mirlab import files
-from mirlab.capture import whole
-from mirlab.capture.capturing import Captured, capture
-from mirlab.capture.compiles import Compile
-from mirlab.capture.programs import STDIN
-from mirlab.capture.spreading import spread
+from mirlab.capture import every_function, front_end, module_output
+from mirlab.capture.captured import Captured
+from mirlab.capture.capturing import capture
+from mirlab.capture.runner import Runner
+from mirlab.compile.description import Compile
+from mirlab.compile.program import STDIN
 from mirlab.history import Failure, History, Trace
 from mirlab.history.log import CAUSE_MARK, END_MARK, FAILURE_MARK, FORMAT, FORMAT_MARK, TOOL_MARK
-from mirlab.names import demangled, matching
-
-_CLANG_DROPS = (
-    "clang",
-    "a static or inline function that nothing calls, or that it inlined into every caller",
-    "Remove `static`, or add __attribute__((used))",
-)
-_RUSTC_DROPS = (
-    "rustc",
-    "a function that is unused, generic, inlined, or small enough to leave to its callers",
-    "Make it `pub`, and add #[inline(never)]",
-)
+from mirlab.runtime import files
 
 
 def _recorded(failure: Failure) -> str:
@@ -44,7 +33,7 @@ def _recorded(failure: Failure) -> str:
 
 class LiveTrace(Trace):
     def __init__(self, compile_: Compile) -> None:
-        self.compile, name = compile_, compile_.program.given.name
+        self.compile, self.runner, name = compile_, Runner.of(compile_), compile_.program.given.name
         super().__init__(
             "code" if name == STDIN else name.rpartition("/")[2],
             [*compile_.program.functions, *self._outlined()],
@@ -56,12 +45,12 @@ class LiveTrace(Trace):
         if compile_.options.splices or program.module is not None:
             return []
         emitted = (
-            compile_.whole_assembly if program.ir.may_outline(program.target, compile_.all_flags) else {}
+            self.runner.module.assembly if program.ir.may_outline(program.target, compile_.all_flags) else {}
         )
         return [name for name in emitted if name.startswith("OUTLINED_FUNCTION_")]
 
     def load(self, name: str) -> History:
-        return capture(self.compile, name).history()
+        return capture(self.runner, name).history()
 
     @property
     def source(self) -> str:
@@ -72,37 +61,42 @@ class LiveTrace(Trace):
     @cached_property
     def assembly(self) -> str:
         """The whole module's, with Python passes and `disable` applied."""
-        return files.decode(whole.output(self.compile))
+        return files.decode(module_output.output(self.compile))
 
     def save_object(self, path: files.PathLike) -> Path:
         """Write the whole module's object file, with Python passes and `disable` applied."""
-        data = whole.output(self.compile, as_object=True)
+        data = module_output.output(self.compile, as_object=True)
         with files.replacing(path, self.inputs) as file:
             file.write(data)
         return files.path_of(path)
 
     def worked(self, work: Callable[[History], Any] | None) -> Generator[Any, None, None]:
         """Small functions share their runs of the compiler, and the work is spread over the cores."""
-        return spread(self.compile, list(self), self._captured_together, work)
+        return every_function.worked(self.runner, list(self), self._captured_together, work)
+
+    def loaders(self) -> Iterator[tuple[str, Callable[[], History]]]:
+        for names in every_function.grouped(self.runner, list(self)):
+            shared = self.runner.among(names)
+            yield from ((name, partial(self._load_among, shared, name)) for name in names)
+
+    def _load_among(self, shared: Runner, name: str) -> History:
+        return capture(self.runner if name in shared.module.failing else shared, name).history()
 
     def _captured_together(self, names: Sequence[str]) -> list[History]:
-        compile_ = self.compile
-        new = [name for name in names if name not in self._histories and name not in compile_.broken]
-        shared = compile_.among(new)
+        failing = self.runner.module.failing
+        new = [name for name in names if name not in self._histories and name not in failing]
+        shared = self.runner.among(new)
 
         def load(name: str) -> History:
-            captured = capture(shared if name in new and name not in compile_.broken else compile_, name)
-            return replace(captured, compile=captured.compile.among(())).history()
+            """A history that is kept does not keep its batch's runs."""
+            captured = capture(shared if name in new and name not in failing else self.runner, name)
+            return replace(captured, runner=captured.runner.among(())).history()
 
         return [self._kept(name, load) for name in names]
 
     def why_missing(self, name: str | None = None) -> str:
         """Without a name, of every function that the front end left out."""
-        program = self.compile.program
-        dropped = program.dropped() if name is None else matching(name, program.dropped())
-        tool, which, remedy = _RUSTC_DROPS if program.given.language == "rust" else _CLANG_DROPS
-        names = ", ".join(map(demangled, dropped[:5]))
-        return names and f"{tool} emitted no code for {names}: it drops {which}. {remedy}."
+        return front_end.why_dropped(self.runner, name)
 
     @property
     def failure_is_cheap(self) -> bool:
@@ -114,10 +108,8 @@ class LiveTrace(Trace):
         compile_, functions = self.compile, self.compile.program.functions
         found = None
         if not (compile_.options.splices or (compile_.program.module and functions) or len(functions) == 1):
-            original = compile_.original
-            found = compile_.failure_in(
-                original.run.result() if original and original.options == compile_.options else compile_.whole
-            )
+            reference = compile_.reference if compile_.is_unchanged else None
+            found = compile_.failure_in(reference.run.result() if reference else self.runner.module.result)
             if found is None:
                 return None
         suspects = sorted(functions, key=lambda name: not found or name != found.function)

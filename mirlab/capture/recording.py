@@ -10,24 +10,28 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from mirlab.capture import assembly, flags, remarks
-from mirlab.capture.ahead import ReadAhead
-from mirlab.capture.company import logs_by_function
-from mirlab.capture.compiles import Compile
-from mirlab.capture.pipeline import ALWAYS_RUN, pipeline_names, pipeline_titles
-from mirlab.files import decode
+from mirlab.capture import assembly
+from mirlab.capture.batch import logs_by_function
+from mirlab.capture.prefetch import Prefetch
+from mirlab.capture.runner import Runner
+from mirlab.compile import flags
+from mirlab.compile.description import Compile
+from mirlab.compile.pipeline import ALWAYS_RUN, pipeline_names, pipeline_titles
 from mirlab.history import Failure, Step, catalog, failures, log, unselected
 from mirlab.history.index import FunctionLog, Index, reading, text_at
 from mirlab.history.remarks import Remark, recorded
 from mirlab.history.steps import StepBuilder
 from mirlab.mir.dump import DumpReader
-from mirlab.progress import Meter
-from mirlab.toolchain import process
+from mirlab.runtime import files, process
+from mirlab.runtime.files import decode
+from mirlab.runtime.progress import Meter
 from mirlab.toolchain.tools import DEFAULT_VERSION
 
 _PRINTS_MACHINE_CHANGES = 16
 _HIDES_ANALYSES = 23
 _WORTH_FILTERING = 20_000
+# All but size-info, which counts the module's instructions after every pass. LLVM's patterns have no lookahead.
+_EVERY_REMARK = [f"-pass-remarks{kind}=^([^s]|s[^i]|si[^z])" for kind in ("", "-missed", "-analysis")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,41 +45,43 @@ class Record:
     assembly: str | None
     output: bytes
     """The MIR that was written, if the engine was told to stop early."""
-    remarks: list[tuple[Step | None, Remark]]
-    """If the compile wants them."""
+    remarks: list[tuple[str, Remark]]
+    """Each with its function, if they were asked for."""
     new_steps: Callable[[], list[Step]] | None = None
     """Makes the steps afresh, in any process. None unless they come from one log."""
 
 
-def record(compile_: Compile, function: str, extra: Sequence[str], data: bytes) -> Record:
-    program, engine = compile_.program, compile_.engine
+def record(
+    runner: Runner, function: str, extra: Sequence[str], data: bytes, with_remarks: bool = False
+) -> Record:
+    compile_, program, engine = runner.compile, runner.compile.program, runner.compile.engine
     shown = _with_dumps_around_the_outliner(engine.all_flags(extra), extra)
-    everything = [*shown, *printing(compile_, function, shown)]
-    large = (len(data) > _WORTH_FILTERING and not data.startswith(b"---") and program.module is None) or bool(
-        compile_.company or not engine.reads_ir
-    )
+    asked = [*shown, *printing(runner, function, shown)]
+    is_large_ir = len(data) > _WORTH_FILTERING and not data.startswith(b"---") and program.module is None
+    is_long = is_large_ir or bool(runner.batch) or not engine.reads_ir
+    if is_long:
+        asked += _sparing_analyses(compile_)
     reader = DumpReader(f"<{engine.tool.name} output>", program.target)
-    asked = [*everything, *(_sparing_analyses(compile_) if large else ())]
     with Meter(None, "dump") as meter:
-        ahead = ReadAhead(reader, meter)
-        if compile_.wants_remarks:
-            result, yaml = compile_.run_for_remarks(remarks.asking(asked), data)
+        prefetch = Prefetch(reader, meter)
+        if with_remarks:
+            result, remarks = runner.once(
+                ("remarks", engine, *asked, data), lambda: _for_remarks(compile_, asked, data)
+            )
         else:
             # Where many functions are captured at once, no core is idle.
-            is_awaited = large and meter.is_watched and not compile_.company
-            result, yaml = compile_.run(asked, data, ahead if is_awaited else None), ""
+            is_awaited = is_long and meter.is_watched and not runner.batch
+            result, remarks = runner.run(asked, data, prefetch if is_awaited else None), []
     printed, output = result.stderr, result.stdout
-    if compile_.company and result.ok:
-        printed = compile_.once(("logs", printed), lambda: logs_by_function(result.stderr)).get(function, b"")
+    if runner.batch and result.ok:
+        printed = runner.once(("logs", printed), lambda: logs_by_function(result.stderr)).get(function, b"")
     index = log.scan(io.BytesIO(printed))
     found = log_of(index, function) or FunctionLog(function)
-    steps = StepBuilder(found, reading(printed), reader, ahead.snapshots).build()
-    ahead.hand_over(steps)
-    stops = flags.only(engine.all_flags(extra), (*flags.STOPS, *flags.LISTS_PASSES))
+    steps = StepBuilder(found, reading(printed), reader, prefetch.snapshots).build()
+    prefetch.hand_over(steps)
+    stops = flags.early_ends(engine.all_flags(extra))
     emitted = (
-        {}
-        if stops
-        else compile_.once(output, lambda: assembly.by_function(decode(output), program.functions))
+        {} if stops else runner.once(output, lambda: assembly.by_function(decode(output), program.functions))
     )
     idle = {*compile_.options.disable, *([catalog.pass_name(ALWAYS_RUN)] if stops else [])}
     ir = found.ir or index.ir.get(function)
@@ -85,12 +91,25 @@ def record(compile_: Compile, function: str, extra: Sequence[str], data: bytes) 
         text_at(reading(printed), ir) if ir else program.ir.body(function) or None,
         None if result.ok else _failure(compile_, extra, result, index, found, steps),
         failures.find_fallback(index.messages, function),
-        command(compile_, [*shown, *printing(compile_.among(()), function, shown)]),
+        command(compile_, [*shown, *printing(runner.among(()), function, shown)]),
         emitted.get(assembly.symbol(function)),
         output if stops else b"",
-        list(remarks.placed(compile_.once(yaml, lambda: list(recorded(yaml))), function, steps)),
+        remarks,
         partial(_steps, found, printed, reader.file, reader.target, idle) if steps else None,
     )
+
+
+def _for_remarks(
+    compile_: Compile, given: Sequence[str], data: bytes
+) -> tuple[process.Result, list[tuple[str, Remark]]]:
+    """The run that asks for every remark, and LLVM's YAML record of them."""
+    asking = [*flags.without(given, list(map(flags.name_of, _EVERY_REMARK))), *_EVERY_REMARK]
+    with files.temporary_folder() as folder:
+        path = Path(folder, "remarks.yaml")
+        result = compile_.on(compile_.engine.recording_remarks(path)).run(asking, data)
+        return result, list(
+            recorded(decode(path.read_bytes()))
+        ) if path.exists() else []  # A failure removes it.
 
 
 def _without(idle: set[str], steps: list[Step]) -> list[Step]:
@@ -110,9 +129,10 @@ def _with_dumps_around_the_outliner(given: Sequence[str], extra: Sequence[str]) 
     return [*flags.without(extra, ["run-pass"]), f"-run-pass={padded}"]
 
 
-def printing(compile_: Compile, function: str, extra: Sequence[str]) -> list[str]:
+def printing(runner: Runner, function: str, extra: Sequence[str]) -> list[str]:
     """The flags that make LLVM show every state of the function."""
-    tool, program, given = compile_.engine.tool, compile_.program, compile_.engine.all_flags(extra)
+    compile_ = runner.compile
+    tool, program, given = compile_.tool, compile_.program, compile_.engine.all_flags(extra)
     # Some passes print nothing of their own. The dumps around them, and LLVM's list of what it ran, reveal them.
     revealing = ["-print-before-all", "-debug-pass=Executions"]
     # Only -print-after gives the slot indexes, which show what the scheduler moved.
@@ -139,13 +159,13 @@ def printing(compile_: Compile, function: str, extra: Sequence[str]) -> list[str
     )
     if may_fall_back and not flags.only(given, ["pass-remarks-missed"]):
         wanted.append("-pass-remarks-missed=gisel")
-    return [*wanted, *only(compile_, function)]
+    return [*wanted, *only(runner, function)]
 
 
-def only(compile_: Compile, function: str) -> list[str]:
+def only(runner: Runner, function: str) -> list[str]:
     """The filter is a comma-separated list. A name that is not UTF-8 cannot be given back, and Arm64EC changes it."""
-    names = compile_.members(function)
-    if re.search("[,\ufffd]", "".join(names)) or compile_.program.target.startswith("arm64ec"):
+    names = runner.members(function)
+    if re.search("[,\ufffd]", "".join(names)) or runner.compile.program.target.startswith("arm64ec"):
         return []
     return [f"-filter-print-funcs={','.join(names)}"]
 
@@ -217,9 +237,13 @@ def _failure(
 def command(compile_: Compile, extra: Sequence[str], mir_file: str = "") -> str:
     """The run as a shell command, on the user's input or on a file of MIR."""
     program, engine = compile_.program, compile_.engine
-    words = engine.words([*["-x=mir"] * (program.module is not None), *extra])
+    words = engine.words(extra if program.module is None else ["-x=mir", *extra])
     piped = program.front_end and engine.reads_ir and not mir_file
     if engine.tool.name == "llc":
         words.append(mir_file or ("-" if piped else program.given.argument))
-    line = (f"{program.front_end} | " if piped else "") + engine.place.spelled(engine.tool, words)
-    return line if engine.place.cwd == Path.cwd() else f"cd {shlex.quote(str(engine.place.cwd))} && {line}"
+    line = (f"{program.front_end} | " if piped else "") + engine.environment.spelled(engine.tool, words)
+    return (
+        line
+        if engine.environment.cwd == Path.cwd()
+        else f"cd {shlex.quote(str(engine.environment.cwd))} && {line}"
+    )

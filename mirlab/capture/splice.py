@@ -10,24 +10,25 @@ from typing import NamedTuple
 
 from mirlab.analysis.vregs import vregs
 from mirlab.capture import assembly, recording
-from mirlab.capture.compiles import Compile
-from mirlab.capture.options import Splice
-from mirlab.capture.pipeline import Pipeline
-from mirlab.capture.recording import Record
-from mirlab.capture.stopped import (
+from mirlab.capture.partial_mir import (
     Loaded,
-    StoppedModule,
+    PartialMir,
     load,
     unreadable,
     with_each_function,
     with_named_labels,
 )
+from mirlab.capture.recording import Record
+from mirlab.capture.runner import Runner
+from mirlab.compile.description import Compile
+from mirlab.compile.options import Splice
+from mirlab.compile.pipeline import Pipeline
 from mirlab.diffing import Diff
 from mirlab.diffing.edited import Edited
 from mirlab.errors import MirlabError, warn
-from mirlab.files import decode
 from mirlab.history import Failure, Snapshot, Step
 from mirlab.mir import MachineFunction
+from mirlab.runtime.files import decode
 
 _ESTABLISHES = {
     "legalizer": "Legalized",
@@ -69,13 +70,16 @@ def check(compile_: Compile) -> None:
         _check(pipeline, cut, replaced(compile_, pipeline))
 
 
-def record(compile_: Compile, function: str, extra: Sequence[str], data: bytes) -> Record:
+def record(
+    runner: Runner, function: str, extra: Sequence[str], data: bytes, with_remarks: bool = False
+) -> Record:
     """As `recording.record`, with the compile's Python passes spliced in."""
+    compile_ = runner.compile
     pipeline = Pipeline(compile_.engine, extra) if compile_.options.splices else None
     if not pipeline or not (cuts := _cuts(compile_, pipeline)):
-        return recording.record(compile_, function, extra, data)
-    compile_ = replace(compile_, engine=pipeline.engine)
-    run = _SplicedRun(compile_, pipeline, function, data)
+        return recording.record(runner, function, extra, data, with_remarks)
+    compile_ = compile_.on(pipeline.engine)
+    run = _SplicedRun(runner.varied(compile_), pipeline, function, data, with_remarks)
     stops = set()
     for cut in cuts:
         segment = run.segment(cut.stop)
@@ -94,7 +98,7 @@ def record(compile_: Compile, function: str, extra: Sequence[str], data: bytes) 
 def past_every_cut(compile_: Compile, extra: Sequence[str], data: bytes) -> tuple[Compile, list[str], bytes]:
     """Every function taken through the Python passes together. Gives the compile, flags and input that finish them."""
     pipeline = Pipeline(compile_.engine, extra)
-    compile_, at, target = replace(compile_, engine=pipeline.engine), pipeline.begin, compile_.program.target
+    compile_, at, target = compile_.on(pipeline.engine), pipeline.begin, compile_.program.target
     for stop, resume, splice in _cuts(compile_, pipeline):
         stopped = data
         if stop != at:
@@ -172,9 +176,11 @@ def _pinned(failure: Failure, step: Step) -> Failure:
 class _SplicedRun:
     """One function's way through several runs of llc. Each step starts where the last one ended."""
 
-    def __init__(self, compile_: Compile, pipeline: Pipeline, name: str, data: bytes) -> None:
-        self._compile, self._pipeline, self._name = compile_, pipeline, name
-        self._data, self._at = data, pipeline.begin
+    def __init__(
+        self, runner: Runner, pipeline: Pipeline, name: str, data: bytes, with_remarks: bool
+    ) -> None:
+        self._runner, self._compile, self._pipeline, self._name = runner, runner.compile, pipeline, name
+        self._data, self._at, self._with_remarks = data, pipeline.begin, with_remarks
         self._steps: list[Step] = []
         self._spliced: dict[Step, Edited] = {}
         """The steps that lie between two runs of llc."""
@@ -190,9 +196,9 @@ class _SplicedRun:
         if self._at == stop or (stop is None and self._pipeline.is_spent(self._at)):
             return None
         compile_, flags = self._compile, self._pipeline.stretch(self._at, stop)
-        segment = recording.record(compile_, self._name, flags, self._data)
+        segment = recording.record(self._runner, self._name, flags, self._data, self._with_remarks)
         if self._spliced:
-            printing = recording.printing(compile_, self._name, flags)
+            printing = recording.printing(self._runner, self._name, flags)
             segment = replace(segment, command=recording.command(compile_, [*flags, *printing], "edited.mir"))
         return segment
 
@@ -200,7 +206,7 @@ class _SplicedRun:
         """Resuming loses some of llc's state, so an inserted pass that changes nothing does not stop it."""
         if splice.replaces or segment.failure or not segment.steps:
             return False
-        function = StoppedModule(segment.output, self._name, self._compile.program.target).function
+        function = PartialMir(segment.output, self._name, self._compile.program.target).function
         idle = splice.edited(function).function == function
         if idle:
             self._idle.append((len(segment.steps), splice))
@@ -227,7 +233,7 @@ class _SplicedRun:
 
     def splice(self, cut: _Cut) -> bool:
         compile_, splice = self._compile, cut.splice
-        module = StoppedModule(self._data, self._name, compile_.program.target)
+        module = PartialMir(self._data, self._name, compile_.program.target)
         function = module.function
         reread = load(compile_, self._name, self._pipeline.base, module.holding(function))
         if reread.failure:

@@ -80,7 +80,8 @@ def match_blocks(before: Sequence[Block], after: Sequence[Block], addresses: boo
             if same is not None and not _either_unlabelled(before[a], after[same]):
                 evidence[a, same] += weights.SAME_NUMBER
         for a, b in evidence:
-            evidence[a, b] += weights.SAME_CONTENT * (contents[0](a) == contents[1](b))
+            if contents[0](a) == contents[1](b):
+                evidence[a, b] += weights.SAME_CONTENT
         likely = [pair for pair, weight in evidence.items() if weight > weights.ENOUGH_FOR_BLOCKS]
         if not take(sorted(likely, key=lambda pair: -evidence[pair])):
             break

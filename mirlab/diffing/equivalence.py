@@ -18,10 +18,10 @@ from mirlab.diffing.alignment import Alignment
 from mirlab.diffing.forms import LIVENESS_FLAGS
 from mirlab.diffing.preambles import save_points
 from mirlab.diffing.sequences import Pair, common, gaps
-from mirlab.memo import memoized
 from mirlab.mir import Block, Instruction, MachineFunction
 from mirlab.mir.ir import with_splats
 from mirlab.mir.operands import BlockRef, MemoryOperand, Register, RegMask, Verbatim
+from mirlab.runtime.memo import memoized
 
 Ignored = frozenset[str]
 IGNORABLE = ("flags", "registers", "alignment")

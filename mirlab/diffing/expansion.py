@@ -49,7 +49,9 @@ def expansions(pairs: Alignment) -> dict[int, list[int]]:
         same_kind = bool(old[a].defs) == bool(new[b].defs) and bool(old[a].memory) == bool(new[b].memory)
         reads = overlap(facts, old[a].uses, new[b].uses)
         done = old[a].is_copy and any(form(new[p]).result == form(old[a]).result for p in found.get(a, ()))
-        return 2 * (writes and not done) + reads + 0.6 * (pairs.forward[a] == b) + same_kind / 2
+        return (
+            (2 if writes and not done else 0) + reads + (0.6 if pairs.forward[a] == b else 0) + same_kind / 2
+        )
 
     for left, right in replacements(pairs):
         sources = [a for a in left if _replaced(old[a], new, pairs.forward[a])]

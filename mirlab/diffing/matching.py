@@ -17,8 +17,8 @@ from mirlab.diffing.alignment import Alignment
 from mirlab.diffing.blocks import References, match_blocks
 from mirlab.diffing.forms import Form, form, is_aside
 from mirlab.diffing.sequences import Pair, best_alignment, common, gaps, grouped, in_order, links
-from mirlab.memo import memoized
 from mirlab.mir import Block, Instruction, MachineFunction, Register
+from mirlab.runtime.memo import memoized
 from mirlab.target.facts import Facts, facts_for
 
 Key = Callable[[Instruction, Form], Hashable]
@@ -105,7 +105,7 @@ def _opcode_likeness(old: str, new: str) -> float:
     shared = sum(takewhile(bool, map(eq, old, new)))
     if shared >= weights.CLOSE_STEM or shared == min(len(old), len(new)) > 1:
         return weights.CLOSE_OPCODE
-    return weights.DISTANT_OPCODE * (shared >= weights.DISTANT_STEM)
+    return weights.DISTANT_OPCODE if shared >= weights.DISTANT_STEM else 0
 
 
 class _Matcher:
@@ -372,7 +372,7 @@ class _Matcher:
         score = weights.OPERANDS * overlap + hints
         if old.opcode == new.opcode:
             possible = overlap or (not old.is_copy and (was.shape == now.shape or same_memory))
-            kind = weights.SAME_OPCODE + weights.SAME_SHAPE * (was.shape == now.shape)
+            kind = weights.SAME_OPCODE + (weights.SAME_SHAPE if was.shape == now.shape else 0)
             return kind + score if possible else 0.0
         if was.is_branch:
             # Inverting a branch changes its opcode and its target, but not what it tests.
@@ -391,7 +391,8 @@ class _Matcher:
         akin = _opcode_likeness(old.opcode, new.opcode)
         if not was.result and not now.result and old.defs:
             # Two compares, one of them perhaps with a spill folded in.
-            akin += weights.HINT * ([r.name for r in old.defs] == [r.name for r in new.defs])
+            if [r.name for r in old.defs] == [r.name for r in new.defs]:
+                akin += weights.HINT
         computes = was.result == now.result and bool(_value(old, was) and _value(new, now))
         if not computes and overlap + hints + akin < weights.ENOUGH_TO_CONVERT and (was.tokens or now.tokens):
             return 0.0

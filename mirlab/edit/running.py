@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Mapping
 from functools import partial
 from pathlib import Path
 
-from mirlab.capture.options import Splice
+from mirlab.compile.options import Splice
 from mirlab.diffing.edited import Edited
 from mirlab.edit.editor import Editor
 from mirlab.errors import MirlabError

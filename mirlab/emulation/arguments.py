@@ -133,7 +133,7 @@ def unpacked(result: Value, data: bytes, order: Order, is_unsigned: Callable[[],
     if bits := result.bits:
         value = int.from_bytes(data[: -(-bits // 8)], order) % (1 << bits)
         is_negative = bits > 1 and value >> bits - 1 and not is_unsigned()
-        return bool(value) if bits == 1 else value - (1 << bits) * bool(is_negative)
+        return bool(value) if bits == 1 else value - (1 << bits) if is_negative else value
     if result.type in _FLOATS:
         return float(np.frombuffer(data, np.dtype(_FLOATS[result.type]).newbyteorder(order))[0])
     return data

@@ -17,7 +17,7 @@ from mirlab.emulation.signature import ARGUMENT, CONSTRUCT, CONSTRUCTOR, ENTRY, 
 from mirlab.errors import CallError, MirlabError, warn
 from mirlab.history.calls import Call, Counts
 from mirlab.mir import MachineFunction, counted
-from mirlab.names import demangled
+from mirlab.mir.symbols import demangled
 
 _BUFFERS = 0x1000_0000
 """How far above the stack they start."""

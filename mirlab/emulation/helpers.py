@@ -90,7 +90,7 @@ def _ordered(if_unordered: int, a: float, b: float) -> int:
 
 def _integers() -> Iterator[tuple[str, Helper]]:
     for kind, mode, arm in zip("iulq", ("si", "si", "di", "di"), ("i", "ui", "l", "ul"), strict=True):
-        sign = "u" * (kind in "uq")
+        sign = "u" if kind in "uq" else ""
         yield f"__{sign}div{mode}3", (quotient := _pure(kind * 2, kind, lambda a, b: _divided(a, b)[0]))
         yield f"__{sign}mod{mode}3", _pure(kind * 2, kind, lambda a, b: _divided(a, b)[1])
         yield f"__aeabi_{arm}div", quotient
@@ -126,10 +126,18 @@ def _floats(kind: str, mode: str) -> Iterator[tuple[str, Helper]]:
     for whole, size, arm in zip("iulq", ("si", "si", "di", "di"), ("i", "ui", "l", "ul"), strict=True):
         unsigned = whole in "uq"
         yield from both(
-            f"fix{'uns' * unsigned}{mode}{size}", f"{kind}2{arm}z", kind, whole, partial(_truncated, whole)
+            f"fix{'uns' if unsigned else ''}{mode}{size}",
+            f"{kind}2{arm}z",
+            kind,
+            whole,
+            partial(_truncated, whole),
         )
         yield from both(
-            f"float{'un' * unsigned}{size}{mode}", f"{arm}2{kind}", whole, kind, np.dtype(_KINDS[whole]).type
+            f"float{'un' if unsigned else ''}{size}{mode}",
+            f"{arm}2{kind}",
+            whole,
+            kind,
+            np.dtype(_KINDS[whole]).type,
         )
     name, other = ("extendsfdf2", "d") if kind == "f" else ("truncdfsf2", "f")
     yield from both(name, f"{kind}2{other}", kind, other, np.float64)

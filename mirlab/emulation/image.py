@@ -14,14 +14,14 @@ from elftools.elf.constants import P_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import Symbol, SymbolTableSection
 
-from mirlab import files
-from mirlab.emulation.detours import Detours
 from mirlab.emulation.helpers import helper
-from mirlab.emulation.listing import LABEL, Line, Listing
+from mirlab.emulation.listing import LABEL, AssemblyLine, Listing
 from mirlab.emulation.machines import Machine
 from mirlab.emulation.signature import DONE, ENTRY
+from mirlab.emulation.trampolines import Trampolines
 from mirlab.errors import CallError, ToolError
-from mirlab.toolchain import locate, process
+from mirlab.runtime import files, process
+from mirlab.toolchain import locate
 
 _EXTERNALS, _BASE = 0x100_0000, 0x200_0000
 """Nothing is mapped between these two, where each undefined symbol is given a stretch of its own."""
@@ -60,7 +60,7 @@ def _extents(elf: ELFFile) -> dict[str, tuple[int, int]]:
     }
 
 
-def _assembled(assembler: Sequence[str], text: str, lines: dict[int, Line]) -> bytes:
+def _assembled(assembler: Sequence[str], text: str, lines: dict[int, AssemblyLine]) -> bytes:
     result = process.run(assembler, text.encode())
     if result.ok:
         return result.stdout
@@ -115,10 +115,10 @@ class Image:
         placed = sorted(((at, n) for at, n in labelled if at is not None), key=lambda each: each[0])
         self.listing = listing
         self._addresses, self._numbers = [address for address, _ in placed], [number for _, number in placed]
-        self.detours, self._remedies = Detours(), dict(machine.remedies(listing))
+        self.trampolines, self._corrections = Trampolines(), dict(machine.corrections(listing))
         self.segments = [self._patched(each, machine) for each in segments("PT_LOAD")]
-        if copies := bytes(self.detours.code):
-            self.segments.append(Segment(Detours.START, len(copies), copies, P_FLAGS.PF_X, 1))
+        if copies := bytes(self.trampolines.code):
+            self.segments.append(Segment(Trampolines.START, len(copies), copies, P_FLAGS.PF_X, 1))
         self.helpers = {code[name]: name for name in helped}
         """Each is only a return. Python does its work."""
 
@@ -159,7 +159,7 @@ class Image:
             else None,
         )
 
-    def line_at(self, address: int) -> Line | None:
+    def line_at(self, address: int) -> AssemblyLine | None:
         """None outside the module's own code."""
         at = bisect_right(self._addresses, address) - 1
         return self.listing.lines.get(self._numbers[at]) if at >= 0 else None
@@ -175,8 +175,8 @@ class Image:
             if not line or not 0 <= at < len(data):
                 continue
             code = bytes(data[at : at + _LONGEST_INSTRUCTION])
-            if remedy := self._remedies.get(number):
-                code = self.detours.add(address, code, remedy)
+            if correction := self._corrections.get(number):
+                code = self.trampolines.add(address, code, correction)
             elif wrong.match(line.text):
                 code = machine.illegal
             elif mend := machine.mended.get(line.text.partition(" ")[0]):

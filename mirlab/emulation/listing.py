@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from mirlab.emulation.signature import TARGET
-from mirlab.names import demangled
+from mirlab.mir.symbols import demangled
 
 LABEL = "__mirlab_at"
 _BEGIN = re.compile(r'\s+\.type\s+"?(.+?)"?, ?[@%]function')
@@ -18,7 +18,7 @@ _PREFIX = re.compile(r"lock|rep\w*|data16|rex64|notrack")
 _REPEATED = re.compile(r"\s*\.(?:(macro|rept|irpc?)|endm|endr)\b")
 
 
-class Line(NamedTuple):
+class AssemblyLine(NamedTuple):
     function: str
     block: int | None
     text: str
@@ -32,7 +32,7 @@ class Listing:
     """`lines[n]` is at the label numbered n. Each stays on the line of text that it had."""
 
     def __init__(self, assembly: str, function: str) -> None:
-        self.lines: dict[int, Line] = {}
+        self.lines: dict[int, AssemblyLine] = {}
         self.ends: list[int] = []
         """The labels after each function."""
         self.starts: dict[int, int] = {}
@@ -58,12 +58,13 @@ class Listing:
                 self.ends.append(number)
             elif (found := _BLOCK.match(line)) and self.has_blocks:
                 block = int(found[1] or found[2])
-                waiting += [block] * (owner == function)
+                if owner == function:
+                    waiting.append(block)
             elif not depth and (found := _INSTRUCTION.match(_COMMENT.sub("", line).rstrip())):
                 said, at = " ".join(found[1].split()), number if prefix is None else prefix
                 if prefix is None:
                     text[number] = f"{LABEL}{number}:{line}"
-                self.lines[at] = Line(
+                self.lines[at] = AssemblyLine(
                     owner, block, said if prefix is None else f"{self.lines[at].text} {said}"
                 )
                 self.starts |= dict.fromkeys(waiting, at)

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from mirlab import triples
 from mirlab.emulation import s390x
-from mirlab.emulation.detours import Remedy
 from mirlab.emulation.listing import Listing
+from mirlab.emulation.trampolines import Correction
 from mirlab.errors import CallError
+from mirlab.mir import triples
 
 Order = Literal["little", "big"]
 
@@ -47,7 +47,7 @@ class Machine:
     """What takes their place."""
     mended: Mapping[str, Callable[[bytes], bytes]] = field(default_factory=dict)
     """Others that it gets wrong, each with a way to the encoding of an equivalent."""
-    remedies: Callable[[Listing], Iterable[tuple[int, Remedy]]] = lambda _: ()
+    corrections: Callable[[Listing], Iterable[tuple[int, Correction]]] = lambda _: ()
     """The lines that Python corrects as they run."""
 
     @property
@@ -69,7 +69,7 @@ def _as_risbgn(code: bytes) -> bytes:
     first, last, zeroes = code[2] & 31, code[3] & 31, code[3] & 128
     if first > last or (zeroes and (first, last) != (0, 31)):
         return code
-    word = 32 * (code[5] == 0x51)
+    word = 32 if code[5] == 0x51 else 0
     return bytes([*code[:2], word + first, word + last, code[4], 0x59])
 
 
@@ -143,7 +143,7 @@ _MACHINES = {
         traps=r"j\w*\s+\.Ltmp\d+\+2|cl?[gf]?[ir]?t\w*\s|l\w+at\s",
         wrong=r"sqxbr|locfhr|lcbb|vistr[fh]|vcksm|vstl|icmh|sck\s|r[nox]sbg \S+ \S+ (12[89]|1[3-9]\d|2\d\d)",
         mended={"risbhg": _as_risbgn, "risblg": _as_risbgn},
-        remedies=s390x.remedies,
+        corrections=s390x.corrections,
     ),
     "riscv64": Machine(
         arch="RISCV",

@@ -11,14 +11,14 @@ from importlib import import_module
 import unicorn
 
 from mirlab.emulation.arguments import Region
-from mirlab.emulation.detours import Detour
 from mirlab.emulation.helpers import helper
 from mirlab.emulation.image import FOREIGN_BYTES, Image
 from mirlab.emulation.machines import Machine
 from mirlab.emulation.memory import RUBBISH, BadAccess, Memory
 from mirlab.emulation.signature import DONE
+from mirlab.emulation.trampolines import Trampoline
 from mirlab.errors import CallError
-from mirlab.names import demangled
+from mirlab.mir.symbols import demangled
 
 Stretch = tuple[int, int]
 """The address and size of code that Unicorn runs in one go."""
@@ -75,7 +75,7 @@ class Process:
     def _place(self) -> int:
         """The program counter, as an address in the code as it was linked."""
         address = self._get(self._machine.pc)
-        return self._image.detours.origins.get(address, address)
+        return self._image.trampolines.origins.get(address, address)
 
     def forbid(self, address: int) -> None:
         """Stop at a store to this address."""
@@ -134,23 +134,23 @@ class Process:
         return self._cost <= _FREE_COST + self._limit
 
     def _on_interrupt(self, *_: object) -> None:
-        if detour := self._image.detours.at.get(self._get(self._machine.pc)):
-            self._take(detour)
+        if trampoline := self._image.trampolines.at.get(self._get(self._machine.pc)):
+            self._take(trampoline)
         else:
             self._on_exception(self._machine.exception_lag)
 
-    def _take(self, detour: Detour) -> None:
+    def _take(self, trampoline: Trampoline) -> None:
         if not self._affords(_DETOUR_COST):
             return self._give_up()
         try:
-            registers = detour.remedy(self._get, self.memory.read)
+            registers = trampoline.correction(self._get, self.memory.read)
         except BadAccess:
             registers = None  # The instruction itself now faults.
         if registers == {}:
             return self._stop(f"{_WRONG} for these operands. {_ADVICE}", "unsupported")
         for name, value in (registers or {}).items():
             self._set(name, value)
-        self._set(self._machine.pc, detour.after if registers else detour.copy)
+        self._set(self._machine.pc, trampoline.after if registers else trampoline.copy)
 
     def _on_helper(self, name: str, *_: object) -> None:
         machine, found = self._machine, helper(name)

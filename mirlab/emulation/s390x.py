@@ -12,8 +12,8 @@ import struct
 from collections.abc import Iterator
 from functools import partial
 
-from mirlab.emulation.detours import Get, Read, Remedy
 from mirlab.emulation.listing import Listing
+from mirlab.emulation.trampolines import Correction, Get, Read
 
 _SUM = re.compile(r"([as])(g?(?:rk?)?|y|fi|ih|hh[hl]r) (.*)")
 _ATOMIC_SUM = re.compile(r"laa(g?) %r\d+, ?(.*)")
@@ -30,11 +30,11 @@ _ENDS_CC = re.compile(
     r"([as]l?g?f?(rk?|hik?|h?y?|i)|[nox]g?(rk?|y?|i[lh][lhf])|cl?g?f?h?(r|s?i|y?|c)|lt(g?f?r?|[de]br)|tm\w*|c[de]br?"
     r"|brasl?|basr) |br %r14"
 )
-"""Not every instruction that sets it. One that is left out only costs a needless remedy."""
+"""Not every instruction that sets it. One that is left out only costs a needless correction."""
 
 
-def remedies(listing: Listing) -> Iterator[tuple[int, Remedy]]:
-    """By the number of the line. A remedy runs in Python, so a sum has one only if its condition code is read."""
+def corrections(listing: Listing) -> Iterator[tuple[int, Correction]]:
+    """By the number of the line. A correction runs in Python, so a sum has one only if its condition code is read."""
     for number, line in listing.lines.items():
         if (found := _SUM.fullmatch(line.text)) and _is_cc_read(listing, number + 1):
             yield number, _sum(*found.groups())
@@ -76,28 +76,28 @@ def _address(operand: str, get: Get) -> int:
     return (int(offset, 0) + sum(get(each) for each in registers if each not in ("0", "R0"))) % (1 << 64)
 
 
-def _refused(remedy: Remedy, get: Get, read: Read) -> dict[str, int] | None:
-    return {} if remedy(get, read) else None
+def _refused(correction: Correction, get: Get, read: Read) -> dict[str, int] | None:
+    return {} if correction(get, read) else None
 
 
-def _sum(sign: str, form: str, operands: str) -> Remedy:
+def _sum(sign: str, form: str, operands: str) -> Correction:
     names = re.split(r", ?(?![^(]*\))", operands.upper().replace("%", ""))
     result, first, second = names[0], *names[-2:]
-    bits, shift = 64 if "g" in form else 32, 32 * ("h" in form)
+    bits, shift = 64 if "g" in form else 32, 32 if "h" in form else 0
     mask, lowest = (1 << bits) - 1, 1 << bits - 1
     start, end = (lowest, 0) if sign == "a" else (0, lowest)
 
     def operand(get: Get, read: Read) -> int:
         if "r" in form:
-            return get(second) >> shift * (form != "hhlr")
+            return get(second) if form == "hhlr" else get(second) >> shift
         return int(second, 0) if "i" in form else int.from_bytes(read(_address(second, get), bits // 8))
 
-    def remedy(get: Get, read: Read) -> dict[str, int] | None:
+    def correction(get: Get, read: Read) -> dict[str, int] | None:
         if get(first) >> shift & mask == start and operand(get, read) & mask == lowest:
             return _with_cc3(get, result, end, bits, shift)
         return None
 
-    return remedy
+    return correction
 
 
 def _product(found: re.Match[str], get: Get, read: Read) -> dict[str, int]:

@@ -88,7 +88,7 @@ class Signature:
         )
 
     def __str__(self) -> str:
-        listed = (f"{each.type}{' sret' * ('sret' in each.attributes)}" for each in self.parameters)
+        listed = (f"{each.type} sret" if "sret" in each.attributes else each.type for each in self.parameters)
         return f"({', '.join(listed)})"
 
     def caller(self, ir: str, attributes: str) -> str:
@@ -100,10 +100,12 @@ class Signature:
         slots = {f"{ARGUMENT}{n}": each for n, each in enumerate(self.parameters)}
         body = [f"%{name} = load {each.type}, {each.at(name)}" for name, each in slots.items()]
         passed = ", ".join(f"{each.type} {each.attributes} %{name}" for name, each in slots.items())
-        dots = ["..."] * self.is_variadic
+        dots = ["..."] if self.is_variadic else []
         types = ", ".join([*(each.type for each in self.parameters), *dots])
         head = f"{self.convention} {result.attributes} {result.type}"
-        body.append(f"{'%result = ' * (result.type != 'void')}call {head} ({types}) @{TARGET}({passed})")
+        body.append(
+            f"{'' if result.type == 'void' else '%result = '}call {head} ({types}) @{TARGET}({passed})"
+        )
         if result.type != "void":
             slots[RESULT] = result
             body.append(f"store {result.type} %result, {result.at(RESULT)}")

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from mirlab.analysis.checks.operands import demands, fits
 from mirlab.analysis.vregs import VregInfo, vregs
 from mirlab.history import INFERRED, OBSERVED, History, Place, Step
-from mirlab.memo import memoized
 from mirlab.mir import MachineFunction
+from mirlab.runtime.memo import memoized
 from mirlab.target.backends import backend_for
 from mirlab.target.facts import Facts, facts_for
 

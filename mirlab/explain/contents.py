@@ -9,7 +9,7 @@ from mirlab.analysis import vregs as analysis
 from mirlab.analysis.graph import graph
 from mirlab.history import History, catalog
 from mirlab.mir import Block, MachineFunction
-from mirlab.progress import progress
+from mirlab.runtime.progress import progress
 from mirlab.target.backends import backend_for
 from mirlab.target.facts import facts_for
 
@@ -54,7 +54,7 @@ def passes(history: History) -> Iterator[Pass]:
 
 
 @dataclass(slots=True)
-class Line:
+class InstructionRow:
     position: int
     block: int
     opcode: str
@@ -62,10 +62,10 @@ class Line:
     location: str | None
 
 
-def instructions(function: MachineFunction) -> Iterator[Line]:
+def instructions(function: MachineFunction) -> Iterator[InstructionRow]:
     """One row for each instruction. A history stands for its last state."""
     for position, i in enumerate(function.instructions):
-        yield Line(position, function.block_at(position).number, i.opcode, i.text, i.location)
+        yield InstructionRow(position, function.block_at(position).number, i.opcode, i.text, i.location)
 
 
 @dataclass(slots=True)

@@ -7,21 +7,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from mirlab import triples
 from mirlab.analysis.registers import why_no_registers
-from mirlab.capture import options
-from mirlab.capture.checks import check_target
-from mirlab.capture.engines import Llc, Workplace
+from mirlab.compile import options
+from mirlab.compile.checks import check_target
+from mirlab.compile.engines import Environment, Llc
 from mirlab.errors import MirlabError, NotFoundError, ToolError, suggest
-from mirlab.files import decode
 from mirlab.history import Words
-from mirlab.mir import Instruction
+from mirlab.mir import Instruction, triples
 from mirlab.mir.printer import opcodes, texts
 from mirlab.mir.reader import parse_mir
+from mirlab.runtime import process
+from mirlab.runtime.files import decode
 from mirlab.target.backends import backend_for
 from mirlab.target.backends.base import Sample
 from mirlab.target.facts import facts_for
-from mirlab.toolchain import process
 from mirlab.toolchain.locate import Choice, find_llc
 
 _COMPLAINT = re.compile(r"\*\*\* Bad machine code: (.*?) \*\*\*\n- function:.*\n- basic block: %bb\.(\d+)")
@@ -77,7 +76,7 @@ class _Oracle:
     def __init__(self, target: str, cpu: str | None, features: Words, llvm: Choice) -> None:
         llc, flags = find_llc(llvm), options.Options(target, cpu, options.features(features)).target_flags
         check_target(llc, flags)
-        self._llc, self._target = Llc(llc, Workplace(), ("-x=mir", *flags)), target
+        self._llc, self._target = Llc(llc, Environment(), ("-x=mir", *flags)), target
 
     def _run(self, lines: Sequence[str], *flags: str) -> process.Result:
         """Each line gets a block, so that both the output and the verifier say which one they mean."""

@@ -7,13 +7,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from mirlab import triples
 from mirlab.errors import MirlabError, TransientError
 from mirlab.explain.allocation.assignments import round_of
 from mirlab.history import History, PassKey, Place, Step, catalog
-from mirlab.memo import memoized
-from mirlab.mir import Instruction, MachineFunction, Verbatim
+from mirlab.mir import Instruction, MachineFunction, Verbatim, triples
 from mirlab.mir.frame import FrameObject
+from mirlab.runtime.memo import memoized
 
 _OBJECT = re.compile(r'(%(?:fixed-)?stack\.\d+)(?:\.([\w.$-]+|"[^"]*"))?')
 _CLANGS_SUFFIX = re.compile(r"(\.addr|\.i\d*)+$")
@@ -131,7 +130,7 @@ def _saved_by_dumps(step: Step) -> dict[int, str]:
 def _as_written(history: History) -> dict[int, FrameObject]:
     """The objects as llc writes them into .mir, which says more than a dump. Empty if it cannot be asked."""
     try:
-        written = history.origin.written_after(_LAYOUT) if history.origin else None
+        written = history.origin.ask("mir_after", _LAYOUT) if history.origin else None
     except TransientError:
         raise
     except MirlabError:
@@ -157,7 +156,7 @@ def _label_variables(history: History, step: Step, known: dict[int, _Contents]) 
         for each in step.after.frame
         if known[each.index] == _Contents("local", [], known[each.index].merged)
     ]
-    if nameless and history.origin and "!DILocalVariable(" in history.origin.module_ir:
+    if nameless and history.origin and "!DILocalVariable(" in history.origin.compile.program.ir.text:
         listed = dict(_VARIABLES.findall("\n".join(each.message for each in history.remarks)))
         for each in nameless:
             names = re.findall(r"(\S.*) @ ", listed.get(f"{each.offset or 0:+}", ""))

@@ -55,9 +55,9 @@ def lineage(
     given = [Place(0, position, "before") for position in sorted(earliest - {-1})]
     rows = [row(INPUT, "created", place.evidence(history), "in the first snapshot", place) for place in given]
     for link in [*past, *track(history, places, follow="value" if is_vreg else "relatives")]:
-        doubt = "" if link.step.is_certain else link.step.note
+        caveat = "" if link.step.is_certain else link.step.note
         for event, claim, detail in events(link):
-            remark = "; ".join(filter(None, (detail, doubt)))
+            remark = "; ".join(filter(None, (detail, caveat)))
             rows.append(row(link.step.name, event, claim, remark, link.place))
     return list(dict.fromkeys(rows))
 
@@ -84,8 +84,9 @@ def _change(link: Link) -> Iterator[tuple[str, str, str]]:
     elif kind == "replaced" or how & ~LIVENESS:
         stayed = step.alignment.home(a) == home
         moved = not stayed or bool(how & MOVED)
-        details = [f"within bb.{home}" if stayed else f"from bb.{source} to bb.{home}"] * moved
-        details += [f"was {old}"] * (old.text != new.text)
+        details = [f"within bb.{home}" if stayed else f"from bb.{source} to bb.{home}"] if moved else []
+        if old.text != new.text:
+            details.append(f"was {old}")
         yield "moved" if moved else "rewritten", link.evidence, "; ".join(details)
 
 

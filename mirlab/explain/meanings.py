@@ -101,7 +101,7 @@ def meaning(name: str, target: str | None) -> Meaning:
     opcode = facts.opcode(name) if facts else None
     if name in _GENERIC:
         about, *roles = _GENERIC[name]
-        roles += roles[-2:] * _MOST_REPEATS * (name in _REPEATING)
+        roles += roles[-2:] * _MOST_REPEATS if name in _REPEATING else []
         return Meaning("", about, [(role, None) for role in roles])
     if facts is None or opcode is None:
         return Meaning("", f"mirlab has no facts about this {'opcode' if facts else 'target'}.", [])
@@ -114,7 +114,7 @@ def meaning(name: str, target: str | None) -> Meaning:
     if name.startswith("G_"):
         kind = "A generic operation, which instruction selection will replace. "
     else:
-        kind = "A pseudo, with no encoding of its own. " * ("pseudo" in opcode.flags and not form)
+        kind = "A pseudo, with no encoding of its own. " if "pseudo" in opcode.flags and not form else ""
     said = [words for flag, words in _PROPERTIES.items() if flag in opcode.flags]
     said += [
         f"{verb} {' '.join(registers)}"

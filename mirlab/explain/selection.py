@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from mirlab.diffing.equivalence import align_compiles, lines, same_code
 from mirlab.errors import MirlabError, warn
 from mirlab.history import INFERRED, OBSERVED, History, Place
-from mirlab.memo import memoized
 from mirlab.mir.ir import statements
-from mirlab.names import demangled
+from mirlab.mir.symbols import demangled
+from mirlab.runtime.memo import memoized
 
 
 @dataclass(slots=True)
@@ -34,7 +34,7 @@ def selection(history: History) -> list[Selected]:
         raise MirlabError(
             "following IR to machine instructions needs a trace of source or IR, not a log or MIR"
         )
-    ours, numbered = history[0].after, history.origin.selected_in_order()
+    ours, numbered = history[0].after, history.origin.ask("selection")
     ir = {each.lines[0] + 1: " ".join(each.text.split()) for each in statements(history.ir)}
     starts = [each.lines[0] + 1 for each in statements(history.ir) if each.is_instruction]
     is_same = same_code(ours, numbered)

@@ -57,7 +57,8 @@ def _counterpart(link: Link, index: int) -> Holder | None:
     alike = {k: o.name for k, o in enumerate(new.operands) if type(o) is Register and o.is_def == was.is_def}
     found = sorted((k for k in alike if alike[k] == was.name), key=lambda k: k != index)
     found += [k for k in alike if facts and facts.overlap(alike[k], was.name)]
-    found += [index] * (in_place and index in alike)
+    if in_place and index in alike:
+        found.append(index)
     return _holder(after, link.after, found[0]) if found else None
 
 
@@ -115,13 +116,13 @@ def _add_pieces(each: Round, moves: Moves) -> None:
     after = each.step.after
     for name, origin in each.origins.items():
         if name in after.vregs:
-            moves.setdefault(origin, [Holder(origin)] * (origin in after.vregs)).append(Holder(name))
+            moves.setdefault(origin, [Holder(origin)] if origin in after.vregs else []).append(Holder(name))
     for position, slot, _ in each.accesses:
         operands = after.instructions[position].operands
         if slot in each.origins:
             origin = each.origins[slot]
             places = [Holder(slot, position, k) for k, o in enumerate(operands) if _name(o) == slot]
-            moves.setdefault(origin, [Holder(origin)] * (origin in after.vregs)).extend(places)
+            moves.setdefault(origin, [Holder(origin)] if origin in after.vregs else []).extend(places)
 
 
 def _of_operands(step: Step) -> Moves:

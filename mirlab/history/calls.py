@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from mirlab.errors import MirlabError
 from mirlab.mir import MachineFunction
-from mirlab.names import brief
+from mirlab.mir.symbols import brief
 
 
 class Counts(NamedTuple):
@@ -53,7 +53,7 @@ class Call:
             # An empty block shares its address with the next one.
             sources = [block.number for block in self._code.blocks if number in block.successors]
             came = (found[n] if starts.get(n) == line else arrivals.get((n, line), 0) for n in sources)
-            found[number] = sum(came) + arrivals.get((None, line), 0) * (number == order[0])
+            found[number] = sum(came) + (arrivals.get((None, line), 0) if number == order[0] else 0)
         return found
 
     def __repr__(self) -> str:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
 
-from mirlab.files import shipped
+from mirlab.runtime.files import shipped
 
 EXPLANATIONS = {
     "atomic-expand": "Turns atomics that the target lacks into loops or library calls.",

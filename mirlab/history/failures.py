@@ -6,13 +6,12 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from mirlab import triples
 from mirlab.history import catalog, unselected
 from mirlab.history.history import Failure
 from mirlab.history.index import Complaint
 from mirlab.history.log import FAILURE_START, unquote
 from mirlab.history.step import Step
-from mirlab.mir import Instruction
+from mirlab.mir import Instruction, triples
 
 _NOISE = re.compile(
     r"PLEASE submit|Stack dump|\s*#?\d+ +(0x|\S+ +0x)|\d+\.\s+(Program arguments|Running pass 'Function Pass)"

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from mirlab import limits
 from mirlab.analysis.verify import Finding, verify
 from mirlab.errors import MirlabError
-from mirlab.files import PathLike
 from mirlab.history.calls import Call
 from mirlab.history.ir_steps import IrStep, IrSteps
 from mirlab.history.passes import Passes, PassKey
 from mirlab.history.remarks import Remark, split_remarks
 from mirlab.history.step import Step
-from mirlab.mir import MachineFunction, counted
+from mirlab.mir import counted
+from mirlab.runtime import limits, memo
+from mirlab.runtime.files import PathLike
 
 if TYPE_CHECKING:
-    from mirlab.toolchain.tools import Tool
+    from mirlab.compile.description import Compile
 
 Words = str | Iterable[str] | None
 
@@ -94,7 +94,10 @@ class FirstFinding(NamedTuple):
 
 
 class Origin(Protocol):
-    """The compile that a history came from, as far as a history and its explanations need it."""
+    """The compile that a history came from."""
+
+    @property
+    def compile(self) -> Compile: ...
 
     @property
     def description(self) -> str:
@@ -104,59 +107,8 @@ class Origin(Protocol):
     def caution(self) -> str:
         """Why this may not be the code of the user's own compile. Empty if it is."""
 
-    @property
-    def settings(self) -> dict[str, str]:
-        """What could set two compiles apart, each in words."""
-
-    @property
-    def module_ir(self) -> str: ...
-
-    @property
-    def attributes(self) -> str:
-        """Those of the function in the IR."""
-
-    @property
-    def source(self) -> tuple[str, bytes]:
-        """The input's name, and what it held when it was traced."""
-
-    @property
-    def processor(self) -> tuple[str, str]:
-        """The function's CPU and features."""
-
-    @property
-    def llc(self) -> Path | None: ...
-
-    @property
-    def tool(self) -> Tool:
-        """The program that ran the backend."""
-
-    @property
-    def dialect(self) -> list[str]:
-        """The flags that an assembler needs to read the assembly."""
-
-    def reserved_among(self, registers: Collection[str]) -> dict[str, bool]:
-        """Whether the function may not use each. Empty if that cannot be found out."""
-
-    def assembly(self) -> str | None: ...
-
-    @property
-    def why_no_assembly(self) -> str: ...
-
-    def written_after(self, pass_name: str) -> MachineFunction | None:
-        """The function as .mir, from a compile that stops there or ends early anyway. It has what dumps leave out."""
-
-    def remarks(self) -> list[Remark]: ...
-
-    def selected_in_order(self) -> MachineFunction:
-        """The first step's result from another run, in which line n stands for the nth instruction of the IR."""
-
-    def rerun(self, llc_args: Words, disable: Words, stop_after: str | None) -> History: ...
-
-    def reproducer(self, history: History, key: PassKey | Step | None, path: PathLike | None) -> Path: ...
-
-    def regression_test(self, history: History, step: Step | IrStep) -> str: ...
-
-    def call(self, history: History, arguments: Sequence[object], limit: int) -> Call: ...
+    def ask(self, query: str, *arguments: Any) -> Any:
+        """The answer of the module of that name in `mirlab.capture.queries`."""
 
 
 class History(Passes[Step]):
@@ -186,24 +138,23 @@ class History(Passes[Step]):
         origin: Origin | None = None,
         inputs: tuple[Path, ...] = (),
         ir_steps: Callable[[], Iterable[IrStep]] = tuple,
-        diagnose: Callable[[Failure], Failure] | None = None,
     ) -> None:
         super().__init__(name, steps)
         self.target, self.ir, self.command, self.inputs = target, ir, command, inputs
         self.fallback, self.origin, self._ir_steps = fallback, origin, ir_steps
-        self._failure, self._diagnose = failure, diagnose
+        self._failure = failure
         for step in steps:
             step.history, step.all_remarks = self, lambda: self.remarks
 
     @cached_property
     def failure(self) -> Failure | None:
         """Why the compiler stopped on this function, if it did. The first use may compile it again to learn more."""
-        return self._diagnose(self._failure) if self._failure and self._diagnose else self._failure
+        return self.origin.ask("diagnosis", self._failure) if self._failure and self.origin else self._failure
 
     @cached_property
     def ir_steps(self) -> IrSteps:
         """The backend's IR passes, such as LSR and CodeGenPrepare. A log has them only if it holds their dumps."""
-        steps = IrSteps(self.name, self._ir_steps())
+        steps = IrSteps(self.name, self.origin.ask("ir_passes") if self.origin else self._ir_steps())
         for step in steps:
             step.all_remarks = lambda: self.remarks
         return steps
@@ -212,13 +163,13 @@ class History(Passes[Step]):
     def remarks(self) -> list[Remark]:
         """LLVM's optimization remarks from every pass. A log has only those that it was made with."""
         if self.origin:
-            return self.origin.remarks()
+            return self.origin.ask("remarks")
         return [replace(r, step=s.index) for s in self for r in split_remarks(s.said(), s.name)[0]]
 
     @cached_property
     def assembly(self) -> str | None:
         """The function's part of the compiler's assembly. None for a log, or if the pipeline did not reach its end."""
-        return self.origin.assembly() if self.origin else None
+        return self.origin.ask("assembly") if self.origin else None
 
     def rerun(self, llc_args: Words = (), *, disable: Words = (), stop_after: str | None = None) -> History:
         """The same function from the same input, compiled again with a change.
@@ -235,7 +186,7 @@ class History(Passes[Step]):
             raise MirlabError(
                 "only a history from mirlab.trace can be run again: a log does not hold the program"
             )
-        return self.origin.rerun(llc_args, disable, stop_after)
+        return self.origin.ask("rerun", llc_args, disable, stop_after)
 
     def call(self, *args: object, limit: int = limits.INSTRUCTIONS) -> Call:
         """Run the function's final machine code in an emulator, with fresh globals. It needs `mirlab[run]`.
@@ -255,7 +206,7 @@ class History(Passes[Step]):
             raise MirlabError("only a history from mirlab.trace can be called: a log holds no machine code")
         if not isinstance(limit, int) or not 0 < limit < 1 << 63:
             raise MirlabError(f"limit must be a number of instructions above 0, not {limit!r}")
-        return self.origin.call(self, args, limit)
+        return self.origin.ask("call", self, args, limit)
 
     @property
     def failed_at(self) -> int:
@@ -288,7 +239,7 @@ class History(Passes[Step]):
                 "a reproducer needs a run of llc to stop, and a log's dumps leave out the IR and the frame. "
                 "Call mirlab.trace on the program, or add -stop-before=PASS to the command that wrote the log."
             )
-        return self.origin.reproducer(self, pass_name, path)
+        return self.origin.ask("reproducer", self, pass_name, path)
 
     def regression_test(self, pass_name: PassKey | Step | IrStep) -> str:
         """The text of a lit test for a pass: one RUN line, CHECK lines for what the pass did, and its input.
@@ -303,10 +254,20 @@ class History(Passes[Step]):
                 f"{pass_name} fails, so it has no result to check. reproducer(None) writes its input."
             )
         key: Any = pass_name
-        return self.origin.regression_test(
-            self, self.ir_steps[key] if key not in self and key in self.ir_steps else self[key]
+        return self.origin.ask(
+            "regression_test",
+            self,
+            self.ir_steps[key] if key not in self and key in self.ir_steps else self[key],
         )
 
     def __repr__(self) -> str:
         ending = f", then {self._failure.kind}" if self._failure else ""
         return f"<History of {self.name[:80]}: {counted(len(self), 'pass', 'passes')}{ending}>"
+
+
+def release(history: History) -> None:
+    """Break the cycles of a history that is done with, so that it is freed without the collector walking all of it."""
+    for step in [*history, *vars(history).get("ir_steps", ())]:
+        step.history, step.all_remarks = None, list
+        memo.forget(step)
+    memo.forget(history)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from mirlab.files import decode
+from mirlab.runtime.files import decode
 
 # Signs that a log is from -print-after-all or -print-before-all, and not from a list of chosen passes.
 _MANY_IR_PASSES, _EARLY_PASSES = 8, ("Finalize ISel", "Local Stack Slot Allocation")

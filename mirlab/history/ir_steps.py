@@ -47,7 +47,7 @@ class IrStep(PassRun):
     def remarks(self) -> list[Remark]:
         """LLVM's optimization remarks from this pass. The first use compiles the function again to ask for them."""
         asked = [each for each in self.all_remarks() if each.step is None and each.source == self.name]
-        return asked * (self.run == 1) or split_remarks(self.said(), self.name)[0]
+        return asked if asked and self.run == 1 else split_remarks(self.said(), self.name)[0]
 
     def __repr__(self) -> str:
         return f"<IrStep {self.label}: {self.summary}>"
@@ -86,7 +86,9 @@ def ir_steps(entries: Iterable[Entry], read: Read) -> Iterator[IrStep]:
         author = max(suspects, key=lambda each: each.title == _USUAL_SUSPECT, default=None)
         for each in waiting if state else ():
             if each is author and text != state:
-                sharing = [other for other in [*suspects, *[entry] * is_result] if other is not author]
+                sharing = [
+                    other for other in [*suspects, *([entry] if is_result else [])] if other is not author
+                ]
                 names = " and ".join(catalog.pass_name(other.title, other.name) for other in sharing)
                 note = (
                     names

@@ -7,12 +7,13 @@ import warnings
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from mirlab import limits, triples
 from mirlab.errors import MirlabError, ParseError
-from mirlab.files import decode
 from mirlab.history import catalog, unselected
 from mirlab.history.index import Complaint, Entry, FunctionLog, Index, Span
+from mirlab.mir import triples
 from mirlab.mir.paste.reader import UNNAMED, PasteReader
+from mirlab.runtime import limits
+from mirlab.runtime.files import decode
 
 _WORDS = r"[^ ]*+(?: [^ ]*+)*?"
 """As `.*?` before a space, in fewer steps."""
@@ -87,7 +88,7 @@ def _records(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
             raise MirlabError(
                 f"this log runs for over {limits.INPUT_BYTES >> 20} MB with no '*** IR Dump' line"
             )
-    yield base, bytes(held) + b"\n" * held[-40:].rstrip().endswith(b"no change ***")
+    yield base, bytes(held) + (b"\n" if held[-40:].rstrip().endswith(b"no change ***") else b"")
 
 
 class _Scanner:

@@ -20,7 +20,6 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
-from mirlab import files, limits, triples
 from mirlab.errors import MirlabError
 from mirlab.history import catalog, failures, log, unselected
 from mirlab.history.history import Failure, History
@@ -29,13 +28,14 @@ from mirlab.history.ir_steps import ir_steps
 from mirlab.history.step import Snapshot, Step
 from mirlab.history.steps import UNKNOWN, StepBuilder, steps_between
 from mirlab.history.trace import Trace
-from mirlab.mir import MachineFunction
+from mirlab.mir import MachineFunction, triples
 from mirlab.mir.dump import DumpReader
 from mirlab.mir.paste.cleaning import Cleaner
 from mirlab.mir.paste.reader import PasteReader
 from mirlab.mir.paste.verifier_errors import verifier_errors
 from mirlab.mir.paste.versions import Version, versions
 from mirlab.mir.reader import read_versions
+from mirlab.runtime import files, limits
 from mirlab.target.backends import target_in_titles
 
 _SAMPLE, _LONGEST_PASTE = 1 << 16, 1 << 24
@@ -205,8 +205,8 @@ class SavedTrace(Trace):
         # llc's own error also ends a log early.
         if index.cut and (index.cut[0] or not stopped) and (index.format or not recorded):
             cuts[index.cut[0]] = index.cut[1]
-        doubt = "" if index.cut else ", or llc was told to stop there"
-        message = f"The log ends part-way{doubt}. Every step before that point is complete."
+        other_cause = "" if index.cut else ", or llc was told to stop there"
+        message = f"The log ends part-way{other_cause}. Every step before that point is complete."
         return recorded + [
             Failure(f, catalog.pass_name(title) or None, message, "cut") for f, title in cuts.items()
         ]

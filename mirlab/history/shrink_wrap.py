@@ -64,7 +64,7 @@ class ShrinkWrap(Step):
         """From a compile that stops after the pass, since .mir always has the points."""
         origin = getattr(self.history, "origin", None)
         try:
-            written = origin.written_after(NAME) if origin else None
+            written = origin.ask("mir_after", NAME) if origin else None
         except MirlabError:
             return None
         if written is None or _opcodes(written) != _opcodes(function):

@@ -6,15 +6,16 @@ import threading
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mirlab import files
 from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.history.history import Failure, History
 from mirlab.mir import listed
-from mirlab.names import demangled, matching, short_names
-from mirlab.progress import progress
+from mirlab.mir.symbols import demangled, matching, short_names
+from mirlab.runtime import files
+from mirlab.runtime.progress import progress
 
 
 class Trace(Mapping[str, History]):
@@ -85,13 +86,17 @@ class Trace(Mapping[str, History]):
         return True
 
     def each(self) -> Generator[History, None, None]:
-        """Every history in order, with a progress bar for long waits. Close it to abandon those not yet made."""
+        """Every history in order, with a progress bar for long waits. Close it to cancel those not yet made."""
         yield from self.worked(None)
 
     def worked(self, work: Callable[[History], Any] | None) -> Generator[Any, None, None]:
         """As `each`, but what `work` makes of each history. It may run in another process, on a copy."""
         for history in progress(self.values(), len(self), "function"):
             yield work(history) if work else history
+
+    def loaders(self) -> Iterator[tuple[str, Callable[[], History]]]:
+        """For each function, in any order, what makes a new history of it. Neighbours may share their runs."""
+        return ((name, partial(self.load, name)) for name in self)
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and (name in self._loading or len(matching(name, self)) == 1)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from mirlab.diffing import form
 from mirlab.history.history import History
 from mirlab.history.step import Step
-from mirlab.memo import memoized
 from mirlab.mir import Instruction, MachineFunction
+from mirlab.runtime.memo import memoized
 
 OBSERVED, INFERRED = "observed", "inferred"
 INPUT = "input"
@@ -114,7 +114,7 @@ def links_from(step: Step, before: int, follow: str = "relatives") -> list[Link]
     relatives = step.relatives
     twins = [link_to(step, twin) for twin in relatives.twins.get(before, ())]
     if after >= 0 or any(twin.kind == "replaced" for twin in twins):
-        return sorted([own] * (after >= 0) + twins, key=lambda link: link.kind == "duplicated")
+        return sorted(([own] if after >= 0 else []) + twins, key=lambda link: link.kind == "duplicated")
     copied = relatives.copied_values(before) if follow == "value" else []
     heirs = [relatives.merged[before]] if before in relatives.merged else copied
     return twins + ([Link(step, before, heir, "merged") for heir in heirs] or [own])

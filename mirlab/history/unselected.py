@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from mirlab import triples
 from mirlab.history import catalog
+from mirlab.mir import triples
 from mirlab.mir.ir import statements
 
 _GLOBAL_ISEL = {

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from mirlab import files
-from mirlab.capture import assembly, whole
-from mirlab.capture.compiles import Compile
+from mirlab.capture import assembly, module_output
 from mirlab.capture.live import LiveTrace
+from mirlab.compile.description import Compile
 from mirlab.errors import CallError, MirlabError
 from mirlab.history import History, Step
 from mirlab.history.ir_steps import IrStep
 from mirlab.hunt import variants
 from mirlab.hunt.bisection import Bisection
-from mirlab.hunt.judges import ByCall, ByTest, Flaky, Judge, Test, Verdict
+from mirlab.hunt.oracles import ByCall, ByTest, Flaky, Oracle, Test, Verdict
 from mirlab.hunt.variants import Optional
-from mirlab.progress import progress
+from mirlab.runtime import files
+from mirlab.runtime.progress import progress
 from mirlab.tracing import trace
 
 _ELSEWHERE = (
@@ -55,22 +55,22 @@ def bisect(
     run = trace(path, **trace_options)
     assert isinstance(run, LiveTrace)
     backend = variants.backend_of(run.compile)
-    code = whole.output(run.compile, as_object=test is not None)
-    judge: Judge
+    code = module_output.output(run.compile, as_object=test is not None)
+    oracle: Oracle
     if test is not None:
-        judge = ByTest(test, backend.options.timeout)
+        oracle = ByTest(test, backend.options.timeout)
     else:
-        judge = ByCall(backend, run.resolve(call), args, expect)
+        oracle = ByCall(run.runner.varied(backend), run.resolve(call), args, expect)
         if expect is None:
-            reference = _known(judge.learn_from(whole.by_backend(variants.unoptimized(backend))))
+            reference = _known(oracle.learn_from(module_output.by_backend(variants.unoptimized(backend))))
             if not reference.is_right:
                 return Bisection("mandatory", f"It goes wrong even at -O0: {reference.said}. {_ELSEWHERE}")
     try:
-        verdict = _known(judge.confirmed(code))
+        verdict = _known(oracle.confirmed(code))
         if verdict.is_right:
             return Bisection("right", f"With every pass, {verdict.said}.")
-        return _among_python_passes(run, backend, judge, verdict) or _among_llvms(
-            run, backend, judge, verdict
+        return _among_python_passes(run, backend, oracle, verdict) or _among_llvms(
+            run, backend, oracle, verdict
         )
     except Flaky as error:
         return Bisection("flaky", str(error))
@@ -82,13 +82,15 @@ def _known(verdict: Verdict) -> Verdict:
     return verdict
 
 
-def _among_python_passes(run: LiveTrace, backend: Compile, judge: Judge, wrong: Verdict) -> Bisection | None:
+def _among_python_passes(
+    run: LiveTrace, backend: Compile, oracle: Oracle, wrong: Verdict
+) -> Bisection | None:
     """They split the compile into several runs of llc, which no one limit spans."""
     splices = backend.options.splices
-    if not splices or not judge(variants.with_splices(backend), confirm=True).is_right:
+    if not splices or not oracle(variants.with_splices(backend), confirm=True).is_right:
         return None
     some = [variants.with_splices(backend, *splices[:count]) for count in range(len(splices) + 1)]
-    at = next((n for n in range(len(splices)) if not judge(some[n + 1]).is_right), len(splices) - 1)
+    at = next((n for n in range(len(splices)) if not oracle(some[n + 1]).is_right), len(splices) - 1)
     name, function = splices[at].name, _changed_function(some[at], some[at + 1])
     history = run[function] if function else None
     step = max(
@@ -99,21 +101,21 @@ def _among_python_passes(run: LiveTrace, backend: Compile, judge: Judge, wrong: 
     )
 
 
-def _among_llvms(run: LiveTrace, backend: Compile, judge: Judge, wrong: Verdict) -> Bisection:
+def _among_llvms(run: LiveTrace, backend: Compile, oracle: Oracle, wrong: Verdict) -> Bisection:
     backend = variants.with_splices(backend)
-    passes = variants.optional_passes(backend, list(whole.flags_of(backend)))
-    if judge(variants.limited(backend, len(passes)), confirm=True).is_right:
+    passes = variants.optional_passes(backend, list(module_output.flags_of(backend)))
+    if oracle(variants.limited(backend, len(passes)), confirm=True).is_right:
         raise MirlabError(
-            f"from the source {wrong.said}, yet from its IR {backend.engine.tool} makes code that is right, "
+            f"from the source {wrong.said}, yet from its IR {backend.tool} makes code that is right, "
             "so its passes cannot be bisected"
         )
-    good, bad, unknown = _search(backend, judge, len(passes))
-    before = judge(variants.limited(backend, good), confirm=True) if good >= 0 else None
-    after = judge(variants.limited(backend, bad), confirm=True)
+    good, bad, unknown = _search(backend, oracle, len(passes))
+    before = oracle(variants.limited(backend, good), confirm=True) if good >= 0 else None
+    after = oracle(variants.limited(backend, bad), confirm=True)
     if before is None:
         if unknown:
-            _known(judge(variants.limited(backend, 0)))
-        at_zero = judge(variants.unoptimized(backend))
+            _known(oracle(variants.limited(backend, 0)))
+        at_zero = oracle(variants.unoptimized(backend))
         level = "" if at_zero.is_right is None else f" At -O0, {at_zero.said}."
         return Bisection("mandatory", f"With every optional pass skipped, {after.said}.{level} {_ELSEWHERE}")
 
@@ -128,21 +130,21 @@ def _among_llvms(run: LiveTrace, backend: Compile, judge: Judge, wrong: Verdict)
     history = run[function]
     step = _step_of(history, guilty, passes[:bad].count(guilty))
     suspects, untried = _suspects(
-        backend, judge, history, [each for each in passes if each.listed != guilty.listed]
+        backend, oracle, history, [each for each in passes if each.listed != guilty.listed]
     )
     return Bisection(
         "found", evidence, step.name if step else guilty.name, function, step, history, suspects, untried
     )
 
 
-def _search(backend: Compile, judge: Judge, total: int) -> tuple[int, int, bool]:
+def _search(backend: Compile, oracle: Oracle, total: int) -> tuple[int, int, bool]:
     """The last right limit, or -1, and the first wrong one. And whether some between them cannot be judged."""
     good, bad, unknown = -1, total, set[int]()
 
     def narrow(toward: float) -> None:
         nonlocal good, bad
         for limit in sorted(set(range(good + 1, bad)) - unknown, key=lambda n: abs(n - toward)):
-            is_right = judge(variants.limited(backend, limit)).is_right
+            is_right = oracle(variants.limited(backend, limit)).is_right
             if is_right is not None:
                 good, bad = (limit, bad) if is_right else (good, limit)
                 return
@@ -158,7 +160,9 @@ def _search(backend: Compile, judge: Judge, total: int) -> tuple[int, int, bool]
 
 def _changed_function(a: Compile, b: Compile) -> str | None:
     functions = a.program.functions
-    old, new = (assembly.by_function(files.decode(whole.by_backend(each)), functions) for each in (a, b))
+    old, new = (
+        assembly.by_function(files.decode(module_output.by_backend(each)), functions) for each in (a, b)
+    )
     symbols = zip(functions, map(assembly.symbol, functions), strict=True)
     return next(
         (name for name, s in symbols if s in new and not assembly.same_code(old.get(s), new[s])), None
@@ -179,7 +183,7 @@ def _step_of(history: History, optional: Optional, run: int) -> Step | IrStep | 
 
 
 def _suspects(
-    backend: Compile, judge: Judge, history: History, others: list[Optional]
+    backend: Compile, oracle: Oracle, history: History, others: list[Optional]
 ) -> tuple[list[str], list[str]]:
     """Only a pass that changed the function can cure it by its absence."""
     changing = {
@@ -190,8 +194,8 @@ def _suspects(
     suspects, untried = [], []
     for name, each in progress(changing.items(), len(changing), "suspect"):
         compile_, control = variants.without(backend, each) or (None, None)
-        is_cured = compile_ and judge(compile_).is_right
-        if is_cured and not (control and judge(control).is_right):
+        is_cured = compile_ and oracle(compile_).is_right
+        if is_cured and not (control and oracle(control).is_right):
             suspects.append(name)
         elif is_cured is not False:
             untried.append(name)

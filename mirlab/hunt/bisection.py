@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from mirlab.history import History, Step
 from mirlab.history.ir_steps import IrStep
-from mirlab.names import brief
+from mirlab.mir.symbols import brief
 
 _UNDEFINED = (
     "Undefined behaviour in the program looks just the same, and so does floating point that may be rearranged. "
@@ -61,7 +61,7 @@ class Bisection:
             said.append("No other pass that was left out cured it.")
         if self.untried:
             said.append(f"These could not be left out alone: {', '.join(self.untried)}.")
-        return said + [_UNDEFINED] * (self.verdict in ("found", "mandatory"))
+        return said + ([_UNDEFINED] if self.verdict in ("found", "mandatory") else [])
 
     def __str__(self) -> str:
         return "\n".join([self.headline, *self.paragraphs])

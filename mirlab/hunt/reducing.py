@@ -11,16 +11,17 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from mirlab import files
-from mirlab.capture import from_llc, whole
-from mirlab.capture.compiles import Compile
+from mirlab.capture import module_output
 from mirlab.capture.live import LiveTrace
+from mirlab.compile.description import Compile
+from mirlab.compile.inputs import from_llc
 from mirlab.errors import MirlabError, ToolError, TransientError, warn
 from mirlab.history import Trace, failures
 from mirlab.hunt import variants
-from mirlab.hunt.judges import ByTest, Flaky, Test
-from mirlab.progress import progress
-from mirlab.toolchain import locate, process
+from mirlab.hunt.oracles import ByTest, Flaky, Test
+from mirlab.runtime import files, process
+from mirlab.runtime.progress import progress
+from mirlab.toolchain import locate
 from mirlab.tracing import trace
 
 Keeps = Callable[[Compile], bool]
@@ -43,9 +44,9 @@ def reduce(path: files.PathLike | None = None, *, test: Test | None = None, **tr
     run = trace(path, **trace_options)
     assert isinstance(run, LiveTrace)
     given = run.compile
-    backend = replace(given, engine=given.engine.as_llc("reducing"), original=None)
+    backend = replace(given, engine=given.engine.as_llc("reducing"), reference=None)
     is_mir = given.program.module is not None
-    if is_mir and backend.engine.tool.major < _READS_MIR:
+    if is_mir and backend.tool.major < _READS_MIR:
         raise MirlabError(
             f"llvm-reduce reads MIR from LLVM {_READS_MIR} on. Reduce the IR that it came from."
         )
@@ -55,18 +56,14 @@ def reduce(path: files.PathLike | None = None, *, test: Test | None = None, **tr
         _same_failure(run) if test is None else _same_verdict(backend, ByTest(test, given.options.timeout))
     )
     if not keeps(from_llc.with_input(backend, text)):
-        raise MirlabError(
-            f"{backend.engine.tool} does not do the same on this input's IR, so it cannot be reduced"
-        )
+        raise MirlabError(f"{backend.tool} does not do the same on this input's IR, so it cannot be reduced")
 
     smallest = _reduced(backend, text, keeps)
     line = f"llc {shlex.join(backend.all_flags)} -o - %s"
     smallest = re.sub(r"(?m)^ *(; ModuleID|source_filename|[;#] RUN:).*\n", "", smallest)
     result = from_llc.with_input(backend, f"{'#' if is_mir else ';'} RUN: {line}\n{smallest}")
     return LiveTrace(
-        replace(
-            result, description=f"{backend.engine.tool}, reduced from {Path(given.program.given.name).name}"
-        )
+        replace(result, description=f"{backend.tool}, reduced from {Path(given.program.given.name).name}")
     )
 
 
@@ -76,8 +73,9 @@ def _same_failure(run: LiveTrace) -> Keeps:
             failure = LiveTrace(compile_).failure
             return failure and failure.gist
         # One plain run is enough, and the verifier's banner names the pass.
-        failure = compile_.failure_in(compile_.whole)
-        return failure and (failure.gist, re.findall(rb"^# After .*", compile_.whole.stderr, re.M)[:1])
+        result = compile_.run(compile_.own_flags, compile_.program.data)
+        failure = compile_.failure_in(result)
+        return failure and (failure.gist, re.findall(rb"^# After .*", result.stderr, re.M)[:1])
 
     if not (wanted := gist(run.compile)):
         raise MirlabError(
@@ -87,19 +85,19 @@ def _same_failure(run: LiveTrace) -> Keeps:
     return lambda compile_: gist(compile_) == wanted
 
 
-def _same_verdict(backend: Compile, judge: ByTest) -> Keeps:
+def _same_verdict(backend: Compile, oracle: ByTest) -> Keeps:
     """Where -O0 gets the other verdict, it has to go on doing so. Otherwise any broken program would do."""
     try:
-        wanted = judge.confirmed(whole.by_backend(backend, as_object=True))
+        wanted = oracle.confirmed(module_output.by_backend(backend, as_object=True))
     except Flaky as error:
         raise MirlabError(f"the test is flaky. {error}") from None
     if wanted.is_right is None:
         raise MirlabError(f"the input cannot be judged: {wanted.said}")
-    is_contrast = judge(variants.unoptimized(backend)).is_right is (not wanted.is_right)
+    is_contrast = oracle(variants.unoptimized(backend)).is_right is (not wanted.is_right)
 
     def keeps(compile_: Compile) -> bool:
-        return judge(compile_).is_right is wanted.is_right and (
-            not is_contrast or judge(variants.unoptimized(compile_)).is_right is (not wanted.is_right)
+        return oracle(compile_).is_right is wanted.is_right and (
+            not is_contrast or oracle(variants.unoptimized(compile_)).is_right is (not wanted.is_right)
         )
 
     return keeps
@@ -107,7 +105,7 @@ def _same_verdict(backend: Compile, judge: ByTest) -> Keeps:
 
 def _reduced(backend: Compile, text: str, keeps: Keeps) -> str:
     """llvm-reduce's test is a line of shell, which passes the question on through a named pipe."""
-    tool, is_mir = backend.engine.tool, backend.program.module is not None
+    tool, is_mir = backend.tool, backend.program.module is not None
     if not (reducer := locate.companion(tool, "llvm-reduce")):
         raise ToolError(f"there is no llvm-reduce to go with {tool}. Run `mirlab install`.")
     tries: Iterator[int] = iter(progress(count(), None, "try"))
@@ -137,7 +135,8 @@ def _reduced(backend: Compile, text: str, keeps: Keeps) -> str:
                 return True
 
             command = [str(reducer), "--test=/bin/sh", "--test-arg=test.sh", name]
-            command += [f"-mtriple={backend.program.target}"] * is_mir
+            if is_mir:
+                command.append(f"-mtriple={backend.program.target}")
             try:
                 result = process.run(
                     command, cwd=folder, env={"TMPDIR": folder}, timeout=_FOREVER, meanwhile=serve

@@ -6,14 +6,15 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from mirlab.capture import flags, splice
-from mirlab.capture.compiles import Compile
-from mirlab.capture.engines import Clang
-from mirlab.capture.options import SWITCHES, Splice
+from mirlab.capture import splice
+from mirlab.compile import flags
+from mirlab.compile.description import Compile
+from mirlab.compile.engines import Clang
+from mirlab.compile.options import SWITCHES, Splice
 from mirlab.errors import MirlabError, TransientError
-from mirlab.files import decode
 from mirlab.history import catalog
 from mirlab.history.log import unquote
+from mirlab.runtime.files import decode
 
 _LIMIT = "-opt-bisect-limit"
 _LISTED = re.compile(
@@ -78,7 +79,7 @@ def optional_passes(compile_: Compile, extra: list[str]) -> list[Optional]:
 def without(compile_: Compile, skipped: Optional) -> tuple[Compile, Compile | None] | None:
     """With its control, where the pass has to be cut out by force: llc then stops and resumes, and skips nothing."""
     compile_ = with_flags(compile_, *filter(None, [_REDONE.get(skipped.name)]))
-    if "opt-disable" in compile_.engine.tool.options:
+    if "opt-disable" in compile_.tool.options:
         return with_flags(compile_, f"-opt-disable={skipped.listed}"), None
     if (switch := SWITCHES.get(skipped.name)) and compile_.engine.takes([switch]):
         return with_flags(compile_, switch), None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from typing import Any
 
 from mirlab.mir.operands import MemoryOperand, Operand, Register
@@ -29,13 +29,15 @@ class Instruction:
     """`file:line:column`, where a dump gives it."""
     address: int | None = field(default=None, compare=False)
     """Where llc held the instruction in memory, if it said."""
+    _printed: InitVar[str] = ""
+    """Its text, from a caller that has it already."""
     text: str = field(init=False, compare=False)
     registers: tuple[Register, ...] = field(init=False, compare=False)
     _form: Any = field(default=None, init=False, compare=False)
     """Where the diff keeps its view of the instruction."""
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "text", _instruction_text(self))
+    def __post_init__(self, _printed: str) -> None:
+        object.__setattr__(self, "text", _printed or _instruction_text(self))
         object.__setattr__(self, "registers", tuple([o for o in self.operands if type(o) is Register]))
 
     @property

@@ -13,8 +13,8 @@ from typing import Any
 
 import yaml
 
-from mirlab import limits
 from mirlab.errors import ParseError
+from mirlab.runtime import limits
 
 _KEY = re.compile(r"(\w+)[ \t]*:(?=\s|$)")
 _BLOCK_SCALAR = re.compile(r"\|[-+0-9]*\s*(?:#.*)?$")

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from mirlab import collector
 from mirlab.errors import ParseError
 from mirlab.mir import printed, syntax
 from mirlab.mir.code import Block, Instruction
 from mirlab.mir.model import MachineFunction
+from mirlab.runtime import collector
 
 TITLE = re.compile(r"# Machine code for function (.*?):((?: \w+,?)*)\s*$")
 _SLOT_INDEX = re.compile(r"\n(?:\d+B\t|\t(?=  ))")

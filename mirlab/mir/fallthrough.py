@@ -6,10 +6,10 @@ import json
 from collections.abc import Sequence
 from functools import cache
 
-from mirlab import triples
-from mirlab.files import shipped
+from mirlab.mir import triples
 from mirlab.mir.code import Instruction
 from mirlab.mir.operands import BlockRef
+from mirlab.runtime.files import shipped
 
 
 @cache

@@ -8,17 +8,14 @@ that would print differently, which lets the line serve as the instruction's tex
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any, cast
+from typing import cast
 
-from mirlab import limits
 from mirlab.mir import syntax
 from mirlab.mir.code import Instruction
 from mirlab.mir.operands import MemoryOperand, Operand, Register
-
-# A frozen dataclass is slow to fill. This has the same layout, so an object can be filled first and frozen after.
-_Draft = type("_Draft", (), {"__slots__": Instruction.__slots__})
-
+from mirlab.runtime import limits
 
 _PUNCTUATED = re.compile(r"[^\w %$.:]|::|^(?:pcsections|mmra)")
 
@@ -71,43 +68,30 @@ def _memory(text: str) -> tuple[MemoryOperand, ...]:
     return parsed.memory
 
 
-def _regular(text: str) -> Any:
+def _regular(text: str, address: int | None, in_bundle: bool) -> Instruction:
     code, _, comment = text.partition(";")
     operation, has_memory, accesses = code.partition(" :: ")
     results, has_results, operation = operation.rpartition(" = ")
     if len(text) > limits.LINE_LENGTH or ("%stack." in text and syntax.with_plain_names(text) != text):
         raise _Irregular
-    draft = _Draft()
-    draft.flags, (draft.opcode, _, rest) = (), operation.partition(" ")
-    if not rest or not _is_opcode(draft.opcode):
-        draft.flags, draft.opcode, rest = _head(operation)
+    flags: tuple[str, ...] = ()
+    opcode, _, rest = operation.partition(" ")
+    if not rest or not _is_opcode(opcode):
+        flags, opcode, rest = _head(operation)
     pieces = rest.split(", ") if rest else []
     located = (
         "debug-location !" in rest and pieces[-1].startswith("debug-location !") and pieces[-1][16:].isdigit()
     )
-    draft.attachments = (pieces.pop(),) if located else ()
-    draft.operands = operands = (*(_results(results) if has_results else ()), *map(_operand, pieces))
-    draft.registers = tuple([o for o in operands if type(o) is Register])
-    draft.memory = _memory(accesses) if has_memory else ()
-    draft.location = syntax.location_in(comment) if comment else None
-    draft.text = code
-    return draft
-
-
-def _copy(model: Instruction) -> Any:
-    draft = _Draft()
-    draft.opcode, draft.operands, draft.flags = model.opcode, model.operands, model.flags
-    draft.memory, draft.attachments, draft.location = model.memory, model.attachments, model.location
-    draft.text, draft.registers = model.text, model.registers
-    return draft
+    attachments = (pieces.pop(),) if located else ()
+    operands = (*(_results(results) if has_results else ()), *map(_operand, pieces))
+    memory = _memory(accesses) if has_memory else ()
+    location = syntax.location_in(comment) if comment else None
+    return Instruction(opcode, operands, flags, memory, attachments, in_bundle, location, address, code)
 
 
 def instruction(text: str, address: int | None = None, in_bundle: bool = False) -> Instruction:
     """A new object, equal to what `syntax.parse_instruction` gives."""
     try:
-        draft = _regular(text)
+        return _regular(text, address, in_bundle)
     except (_Irregular, syntax.Mistake):
-        draft = _copy(syntax.parse_instruction(text))
-    draft.address, draft.in_bundle, draft._form = address, in_bundle, None  # noqa: SLF001
-    draft.__class__ = Instruction
-    return cast(Instruction, draft)
+        return replace(syntax.parse_instruction(text), address=address, in_bundle=in_bundle)

@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from mirlab import files, triples
 from mirlab.errors import MirlabError, ParseError
+from mirlab.mir import triples
 from mirlab.mir.body import BodyReader
 from mirlab.mir.code import VirtualRegister
 from mirlab.mir.documents import Section, Source, outline, without_prose
@@ -23,6 +23,7 @@ from mirlab.mir.paste.filecheck import Checks, find_checks, read_checks
 from mirlab.mir.paste.reader import UNNAMED, PasteReader, read_paste
 from mirlab.mir.paste.versions import SIDES, Version, versions
 from mirlab.mir.printer import PROPERTY_KEYS, quoted
+from mirlab.runtime import files
 
 _BODY = re.compile(r"^body[ \t]*:|^[ \t]*body[ \t]*:[ \t]*\|", re.M)
 _HEAD = re.compile(r"^[ \t]*(?:name[ \t]*:[ \t]|--- *\||---\s*\n\w+[ \t]*:)", re.M)

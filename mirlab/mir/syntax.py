@@ -7,7 +7,6 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from mirlab import limits
 from mirlab.mir.code import Instruction
 from mirlab.mir.operands import (
     NO_REGISTER,
@@ -19,6 +18,7 @@ from mirlab.mir.operands import (
     RegMask,
     Verbatim,
 )
+from mirlab.runtime import limits
 
 
 class Mistake(Exception):

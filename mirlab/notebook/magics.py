@@ -7,12 +7,12 @@ from typing import Any
 
 import click
 
-from mirlab.capture.options import arguments
+from mirlab.compile.options import arguments
 from mirlab.errors import MirlabError
-from mirlab.flags import Tracing, given, trace_options
 from mirlab.history import Trace
 from mirlab.mir import Module
 from mirlab.mir.reader import parse_mir
+from mirlab.trace_flags import Tracing, given, trace_options
 from mirlab.tracing import trace
 
 

@@ -12,7 +12,7 @@ from mirlab.errors import MirlabError
 from mirlab.explain import frame as explained
 from mirlab.history import History, PassKey, Step
 from mirlab.mir import counted
-from mirlab.names import brief
+from mirlab.mir.symbols import brief
 from mirlab.plots.figures import BLUE, GREEN, GREY, ORANGE, RED, figure, literal
 
 _COLOURS = {"local": BLUE, "spill": RED, "saved-register": GREEN, "argument": ORANGE}
@@ -22,7 +22,7 @@ _MOST_LABELS, _LONGEST_LABEL = 60, 48
 def _label(each: explained.StackObject) -> str:
     holds = each.holds or each.object
     holds = holds if len(holds) <= _LONGEST_LABEL else f"{holds[:_LONGEST_LABEL]}…"
-    merged = f", {each.merged + 1} merged" * bool(each.merged)
+    merged = f", {each.merged + 1} merged" if each.merged else ""
     return f"{holds}   ({each.kind.replace('-', ' ')}, {counted(each.size or 0, 'byte')}{merged})"
 
 
@@ -81,8 +81,9 @@ def frame(subject: History | Step, step: PassKey | None = None) -> Figure:
     axes.yaxis.set_major_locator(MaxNLocator(10, integer=True, steps=[1, 2, 4, 8]))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:+.0f}" if value else "SP"))
     axes.spines[["top", "right", "bottom"]].set_visible(False)
-    notes = [f"the {len(labelled)} largest are named"] * (len(labelled) < len(placed))
-    notes += [f"{len(every) - len(placed)} more of no fixed size or place"] * (len(placed) < len(every))
+    notes = [f"the {len(labelled)} largest are named"] if len(labelled) < len(placed) else []
+    if len(placed) < len(every):
+        notes.append(f"{len(every) - len(placed)} more of no fixed size or place")
     name = subject.name if isinstance(subject, History) else subject.after.name
     result.suptitle(literal("; ".join([f"Stack frame of {brief(name)[:50]}", *notes])), x=0.01, ha="left")
     result.legend(handles=list(key.values()), loc="outside lower center", ncols=7, frameon=False, fontsize=9)

@@ -11,23 +11,18 @@ from typing import Any
 
 import pandas as pd
 
-from mirlab import collector
 from mirlab.errors import MirlabError, warn
 from mirlab.explain.table import Table
 from mirlab.history import History, Step, Trace
 from mirlab.mir import MachineFunction, Module
+from mirlab.runtime import collector
 
 # Notebooks would typeset the text between two registers' dollar signs as a formula.
 pd.set_option("display.html.use_mathjax", False)
 
-_DTYPES: dict[object, str] = {
-    str: "string",
-    str | None: "string",
-    int: "int64",
-    int | None: "Int64",
-    bool: "bool",
-}
-_DTYPES |= {float: "float64", float | None: "Float64", bool | None: "boolean", list: "object"}
+_DTYPES: dict[object, str] = {str: "string", int: "int64", float: "float64", bool: "bool", list: "object"}
+_DTYPES |= {str | None: "string", int | None: "Int64", float | None: "Float64"}
+_DTYPES |= {bool | None: "boolean", list | None: "object"}
 _ACCEPTED = {History: "Trace", MachineFunction: "Step | Module | History | Trace"}
 _NEEDED = {
     History: "a History, such as run['f'], or a Trace",

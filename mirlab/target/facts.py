@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from mirlab import fact_files
 from mirlab.errors import suggest
-from mirlab.mir import RegMask
+from mirlab.mir import RegMask, fact_files
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,7 +136,11 @@ class Facts:
 
     def candidates(self, held: str, subreg: str | None = None) -> frozenset[str]:
         """The physical registers that an operand may stand for, given its class or its own name."""
-        whole = self.classes[held].members if held in self.classes else [held] * self.has_register(held)
+        whole = (
+            self.classes[held].members
+            if held in self.classes
+            else ([held] if self.has_register(held) else [])
+        )
         if not subreg:
             return frozenset(whole)
         return frozenset(filter(None, (self.subregisters(register).get(subreg) for register in whole)))

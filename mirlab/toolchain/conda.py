@@ -11,8 +11,8 @@ import rattler
 from rattler import exceptions
 
 from mirlab.errors import ToolError
+from mirlab.runtime.workers import Workers
 from mirlab.toolchain import mirrors
-from mirlab.toolchain.workers import Workers
 
 # rattler's errors share no base class.
 _FAILURES: tuple[type[Exception], ...] = tuple(
@@ -48,7 +48,7 @@ def fetch(choose: Choose, downloads: Path, staging: Path, prefix: Path) -> None:
     rattler's threads cannot be stopped or joined, and crash an interpreter that shuts down while they still hold
     its objects. So it runs in a worker, which exits without shutting down, and `choose` must pickle.
     """
-    with closing(Workers(lambda: choose)) as workers:
+    with closing(Workers(choose)) as workers:
         workers.call(_fetch_here, downloads, staging, prefix)
 
 

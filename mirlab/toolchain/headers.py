@@ -7,9 +7,9 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from mirlab import triples
-from mirlab.files import decode
-from mirlab.toolchain import process
+from mirlab.mir import triples
+from mirlab.runtime import process
+from mirlab.runtime.files import decode
 from mirlab.toolchain.locate import home
 
 PACKAGE = "zig_impl_linux-64 0.15.*"
@@ -38,7 +38,7 @@ def alternatives(triple: str, clang: Path, is_cxx: bool = False) -> Iterator[lis
             yield ["-isysroot", decode(sdk.stdout).strip()]
     if folder().is_dir() and (library := _c_library(triple, clang)):
         # libc++ needs the extensions, which clang turns on for it only on Linux.
-        yield [*_flags(library), *["-D_GNU_SOURCE"] * is_cxx]
+        yield [*_flags(library), *(["-D_GNU_SOURCE"] if is_cxx else [])]
 
 
 def _c_library(triple: str, clang: Path) -> list[str]:

@@ -10,9 +10,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from mirlab.errors import ToolError
+from mirlab.runtime.process import run
 from mirlab.toolchain import conda, headers
 from mirlab.toolchain.locate import home
-from mirlab.toolchain.process import run
 from mirlab.toolchain.tools import DEFAULT_VERSION
 
 

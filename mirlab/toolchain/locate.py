@@ -10,7 +10,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from mirlab.errors import ToolError
-from mirlab.files import PathLike, path_of
+from mirlab.runtime.files import PathLike, path_of
 from mirlab.toolchain.tools import DEFAULT_VERSION, Tool, identify, working
 
 Choice = int | PathLike | None

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mirlab.files import decode
-from mirlab.toolchain import process
+from mirlab.runtime import process
+from mirlab.runtime.files import decode
 
 _ITERATIONS = 100
 _SLACK = 1.1

@@ -9,8 +9,8 @@ from typing import Any
 
 import yaml
 
-from mirlab import files
 from mirlab.errors import ToolError
+from mirlab.runtime import files
 
 CHANNEL = "conda-forge"
 

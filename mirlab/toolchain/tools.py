@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 
 from mirlab.errors import ToolError, TransientError
-from mirlab.files import decode
-from mirlab.toolchain.process import run
+from mirlab.runtime.files import decode
+from mirlab.runtime.process import run
 
 DEFAULT_VERSION = 22
 NEWEST_TESTED = 23

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import signal
 import threading
+import traceback
+from collections.abc import Iterable
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import anywidget
 import traitlets
+from IPython import get_ipython
 from IPython.display import publish_display_data
 
 from mirlab.errors import MirlabError, suggest
 from mirlab.history import History, Step
-from mirlab.progress import stop_if_abandoned, stop_when
+from mirlab.runtime import cancel
+from mirlab.runtime.parallel import Task
 from mirlab.view import bundle, listings
-from mirlab.view.answers import Answers, Request, Subject
-
-PANES = ("diff", "cfg", "tables", "registers", "assembly")
-
+from mirlab.view.answers import PANES, Answers, Request, Subject
 
 _CARRIED = {
     "function": ("function", "step", "selection"),
@@ -26,6 +29,29 @@ _CARRIED = {
     "pane": ("pane",),
 }
 """What the page is told when Python sets each attribute. A step means nothing without its function."""
+
+
+_replies: dict[str, Task[None]] = {}
+"""The requests that any explorer is answering."""
+_starting = threading.Lock()
+
+
+def _stop(keys: Iterable[str]) -> None:
+    for reply in filter(None, map(_replies.get, list(keys))):
+        reply.cancel()
+
+
+def _stop_on_interrupt() -> None:
+    """An idle kernel ignores an interrupt, and a busy one gives it to the running cell alone."""
+
+    def after_cell(cell: Any) -> None:
+        if cell and isinstance(cell.error_in_exec, KeyboardInterrupt):
+            _stop(_replies)
+
+    shell: Any = get_ipython()
+    if getattr(getattr(shell, "kernel", None), "saved_sigint_handler", None) == signal.SIG_IGN:
+        shell.kernel.saved_sigint_handler = lambda *_: _stop(_replies)
+        shell.events.register("post_run_cell", after_cell)
 
 
 class _Shared(traitlets.Any):
@@ -69,7 +95,7 @@ class Explorer(anywidget.AnyWidget):
         super().__init__(function=name, step=self._answers.opening_step(name), _held=held)
         self._id = self.model_id
         self._answering = threading.Lock()
-        self._wanted: set[str] = set()
+        _stop_on_interrupt()
         self.on_msg(self._receive)
 
     @property
@@ -100,8 +126,9 @@ class Explorer(anywidget.AnyWidget):
 
     @traitlets.validate("pane")
     def _known_pane(self, proposal: Any) -> str:
-        if (pane := str(proposal.value).lower()) not in PANES:
-            raise MirlabError(f"there is no pane {proposal.value!r}. {suggest(pane, PANES)}")
+        names = [each.name for each in PANES]
+        if (pane := str(proposal.value).lower()) not in names:
+            raise MirlabError(f"there is no pane {proposal.value!r}. {suggest(pane, names)}")
         return pane
 
     @traitlets.validate("selection")
@@ -126,28 +153,31 @@ class Explorer(anywidget.AnyWidget):
 
     def _receive(self, _: object, message: dict[str, Any], buffers: object) -> None:
         if "request" in message:
-            self._wanted.add(message["id"])
-            threading.Thread(
-                target=self._reply, args=(message["id"], message["request"]), daemon=True
-            ).start()
+            key = message["id"]
+            with _starting:
+                _replies[key] = Task(
+                    partial(self._reply, key, message["request"]),
+                    on_progress=lambda words: self.send({"id": key, "progress": words}),
+                )
         elif "stop" in message:
-            self._wanted.difference_update(message["stop"])
+            _stop(message["stop"])
         elif message["turn"] == self._turn:
             self._note(message["shown"])
 
     def _reply(self, key: str, request: Request) -> None:
         """On a thread of its own, so that the page's Stop can arrive meanwhile."""
-        stop_when(lambda: key not in self._wanted, lambda words: self.send({"id": key, "progress": words}))
         try:
             with self._answering:
-                stop_if_abandoned("the request")
+                cancel.check()
                 self.send({"id": key}, [self._answers.answer(request)])
+        except cancel.CancelledError:
+            self.send({"id": key, "error": "Stopped. Choose it again to go on."})
         except Exception as error:
             self.send({"id": key, "error": f"{type(error).__name__}: {error}"})
-            if key in self._wanted:
-                raise
+            traceback.print_exc()
         finally:
-            self._wanted.discard(key)
+            with _starting:
+                del _replies[key]
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
@@ -156,7 +186,7 @@ class Explorer(anywidget.AnyWidget):
     def _ipython_display_(self, text: str = "") -> None:
         data, metadata = self._repr_mimebundle_()
         publish_display_data({**data, "text/plain": text or repr(self)}, metadata)
-        publish_display_data({"text/html": listings.stand_in(data["text/html"])})
+        publish_display_data({"text/html": listings.fallback(data["text/html"])})
 
     def __repr__(self) -> str:
         return f"<Explorer of {self.function[:80]} at step {self.step}>"

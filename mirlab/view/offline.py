@@ -6,7 +6,7 @@ import json
 from html import escape
 from pathlib import Path
 
-from mirlab import files
+from mirlab.runtime import files
 from mirlab.view import bundle
 from mirlab.view.answers import Answers, Subject
 

@@ -6,10 +6,10 @@ import os
 import re
 from pathlib import Path
 
-from mirlab import files
 from mirlab.errors import MirlabError
 from mirlab.history import History
 from mirlab.history.log import unquote
+from mirlab.runtime import files
 
 # A report is meant to be shared, so debug information must not be able to pull any other file into it.
 _SOURCE = re.compile(r"\.(c|h|i|ii|cc|cpp|cxx|hh|hpp|inc|def|m|mm|cu|cl|rs|zig|swift|f|f90|d|jl)$", re.I)
@@ -19,8 +19,9 @@ def source_lines(history: History, file: str) -> list[str]:
     """The lines of a file that debug information names; none if it cannot be found."""
     folders = [Path()]
     if history.origin:
-        name, data = history.origin.source
-        named = re.findall(r'!DIFile\(filename: ("[^"]*"), directory: ("[^"]*")', history.origin.module_ir)
+        program = history.origin.compile.program
+        name, data = program.given.name, program.given.data
+        named = re.findall(r'!DIFile\(filename: ("[^"]*"), directory: ("[^"]*")', program.ir.text)
         folders = [Path(unquote(folder)) for each, folder in named if unquote(each) == file]
         if file == name == "<stdin>" or any(
             os.path.normpath(each / file) == os.path.normpath(name) for each in folders

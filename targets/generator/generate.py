@@ -11,7 +11,7 @@ from pathlib import Path
 
 from forms import templates
 
-from mirlab import triples
+from mirlab.mir import triples
 
 HERE = Path(__file__).parent
 # TRIPLE:CPU:FEATURES. The CPU decides only reserved registers, pressure limits and mode-dependent classes.

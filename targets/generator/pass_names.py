@@ -4,8 +4,8 @@ import json
 import re
 from pathlib import Path
 
+from mirlab.runtime.process import run
 from mirlab.toolchain.locate import find_llc
-from mirlab.toolchain.process import run
 
 TARGETS = (
     "s390x aarch64 x86_64 i386 powerpc64le riscv64 armv7 thumbv7 amdgcn hexagon mips wasm32 sparc nvptx64 bpf"

@@ -85,7 +85,7 @@ def test_jupyterhub_with_a_read_only_toolchain(toolchain, tmp_path):
             page.locator(".jp-Cell", has_text="mirlab.explore(bad)").scroll_into_view_if_needed()
             showing(page.locator(".ml-explorer"), "diff")
             assert (
-                in_python(page, "print(bad.origin.llc, my_run.failure)")
+                in_python(page, "print(bad.origin.compile.tool.path, my_run.failure)")
                 == f"{toolchain}/llvm-10/bin/llc None"
             )
     finally:

@@ -73,7 +73,9 @@ def repeated_implicits(instruction: Instruction) -> dict[str, int]:
     """Each implicit operand that is listed more than once, and how often."""
     listed = instruction.registers if instruction.text.count("implicit") > 1 else ()
     spelled = [
-        f"implicit{'-def' * r.is_def} {r.spelling}" for r in listed if r.is_implicit and r.name != NO_REGISTER
+        f"{'implicit-def' if r.is_def else 'implicit'} {r.spelling}"
+        for r in listed
+        if r.is_implicit and r.name != NO_REGISTER
     ]
     return (
         {text: n for text, n in Counter(spelled).items() if n > 1} if len({*spelled}) < len(spelled) else {}

@@ -12,8 +12,8 @@ from mirlab.explain.allocation.rewriting import Rewriting
 from mirlab.explain.allocation.slots import Access, accesses
 from mirlab.explain.allocation.splitting import Splitting
 from mirlab.history import INFERRED, History, Place, Step, catalog
-from mirlab.memo import memoized
 from mirlab.mir import MachineFunction
+from mirlab.runtime.memo import memoized
 
 FAST, REWRITER = "regallocfast", "virtregrewriter"
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from mirlab.analysis.registers import RegisterFile, adjusted_file, register_file, why_no_registers
 from mirlab.history import History
-from mirlab.memo import memoized
 from mirlab.mir import MachineFunction
+from mirlab.runtime.memo import memoized
 from mirlab.target.facts import Facts, facts_for
 
 
@@ -15,9 +15,10 @@ def _asked(history: History) -> dict[str, bool]:
     if not facts or not history.origin or not history or why_no_registers(history.target):
         return {}
     names = {name for each in facts.classes.values() if each.allocatable for name in each.members}
-    if not history.origin.settings["llvm"].startswith(f"LLVM {facts.llvm.partition('.')[0]}."):
+    if str(history.origin.compile.tool.major) != facts.llvm.partition(".")[0]:
         names = {name for name in names if not facts.is_reserved(name)}  # It lacks many of the rest.
-    return history.origin.reserved_among(names)
+    reserved: dict[str, bool] = history.origin.ask("reserved", names)
+    return reserved
 
 
 def _frame_registers(history: History, facts: Facts) -> set[str]:

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from mirlab.analysis.liveness import covers, liveness
 from mirlab.explain.allocation.rewriting import ERASED, Mention, Rewriting, pairings
 from mirlab.explain.allocation.slots import Access
-from mirlab.memo import memoized
 from mirlab.mir import MachineFunction, Register
+from mirlab.runtime.memo import memoized
 
 
 def _mentions(function: MachineFunction, span: range) -> Iterator[tuple[Mention, Register]]:

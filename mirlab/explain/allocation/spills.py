@@ -13,7 +13,7 @@ from mirlab.explain.allocation.fast import leaving_their_block
 from mirlab.explain.allocation.needless import still_in
 from mirlab.explain.allocation.shortages import Shortage, Shortages, callee
 from mirlab.history import INFERRED, OBSERVED, History, Place, Step
-from mirlab.memo import memoized
+from mirlab.runtime.memo import memoized
 
 
 @dataclass(slots=True, kw_only=True)

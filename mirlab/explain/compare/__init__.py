@@ -97,7 +97,7 @@ class AlignedPass:
             indent = "" if row.is_heading else "  "
             signed = zip("-+", row.brief, strict=True) if row.differs else ((" ", row.a),)
             lines += [f"{sign} {indent}{text}" for sign, text in signed if text]
-        return "\n".join(lines + [f"and {counted(omitted, 'more difference')}"] * bool(omitted))
+        return "\n".join(lines + ([f"and {counted(omitted, 'more difference')}"] if omitted else []))
 
     def __repr__(self) -> str:
         where = "" if self.a and self.b else f", only in {'a' if self.a else 'b'}"
@@ -117,7 +117,7 @@ def _likeness(a: Step, b: Step) -> float:
     if both_worked and catalog.selects(a.title) and catalog.selects(b.title):
         return 20
     if a.name.lower() == b.name.lower() or a.title == b.title:
-        return (4 if both_worked else 1) + 0.01 * (a.run == b.run)
+        return (4 if both_worked else 1) + (0.01 if a.run == b.run else 0)
     return 0
 
 
@@ -152,7 +152,11 @@ def _columns(cells: list[list[str]]) -> str:
 
 def _settings(history: History) -> dict[str, str]:
     settings = {"function": history.name, "target": history.target or "unknown target"}
-    return settings | (history.origin.settings if history.origin else {})
+    if not history.origin:
+        return settings
+    compile_ = history.origin.compile
+    settings |= {"llvm": f"LLVM {compile_.tool.release}", "input": compile_.program.given.name}
+    return settings | compile_.options.in_words() | {"line": compile_.description.partition(", ")[2]}
 
 
 class Comparison:
@@ -190,7 +194,7 @@ class Comparison:
         """Sentences on where the two part, and on whatever weakens that claim."""
         first, said = (
             self.first_divergence,
-            ["The IR already differs before instruction selection."] * self.ir_differs,
+            ["The IR already differs before instruction selection."] if self.ir_differs else [],
         )
         if not first:
             said.append("The code is the same after every pass.")
@@ -243,7 +247,7 @@ class Comparison:
     def __repr__(self) -> str:
         first = self.first_divergence
         outcome = f"first differs after {first.label}" if first else "the same code throughout"
-        return f"<Comparison of {self.a.name[:60]}: {'the IR differs; ' * self.ir_differs}{outcome}>"
+        return f"<Comparison of {self.a.name[:60]}: {'the IR differs; ' if self.ir_differs else ''}{outcome}>"
 
 
 def _history(subject: History | Trace) -> History:

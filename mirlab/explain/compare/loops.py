@@ -73,12 +73,12 @@ def _likeness(a: list[Counter[str]], b: list[Counter[str]]) -> float:
 
 def paired_loops(a: History, b: History) -> list[LoopPair]:
     """One llvm-mca judges both, so that a difference is the code's and not the model's."""
-    newer = max(a, b, key=lambda history: history.origin.tool.version if history.origin else ())
+    newer = max(a, b, key=lambda history: history.origin.compile.tool.version if history.origin else ())
     left, right = (loops_by(history, mca_of(newer)) for history in (a, b))
     ours, theirs = [_marks(a, loop) for loop in left], [_marks(b, loop) for loop in right]
     scores = [
         (
-            -_likeness(ours[i], theirs[j]) - _LEAST_LIKENESS * (len(left) == len(right) and i == j),
+            -_likeness(ours[i], theirs[j]) - (_LEAST_LIKENESS if len(left) == len(right) and i == j else 0),
             abs(i - j),
             i,
             j,

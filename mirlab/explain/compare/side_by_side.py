@@ -72,7 +72,7 @@ class SideBySide:
     def _heading(self, i: int, j: int) -> Row:
         if min(i, j) < 0:
             label = f"{(self._a.blocks[i] if j < 0 else self._b.blocks[j]).label}:"
-            return Row(label * (j < 0), label * (i < 0), True, True)
+            return Row(label if j < 0 else "", label if i < 0 else "", True, True)
         x, y = self._a.blocks[i], self._b.blocks[j]
         edges = [[f"%bb.{n}" for n in block.successors] for block in (x, y)]
         remarks = ["" if (i, j) in self._in_place else f" ; {index + 1} in the layout" for index in (i, j)]
@@ -91,7 +91,9 @@ class SideBySide:
 
         def shown(function: MachineFunction, line: ComparedLine | None) -> str:
             each = line and function.instructions[line.position]
-            return replace(each, memory=each.memory * bool(with_memory), attachments=()).text if each else ""
+            return (
+                replace(each, memory=each.memory if with_memory else (), attachments=()).text if each else ""
+            )
 
         positions = x.position if x else -1, y.position if y else -1
         return Row(shown(self._a, x), shown(self._b, y), self._differ(x, y), False, positions)

@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import re
-import threading
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import NamedTuple
 
 from mirlab.capture import assembly
-from mirlab.capture.engines import Engine
+from mirlab.capture.function_outputs import Output, outputs
 from mirlab.capture.live import LiveTrace
-from mirlab.capture.outputs import Output, outputs
-from mirlab.capture.stopped import documents_of
+from mirlab.capture.partial_mir import documents_of
+from mirlab.capture.runner import ModuleRuns
+from mirlab.compile.engines import Engine
 from mirlab.errors import MirlabError, warn
 from mirlab.explain.allocation.slots import Access
 from mirlab.explain.costs.spill_code import spill_code, written_spill_code
 from mirlab.history import History, Trace
-from mirlab.names import demangled
-from mirlab.progress import stop_when
+from mirlab.mir.symbols import demangled
+from mirlab.runtime import parallel
 
 _AFTER_LAYOUT = "funclet-layout"
 """A pass of every release that follows block placement and the target's late passes."""
@@ -50,7 +49,7 @@ class _Measured(NamedTuple):
 
 def _outputs(run: LiveTrace) -> dict[str, Output]:
     if not run.compile.options.splices and (run.compile.program.module is None or run.compile.is_placed):
-        return outputs(run.compile)
+        return outputs(run.runner)
     # Each function takes its own way through llc.
     return {
         assembly.symbol(history.name): Output(
@@ -66,7 +65,7 @@ def _final_mir(run: LiveTrace, engine: Engine) -> dict[str, str]:
     """Unlike assembly, it says which slots are for callee-saved registers. Empty if the compile cannot stop there."""
     options = run.compile.options
     stopping = replace(options, llc_args=(*options.llc_args, f"-stop-after={_AFTER_LAYOUT}"))
-    result = replace(run.compile, engine=engine, options=stopping).completed()[1]
+    result = ModuleRuns(replace(run.compile, engine=engine, options=stopping)).completed()[1]
     return documents_of(result.stdout) if result.ok else {}
 
 
@@ -87,9 +86,8 @@ def _measured(run: LiveTrace) -> dict[str, _Measured]:
             spilling = _spill_code(run[name])
         kinds = Counter(each.kind for each in spilling or ())
         counts = (None, None) if spilling is None else (kinds["spill"], kinds["reload"])
-        real = [
-            line for line in assembly.instructions(text) if line[0] not in "{}"
-        ]  # Braces mark a VLIW packet.
+        # Braces mark a VLIW packet.
+        real = [line for line in assembly.instructions(text) if line[0] not in "{}"]
         found[symbol] = _Measured(text, (len(real), *counts, output.frame_size))
     return found
 
@@ -117,13 +115,7 @@ def changes(a: Trace, b: Trace) -> list[Change]:
         raise MirlabError(
             f"changes needs two results of mirlab.trace, not {what}. compare takes one function"
         )
-    abandoned = threading.Event()
-    with ThreadPoolExecutor(1, initializer=stop_when, initargs=(abandoned.is_set,)) as pool:
-        try:
-            second = pool.submit(_measured, b)
-            ours, theirs = _measured(a), second.result()
-        finally:
-            abandoned.set()
+    ours, theirs = parallel.map(_measured, (a, b))
     for label, run, found in (("a", a, ours), ("b", b, theirs)):
         if missing := [name for name in run if assembly.symbol(name) not in found]:
             why = run.failure.headline if run.failure else "the compile stops early, or an IR pass deleted it"

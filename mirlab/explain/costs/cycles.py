@@ -43,15 +43,19 @@ def _lines_by_block(function: MachineFunction, assembly: str) -> dict[int, list[
 
 
 def mca_of(history: History) -> Path | None:
-    return locate.companion(history.origin.tool, "llvm-mca") if history.origin else None
+    return locate.companion(history.origin.compile.tool, "llvm-mca") if history.origin else None
 
 
 def cpu_of(history: History) -> str | None:
     """The one that the code was tuned for."""
     if not history.origin:
         return None
-    tuned = re.search(r'"tune-cpu"="([^"]+)"', history.origin.attributes)
-    return tuned[1] if tuned and tuned[1] != _GENERIC else history.origin.processor[0] or _GENERIC
+    tuned = re.search(r'"tune-cpu"="([^"]+)"', history.origin.compile.program.ir.attributes(history.name))
+    return (
+        tuned[1]
+        if tuned and tuned[1] != _GENERIC
+        else history.origin.compile.processor(history.name)[0] or _GENERIC
+    )
 
 
 def cycles(history: History, paths: Sequence[Sequence[int]], mca: Path | None, *more: str) -> list[Estimate]:
@@ -65,6 +69,8 @@ def cycles(history: History, paths: Sequence[Sequence[int]], mca: Path | None, *
         )
         return [Estimate(None, None, why_not)] * len(paths)
     lines = _lines_by_block(history[-1].after, history.assembly)
-    flags = [f"-mtriple={history.target}", f"-mattr={history.origin.processor[1]}", *history.origin.dialect]
+    compile_ = history.origin.compile
+    dialect = [flag for flag in compile_.all_flags if flag.startswith("-x86-asm-syntax")]
+    flags = [f"-mtriple={history.target}", f"-mattr={compile_.processor(history.name)[1]}", *dialect]
     bodies = ["\n".join(line for n in path for line in lines[n]) for path in paths]
     return estimates(mca, cpu, [*flags, *more], bodies)

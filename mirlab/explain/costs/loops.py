@@ -17,9 +17,9 @@ from mirlab.explain.cse.expressions import is_call
 from mirlab.explain.emitted import is_emitted
 from mirlab.history import History, Place
 from mirlab.history.tracking import carried
-from mirlab.memo import memoized
 from mirlab.mir import Instruction
-from mirlab.names import brief
+from mirlab.mir.symbols import brief
+from mirlab.runtime.memo import memoized
 from mirlab.target.facts import Facts, facts_for
 
 

@@ -10,9 +10,9 @@ from mirlab.explain.emitted import is_emitted
 from mirlab.explain.hoisting.invariants import units
 from mirlab.history import History, Place, Step, catalog
 from mirlab.history.tracking import carried
-from mirlab.memo import memoized
 from mirlab.mir import Instruction, MachineFunction
 from mirlab.mir.reader import read_text
+from mirlab.runtime.memo import memoized
 from mirlab.target.facts import facts_for
 
 _EXPANDS = re.compile("prologepilog|pseudo|lower-sgpr-spills")
@@ -110,8 +110,8 @@ def spill_code(history: History) -> list[Access] | None:
         staging.update(carried(history, [Place(step.index, p) for p in second_legs - direct], history[-1]))
     for step in (step for step in allocators if step.changed):
         # BPF's and Lanai's never has a memory operand.
-        code = step.after.instructions
-        bare = {a.position: a for a in accesses(step.before, step.after) if not code[a.position].memory}
+        allocated = step.after.instructions
+        bare = {a.position: a for a in accesses(step.before, step.after) if not allocated[a.position].memory}
         for at, origin in carried(history, [Place(step.index, p) for p in bare], history[-1]).items():
             followed[at] = bare[origin]._replace(position=at)
     in_memory = _in_memory(history[-1].after, slots)

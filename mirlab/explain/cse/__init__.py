@@ -5,7 +5,7 @@ from __future__ import annotations
 from mirlab.explain.cse import builder, machine
 from mirlab.explain.cse.decision import Decision
 from mirlab.history import History
-from mirlab.memo import memoized
+from mirlab.runtime.memo import memoized
 
 
 @memoized

@@ -88,7 +88,8 @@ def exclusion(instruction: Instruction, facts: Facts | None) -> Reason | None:
     if flags is None:
         memory = instruction.memory
         flags = frozenset(
-            ["load"] * any(m.is_load for m in memory) + ["store"] * any(m.is_store for m in memory)
+            (["load"] if any(m.is_load for m in memory) else [])
+            + (["store"] if any(m.is_store for m in memory) else [])
         )
     if "store" in flags:
         return Reason("side-effects", f"{opcode} may write to memory")
@@ -100,8 +101,8 @@ def exclusion(instruction: Instruction, facts: Facts | None) -> Reason | None:
         return Reason("load", "the stack guard is loaded afresh, so that it is never spilled")
     if "load" in flags and not instruction.memory:
         return Reason("load", f"{opcode} loads, and has no memory operand to show that the value is constant")
-    doubt = next(filter(None, map(_why_it_may_change, instruction.memory)), None) if "load" in flags else None
-    return Reason("load", f"{opcode} {doubt}") if doubt else None
+    why = next(filter(None, map(_why_it_may_change, instruction.memory)), None) if "load" in flags else None
+    return Reason("load", f"{opcode} {why}") if why else None
 
 
 def _why_it_may_change(access: MemoryOperand) -> str | None:

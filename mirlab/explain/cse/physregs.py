@@ -51,7 +51,7 @@ class Physregs:
                 if r.is_physical and (hit := self._among(r.name, registers)):
                     return f"{hit} is redefined by {other.opcode} in between"
         if self._facts and len(between) >= self._look_ahead:
-            count = f"{len(between)}{' or more' * (len(between) == most)}"
+            count = f"{len(between)}{' or more' if len(between) == most else ''}"
             return (
                 f"{role}, and {count} instructions lie in between; the pass looks past {self._look_ahead - 1}"
             )

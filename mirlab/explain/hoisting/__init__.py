@@ -10,10 +10,10 @@ from mirlab.analysis.vregs import definitions, vregs
 from mirlab.explain.counterfactual import rerun
 from mirlab.explain.cse.decision import Reason, result
 from mirlab.explain.hoisting.invariants import Invariant, invariants
-from mirlab.explain.hoisting.reasons import Judge
+from mirlab.explain.hoisting.reasons import LicmRules
 from mirlab.history import INFERRED, OBSERVED, History, Link, Place, Step
-from mirlab.memo import memoized
 from mirlab.mir import MachineFunction
+from mirlab.runtime.memo import memoized
 
 _PASSES = ("early-machinelicm", "machinelicm")
 _COUNTERFACTUALS = (
@@ -105,7 +105,7 @@ def _depth(function: MachineFunction, vreg: str | None) -> int:
 def _confirmed(history: History, step: Step, asked: list[Invariant]) -> dict[Invariant, Reason]:
     """What llc hoists once a flag lifts one of its rules, that rule had kept."""
     found: dict[Invariant, Reason] = {}
-    said = f"{history.command} {history.origin.module_ir}" if history.origin and asked else ""
+    said = f"{history.command} {history.origin.compile.program.ir.text}" if history.origin and asked else ""
     for flag, name, signs in _COUNTERFACTUALS:
         waiting = {each: vreg for each in asked if each not in found and (vreg := result(each.instruction))}
         if waiting and any(sign in said for sign in signs) and (again := rerun(history, step, flag)):
@@ -117,12 +117,12 @@ def _confirmed(history: History, step: Step, asked: list[Invariant]) -> dict[Inv
 
 
 def _kept(history: History, step: Step) -> Iterator[Hoisting]:
-    judge, found = Judge(history, step), list(invariants(step.after))
-    barred = {each: judge.barred(each) for each in found}
+    rules, found = LicmRules(history, step), list(invariants(step.after))
+    barred = {each: rules.barred(each) for each in found}
     confirmed = _confirmed(history, step, [each for each in found if not barred[each]])
     for each in found:
-        name, detail = barred[each] or confirmed.get(each) or judge.unprofitable(each)
-        detail = f"{judge.meaning(name, each)} {detail}" if each in confirmed else detail
+        name, detail = barred[each] or confirmed.get(each) or rules.unprofitable(each)
+        detail = f"{rules.meaning(name, each)} {detail}" if each in confirmed else detail
         row = (
             step.name,
             step.run,

@@ -36,14 +36,14 @@ _MEANINGS = {
 }
 
 
-class Judge:
+class LicmRules:
     """Of the function as the pass left it."""
 
     def __init__(self, history: History, step: Step) -> None:
         self._step, self._function = step, step.after
         self._graph, self._facts = graph(step.after), facts_for(step.after.target)
-        self._is_old = bool(history.origin and 0 < history.origin.tool.major < _HOISTS_MORE)
-        self._keeps_asm = not (history.origin and 0 < history.origin.tool.major < _KEEPS_INLINE_ASM)
+        self._is_old = bool(history.origin and 0 < history.origin.compile.tool.major < _HOISTS_MORE)
+        self._keeps_asm = not (history.origin and 0 < history.origin.compile.tool.major < _KEEPS_INLINE_ASM)
         self._barrier, self._always_runs = cache(self._find_barrier), cache(self._dominates_exits)
         self._blocks = {block.number: block for block in step.after.blocks}
 
@@ -51,7 +51,9 @@ class Judge:
         if instruction.opcode.startswith("INLINEASM"):
             return frozenset(name for word, name in _OF_INLINE_ASM.items() if word in instruction.text)
         known = flags_of(instruction, self._facts)
-        accesses = [["load"] * m.is_load + ["store"] * m.is_store for m in instruction.memory]
+        accesses = [
+            (["load"] if m.is_load else []) + (["store"] if m.is_store else []) for m in instruction.memory
+        ]
         return frozenset(name for each in accesses for name in each) if known is None else known
 
     def _find_barrier(self, header: int) -> str | None:

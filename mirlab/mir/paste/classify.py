@@ -8,12 +8,12 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
-from mirlab import limits
 from mirlab.mir import syntax
 from mirlab.mir.fallthrough import barriers
 from mirlab.mir.legacy import dumps as old_dumps
 from mirlab.mir.paste import opcodes
 from mirlab.mir.paste.cleaning import ASSIGNMENT
+from mirlab.runtime import limits
 
 
 class Kind(Enum):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from mirlab import fact_files
+from mirlab.mir import fact_files
 from mirlab.mir.fallthrough import barriers
 
 _RENAMED = frozenset({"RETL", "RETQ"})

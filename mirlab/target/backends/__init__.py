@@ -1,4 +1,4 @@
-"""What LLVM's backends do in code, and so the facts cannot say. One file for each, named as LLVM names it."""
+"""What LLVM's backends do in code, and so the facts cannot say. A file is named as LLVM names it."""
 
 from __future__ import annotations
 
@@ -6,14 +6,15 @@ import pkgutil
 from functools import cache
 from importlib import import_module
 
-from mirlab import triples
+from mirlab.mir import triples
+from mirlab.target.backends import others
 from mirlab.target.backends.base import Backend
 
 
 @cache
 def _every() -> dict[str, Backend]:
-    names = (each.name for each in pkgutil.iter_modules(__path__) if each.name != "base")
-    return {name: import_module(f"{__name__}.{name}").BACKEND for name in names}
+    names = (each.name for each in pkgutil.iter_modules(__path__) if each.name not in ("base", "others"))
+    return others.BACKENDS | {name: import_module(f"{__name__}.{name}").BACKEND for name in names}
 
 
 def backend_for(target: str | None) -> Backend:

@@ -1,7 +1,6 @@
 import re
 
-from mirlab import triples
-from mirlab.mir import MachineFunction
+from mirlab.mir import MachineFunction, triples
 from mirlab.target.backends.base import Backend
 from mirlab.target.conditions import by_opcode, table
 

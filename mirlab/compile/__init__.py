@@ -1,0 +1,1 @@
+"""From anything that a user can name to one immutable description of a compile."""

@@ -1,0 +1,1 @@
+"""What any long computation needs: processes, threads, cancelling, progress, files and limits. It knows no MIR."""

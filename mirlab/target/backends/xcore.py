@@ -1,3 +1,0 @@
-from mirlab.target.backends.base import Backend
-
-BACKEND = Backend(titles={"XCore": "xcore"})

@@ -1,0 +1,349 @@
+import { ASPECT, Pipeline } from "./history.js";
+import { Value } from "./value.js";
+
+/** @type {(keyof OnDemand)[]} */
+const ON_DEMAND = ["ir_steps", "remarks", "selection"];
+
+/** The first of some rising numbers that lies beyond `from`. @param {number[]} stops @param {number} from @param {number} direction */
+export function nearest(stops, from, direction) {
+  return direction > 0 ? stops.find((n) => n > from) : stops.findLast((n) => n < from);
+}
+
+/** What the user is looking at. Every change goes through here, and then to the listeners and to Python. */
+export class State {
+  /** @param {Host} host */
+  constructor(host) {
+    this.host = host;
+    this.function = host.initial.function;
+    this.step = 0;
+    this.pane = host.initial.pane;
+    /** @type {Pipeline | null} */
+    this.loaded = null;
+    this.error = "";
+    /** @type {Partial<Shared>} What to show once the function has loaded. */
+    this.wanted = {};
+    /** @type {Picked | null} */
+    this.picked = null;
+    /** @type {Value | null} */
+    this.value = null;
+    /** @type {Track | null} */
+    this.track = null;
+    /** @type {Record<string, boolean>} */
+    this.shows = { liveness: false, memory: false, debug: false, unchanged: false, folded: false, heat: false };
+    Object.assign(this.shows, { irPasses: true, remarks: true });
+    /** @type {OnDemand} Those that have been asked for. */
+    this.onDemand = {};
+    /** @type {number | null} The IR pass on screen, which hides `step`. */
+    this.irIndex = null;
+    this.search = "";
+    /** @type {Set<number>} The words that fit the search. */
+    this.hits = new Set();
+    /** @type {Map<string, Promise<any>>} */
+    this.answers = new Map();
+    /** @type {Pipeline | null} The one that `fillIn` is at work on. */
+    this.filling = null;
+    /** @type {(what: Redraw) => void} */
+    this.changed = () => {};
+  }
+
+  get pipeline() {
+    if (!this.loaded) throw new Error("no function is loaded");
+    return this.loaded;
+  }
+
+  get ready() {
+    return Boolean(this.loaded?.steps.length);
+  }
+
+  /** The function on one side of this step. @param {Side} side */
+  snapshot(side = "after") {
+    return this.pipeline.snapshot(this.step, side);
+  }
+
+  /** Whether no machine code came before this step. */
+  get isFirstMir() {
+    return this.snapshot("before").blocks.length === 0;
+  }
+
+  /** The IR pass or machine pass on screen. */
+  get pass() {
+    return this.irStep ?? this.loaded?.steps[this.step];
+  }
+
+  /** @param {string} token */
+  showsToken(token) {
+    return { l: this.shows.liveness, m: this.shows.memory, d: this.shows.debug }[token[0]] ?? true;
+  }
+
+  /** @param {Side} side @param {number} position */
+  showsInstruction(side, position) {
+    return this.shows.debug || !this.pipeline.isDebug(this.snapshot(side).lines[position]);
+  }
+
+  /** The positions of the instructions to draw in a block, after this step. @param {number} index */
+  shownPositions(index) {
+    const { blocks, starts } = this.snapshot();
+    return blocks[index].lines.map((_, k) => starts[index] + k).filter((p) => this.showsInstruction("after", p));
+  }
+
+  /** The aspects of a difference that count, given the toggles. */
+  get visible() {
+    const aspects = Object.entries(ASPECT).filter(([name]) => this.shows[name] ?? true);
+    return aspects.reduce((all, [, bit]) => all | bit, 0);
+  }
+
+  /** @param {Query} query @returns {Promise<any>} */
+  ask(...query) {
+    const key = JSON.stringify(query);
+    const held = this.host.held[key];
+    const answer =
+      this.answers.get(key) ??
+      (held ? Promise.resolve(Uint8Array.from(atob(held), (c) => c.charCodeAt(0))) : this.host.fetch(query)).then(
+        async (bytes) => {
+          const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+          const result = await new Response(stream).json();
+          if (result.error) throw new Error(result.error);
+          return result;
+        },
+      );
+    this.answers.set(key, answer);
+    answer.catch(() => this.answers.delete(key));
+    return answer;
+  }
+
+  /** Ask about the function as this step left it. @param {string} kind */
+  askAboutSnapshot(kind) {
+    return this.ask(kind, this.function, this.pipeline.steps[this.step].after);
+  }
+
+  /** Ask for one of the `onDemand` answers, once. It is empty until the answer comes. @param {keyof OnDemand} kind */
+  async askOnDemand(kind, isDrawn = true) {
+    const { onDemand } = this;
+    const isNew = !onDemand[kind];
+    onDemand[kind] ??= {};
+    const redraw = () => isNew && isDrawn && this.changed(kind === "selection" ? "selection" : "all");
+    const answer = this.ask(kind, this.function).catch((error) => ({ error: error.message }));
+    if (kind !== "selection") redraw();
+    onDemand[kind] = await answer;
+    if (onDemand === this.onDemand) redraw();
+  }
+
+  get irSteps() {
+    return this.onDemand.ir_steps?.steps ?? [];
+  }
+
+  get irStep() {
+    return this.irIndex === null ? undefined : this.irSteps[this.irIndex];
+  }
+
+  /** The line of IR that the selected instruction came from, if that is known. */
+  get irLine() {
+    return this.onDemand.selection?.lines?.[this.track?.positions[1] ?? -1];
+  }
+
+  /** Show what Python, a link or the function picker asks for. @param {Partial<Shared>} wanted */
+  async navigate(wanted) {
+    const name = wanted.function ?? this.function;
+    this.pane = wanted.pane ?? this.pane;
+    this.wanted = name === this.function ? { ...this.wanted, ...wanted } : wanted;
+    if (name !== this.function || !this.loaded) await this.load(name);
+    if (name !== this.function) return;
+    if (this.ready) {
+      const { step = this.step, selection, picked } = this.wanted;
+      const { steps } = this.pipeline;
+      const isNamed = (/** @type {PassData} */ each) => `${[each.name, each.run]}` === `${step}`;
+      const index = typeof step === "number" ? step : steps.findIndex(isNamed);
+      this.step = Math.max(0, Math.min(index, steps.length - 1));
+      const irIndex = index < 0 ? this.irSteps.findIndex(isNamed) : -1;
+      if ("step" in this.wanted || "pane" in this.wanted) this.irIndex = irIndex < 0 ? null : irIndex;
+      if (selection !== undefined) this.setSelection(...(picked ?? [selection, this.point()]));
+      this.wanted = {};
+    }
+    this.commit("all");
+    this.fillIn();
+  }
+
+  /** @param {string} name */
+  async load(name) {
+    Object.assign(this, { function: name, loaded: null, error: "", picked: null, value: null, track: null });
+    Object.assign(this, { onDemand: {}, irIndex: null });
+    this.changed("all");
+    try {
+      const free = ON_DEMAND.filter((kind) => JSON.stringify([kind, name]) in this.host.held);
+      const [data] = await Promise.all([
+        this.ask("history", name),
+        ...free.map((kind) => this.askOnDemand(kind, false)),
+      ]);
+      if (this.function !== name || this.loaded) return;
+      this.loaded = new Pipeline(data);
+      this.step = data.failure?.step ?? 0;
+      this.find(this.search);
+    } catch (error) {
+      if (this.function === name) this.error = /** @type {Error} */ (error).message;
+    }
+  }
+
+  /** Wait for a step's code. @param {number} step */
+  async fetchStep(step) {
+    const { pipeline } = this;
+    const { before, after } = pipeline.steps[step];
+    const query = ["step", this.function, step, ...[before, after].filter((id) => id in pipeline.data.snapshots)];
+    pipeline.add(await this.ask(...query));
+    this.answers.delete(JSON.stringify(query));
+    if (pipeline !== this.loaded) return;
+    this.hits = pipeline.words((word) => this.matchesSearch(word));
+    if (!this.picked || !(pipeline.isComplete || step === this.step)) return;
+    this.setSelection(...this.picked);
+    this.host.publish(this.shared);
+  }
+
+  /**
+   * Fill in a large function step by step, so that other requests get their turn: the counts for the list of passes,
+   * and the code only while a search or a selection needs it.
+   */
+  async fillIn() {
+    const { loaded: pipeline, function: name } = this;
+    if (!pipeline || pipeline.isComplete || pipeline === this.filling) return;
+    this.filling = pipeline;
+    const next = () => pipeline.steps.findIndex((step, n) => (this.isScanning ? !pipeline.has(n) : !step.tally));
+    try {
+      while (pipeline === this.loaded && next() >= 0) {
+        if (this.isScanning) await this.fetchStep(next());
+        else pipeline.updateStep(next(), await this.ask("summary", name, next()));
+        if (pipeline === this.loaded) this.changed(pipeline.isComplete ? "all" : "list");
+      }
+    } catch {
+      // It was stopped, or the kernel is gone. The next search or selection starts it again.
+    }
+    if (this.filling === pipeline) this.filling = null;
+    if (pipeline === this.loaded) this.changed("list");
+  }
+
+  /** Whether a search or a selection is waiting for the other passes. */
+  get isScanning() {
+    return Boolean(this.search || this.picked) && this.ready && !this.pipeline.isComplete;
+  }
+
+  /** The state on one side of this step. @param {Side} side */
+  point(side = "after") {
+    return this.step + (side === "after" ? 1 : 0);
+  }
+
+  /** @param {Shared["selection"]} selection @param {number} wanted A point. */
+  setSelection(selection, wanted) {
+    const { pipeline } = this;
+    const point = Math.min(wanted, pipeline.steps.length);
+    const isInstruction = typeof selection === "number" && selection in pipeline.at(point).lines;
+    this.value = typeof selection === "string" ? new Value(pipeline, selection, point) : null;
+    this.track = isInstruction ? pipeline.track(point, selection) : null;
+    this.picked = selection !== null && (this.value || this.track || !pipeline.isComplete) ? [selection, point] : null;
+    if (this.isScanning) this.fillIn();
+    else if (this.value?.isFollowed) this.follow(this.value, point);
+  }
+
+  /** Until Python has said where values move, or if it cannot, a vreg is followed by its name. @param {Value} value @param {number} point */
+  async follow(value, point) {
+    const answer = await this.ask("moves", this.function).catch(() => null);
+    if (!answer || this.value !== value) return;
+    this.value = new Value(this.pipeline, value.name, point, answer.moves);
+    this.commit(this.value.nameAt(this.point()) === value.name ? "selection" : "all");
+  }
+
+  /** The selected instruction's position in this step, or -1. @param {Side} side */
+  selected(side = "after") {
+    return this.track?.positions[this.point(side)] ?? -1;
+  }
+
+  /** @returns {Shared} */
+  get shared() {
+    const awaited = this.picked && !this.pipeline.has(this.step) ? this.picked[0] : null;
+    const selection = this.value?.nameAt(this.point()) ?? (this.selected() >= 0 ? this.selected() : awaited);
+    return { function: this.function, step: this.step, pane: this.pane, selection, picked: this.picked };
+  }
+
+  /** @param {"all" | "selection"} what */
+  commit(what) {
+    this.changed(what);
+    if (this.loaded) this.host.publish(this.shared);
+  }
+
+  /** @param {Shared["selection"]} selection */
+  select(selection, point = this.point()) {
+    this.setSelection(selection, point);
+    this.commit("selection");
+  }
+
+  /** Whether a word fits the search. A register must be given whole. @param {string} word */
+  matchesSearch(word) {
+    const { search } = this;
+    if (/^[%$]/.test(search)) return this.pipeline.overlap(word, search);
+    return search !== "" && word.toLowerCase().includes(search.toLowerCase());
+  }
+
+  /** @param {string} text */
+  find(text) {
+    this.search = text;
+    this.hits = this.ready ? this.pipeline.words((word) => this.matchesSearch(word)) : new Set();
+    if (text) this.fillIn();
+  }
+
+  /** @param {number} step One below zero counts back through the IR passes. */
+  go(step, pane = this.pane) {
+    Object.assign(this, { step: Math.max(0, step), pane, irIndex: step < 0 ? step + this.irSteps.length : null });
+    this.commit("all");
+  }
+
+  /** The step on screen, as `go` takes it. */
+  get place() {
+    return this.irIndex === null ? this.step : this.irIndex - this.irSteps.length;
+  }
+
+  /** The IR passes in the pass list, as `go` takes them. */
+  listedIrPasses() {
+    const steps = this.shows.irPasses ? this.irSteps : [];
+    const text = this.search.toLowerCase();
+    const fits = (/** @type {PassData} */ step) =>
+      text
+        ? `${step.name} ${step.title}`.toLowerCase().includes(text)
+        : step.changed || step.messages || this.shows.unchanged;
+    return steps.flatMap((step, n) => (fits(step) || n === this.irIndex ? [n - steps.length] : []));
+  }
+
+  /** To the next or previous pass in the list. @param {number} direction */
+  walk(direction) {
+    this.advance([...this.listedIrPasses(), ...this.listed()], direction);
+  }
+
+  /** @param {string} name */
+  toggle(name) {
+    this.shows[name] = !this.shows[name];
+    this.changed("all");
+  }
+
+  /** The steps in the pass list: those that match the search, else those that changed something. */
+  listed() {
+    const { pipeline, hits } = this;
+    const text = this.search.toLowerCase();
+    return pipeline.steps.flatMap((step, n) => {
+      const stopped = n === pipeline.data.failure?.step;
+      const fits = text
+        ? `${step.name} ${step.title}`.toLowerCase().includes(text) ||
+          (hits.size && pipeline.touches(n, hits, this.visible))
+        : step.changed || step.messages || step.python || !step.shown || stopped || this.shows.unchanged;
+      return fits ? [n] : [];
+    });
+  }
+
+  /** The steps that touched the selection, and how. @returns {[number, string][]} */
+  timeline() {
+    const { pipeline, track, value, visible } = this;
+    const events = value?.events(visible) ?? pipeline.steps.map((_, n) => track && pipeline.event(track, n, visible));
+    return events.flatMap((event, n) => (event ? [/** @type {[number, string]} */ ([n, event])] : []));
+  }
+
+  /** Move to the nearest of `steps` in a direction. @param {number[]} steps @param {number} direction */
+  advance(steps, direction) {
+    const next = nearest(steps, this.place, direction);
+    if (next !== undefined) this.go(next);
+  }
+}

@@ -1,0 +1,110 @@
+import { codeSpans } from "../code.js";
+import { button, el, scrollWithin } from "../dom.js";
+import { briefly } from "../model/value.js";
+import { irLines } from "../panes/ir_column.js";
+import { scanProgress, stepLabel } from "./sidebar.js";
+
+/** The selection's way through the pipeline, and the source it came from. */
+export class Inspector {
+  /** @param {State} state @param {() => void} reveal */
+  constructor(state, reveal) {
+    this.state = state;
+    this.reveal = reveal;
+    this.element = el("div", "ml-inspector");
+  }
+
+  draw() {
+    const { state, element } = this;
+    element.hidden = !state.ready || !state.picked || state.irIndex !== null;
+    if (element.hidden) return;
+    const { pipeline, track } = state;
+    const events = el("div", track ? "ml-events" : "ml-events ml-chips");
+    /** @type {[string, number] | null} */
+    let place = null;
+    if (state.irLine) {
+      const [text] = irLines(pipeline.data.ir ?? "", false).find(([, number]) => number === state.irLine) ?? [""];
+      const row = button("", "The IR instruction that it came from", () => state.go(0, "diff"), "ml-ir-origin");
+      row.append(el("b", "", "LLVM IR"), el("em", "", "from"), el("span", "ml-code", text.trim()));
+      events.append(row);
+    }
+    for (const [n, event] of state.isScanning ? [] : state.timeline()) {
+      const row = button("", pipeline.steps[n].title, () => state.go(n), "ml-event");
+      row.append(el("b", "", stepLabel(pipeline.steps[n])), el("em", "", event));
+      if (track) {
+        const [from, to] = track.positions.subarray(n);
+        const line = to < 0 ? pipeline.snapshot(n, "before").lines[from] : pipeline.snapshot(n).lines[to];
+        const code = el("span", event === "erased" ? "ml-code ml-erased" : "ml-code", ...codeSpans(state, line));
+        code.inert = true;
+        row.append(code);
+        if (n <= state.step || !place) place = pipeline.data.places[line] ?? place;
+      }
+      if (n === state.step) row.setAttribute("aria-current", "step");
+      events.append(row);
+    }
+    const title = el(
+      "b",
+      "ml-value-path",
+      ...(state.isScanning ? [scanProgress(state)] : track ? ["This instruction, pass by pass"] : this.valuePath()),
+    );
+    const bar = el(
+      "div",
+      "ml-bar",
+      title,
+      el("span", "ml-status", "[ and ] step through them"),
+      button("✕", "Clear the selection (Esc)", () => state.select(null)),
+    );
+    element.replaceChildren(bar, el("div", "ml-columns", events, place && this.source(place)));
+    const current = events.querySelector("[aria-current]");
+    if (current) scrollWithin(events, current);
+  }
+
+  /** Such as %3 → %19 → $w8. Each name leads to the pass that gave it. */
+  valuePath() {
+    const { state } = this;
+    const { value, pipeline } = state;
+    if (!value?.isFollowed) return [`Passes that touched ${value?.name}`];
+    const stages = value.stages();
+    const current = stages.findLast(([point]) => point <= state.point());
+    const parts = stages.flatMap((stage, n) => {
+      const step = Math.max(0, stage[0] - 1);
+      const name = button(briefly(stage[1]), `From ${stepLabel(pipeline.steps[step])}`, () => state.go(step));
+      name.classList.toggle("ml-current", stage === current);
+      return n ? [" → ", name] : [name];
+    });
+    const end = value.holders.findLastIndex((each) => each.length);
+    const lost = pipeline.steps[end] && el("em", "", ` ends at ${stepLabel(pipeline.steps[end])}`);
+    return lost ? [...parts, lost] : parts;
+  }
+
+  /** Each line leads to the next instruction that came from it. @param {[string, number]} place */
+  source([file, number]) {
+    const { state } = this;
+    const { data } = state.pipeline;
+    const panel = el(
+      "div",
+      "ml-source ml-code",
+      el("div", "ml-status", file === "<stdin>" ? `Line ${number}` : `${file.split("/").pop()}:${number}`),
+    );
+    panel.title = file;
+    for (let n = number - 2; n <= number + 2; n++) {
+      const text = data.sources[file]?.[n];
+      if (text === undefined) continue;
+      const positions = state
+        .snapshot()
+        .lines.flatMap((line, p) => (data.places[line]?.[0] === file && data.places[line]?.[1] === n ? [p] : []));
+      const follow = () => {
+        state.select(positions.find((p) => p > state.selected()) ?? positions[0]);
+        this.reveal();
+      };
+      const row = button(
+        `${String(n).padStart(4)}  ${text}`,
+        `${positions.length} instructions come from this line`,
+        follow,
+        n === number ? "ml-current" : "",
+      );
+      row.disabled = !positions.length;
+      panel.append(row);
+    }
+    return panel;
+  }
+}

@@ -1,0 +1,147 @@
+import { paintSelection } from "../code.js";
+import { button, el, notice, searchBox } from "../dom.js";
+
+const LINK_COLUMNS = ["step", "position", "side"];
+/** Sentences get a line of their own under the row, so that they are never off screen. */
+const PROSE = ["detail", "message"];
+const PAGE = 100;
+
+/** @param {unknown} value */
+function cellText(value) {
+  return value === null ? "" : Array.isArray(value) ? value.join(", ") : String(value);
+}
+
+/** @implements {Pane} */
+export class TablesPane {
+  /** @param {State} state */
+  constructor(state) {
+    this.state = state;
+    this.name = "vregs";
+    this.filter = searchBox("Filter rows", () => this.draw());
+    this.chips = el("div", "ml-chips");
+    this.about = el("span", "ml-status");
+    this.scroller = el("div", "ml-scroll");
+    this.element = el("div", "ml-tables", this.chips, el("div", "ml-bar", this.filter, this.about), this.scroller);
+    /** @type {{columns: string[], rows: any[][], about: string}} */
+    this.table = { columns: [], rows: [], about: "" };
+    this.linked = true;
+    this.sort = { column: -1, sign: 1 };
+    this.more = () => {};
+    this.turn = 0;
+    this.scroller.addEventListener("scroll", () => {
+      if (this.scroller.scrollTop + 2 * this.scroller.clientHeight > this.scroller.scrollHeight) this.more();
+    });
+  }
+
+  async show() {
+    const { state } = this;
+    /** @type {Record<string, string[]>} */
+    const { ofSnapshot, ofHistory } = await state.ask("tables");
+    const { targetTables } = state.pipeline.data;
+    const ofTarget = targetTables.map(([name]) => name);
+    if (![...ofSnapshot, ...ofHistory, ...ofTarget].includes(this.name)) this.name = ofSnapshot[0];
+    const chip = (/** @type {string} */ name) => {
+      const choose = () => {
+        Object.assign(this, { name, sort: { column: -1, sign: 1 } });
+        this.filter.value = "";
+        state.changed("all");
+      };
+      const node = button(name.replace("_", " "), `tables.${name}`, choose);
+      node.ariaPressed = String(name === this.name);
+      return node;
+    };
+    this.chips.replaceChildren(
+      el("span", "", "After this pass"),
+      ...ofSnapshot.map(chip),
+      el("span", "", "All passes"),
+      ...ofHistory.map(chip),
+      ...(ofTarget.length ? [el("span", "", "Target"), ...ofTarget.map(chip)] : []),
+    );
+    const turn = ++this.turn;
+    this.about.textContent = "Working…";
+    const snapshot = ofSnapshot.includes(this.name) ? [state.pipeline.steps[state.step].after] : [];
+    const unlinked = targetTables[ofTarget.indexOf(this.name)];
+    const table = await state
+      .ask(...(unlinked ?? ["table", state.function, this.name, ...snapshot]))
+      .catch((error) => ({ columns: [], rows: [], about: error.message }));
+    if (turn !== this.turn) return;
+    this.table = table;
+    this.linked = !unlinked;
+    this.draw();
+  }
+
+  draw() {
+    const { columns, about } = this.table;
+    const shown = columns.flatMap((name, n) => (LINK_COLUMNS.includes(name) ? [] : [n]));
+    const words = this.filter.value.toLowerCase().split(/\s+/).filter(Boolean);
+    const rows = this.table.rows.filter((row) =>
+      words.every((word) => shown.some((n) => cellText(row[n]).toLowerCase().includes(word))),
+    );
+    const { column, sign } = this.sort;
+    const order = new Intl.Collator("en", { numeric: true });
+    const compare = (/** @type {unknown} */ a, /** @type {unknown} */ b) =>
+      typeof a === "number" && typeof b === "number" ? a - b : order.compare(cellText(a), cellText(b));
+    if (column >= 0) rows.sort((a, b) => sign * compare(a[column], b[column]));
+    this.about.textContent = this.about.title = `${rows.length} row${rows.length === 1 ? "" : "s"}. ${about}`;
+    const cells = shown.filter((n) => !PROSE.includes(columns[n]));
+    const heads = cells.map((n) => {
+      const resort = () => {
+        this.sort = { column: n, sign: n === column ? -sign : 1 };
+        this.draw();
+      };
+      return el("th", "", button(columns[n] + (n === column ? (sign > 0 ? " ▲" : " ▼") : ""), "Sort", resort));
+    });
+    const table = el("table", "", el("thead", "", el("tr", "", ...heads)));
+    this.more = () => {
+      const count = table.tBodies.length;
+      table.append(...rows.slice(count, count + PAGE).map((row) => this.row(row, cells)));
+      paintSelection(this.state, table);
+    };
+    this.more();
+    this.scroller.replaceChildren(rows.length ? table : notice("No rows."));
+  }
+
+  /** @param {any[]} values @param {number[]} shown */
+  row(values, shown) {
+    const cells = shown.map((n) => {
+      const text = cellText(values[n]);
+      const cell = el("td", text.length > 60 ? "ml-long ml-longer" : text.length > 20 ? "ml-long" : "", text);
+      if (/^[%$][\w$-]+$/.test(text)) cell.dataset.register = text;
+      if (text.length > 20) cell.title = text;
+      return cell;
+    });
+    const fields = Object.fromEntries(this.table.columns.map((name, n) => [name, values[n]]));
+    const sentence = PROSE.map((name) => fields[name]).find(Boolean);
+    const prose = sentence && Object.assign(el("td", "", el("div", "", sentence)), { colSpan: shown.length });
+    const row = el(
+      "tbody",
+      !this.linked || prose ? "ml-clipped" : "",
+      el("tr", "", ...cells),
+      prose && el("tr", "ml-detail", prose),
+    );
+    row.addEventListener("click", (event) => {
+      event.stopPropagation();
+      if (getSelection()?.toString()) return;
+      if (this.linked) this.follow(fields);
+      else row.classList.toggle("ml-clipped");
+    });
+    return row;
+  }
+
+  /** Go to what a row is about. @param {Record<string, any>} fields */
+  follow({ step, position, side, block, vreg, squeezed_at: squeezed }) {
+    const { state } = this;
+    const { pipeline } = state;
+    state.step = step ?? state.step;
+    if (typeof squeezed === "number") {
+      // The shortage is in the code that the allocator received.
+      state.setSelection(squeezed, state.step);
+      const earlier = pipeline.steps.findLastIndex((each, n) => n < state.step && each.changed);
+      return state.go(earlier < 0 ? state.step : earlier, "registers");
+    }
+    const snapshot = pipeline.snapshot(state.step);
+    const first = this.name === "blocks" ? snapshot.starts[snapshot.blocks.findIndex((b) => b.number === block)] : null;
+    state.setSelection(this.name === "vregs" ? vreg : (position ?? first), state.point(side ?? "after"));
+    state.go(state.step, "diff");
+  }
+}
