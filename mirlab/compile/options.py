@@ -7,7 +7,7 @@ import re
 import shlex
 import threading
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 
 from mirlab.compile import flags
 from mirlab.diffing.edited import Edited
@@ -139,6 +139,11 @@ class Options:
             is_set = value not in (None, DEFAULT_LEVEL) if name == "opt" else value
             found[name] = f"{name}={' '.join(value) if type(value) is tuple else value}" if is_set else ""
         return found
+
+    @property
+    def for_reference(self) -> Options:
+        """Without the changes that the user's own compile does not have."""
+        return replace(self, llc_args=(), splices=(), passes=())
 
     @property
     def level(self) -> int:

@@ -389,10 +389,10 @@ class _Matcher:
         """The likeness of two instructions with different opcodes."""
         old, new, was, now = self.old[a], self.new[b], self.was[a], self.now[b]
         akin = _opcode_likeness(old.opcode, new.opcode)
-        if not was.result and not now.result and old.defs:
+        same_defs = old.defs and [r.name for r in old.defs] == [r.name for r in new.defs]
+        if not was.result and not now.result and same_defs:
             # Two compares, one of them perhaps with a spill folded in.
-            if [r.name for r in old.defs] == [r.name for r in new.defs]:
-                akin += weights.HINT
+            akin += weights.HINT
         computes = was.result == now.result and bool(_value(old, was) and _value(new, now))
         if not computes and overlap + hints + akin < weights.ENOUGH_TO_CONVERT and (was.tokens or now.tokens):
             return 0.0

@@ -106,12 +106,7 @@ class Callee:
         return self._run_once(regions, slots, limit, True, overrun)
 
     def _run_once(
-        self,
-        regions: list[Region],
-        slots: dict[int, bytes],
-        limit: int,
-        counting: bool = False,
-        overrun: int = 0,
+        self, regions: list[Region], slots: dict[int, bytes], limit: int, counting: bool, overrun: int
     ) -> Process:
         image, word = self._image, self._machine.word
         process = Process(self._machine, image, regions, counting=counting)

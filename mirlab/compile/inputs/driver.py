@@ -45,9 +45,14 @@ def listing(clang: Tool, words: Sequence[str], environment: Environment) -> proc
     return result
 
 
+def with_options(words: Sequence[str], more: Sequence[str]) -> list[str]:
+    """After the others, so that they win, but before a `--`, after which every word is a file."""
+    end = words.index("--") if "--" in words else len(words)
+    return [*words[:end], *more, *words[end:]]
+
+
 def _shielded(clang: Tool, words: Sequence[str], environment: Environment) -> process.Result:
     is_cl = "--driver-mode=cl" in words or re.search(r"\bcl(\.exe|-\d+)?$", clang.path.name)
     shield = [f"/clang:{word}" for word in _SHIELD] if is_cl else _SHIELD
-    end = words.index("--") if "--" in words else len(words)
-    result = environment.run(clang, ["-###", *words[:end], *shield, *words[end:]])
+    result = environment.run(clang, ["-###", *with_options(words, shield)])
     return replace(result, stderr=_COLOUR.sub(b"", result.stderr))

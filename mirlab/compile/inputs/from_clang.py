@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,30 +10,116 @@ from functools import partial
 from pathlib import Path
 
 from mirlab.compile import flags
+from mirlab.compile.checks import check_target
 from mirlab.compile.description import Compile, Reference
-from mirlab.compile.engines import Clang, Environment
-from mirlab.compile.inputs import cc1, driver
-from mirlab.compile.inputs.commands import expanded, same_file
+from mirlab.compile.engines import Clang
+from mirlab.compile.inputs import cc1, driver, from_gcc, from_llc, gpu
+from mirlab.compile.inputs.commands import Command, expanded, same_file
+from mirlab.compile.inputs.invocation import Invocation, installed
 from mirlab.compile.isolation import IrModule
 from mirlab.compile.options import Options
-from mirlab.compile.program import STDIN, Input, Program
+from mirlab.compile.program import STDIN, Input, Program, read_input
 from mirlab.errors import MirlabError, ToolError, warn
 from mirlab.mir import triples
 from mirlab.runtime import files
 from mirlab.runtime.parallel import Task
 from mirlab.target.backends import backend_for
-from mirlab.toolchain import headers
-from mirlab.toolchain.tools import Tool
+from mirlab.toolchain import headers, locate
+from mirlab.toolchain.tools import Tool, working
 
 _NOT_FOUND = re.compile(r"fatal error: '(.+)' file not found")
-_OWN_HEADERS = re.compile(r"--sysroot.*|-isysroot.*|-nostdinc|-nostdlibinc")
+_OWN_HEADERS = re.compile(r"--sysroot.*|-isysroot.*|-nostdinc|-nostdlibinc|-cc1")
+_PIC_BY_DEFAULT = re.compile(r"apple|darwin|aix|^p\w+64(-|$)|64-.*(windows|win32|mingw)")
 
 
 class _MissingHeaderError(ToolError):
     pass
 
 
-def driver_flags(options: Options, target: str | None) -> list[str]:
+def of_source(given: Input, tool: Tool, asked: Invocation) -> Compile:
+    """`tool` is the llc or the clang of the LLVM that was chosen."""
+    options, choice = asked.options, locate.chosen(asked.llvm)
+    if choice is None and tool.name == "llc" and not locate.newest("clang", most=tool.major):
+        tool = locate.newest("clang") or tool
+    clang = locate.find_clang(tool)
+    if tool.name == "llc" and options.target_flags:
+        triple = triples.for_clang(options.target or gpu.DEVICES.get(given.language) or tool.default_triple)
+        check_target(tool, replace(options, target=triple).target_flags)
+    # An llc that the user named, or built without a clang, is the backend that they want to see.
+    is_named = choice is not None and files.path_of(choice).is_file()
+    stand_in = tool if tool.name == "llc" and (is_named or locate.beside(tool, "clang") != clang) else None
+    side, rest = gpu.one_side(given.language, options)
+    target = rest.target or (stand_in.default_triple if stand_in else None)
+    chosen = _driver_flags(replace(rest, opt=options.level, target=target), clang.default_triple)
+    words = ["-x", given.language, "-S", *side, *chosen, given.argument]
+    found = gpu.with_or_without_sdk(given.language, lambda more: _with_headers(clang, [*more, *words], asked))
+    if stand_in and found.reference:
+        found = replace(found, description=str(stand_in), reference=replace(found.reference, fallbacks=()))
+        found = found.on(found.engine.on(stand_in))
+    return found.changed(options)
+
+
+def of_ir(given: Input, clang: Tool, asked: Invocation, line: list[str]) -> Compile:
+    """Where there is no llc, clang can be the backend alone. `line` holds the flags of a RUN line."""
+    options = asked.options
+    respelled = [flag for flag in options.llc_args if "-mllvm" not in cc1.of_llc_flag(flag, clang)]
+    settings = [*options.llc_settings(line), *respelled]
+    options = replace(options, llc_args=tuple(flag for flag in options.llc_args if flag not in respelled))
+    target = from_llc.target_of(settings, files.decode(given.data)) or _bitcode_triple(given, clang, asked)
+    rest = [w for f in flags.without(settings, ("mtriple", "march")) for w in cc1.of_llc_flag(f, clang)]
+    if asked.line:
+        # The driver would add a CPU, features and an ABI of its own choice, which the RUN line's llc does not.
+        triple = target or clang.default_triple
+        model = "pic" if _PIC_BY_DEFAULT.search(triple) else "static"
+        words = ["-cc1", "-triple", triple, "-mrelocation-model", model, *rest, "-disable-llvm-passes"]
+    else:
+        words = _driver_flags(Options(target, opt=options.level, clang_args=options.clang_args), None)
+        words += [each for word in ["-disable-llvm-passes", *rest] for each in ("-Xclang", word)]
+    return _with_headers(clang, [*words, "-S", "-x", "ir", "-"], asked).changed(options)
+
+
+def _bitcode_triple(given: Input, clang: Tool, asked: Invocation) -> str | None:
+    """clang compiles IR for its default target, whatever the IR says. Asked to link it, it objects with the triple."""
+    linking = ["-cc1", "-x", "c", os.devnull, "-emit-llvm-only", "-mlink-bitcode-file", "/dev/stdin"]
+    said = asked.environment.run(clang, linking, given.data).complaint if given.language == "bc" else ""
+    return found[1] if (found := re.search(r"different target triples: .*? is '([^']+)'", said)) else None
+
+
+def of_command(command: Command, asked: Invocation) -> Compile:
+    """A clang's or a gcc's. A given input picks among its files, or supplies the one that it lacks."""
+    name, path = Path(command.program).name, command.located()
+    clang = path and working("clang", path)
+    if not path and "clang" in name and asked.llvm is None:
+        clang = installed(command, "clang")
+    words, is_clang = (
+        [*command.arguments, *_input_words(command, asked.given)],
+        bool(clang) or "clang" in name,
+    )
+    if asked.llvm is not None or not clang:
+        tool = locate.find_llvm(asked.llvm)
+        clang = locate.beside(tool, "clang") or locate.newest("clang", most=tool.major)
+        clang = clang or locate.find_clang(locate.newest("clang") or tool)
+    if not is_clang:
+        words = from_gcc.for_clang(replace(command, arguments=tuple(words)), clang, asked.environment)
+    elif "++" in name and words[:1] != ["-cc1"]:
+        words.insert(0, "--driver-mode=g++")
+    if command.stdin and not asked.given:
+        asked = replace(asked, given=replace(read_input(command.cwd / command.stdin, None, None), name=STDIN))
+    named = [word.partition("=")[2] for word in words if word.startswith("--target=")]
+    words = driver.with_options(words, _driver_flags(asked.options, [clang.default_triple, *named][-1]))
+    return _with_headers(clang, words, asked).changed(asked.by(clang).options)
+
+
+def _input_words(command: Command, given: Input | None) -> list[str]:
+    """The input, if it is given apart from the command."""
+    if not given or command.names(Path(given.name)) or {given.argument, "-cc1"} & {*command.arguments}:
+        return []
+    return (
+        ["-x", {"ll": "ir"}.get(given.language, given.language), "-"] if given.name == STDIN else [given.name]
+    )
+
+
+def _driver_flags(options: Options, target: str | None) -> list[str]:
     """The options as clang's driver takes them. `target` is the one that the compile would otherwise have."""
     found = [f"-O{options.opt}"] if options.opt is not None else []
     found += [f"--target={triples.for_clang(options.target)}"] if options.target else []
@@ -45,35 +132,21 @@ def driver_flags(options: Options, target: str | None) -> list[str]:
     return [*found, *options.clang_args]
 
 
-def compiled(
-    clang: Tool,
-    words: Sequence[str],
-    given: Input | None,
-    options: Options,
-    environment: Environment,
-    described: str,
-) -> Compile:
-    """`words` are for the driver. `given` is its input, if that is known already."""
-    job = _job(clang, words, given, environment)
+def _with_headers(clang: Tool, words: Sequence[str], asked: Invocation) -> Compile:
+    """`words` are for the driver. Where a header is missing, mirlab's own C and C++ libraries are tried."""
+    job = _job(clang, words, asked)
     if job.asks_lto:
-        message = (
-            "this compile asks for LTO, which makes the code while linking. mirlab shows it without -flto."
-        )
-        warn(message)
-    triple, has_own = job.values("-triple")[-1], _has_own_headers(words, environment)
+        warn("this compile asks for LTO, which makes the code while linking. mirlab shows it without -flto.")
+    triple = job.values("-triple")[-1]
+    has_own = any(map(_OWN_HEADERS.fullmatch, expanded(words, asked.environment.cwd)))
     more = iter(()) if has_own else headers.alternatives(triple, clang.path, "++" in job.language)
-    end = words.index("--") if "--" in words else len(words)
     while True:
         try:
-            return _compiled(clang, job, given, options, environment, described)
+            return _compiled(clang, job, asked)
         except _MissingHeaderError as error:
             if (extra := next(more, None)) is None:
                 raise ToolError(f"{error}\n\n{_header_advice(str(error), triple, has_own)}") from None
-            job = _job(clang, [*words[:end], *extra, *words[end:]], given, environment)
-
-
-def _has_own_headers(words: Sequence[str], environment: Environment) -> bool:
-    return words[0] == "-cc1" or any(map(_OWN_HEADERS.fullmatch, expanded(words, environment.cwd)))
+            job = _job(clang, driver.with_options(words, extra), asked)
 
 
 def _header_advice(said: str, triple: str, has_own: bool) -> str:
@@ -89,7 +162,8 @@ def _header_advice(said: str, triple: str, has_own: bool) -> str:
     return f'{advice} For the C and C++ libraries, {fetch}; clang_args=["--sysroot=DIR"] uses your own.'
 
 
-def _job(clang: Tool, words: Sequence[str], given: Input | None, environment: Environment) -> cc1.Job:
+def _job(clang: Tool, words: Sequence[str], asked: Invocation) -> cc1.Job:
+    given, environment = asked.given, asked.environment
     if words[0] == "-cc1":
         return cc1.job(expanded(words, environment.cwd), clang)
     result = driver.listing(clang, words, environment)
@@ -120,25 +194,21 @@ def _job(clang: Tool, words: Sequence[str], given: Input | None, environment: En
     return jobs[0]
 
 
-def _compiled(
-    clang: Tool, job: cc1.Job, given: Input | None, options: Options, environment: Environment, described: str
-) -> Compile:
-    if given is None:
-        path = environment.cwd / job.file
-        given = Input(str(path), job.language, files.read_bytes(path))
-    environment = environment.watching(job.plugins)
+def _compiled(clang: Tool, job: cc1.Job, asked: Invocation) -> Compile:
+    environment, path = asked.environment.watching(job.plugins), asked.environment.cwd / job.file
+    given = asked.given or Input(str(path), job.language, files.read_bytes(path))
     # clang reads a file in place, for its includes. Only code= arrives by standard input.
     stdin = given.data if job.file == "-" else b""
     backend = Clang(
         clang, environment, job.llc_flags(), tuple(w for w in job.words if w != "-discard-value-names")
     )
     whole = Clang(clang, environment, backend.settings, job.words, job.source, stdin)
-    unchanged = replace(options, llc_args=(), splices=(), passes=())
+    unchanged = asked.options.for_reference
     as_given = replace(whole, cc1=job.words_as_given)
     own = Task(partial(as_given.run, unchanged.flags(clang), b""))
 
     adds_lines = (
-        job.language != "ir" and not job.values("-debug-info-kind") and "-g0" not in options.clang_args
+        job.language != "ir" and not job.values("-debug-info-kind") and "-g0" not in asked.options.clang_args
     )
     lines = ["-debug-info-kind=line-tables-only"] if adds_lines else []
     ordered = [*backend.cc1, *lines, "-emit-llvm", "-o", "-", "-emit-llvm-uselists", *job.source]
@@ -149,15 +219,9 @@ def _compiled(
             raise kind(f"clang failed:\n{result.complaint}")
     ir = IrModule(result.stdout.decode(errors="surrogateescape"))
 
-    program = Program(
-        given,
-        result.stdout,
-        ir,
-        flags.last(backend.settings, "mtriple"),
-        front_end=environment.spelled(clang, ordered),
-        has_added_lines=adds_lines,
-    )
+    target, front_end = flags.last(backend.settings, "mtriple"), environment.spelled(clang, ordered)
+    program = Program(given, result.stdout, ir, target, front_end=front_end, has_added_lines=adds_lines)
     if program.is_small:
         own.result()  # It may not have read the source yet, which the user is free to edit once trace returns.
     reference = Reference(whole, unchanged, own, (backend, whole))
-    return Compile(program, backend, unchanged, ", ".join(filter(None, [str(clang), described])), reference)
+    return Compile(program, backend, unchanged, asked.described(clang), reference)

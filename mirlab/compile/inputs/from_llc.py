@@ -11,16 +11,19 @@ from mirlab.compile.checks import check_target
 from mirlab.compile.description import Compile
 from mirlab.compile.engines import Environment, Llc
 from mirlab.compile.inputs import cc1, lit
+from mirlab.compile.inputs.commands import Command
+from mirlab.compile.inputs.invocation import Invocation, installed
 from mirlab.compile.isolation import IrModule, ir_of
 from mirlab.compile.options import Options
 from mirlab.compile.pipeline import pipeline_names, respelled
-from mirlab.compile.program import SMALL, STDIN, Input, Program
+from mirlab.compile.program import SMALL, STDIN, Input, Program, read_input
 from mirlab.errors import MirlabError, ToolError, warn
 from mirlab.mir import counted, triples
 from mirlab.mir.reader import is_document, read_for_llc
 from mirlab.runtime import files
 from mirlab.runtime.parallel import Task
-from mirlab.toolchain.tools import Tool
+from mirlab.toolchain import locate
+from mirlab.toolchain.tools import Tool, identify
 
 _BEFORE_ANY_PASS = "-stop-before=pre-isel-intrinsic-lowering"
 _KEEPS_USE_ORDER = "preserve-ll-uselistorder"
@@ -100,15 +103,28 @@ def _unknown(wanted: list[str], tool: Tool, options: Options) -> list[str]:
     return [flag for flag in unlisted if f"Unknown command line argument '{flag}'" in said]
 
 
-def compiled(
-    given: Input,
-    llc: Tool,
-    options: Options,
-    environment: Environment,
-    line: Sequence[str] | None,
-    described: str,
-) -> Compile:
+def of_command(command: Command, asked: Invocation) -> Compile:
+    if asked.llvm is not None:
+        llc = locate.find_llc(asked.llvm)
+    else:
+        llc = identify("llc", path) if (path := command.located()) else installed(command, "llc")
+    words = flags.joined(command.expanded, llc)
+    named = [word for word in words if not word.startswith("-")] or list(filter(None, [command.stdin]))
+    if len(named) > 1 or not (named or asked.given):
+        raise MirlabError(
+            f"an llc command compiles one file, and this one names {', '.join(named) or 'none'}"
+        )
+    language = flags.last(words, "x") or ("mir" if named and named[0].endswith(".mir") else "ll")
+    given = asked.given or read_input(command.cwd / named[0], None, language)
+    wanted = [word for word in words if re.match("-.", word) and not flags.only_reports(word)]
+    if writing := [flag for flag in wanted if flags.writes(flag)]:
+        warn(f"mirlab left out {' '.join(writing)}, which would write a file")
+    return compiled(given, llc, asked.by(llc), [flag for flag in wanted if flag not in writing])
+
+
+def compiled(given: Input, llc: Tool, asked: Invocation, line: Sequence[str] | None) -> Compile:
     """`line` holds the flags of a RUN line or a command line."""
+    options = asked.options
     text = files.decode(given.data) if given.language != "bc" else ""
     settings = options.llc_settings(line or ())
     if options.target:
@@ -117,7 +133,7 @@ def compiled(
     if not target and line is None and given.language == "mir":
         target = triples.declared_in(text)
     loads = flags.values([*settings, *options.llc_args], *flags.LOADS)
-    engine = Llc(llc, environment.watching(loads), settings)
+    engine = Llc(llc, asked.environment.watching(loads), settings)
     engine = replace(engine, settings=tuple(respelled(engine, settings)))
 
     def aimed_at(triple: str) -> Llc:
@@ -136,15 +152,15 @@ def compiled(
             program = _read_mir(given, target, llc) if is_mir else _read_ir(given, engine, options, target)
             asking.result()
     except ToolError as error:
-        raise ToolError(f"{error}\nThe flags came from {described}" if described else str(error)) from None
+        raise ToolError(f"{error}\nThe flags came from {asked.line}" if asked.line else str(error)) from None
     engine = aimed_at(program.target)
     if not options.target and options.target_flags:
         check_target(llc, [f"-mtriple={program.target}", *options.target_flags])
     if own := options.cpu and set(re.findall(r'"target-cpu"="([^"]*)"', program.ir.text)) - {options.cpu}:
         message = f"cpu={options.cpu!r} has no effect on functions whose IR says target-cpu={min(own)!r}"
         warn(message)
-    return Compile(
-        program, engine, options, ", ".join(filter(None, [str(llc), described])), is_placed=line is not None
+    return Compile(program, engine, options, asked.described(llc), is_placed=line is not None).changed(
+        options
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,9 +12,11 @@ from pathlib import Path
 from mirlab.compile import flags
 from mirlab.compile.description import Compile, Reference
 from mirlab.compile.engines import Environment, Rustc
+from mirlab.compile.inputs.commands import Command
+from mirlab.compile.inputs.invocation import Invocation
 from mirlab.compile.isolation import IrModule
 from mirlab.compile.options import Options
-from mirlab.compile.program import Input, Program, read_input
+from mirlab.compile.program import STDIN, Input, Program, read_input
 from mirlab.errors import MirlabError, ToolError, warn
 from mirlab.mir import triples
 from mirlab.runtime import files, process
@@ -33,10 +36,33 @@ _DROPPED = re.compile(
     r"|-C(incremental|save-temps|codegen-units|split-debuginfo|linker-plugin-lto)\b.*"
     r"|-Z(self-profile|dump-|temps-dir|metrics-dir|remark-dir|llvm-time-trace).*"
 )
+_CARGOS_VARIABLES = "\n`cargo build -vv` prints the line with the variables that cargo sets."
 _AS_RUSTC_SETS_THEM = ("-function-sections", "-data-sections", "-trap-unreachable", "-no-trap-after-noreturn")
 
 
-def find(program: Path, arguments: Sequence[str], environment: Environment) -> Tool:
+def of_source(given: Input, asked: Invocation) -> Compile:
+    kind = "bin" if re.search(rb"\bfn main\b", given.data) else "lib"
+    line = [
+        "--edition=2021",
+        f"--crate-type={kind}",
+        "-Ccodegen-units=1",
+        f"-Copt-level={asked.options.level}",
+    ]
+    line += ["--crate-name=code"] if given.name == STDIN else []
+    return of_command(Command("rustc", tuple(line), asked.environment.cwd), asked)
+
+
+def of_command(command: Command, asked: Invocation) -> Compile:
+    path = command.located() or shutil.which(Path.home() / ".cargo" / "bin" / command.program)
+    if not path:
+        raise ToolError(f"{command.program} was not found. Rust needs your own rustc, on PATH.")
+    if asked.options.clang_args:
+        raise MirlabError("clang_args= does not apply to Rust. Put rustc's flags in command=.")
+    rustc = _find(Path(path), command.arguments, asked.environment)
+    return _compiled(rustc, command.expanded, asked).changed(asked.by(rustc).options)
+
+
+def _find(program: Path, arguments: Sequence[str], environment: Environment) -> Tool:
     """rustup's rustc picks another by the folder and by `+toolchain`. The one that it picks is watched."""
     toolchain = [word for word in arguments[:1] if word.startswith("+")]
     result = process.run(
@@ -61,14 +87,8 @@ def _setting(words: Sequence[str], name: str) -> str | None:
     return [None, *(word.partition("=")[2] for word in words if word.partition("=")[0] == f"-C{name}")][-1]
 
 
-def compiled(
-    rustc: Tool,
-    line: Sequence[str],
-    given: Input | None,
-    options: Options,
-    environment: Environment,
-    described: str,
-) -> Compile:
+def _compiled(rustc: Tool, line: Sequence[str], asked: Invocation) -> Compile:
+    given, options, environment = asked.given, asked.options, asked.environment
     words = [word for word in _joined(line) if not word.startswith("+")]
     named = [word for word in words if word == "-" or not word.startswith("-")]
     if len(named) != 1 and not (given and not named):
@@ -85,18 +105,13 @@ def compiled(
     located = (
         replace(plain, arguments=(*plain.arguments, "-Cdebuginfo=line-tables-only")) if adds_lines else plain
     )
-    unchanged = replace(options, llc_args=(), splices=(), passes=())
+    unchanged = options.for_reference
     own = Task(partial(plain.run, unchanged.flags(rustc), b""))
     ordered = [flag for flag in ["-preserve-ll-uselistorder"] if plain.takes([flag])]
     with own:
         result = located.emit("llvm-ir", ordered)
         if not result.ok:
-            lacks_variables = "not defined at compile time" in result.complaint
-            hint = (
-                "\n`cargo build -vv` prints the line with the variables that cargo sets."
-                if lacks_variables
-                else ""
-            )
+            hint = _CARGOS_VARIABLES if "not defined at compile time" in result.complaint else ""
             raise ToolError(f"rustc failed:\n{result.complaint}{hint}")
         _warn_of_units(plain, words)
     own.result()
@@ -106,28 +121,15 @@ def compiled(
     plain, located = replace(plain, settings=settings), replace(located, settings=settings)
     front_end = environment.spelled(rustc, located.words(ordered, emit="llvm-ir=-"))
 
-    program = Program(
-        given,
-        result.stdout,
-        ir,
-        target,
-        front_end=front_end,
-        has_added_lines=adds_lines,
-    )
+    program = Program(given, result.stdout, ir, target, front_end=front_end, has_added_lines=adds_lines)
     reference = Reference(plain, unchanged, own, (located, plain))
-    llc = locate.llc_like(rustc)
-    standing_in = llc and located.on(llc)
     # rustc's LLVM is its own, and may write IR that this llc cannot read.
-    engine = (
-        standing_in
-        if standing_in and _reads(standing_in.environment, standing_in.tool, result.stdout)
-        else located
+    llc = locate.llc_like(rustc)
+    reads = (
+        llc and environment.run(llc, ["-stop-before=pre-isel-intrinsic-lowering", "-o=-"], program.data).ok
     )
-    return Compile(program, engine, unchanged, ", ".join(filter(None, [str(rustc), described])), reference)
-
-
-def _reads(environment: Environment, llc: Tool, ir: bytes) -> bool:
-    return environment.run(llc, ["-stop-before=pre-isel-intrinsic-lowering", "-o=-"], ir).ok
+    engine = located.on(llc) if llc and reads else located
+    return Compile(program, engine, unchanged, asked.described(rustc), reference)
 
 
 def _overridden(words: list[str], options: Options, rustc: Tool) -> list[str]:
