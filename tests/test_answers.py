@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from click.testing import CliRunner
@@ -260,7 +261,7 @@ def test_a_bad_temporary_folder_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
     for work in (
         lambda: mirlab.read_log(tmp_path / "a.log.gz"),
-        lambda: mirlab.survey([ANSWERS / "bundle.c"], "passes"),
+        lambda: mirlab.survey([ANSWERS / "bundle.c"], "passes", ThreadPoolExecutor(1)),
     ):
         with pytest.raises(MirlabError, match=r"temporary folder .*gone"):
             work()

@@ -7,7 +7,7 @@ import pytest
 
 import mirlab
 from mirlab import MirlabError, MirlabWarning, tables
-from mirlab.capture.capturing import Captured
+from mirlab.capture.queries import selection
 from mirlab.diffing.ir import IrDiff
 from tests.workloads import CASES, clang, llc, output_of
 
@@ -89,13 +89,13 @@ def test_selection_keeps_the_source_line():
 
 
 def test_selection_says_when_line_numbers_change_the_code(monkeypatch):
-    real = Captured.selected_in_order
+    real = selection.answer
 
-    def shorter(self):
-        (block,) = (function := real(self)).blocks
+    def shorter(captured):
+        (block,) = (function := real(captured)).blocks
         return replace(function, blocks=(replace(block, instructions=block.instructions[1:]),))
 
-    monkeypatch.setattr(Captured, "selected_in_order", shorter)
+    monkeypatch.setattr(selection, "answer", shorter)
     with pytest.warns(MirlabWarning, match="selected differently"):
         rows = tables.selection(mirlab.trace(code=PLAIN)["f"])
     assert set(rows.evidence) == {"inferred"}

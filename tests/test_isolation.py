@@ -218,13 +218,13 @@ def test_the_order_of_uses_survives_isolation():
 def test_every_function_of_stb(flags):
     path = stb(None, *flags)
     llc_args = ["-relocation-model=pic"] if "-fPIC" in flags else []
-    compilation = mirlab.trace(path, llc_args=llc_args).compile
+    runner = mirlab.trace(path, llc_args=llc_args).runner
     whole = assembly.by_function(llc("-O2", *llc_args, path).stdout)
-    assert compilation.program.functions == list(whole)
+    assert runner.compile.program.functions == list(whole)
     for name in whole:
-        assert compilation.can_isolate(name)
-        alone = compilation.run(
-            compilation.flags_for(name), compilation.input_for(name, isolate=True)
+        assert runner.can_isolate(name)
+        alone = runner.run(
+            runner.compile.flags_for(name), runner.input_for(name, isolate=True)
         ).stdout.decode()
         assert assembly.instructions(assembly.by_function(alone)[name]) == assembly.instructions(
             whole[name]

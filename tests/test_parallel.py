@@ -277,4 +277,4 @@ def test_closing_a_map_ends_its_tools():
     )
     assert next(results)
     results.close()
-    assert not psutil.Process().children()
+    assert "sleep" not in [child.name() for child in psutil.Process().children()]

@@ -46,8 +46,8 @@ def lines(png, sample):
 
 def test_real_lines_take_the_shortcut_to_the_same_instruction(lines, monkeypatch):
     expected = [outcome(syntax.parse_instruction, line) for line in lines]
-    long_way, copied = [], printed._copy
-    monkeypatch.setattr(printed, "_copy", lambda model: long_way.append(model) or copied(model))
+    long_way, parse = [], syntax.parse_instruction
+    monkeypatch.setattr(syntax, "parse_instruction", lambda line: long_way.append(line) or parse(line))
     assert [outcome(printed.instruction, line) for line in lines] == expected
     assert len(long_way) < len(lines) / 20 < len(lines) - 5000
 

@@ -104,7 +104,7 @@ def read_input(path: files.PathLike | None, code: str | None, lang: str | None) 
 
 
 def _by_extension(path: files.PathLike) -> str:
-    extension = "c++" if Path(path).suffix == ".C" else Path(path).suffix[1:].lower()
+    extension = Path(path).suffix[1:].lower()
     if extension in ("o", "obj"):
         raise MirlabError(
             f"{path} holds no LLVM bitcode: only an object from clang's or rustc's LTO does. "

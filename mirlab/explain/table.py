@@ -61,7 +61,7 @@ class Table:
     first: tuple[str, ...]
     """The columns that matter most, for where not all can be seen at once."""
     in_explorer: bool
-    needs_registers: bool
+    needs_registers: bool = False
     """Whether it means nothing on a target that has no physical registers."""
 
     @cached_property

@@ -9,6 +9,7 @@ from dataclasses import replace
 from mirlab.capture import source_error
 from mirlab.capture.captured import Captured
 from mirlab.capture.queries import selection
+from mirlab.capture.runner import ModuleRuns
 from mirlab.compile import flags
 from mirlab.compile.description import Compile
 from mirlab.compile.engines import Clang, Rustc
@@ -17,6 +18,7 @@ from mirlab.errors import MirlabError, ToolError, TransientError
 from mirlab.history import Failure, failures, unselected
 from mirlab.runtime import process
 from mirlab.runtime.files import decode
+from mirlab.runtime.memo import memoized
 
 _GROUP, _MOST_CALLS = 24, 16
 _OTHER_MACHINE = re.compile(r".*soft-float|.*-mode|(32|64)bit")
@@ -35,7 +37,7 @@ def answer(captured: Captured, failure: Failure) -> Failure:
         blamed = failures.blaming(
             failure, _followed(failure, captured) or unselected.ir_instruction(failure.message, ir)
         )
-        return replace(blamed, feature=_cure(blamed, captured.compile, function, captured.input))
+        return replace(blamed, feature=_cure(blamed, captured))
     except TransientError:
         raise
     except ToolError:
@@ -89,9 +91,16 @@ def _without_calls(data: bytes, function: str, numbers: set[int]) -> bytes:
     return module.text.replace(module.body(function), "\n".join(lines)).encode(errors="surrogateescape")
 
 
-def _cure(failure: Failure, compile_: Compile, function: str, data: bytes) -> str | None:
+@memoized
+def _cures(_: ModuleRuns) -> dict[object, str | None]:
+    """By the gist of each failure that was searched, since a module's functions tend to fail alike."""
+    return {}
+
+
+def _cure(failure: Failure, captured: Captured) -> str | None:
     """A feature with which the function compiles, and which implies no other that is enough."""
-    program = compile_.program
+    compile_, function, data = captured.compile, captured.function, captured.input
+    program, known = compile_.program, _cures(captured.runner.module)
     if program.module is None:
         module = IrModule(data.decode(errors="surrogateescape")) if not data.startswith(b"BC") else program.ir
         data = module.without(set(module.functions) - {function}).encode(errors="surrogateescape")
@@ -99,6 +108,8 @@ def _cure(failure: Failure, compile_: Compile, function: str, data: bytes) -> st
     def outcome(changes: Sequence[str]) -> Failure | None:
         return compile_.failure_in(_run_with(changes, compile_, function, data))
 
+    if failure.gist in known and not ((cure := known[failure.gist]) and outcome([cure])):
+        return cure
     if not (unchanged := outcome([])) or not unselected.is_from_selector(unchanged.message):
         return None
     listing = _run_with(["+help"], compile_, function, data)
@@ -110,7 +121,9 @@ def _cure(failure: Failure, compile_: Compile, function: str, data: bytes) -> st
     for start in range(0, len(names), _GROUP):
         for name in _curing(names[start : start + _GROUP], outcome, unchanged):
             if outcome([f"+{name}", f"-{name}"]):  # This leaves on just the features that it implies.
+                known[failure.gist] = f"+{name}"
                 return f"+{name}"
+    known.setdefault(failure.gist)
     return None
 
 

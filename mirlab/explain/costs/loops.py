@@ -33,13 +33,13 @@ class Loop:
     reloads: int | None
     copies: int | None
     cycles: float | None = None
-    caveat: str = ""
     bottleneck: str | None = None
     cpu: str | None = None
     detail: str = ""
     blocks: tuple[int, ...]
     location: str | None
     place: Place
+    caveat: str = ""
 
 
 def _copies(history: History) -> Collection[int] | None:
