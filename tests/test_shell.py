@@ -122,3 +122,10 @@ def test_a_log_follows_make_into_a_folder_and_out(root):
     assert commands.from_line(f"{enters}cc -c a.c\n{leaves}", root).cwd == root / "sub"
     assert commands.from_line(f"{enters}{leaves}cc -c a.c", root).cwd == root
     assert commands.from_line("cmake -E chdir sub cmake -E env A=1 cc", root).cwd == root / "sub"
+
+
+@pytest.mark.parametrize("ending", ["\r\n", "\r", "  \n"])
+def test_a_paste_with_other_line_endings(root, ending):
+    lines = [f"\ufeffmake: Entering directory '{root}/sub'", "cc -c \\", "  a.c", ""]
+    command = commands.from_line(ending.join(lines), root)
+    assert (command.arguments, command.cwd) == (("-c", "a.c"), root / "sub")

@@ -22,13 +22,16 @@ _COMPILER = re.compile(
 )
 _SOURCE = re.compile(r"\.(c|cc|cpp|cxx|c\+\+|cppm|i|ii|m|mm|cl|cu|hip|ll|bc|mir|rs)$", re.I)
 _LOG_NOISE = (
+    ("\\A\ufeff", ""),
+    (r"\r\n?", "\n"),
+    (r"(?<=\\)[ \t]+\n", "\n"),  # what a terminal pads a continued line with
     (r"(?m)^[ \t]*\[ *\d+(?:/\d+|%)\] *", ""),  # ninja's count
     (r"(?m)^[ \t]*[$+] ", ""),  # a prompt, or the trace of `sh -x`
     (r"(?m)^\s*Running `(.*)`\s*$", r"\1"),  # cargo
     (r"`test -f '([^']*)' \|\| echo '([^']*)'`\1", r"\2\1"),  # automake's source outside the build folder
     (r"depbase=`echo [^`]*`", "depbase=.deps"),  # and its name for the dependency file
 )
-_MAKES_FOLDER = re.compile(r"^(?:g?make(?:\[\d+\])?|ninja): (Entering|Leaving) directory [`'](.*)'\r?$", re.M)
+_MAKES_FOLDER = re.compile(r"^(?:g?make(?:\[\d+\])?|ninja): (Entering|Leaving) directory [`'](.*)' *$", re.M)
 _RESPONSE_WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"?|'(?:\\.|[^'\\])*'?|[^ \t\r\n])+""", re.S)
 
 

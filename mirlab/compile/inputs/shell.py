@@ -16,7 +16,7 @@ from mirlab.compile.inputs.shell_syntax import DOUBLE_QUOTED, SUBSTITUTION, Grou
 
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.S | re.A)
 _VARIABLE = r"\$(?P<name>[A-Za-z_]\w*)|\$\{(?P<braced>[A-Za-z_]\w*)\}"
-_EXPANSION = rf"\\\r?\n|{_VARIABLE}|(?P<refused>{SUBSTITUTION}|\$[\d@*#?$!-])"
+_EXPANSION = rf"\\\n|{_VARIABLE}|(?P<refused>{SUBSTITUTION}|\$[\d@*#?$!-])"
 _BARE = re.compile(
     rf"""{_EXPANSION}|(?P<dollar>\$['"])|\\(?P<escaped>.)|'(?P<single>[^']*)'|(?P<double>{DOUBLE_QUOTED})"""
     r"|(?P<plain>.)",

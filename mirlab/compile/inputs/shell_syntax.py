@@ -12,11 +12,11 @@ from mirlab.errors import MirlabError
 SUBSTITUTION = r"`[^`]*`|\$\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|\$\{[^}]*\}"
 DOUBLE_QUOTED = rf'"(?:\\.|{SUBSTITUTION}|[^"\\])*+"'
 _TOKEN = re.compile(
-    r"[ \t\r\xa0]+|\\\r?\n|#[^\n]*"
+    r"[ \t\xa0]+|\\\n|#[^\n]*"
     r"|(?P<refused><<|[<>]\()"
     r"|(?P<redirect>\d*[<>]&(?:\d+|-)|\d*>[>|&]?|&>>?|\d*<)"
     r"|(?P<operator>&&|\|\||\|&?|[;&()\n])"
-    rf"""|(?P<word>(?:\\\r\n|\\.|{SUBSTITUTION}|[^ \t\r\n\xa0|&;<>()'"\\]|'[^']*'|{DOUBLE_QUOTED})++)""",
+    rf"""|(?P<word>(?:\\.|{SUBSTITUTION}|[^ \t\n\xa0|&;<>()'"\\]|'[^']*'|{DOUBLE_QUOTED})++)""",
     re.S,
 )
 _MOST_NESTING = 50
