@@ -6,7 +6,8 @@ import difflib
 import inspect
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class MirlabError(Exception):
@@ -49,6 +50,17 @@ class ToolError(MirlabError):
 
 class TransientError(ToolError):
     """A tool was killed, or had no room for its files. That says nothing of the input, so it is never kept as an answer."""
+
+
+@contextmanager
+def suppress_refusal(kind: type[Exception] = MirlabError) -> Iterator[None]:
+    """As `contextlib.suppress`, where a failure is itself an answer. A `TransientError` is none, so it gets through."""
+    try:
+        yield
+    except TransientError:
+        raise
+    except kind:
+        pass
 
 
 class CallError(MirlabError):

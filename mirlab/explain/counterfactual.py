@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mirlab.diffing.equivalence import same_code
-from mirlab.errors import ToolError, TransientError
+from mirlab.errors import ToolError, suppress_refusal
 from mirlab.history import History, Step
 
 
@@ -12,11 +12,9 @@ def rerun(history: History, step: Step, flag: str) -> Step | None:
     # The flag would change the first run too, and so what a later run starts from.
     if not history.origin or step.run > 1:
         return None
-    try:
+    with suppress_refusal(ToolError):  # It may refuse the flag, or have been rebuilt since the trace.
         other = history.rerun([flag], stop_after=step.name)
-    except TransientError:
-        raise
-    except ToolError:
-        return None  # It refused the flag, or has been rebuilt since the trace.
-    again = next((each for each in other if each.name == step.name), None)
-    return again if again and again.is_certain and same_code(step.before, again.before) else None
+        again = next((each for each in other if each.name == step.name), None)
+        if again and again.is_certain and same_code(step.before, again.before):
+            return again
+    return None

@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from mirlab.errors import MirlabError, TransientError
 from mirlab.explain.allocation.assignments import round_of
 from mirlab.history import History, PassKey, Place, Step, catalog
 from mirlab.mir import Instruction, MachineFunction, Verbatim, triples
@@ -129,12 +128,7 @@ def _saved_by_dumps(step: Step) -> dict[int, str]:
 
 def _as_written(history: History) -> dict[int, FrameObject]:
     """The objects as llc writes them into .mir, which says more than a dump. Empty if it cannot be asked."""
-    try:
-        written = history.origin.ask("mir_after", _LAYOUT) if history.origin else None
-    except TransientError:
-        raise
-    except MirlabError:
-        return {}
+    written = history.origin.ask("mir_after", _LAYOUT) if history.origin else None
     return {each.index: each for each in written.frame} if written else {}
 
 

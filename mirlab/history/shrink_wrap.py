@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from mirlab.errors import MirlabError
 from mirlab.history.step import Snapshot, Step
 from mirlab.mir import Block, MachineFunction
 
@@ -63,10 +62,7 @@ class ShrinkWrap(Step):
     def _as_written(self, function: MachineFunction) -> list[str] | None:
         """From a compile that stops after the pass, since .mir always has the points."""
         origin = getattr(self.history, "origin", None)
-        try:
-            written = origin.ask("mir_after", NAME) if origin else None
-        except MirlabError:
-            return None
+        written = origin.ask("mir_after", NAME) if origin else None
         if written is None or _opcodes(written) != _opcodes(function):
             return None  # The user's own flags made it stop somewhere else.
         return [

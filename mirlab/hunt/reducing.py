@@ -15,7 +15,7 @@ from mirlab.capture import module_output
 from mirlab.capture.live import LiveTrace
 from mirlab.compile.description import Compile
 from mirlab.compile.inputs import from_llc
-from mirlab.errors import MirlabError, ToolError, TransientError, warn
+from mirlab.errors import MirlabError, ToolError, TransientError, suppress_refusal, warn
 from mirlab.history import Trace, failures
 from mirlab.hunt import variants
 from mirlab.hunt.oracles import ByTest, Flaky, Test
@@ -124,12 +124,9 @@ def _reduced(backend: Compile, text: str, keeps: Keeps) -> str:
                     return False
                 next(tries)
                 candidate = Path(folder, os.fsdecode(asked[:-1])).read_text(errors="surrogateescape")
-                try:
+                is_kept = False
+                with suppress_refusal(Exception):  # A user's test or pass may choke on a mutilated program.
                     is_kept = keeps(from_llc.with_input(backend, candidate))
-                except TransientError:
-                    raise
-                except Exception:  # A user's test or pass may well choke on a mutilated program.
-                    is_kept = False
                 text = candidate if is_kept else text
                 answer.write(b"0\n" if is_kept else b"1\n")
                 return True

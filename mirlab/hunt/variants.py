@@ -11,7 +11,7 @@ from mirlab.compile import flags
 from mirlab.compile.description import Compile
 from mirlab.compile.engines import Clang
 from mirlab.compile.options import SWITCHES, Splice
-from mirlab.errors import MirlabError, TransientError
+from mirlab.errors import MirlabError, suppress_refusal
 from mirlab.history import catalog
 from mirlab.history.log import unquote
 from mirlab.runtime.files import decode
@@ -83,13 +83,8 @@ def without(compile_: Compile, skipped: Optional) -> tuple[Compile, Compile | No
         return with_flags(compile_, f"-opt-disable={skipped.listed}"), None
     if (switch := SWITCHES.get(skipped.name)) and compile_.engine.takes([switch]):
         return with_flags(compile_, switch), None
-    try:
-        cut, control = (
-            with_splices(compile_, Splice(skipped.name, None, r, "", None)) for r in (True, False)
-        )
+    with suppress_refusal():
+        cut = with_splices(compile_, Splice(skipped.name, None, True, "", None))
         splice.check(cut)
-    except TransientError:
-        raise
-    except MirlabError:
-        return None
-    return cut, control
+        return cut, with_splices(compile_, Splice(skipped.name, None, False, "", None))
+    return None

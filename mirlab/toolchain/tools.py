@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from mirlab.errors import ToolError, TransientError
+from mirlab.errors import ToolError, suppress_refusal
 from mirlab.runtime.files import decode
 from mirlab.runtime.process import run
 
@@ -104,9 +104,6 @@ def _identify(name: str, path: Path, built: Stamp) -> Tool:
 
 
 def working(name: str, path: Path) -> Tool | None:
-    try:
+    with suppress_refusal(ToolError):
         return identify(name, path)
-    except TransientError:
-        raise
-    except ToolError:
-        return None
+    return None

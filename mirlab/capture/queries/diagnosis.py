@@ -13,7 +13,7 @@ from mirlab.compile import flags
 from mirlab.compile.description import Compile
 from mirlab.compile.engines import Clang, Rustc
 from mirlab.compile.isolation import IrModule
-from mirlab.errors import MirlabError, ToolError, TransientError
+from mirlab.errors import ToolError, suppress_refusal
 from mirlab.history import Failure, failures, unselected
 from mirlab.runtime import process
 from mirlab.runtime.files import decode
@@ -29,17 +29,15 @@ def answer(captured: Captured, failure: Failure) -> Failure:
     function, ir = captured.function, captured.record.ir or ""
     if failure.function != function or failure.kind != "error":
         return failure
-    try:
+    with suppress_refusal(ToolError):  # The compiler may have been rebuilt since the trace.
         if not unselected.is_from_selector(failure.message):
             return source_error.cited(failure, captured.compile, function)
-        blamed = failures.blaming(
-            failure, _followed(failure, captured) or unselected.ir_instruction(failure.message, ir)
-        )
+        followed = None
+        with suppress_refusal():
+            followed = _followed(failure, captured)
+        blamed = failures.blaming(failure, followed or unselected.ir_instruction(failure.message, ir))
         return replace(blamed, feature=_cure(blamed, captured.compile, function, captured.input))
-    except TransientError:
-        raise
-    except ToolError:
-        return failure  # The compiler has been rebuilt since the trace.
+    return failure
 
 
 def _followed(failure: Failure, captured: Captured) -> str | None:
@@ -47,12 +45,7 @@ def _followed(failure: Failure, captured: Captured) -> str | None:
     function, ir = captured.function, captured.record.ir or ""
     if captured.compile.program.module is not None:
         return None
-    try:
-        again, extra, numbered = selection.numbered_for_selection(captured)
-    except TransientError:
-        raise
-    except MirlabError:
-        return None
+    again, extra, numbered = selection.numbered_for_selection(captured)
     instructions = [each.text.strip() for each in selection.instructions(ir)]
     if unselected.global_isel_pass(failure.message):
         # Only a remark has a location, and a failure is a remark only where GlobalISel may fall back.
