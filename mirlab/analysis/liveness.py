@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from mirlab.analysis.graph import graph
@@ -46,7 +46,6 @@ class _Pieces:
         """For each bit, its vreg or its unit."""
         self._bits: dict[tuple[str, str | None], int] = {}
         self._units: dict[int, int] = {}
-        self._clobbers: dict[RegMask, int] = {}
         mentioned: dict[str, set[str]] = defaultdict(set)
         for instruction in function.instructions:
             for r in () if instruction.is_debug else instruction.registers:
@@ -87,13 +86,12 @@ class _Pieces:
     def of(self, r: Register) -> int:
         return self._bits.get((r.name, r.subreg)) or self.whole(r.name)
 
+    @memoized
     def _clobbered(self, mask: RegMask) -> int:
-        if mask not in self._clobbers:
-            self._clobbers[mask] = 0
-            if self._facts and (preserved := self._facts.preserved_by(mask)) is not None:
-                kept = {unit for name in preserved for unit in self._facts.units(name)}
-                self._clobbers[mask] = sum(bit for unit, bit in self._units.items() if unit not in kept)
-        return self._clobbers[mask]
+        if not self._facts or (preserved := self._facts.preserved_by(mask)) is None:
+            return 0
+        kept = {unit for name in preserved for unit in self._facts.units(name)}
+        return sum(bit for unit, bit in self._units.items() if unit not in kept)
 
     def effect(self, instruction: Instruction) -> _Effect:
         # A bundle's header only repeats what its members do.
@@ -168,35 +166,26 @@ class _Solver:
         self.given[number] = given
         return written
 
-    def _needed_on_exit(self) -> dict[int, int]:
-        needed = {number: self.phi_reads[number] for number in self.order}
+    def _spread(
+        self, start: dict[int, int], added: dict[int, int], order: list[int], edges: dict[int, list[int]]
+    ) -> dict[int, int]:
+        """What reaches each block along the edges. A block passes on what it adds, and what it does not kill."""
+        reached = {number: start[number] for number in order}
         changed = True
         while changed:
             changed = False
-            for number in reversed(self.order):
-                on_entry = self.exposed[number] | needed[number] & ~self.killed[number]
-                for predecessor in self.edges.predecessors[number]:
-                    if on_entry & ~needed[predecessor]:
-                        needed[predecessor] |= on_entry
+            for number in order:
+                passed_on = added[number] | reached[number] & ~self.killed[number]
+                for neighbour in edges[number]:
+                    if passed_on & ~reached[neighbour]:
+                        reached[neighbour] |= passed_on
                         changed = True
-        return needed
-
-    def _written_on_entry(self) -> dict[int, int]:
-        written = dict(self.given)
-        changed = True
-        while changed:
-            changed = False
-            for number in self.order:
-                on_exit = self.left[number] | written[number] & ~self.killed[number]
-                for successor in self.edges.successors[number]:
-                    if on_exit & ~written[successor]:
-                        written[successor] |= on_exit
-                        changed = True
-        return written
+        return reached
 
     def points(self) -> Iterator[int]:
         """The live pieces at each point."""
-        needed_on_exit, written_on_entry = self._needed_on_exit(), self._written_on_entry()
+        needed_on_exit = self._spread(self.phi_reads, self.exposed, self.order[::-1], self.edges.predecessors)
+        written_on_entry = self._spread(self.given, self.left, self.order, self.edges.successors)
         for block in self.function.blocks:
             effects = [self.pieces.effect(instruction) for instruction in block.instructions]
             needed = [needed_on_exit[block.number]]
@@ -231,7 +220,7 @@ def liveness(function: MachineFunction) -> Liveness:
     segments: dict[str | int, list[Segment]] = defaultdict(list)
     began: dict[int, int] = {}
     previous = 0
-    for point, live in enumerate(_then_nothing(solver.points())):
+    for point, live in enumerate(chain(solver.points(), [0])):  # Nothing is live past the end.
         for bit in _ones(live ^ previous):
             if bit in began:
                 segments[solver.pieces.owners[bit]].append((began.pop(bit), point - 1))
@@ -243,11 +232,6 @@ def liveness(function: MachineFunction) -> Liveness:
         {owner: each for owner, each in joined if isinstance(owner, str)},
         {owner: each for owner, each in joined if isinstance(owner, int)},
     )
-
-
-def _then_nothing(points: Iterator[int]) -> Iterator[int]:
-    yield from points
-    yield 0
 
 
 @memoized

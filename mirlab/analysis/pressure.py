@@ -40,7 +40,8 @@ def vregs_by_class(function: MachineFunction) -> dict[str, list[str]]:
     return dict(found)
 
 
-def _count(size: int, weighted: Iterable[tuple[Iterable[Segment], int]]) -> Iterable[int]:
+def coverage(size: int, weighted: Iterable[tuple[Iterable[Segment], int]]) -> Iterable[int]:
+    """At each of `size` points, the total weight of the segments that cover it."""
     steps = [0] * (size + 1)
     for segments, weight in weighted:
         for first, last in segments:
@@ -57,7 +58,7 @@ def _in_set(function: MachineFunction, file: RegisterFile, name: str) -> Pressur
     weighted = [(live.vregs[vreg], weight) for c, weight in scaled.items() for vreg in by_class[c]]
     for units in filterfalse(live.units.keys().isdisjoint, file.sets[name].values()):
         weighted.append((merged(segment for unit in units for segment in live.units.get(unit, ())), scale))
-    points = [-(-total // scale) for total in _count(2 * len(function.instructions), weighted)]
+    points = [-(-total // scale) for total in coverage(2 * len(function.instructions), weighted)]
     return Pressure(len(file.sets[name]), list(map(max, points[::2], points[1::2])), points)
 
 

@@ -26,21 +26,15 @@ class RegisterFile:
         """`reserved` overrides what the facts say of some registers."""
         self.facts, self.reserved = facts, dict(reserved)
         self._classes = {n: c for n, c in facts.classes.items() if c.allocatable} if facts else {}
-        self._members: dict[str, dict[str, Units]] = {}
-        self._weights: dict[tuple[str, str], Fraction] = {}
 
+    @memoized
     def members(self, reg_class: str) -> dict[str, Units]:
         """The registers of a class that are not reserved."""
         facts = self.facts
         if not facts or reg_class not in self._classes:
             return {}
-        if reg_class not in self._members:
-            self._members[reg_class] = {
-                name: frozenset(facts.units(name))
-                for name in self._classes[reg_class].members
-                if not self.reserved.get(name, facts.is_reserved(name))
-            }
-        return self._members[reg_class]
+        free = (n for n in self._classes[reg_class].members if not self.reserved.get(n, facts.is_reserved(n)))
+        return {name: frozenset(facts.units(name)) for name in free}
 
     @cached_property
     def sets(self) -> dict[str, dict[str, Units]]:
@@ -80,27 +74,23 @@ class RegisterFile:
         facts = self.facts
         return frozenset(unit for name in self._bits for unit in facts.units(name)) if facts else frozenset()
 
+    def _taken(self, reg_class: str, pressure_set: str) -> list[set[str]]:
+        """For each register of the class, those of the set that it overlaps."""
+        holder = self._holders[pressure_set]
+        return [{holder[u] for u in units if u in holder} for units in self.members(reg_class).values()]
+
+    @memoized
     def weight(self, reg_class: str, pressure_set: str) -> Fraction:
         """The fewest of the set's registers that a value of this class takes, wherever it is put."""
-        key = reg_class, pressure_set
-        if key not in self._weights:
-            holder = self._holders[pressure_set]
-            taken = [{holder[u] for u in units if u in holder} for units in self.members(reg_class).values()]
-            fewest = min(map(len, taken), default=0)
-            # Two of ARM's s registers share each d register.
-            sharing = Counter(name for each in taken for name in each) if fewest == 1 else Counter()
-            self._weights[key] = Fraction(fewest, min(sharing.values(), default=1))
-        return self._weights[key]
+        taken = self._taken(reg_class, pressure_set)
+        fewest = min(map(len, taken), default=0)
+        # Two of ARM's s registers share each d register.
+        sharing = Counter(name for each in taken for name in each) if fewest == 1 else Counter()
+        return Fraction(fewest, min(sharing.values(), default=1))
 
     def takes_alike(self, reg_class: str, pressure_set: str) -> bool:
         """Whether a value takes as many of the set's registers wherever it is put. `$rbx` has two bytes, `$r12` one."""
-        holder = self._holders[pressure_set]
-        return (
-            len(
-                {len({holder[u] for u in units if u in holder}) for units in self.members(reg_class).values()}
-            )
-            == 1
-        )
+        return len({len(each) for each in self._taken(reg_class, pressure_set)}) == 1
 
     def described(self, pressure_set: str, target: str | None) -> str:
         """As a person would call one of the set's registers, such as `general register`."""

@@ -7,13 +7,10 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from collections.abc import Iterator, Mapping
 
 from mirlab.runtime.files import decode
 
-T = TypeVar("T")
 MOST_LINES, _MOST_MEMBERS = 800, 32
 _PLAIN_NAME = re.compile(r"[\w$.-]+", re.ASCII)
 _LAST_WORDS = (
@@ -22,18 +19,6 @@ _LAST_WORDS = (
     re.compile(rb"' on Function '(.*)'\.\.\.\n"),
     re.compile(rb"\*\*\* IR Dump After Machine Outliner().*\n"),  # It names none, and is for all.
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Batch:
-    names: tuple[str, ...]
-    _shared: dict[Hashable, Any] = field(default_factory=dict)
-
-    def once(self, key: Hashable, make: Callable[[], T]) -> T:
-        if key not in self._shared:
-            self._shared[key] = make()
-        found: T = self._shared[key]
-        return found
 
 
 def batches(lines: Mapping[str, int], most_lines: int = MOST_LINES) -> Iterator[tuple[str, ...]]:

@@ -9,13 +9,9 @@ _VREG = re.compile(r"(?<![\w.])%(\d+)\b")
 _SPECIAL = re.compile(r"\{{2,}|\[{2,}")
 
 
-def _squeezed(lines: Sequence[str]) -> list[str]:
-    return [" ".join(line.split()) for line in lines]
-
-
 def patterns(lines: Sequence[str], others: Sequence[str], *, names_vregs: bool) -> Iterator[str]:
     """A pattern for each of these consecutive lines. FileCheck takes part of a line, unless `others` make that unsafe."""
-    blanked = [[_VREG.sub("%", line) for line in _squeezed(each)] for each in (lines, others)]
+    blanked = [[_VREG.sub("%", " ".join(line.split())) for line in each] for each in (lines, others)]
     names_vregs &= blanked[0] != blanked[1]  # Two variables may well hold the same number.
     longer, named = "\n".join(set(blanked[1]) - set(blanked[0])), set[str]()
 

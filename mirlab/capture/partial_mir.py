@@ -63,13 +63,8 @@ def with_each_function(data: bytes, target: str, edit: Callable[[MachineFunction
     return b"".join(map(edited, _DOCUMENT.split(with_named_labels(data))))
 
 
-def document_of(output: bytes, name: str) -> str:
-    """A function's part of the MIR that llc wrote."""
-    return documents_of(output).get(name, "")
-
-
 def documents_of(output: bytes) -> dict[str, str]:
-    """The same for every function, by name."""
+    """Each function's part of the MIR that llc wrote, by name."""
     return {name: decode(each) for each in _DOCUMENT.split(output) if (name := _function_name(each))}
 
 

@@ -6,10 +6,10 @@ import threading
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from mirlab.capture import assembly
-from mirlab.capture.batch import Batch, batches
+from mirlab.capture.batch import batches
 from mirlab.compile.description import Compile, Reference
 from mirlab.compile.engines import Engine, Meanwhile
 from mirlab.history import Failure
@@ -118,8 +118,10 @@ class Runner:
     compile: Compile
     module: ModuleRuns
     check: ReferenceCheck | None
-    batch: Batch | None = None
+    batch: tuple[str, ...] = ()
     """The functions that each run is for, if not for one alone."""
+    _shared: dict[Hashable, Any] = field(default_factory=dict)
+    """What has been worked out `once` for the batch."""
 
     @classmethod
     def of(cls, compile_: Compile) -> Runner:
@@ -132,21 +134,26 @@ class Runner:
 
     def varied(self, compile_: Compile) -> Runner:
         """For the same program under other options or on another engine."""
-        return Runner(compile_, ModuleRuns(compile_), self.check, self.batch)
+        return replace(self, compile=compile_, module=ModuleRuns(compile_))
 
     def on(self, engine: Engine) -> Runner:
         return self if engine is self.compile.engine else self.varied(self.compile.on(engine))
 
     def among(self, names: Sequence[str]) -> Runner:
         """For functions that share their runs."""
-        return replace(self, batch=Batch(tuple(names)) if len(names) > 1 else None)
+        return replace(self, batch=tuple(names) if len(names) > 1 else (), _shared={})
 
     def members(self, function: str) -> Sequence[str]:
-        return self.batch.names if self.batch else [function]
+        return self.batch or [function]
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """Once for the batch, if there is one."""
-        return self.batch.once(key, make) if self.batch else make()
+        if not self.batch:
+            return make()
+        if key not in self._shared:
+            self._shared[key] = make()
+        found: T = self._shared[key]
+        return found
 
     def run(self, extra: Sequence[str], data: bytes, meanwhile: Meanwhile = None) -> process.Result:
         return self.once(

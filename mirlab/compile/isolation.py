@@ -9,7 +9,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
@@ -33,41 +32,26 @@ _UNINDENTED = re.compile(rb"\n(?!  |\n)")
 _PREVENT_ISOLATION = ("blockaddress(", "ProfileSummary", "sanitize_memtag", "@printf(ptr addrspace")
 
 
-@dataclass(frozen=True)
-class _Definition:
-    found: re.Match[str]
-
-    @cached_property
-    def header(self) -> str:
-        return self.found[0].partition("\n")[0]
-
-
 class IrModule:
     """IR as LLVM prints it, where a definition runs from `define` to a `}` in the first column."""
 
     def __init__(self, text: str) -> None:
         self.text = text = _SHARED_USE_ORDER.sub("", text) if "uselistorder" in text else text
-        self._definitions = {found[1]: _Definition(found) for found in _DEFINITION.finditer(text)}
+        self._definitions = {found[1]: found for found in _DEFINITION.finditer(text)}
+        self._headers = {symbol: found[0].partition("\n")[0] for symbol, found in self._definitions.items()}
         self._spelling = {
             unquote(symbol): symbol
-            for symbol, definition in self._definitions.items()
-            if not definition.header.startswith("define available_externally") and not symbol.isdigit()
+            for symbol, header in self._headers.items()
+            if not header.startswith("define available_externally") and not symbol.isdigit()
         }
+        self.functions = list(self._spelling)
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
         return IrModule, (self.text,)
 
-    @cached_property
-    def _listed(self) -> dict[str, _Definition]:
-        return {name: self._definitions[symbol] for name, symbol in self._spelling.items()}
-
-    @cached_property
-    def functions(self) -> list[str]:
-        return list(self._spelling)
-
     def body(self, function: str) -> str:
-        definition = self._listed.get(function)
-        return definition.found[0] if definition else ""
+        symbol = self._spelling.get(function)
+        return self._definitions[symbol][0] if symbol else ""
 
     def lines(self, functions: Iterable[str]) -> dict[str, int]:
         return {function: self.body(function).count("\n") for function in functions}
@@ -87,14 +71,13 @@ class IrModule:
     @cached_property
     def _pieces(self) -> dict[str, re.Match[str]]:
         """What may be left out, in order: the functions, and the constants that the backend does not look up."""
-        found = {each[1]: each for each in _CONSTANT.finditer(self.text)}
-        found |= {symbol: definition.found for symbol, definition in self._definitions.items()}
+        found = {each[1]: each for each in _CONSTANT.finditer(self.text)} | self._definitions
         return dict(sorted(found.items(), key=lambda item: item[1].start()))
 
     @cached_property
     def _always_needed(self) -> set[str]:
         # A stub's header can name another function, as its personality.
-        in_headers = {s for d in self._definitions.values() for s in re.findall(_SYMBOL, d.header)[1:]}
+        in_headers = {s for header in self._headers.values() for s in re.findall(_SYMBOL, header)[1:]}
         rest = self._rebuilt(dict.fromkeys(self._pieces, ""))
         return in_headers.union(re.findall(_SYMBOL, rest), filter(str.isdigit, self._pieces))
 
@@ -134,7 +117,7 @@ class IrModule:
     @cached_property
     def _functions_share_state(self) -> bool:
         # Functions share a subtarget, which keeps the floating-point options of the first that asked for it.
-        groups = {tuple(re.findall(r" #\d+", d.header)): name for name, d in self._listed.items()}
+        groups = {tuple(re.findall(r" #\d+", self._headers[s])): name for name, s in self._spelling.items()}
         options = {
             tuple(re.findall(r'"[\w-]+-fp-math"="true"', self.attributes(name))) for name in groups.values()
         }
@@ -170,7 +153,7 @@ class IrModule:
         """The other functions and constants that the backend may consult."""
         users, mergeable = self._mentioners[symbol], self._mergeable(target)
         found = {user for user in users if user not in self._definitions}
-        if self._definitions[symbol].header.startswith(("define internal", "define private")):
+        if self._headers[symbol].startswith(("define internal", "define private")):
             # Code may depend on whether a local function's address is taken, and one taker is enough to show it.
             taken = re.compile(rf"@{re.escape(symbol)}(?![\w$.(-])")
             found.update(islice((s for s in users if taken.search(self.text, *self._pieces[s].span())), 1))
@@ -205,7 +188,7 @@ class IrModule:
         return self._rebuilt({symbol: self._stub(symbol) for symbol in symbols})
 
     def _stub(self, symbol: str) -> str:
-        return f"{self._definitions[symbol].header}\n  unreachable\n}}\n"
+        return f"{self._headers[symbol]}\n  unreachable\n}}\n"
 
     def _rebuilt(self, replacements: dict[str, str]) -> str:
         parts, done = [], 0

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from mirlab.diffing.alignment import Alignment
 from mirlab.diffing.forms import LIVENESS_FLAGS
 from mirlab.diffing.preambles import save_points
-from mirlab.diffing.sequences import Pair, common, gaps
+from mirlab.diffing.sequences import Pair, common_by_keys, gaps
 from mirlab.mir import Block, Instruction, MachineFunction
 from mirlab.mir.ir import with_splats
 from mirlab.mir.operands import BlockRef, MemoryOperand, Register, RegMask, Verbatim
@@ -148,12 +148,10 @@ def same_code(a: MachineFunction, b: MachineFunction, ignore: Ignored = frozense
 
 def paired_lines(a: list[ComparedLine], b: list[ComparedLine]) -> list[Pair]:
     """Like code first, then like opcodes, then whatever stands opposite."""
-    pairs, whole = list[Pair](), (range(len(a)), range(len(b)))
-    for key in (attrgetter("template"), attrgetter("opcode")):
-        for left, right in list(gaps(sorted(pairs), *whole)):
-            alike = common([key(a[i]) for i in left], [key(b[j]) for j in right])
-            pairs += [(left[i], right[j]) for i, j in alike]
-    pairs += [pair for gap in gaps(sorted(pairs), *whole) for pair in zip(*gap, strict=False)]
+    whole = range(len(a)), range(len(b))
+    keys = [([*map(key, a)], [*map(key, b)]) for key in (attrgetter("template"), attrgetter("opcode"))]
+    pairs = common_by_keys(keys, *whole)
+    pairs += [pair for gap in gaps(pairs, *whole) for pair in zip(*gap, strict=False)]
     return sorted(pairs)
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
-from mirlab.diffing.sequences import Pair, common, gaps, interleaved
+from mirlab.diffing.sequences import common_by_keys, interleaved
 from mirlab.mir.ir import Statement, statements
 
 _VALUE = re.compile(r"(?<=%)\d+\b|^\d+(?=:)")
@@ -38,19 +38,6 @@ def _keys(code: Sequence[Statement]) -> list[list[Hashable]]:
     ]
 
 
-def _paired(
-    keys: Sequence[tuple[list[Hashable], list[Hashable]]], left: range, right: range
-) -> Iterator[Pair]:
-    if keys and left and right:
-        a, b = keys[0]
-        pairs = [
-            (left[i], right[j]) for i, j in common(a[left.start : left.stop], b[right.start : right.stop])
-        ]
-        yield from pairs
-        for rest in gaps(pairs, left, right):
-            yield from _paired(keys[1:], *rest)
-
-
 class IrDiff:
     """False when only numbering or debug information changed. `print` shows it."""
 
@@ -62,7 +49,7 @@ class IrDiff:
         """Every statement of both sides, in order."""
         old, new = statements(self.before), statements(self.after)
         whole = range(len(old)), range(len(new))
-        pairs = sorted(_paired(list(zip(_keys(old), _keys(new), strict=True)), *whole))
+        pairs = common_by_keys(zip(_keys(old), _keys(new), strict=True), *whole)
         # Arguments and an entry block with no label keep their numbers.
         numbers = {each.result: "?" for each in old} | {old[a].result: new[b].result or "?" for a, b in pairs}
 

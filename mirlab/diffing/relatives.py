@@ -15,6 +15,7 @@ from mirlab.diffing.alignment import Alignment
 from mirlab.diffing.forms import form
 from mirlab.diffing.sequences import Pair, grouped
 from mirlab.mir import Instruction, MachineFunction, MemoryOperand
+from mirlab.runtime.memo import memoized
 
 _CSE_PASSES = ("machine-cse", "early-machinelicm")
 _FARTHEST = 64
@@ -37,7 +38,6 @@ class _Side:
         self.function, self.links, self.numbers = function, links, numbers
         self.instructions = function.instructions
         self.unlinked = [p for p, q in enumerate(links) if q < 0 and not self.instructions[p].is_debug]
-        self._bodies: dict[int, list[int]] = {}
 
     def block(self, position: int) -> int:
         return self.function.block_at(position).number
@@ -48,13 +48,10 @@ class _Side:
         renamed = any(r.is_virtual for r in instruction.registers)
         return form(instruction).shape if renamed else form(instruction).core
 
+    @memoized
     def body(self, block: int) -> list[int]:
         """The block without the branches, phis and vreg copies that joining blocks adds and drops."""
-        if block not in self._bodies:
-            self._bodies[block] = [
-                p for p in self.function.span_of[block] if self._is_payload(self.instructions[p])
-            ]
-        return self._bodies[block]
+        return [p for p in self.function.span_of[block] if self._is_payload(self.instructions[p])]
 
     @staticmethod
     def _is_payload(i: Instruction) -> bool:

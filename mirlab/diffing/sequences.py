@@ -78,6 +78,17 @@ def common(left: Sequence[Hashable], right: Sequence[Hashable]) -> list[Pair]:
     return [(a + k, b + k) for a, b, size in runs for k in range(size)]
 
 
+def common_by_keys(
+    keys: Iterable[tuple[Sequence[Hashable], Sequence[Hashable]]], left: range, right: range
+) -> list[Pair]:
+    """Pairs by the first key of each side's items, then in the gaps that this leaves by the next, and so on."""
+    pairs: list[Pair] = []
+    for a, b in keys:
+        for xs, ys in list(gaps(sorted(pairs), left, right)):
+            pairs += [(xs[i], ys[j]) for i, j in common(a[xs.start : xs.stop], b[ys.start : ys.stop])]
+    return sorted(pairs)
+
+
 def best_alignment(
     left: Sequence[int], right: Sequence[int], score: Callable[[int, int], float]
 ) -> list[Pair]:

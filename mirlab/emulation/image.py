@@ -164,10 +164,6 @@ class Image:
         at = bisect_right(self._addresses, address) - 1
         return self.listing.lines.get(self._numbers[at]) if at >= 0 else None
 
-    def text_at(self, address: int) -> str:
-        line = self.line_at(address)
-        return line.text if line else ""
-
     def _patched(self, segment: Segment, machine: Machine) -> Segment:
         data, wrong = bytearray(segment.data), re.compile(machine.wrong)
         for address, number in zip(self._addresses, self._numbers, strict=True):

@@ -182,7 +182,8 @@ class Process:
         return False
 
     def _on_exception(self, lag: int) -> None:
-        text = self._image.text_at(self._place() - lag)
+        line = self._image.line_at(self._place() - lag)
+        text = line.text if line else ""
         if re.match(self._machine.traps, text):
             self._stop("traps", "trap", lag=lag)
         elif re.match(self._machine.wrong, text):

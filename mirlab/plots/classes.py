@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
+from mirlab.diffing import grouped
 from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.plots.figures import BLUE, GREY, figure, literal
 from mirlab.target.backends import backend_for
@@ -98,11 +99,9 @@ def _narrowest(classes: list[RegisterClass]) -> list[RegisterClass]:
 
 def _merged(classes: list[RegisterClass]) -> dict[str, list[RegisterClass]]:
     """Classes that differ only in the types they hold share a box."""
-    groups: dict[object, list[RegisterClass]] = {}
-    for c in classes:
-        groups.setdefault((frozenset(c.members), c.bits, c.allocatable, c.subclasses | {c.name}), []).append(
-            c
-        )
+    groups = grouped(
+        classes, lambda c: (frozenset(c.members), c.bits, c.allocatable, c.subclasses | {c.name})
+    )
     return {same[0].name: same for same in groups.values()}
 
 
@@ -116,10 +115,7 @@ def _families(supers: dict[str, list[str]]) -> list[list[str]]:
     for name, above in supers.items():
         joined = family[name].union(*(family[each] for each in above))
         family.update(dict.fromkeys(joined, joined))
-    groups: dict[int, list[str]] = {}
-    for name in supers:
-        groups.setdefault(id(family[name]), []).append(name)
-    return list(groups.values())
+    return list(grouped(supers, lambda name: id(family[name])).values())
 
 
 def _layout(supers: dict[str, list[str]], labels: dict[str, str]) -> dict[str, _Place]:

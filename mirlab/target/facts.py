@@ -9,6 +9,7 @@ from typing import Any
 
 from mirlab.errors import suggest
 from mirlab.mir import RegMask, fact_files
+from mirlab.runtime.memo import memoized
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +53,6 @@ class Facts:
         self._names = [f"${register['name']}" for register in data["registers"]]
         self._registers = dict(zip(self._names, data["registers"], strict=True))
         self._opcodes: dict[str, Opcode] = {}
-        self._masks: dict[str, frozenset[str] | None] = {}
         self.pressure_limits: dict[str, int] = {each["name"]: each["limit"] for each in data["pressure_sets"]}
         self.lanes: dict[str, int] = {each["name"]: each["lanes"] for each in data["subregister_indexes"]}
 
@@ -172,20 +172,18 @@ class Facts:
         described = None if self._data["masks"] else self.opcode(opcode)
         return described is not None and "call" in described.flags
 
+    @memoized
     def preserved_by(self, mask: RegMask) -> frozenset[str] | None:
         """None if unknown. A dump lists the first few and counts the rest, which may fit several masks."""
-        if mask.text not in self._masks:
-            named = {name: [self._names[n] for n in kept] for name, kept in self._data["masks"].items()}
-            listed = list(mask.listed)
-            if mask.text.lower() in named:
-                fits = {frozenset(named[mask.text.lower()])}
-            elif mask.unlisted:
-                size = len(listed) + mask.unlisted
-                fits = {frozenset(k) for k in named.values() if len(k) == size and k[: len(listed)] == listed}
-            else:
-                fits = {frozenset(listed)} if mask.text.startswith(("<regmask", "Custom")) else set()
-            self._masks[mask.text] = fits.pop() if len(fits) == 1 else None
-        return self._masks[mask.text]
+        named = {name: [self._names[n] for n in kept] for name, kept in self._data["masks"].items()}
+        listed = list(mask.listed)
+        if mask.text.lower() in named:
+            return frozenset(named[mask.text.lower()])
+        if not mask.unlisted:
+            return frozenset(listed) if mask.text.startswith(("<regmask", "Custom")) else None
+        size = len(listed) + mask.unlisted
+        fits = {frozenset(k) for k in named.values() if len(k) == size and k[: len(listed)] == listed}
+        return fits.pop() if len(fits) == 1 else None
 
 
 def facts_for(target: str | None) -> Facts | None:

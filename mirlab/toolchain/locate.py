@@ -42,6 +42,10 @@ def _hinted_major(path: Path) -> int | None:
     return int(hint[1] or hint[2]) if hint else None
 
 
+def _newest_program(name: str) -> Path | None:
+    return max(_programs(name), key=lambda path: _hinted_major(path) or 0, default=None)
+
+
 def every(name: str) -> list[Tool]:
     """Every working llc, or clang, newest first."""
     found = filter(None, (working(name, path) for path in _programs(name)))
@@ -134,20 +138,14 @@ def find_dot() -> Path:
 
 
 def find_linker() -> Path:
-    newest_lld = max(_programs("ld.lld"), key=lambda path: _hinted_major(path) or 0, default=None)
-    if lld := shutil.which(home() / "lld" / "bin" / "ld.lld") or newest_lld:
+    if lld := shutil.which(home() / "lld" / "bin" / "ld.lld") or _newest_program("ld.lld"):
         return Path(lld)
     raise ToolError("running code needs the linker ld.lld, which was not found. Run `mirlab install`.")
 
 
 def companion(tool: Tool, name: str) -> Path | None:
     """Another of LLVM's programs, such as llvm-mca: the one built with a tool, else the newest."""
-    own = (
-        path
-        for folder in (tool.path.resolve().parent, tool.path.parent)
-        for path in _programs_in(folder, name)
-    )
+    folders = (tool.path.resolve().parent, tool.path.parent)
+    own = (path for folder in folders for path in _programs_in(folder, name))
     fitting = (path for path in own if _hinted_major(path) in (None, tool.major))
-    return next(fitting, None) or max(
-        _programs(name), key=lambda path: _hinted_major(path) or 0, default=None
-    )
+    return next(fitting, None) or _newest_program(name)

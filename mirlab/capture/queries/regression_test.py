@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count
 
 from mirlab.capture import filecheck, splice
 from mirlab.capture.captured import Captured
-from mirlab.capture.partial_mir import document_of
+from mirlab.capture.partial_mir import documents_of
 from mirlab.capture.queries import reproducer
 from mirlab.compile import flags
 from mirlab.compile.description import Compile
@@ -48,7 +48,8 @@ def answer(captured: Captured, history: History, step: Step | IrStep) -> str:
         about, lacking = _what_it_did(compile_, step), f"{step.name} changes nothing in {history.name}"
     if not compile_.options.verify and compile_.run([*command, _VERIFY], given).ok:
         command = [*command, _VERIFY]
-    checks = _mir_checks(document_of(after, history.name), document_of(today, history.name), lacking)
+    new, old = (documents_of(output).get(history.name, "") for output in (after, today))
+    checks = _mir_checks(new, old, lacking)
     return _test("#", compile_, command, about, checks, decode(reproducer.COMMENT.sub(b"", given)))
 
 
@@ -89,7 +90,7 @@ def _of_ir(function: str, compile_: Compile, pipeline: Pipeline, data: bytes, st
 
     def result(output: bytes) -> str:
         if isinstance(step, Step):
-            return document_of(output, function)
+            return documents_of(output).get(function, "")
         # The order in which a block's predecessors are listed does not outlive printing.
         return re.sub(r"(?m) +; preds = .*|^$", " ", IrModule(ir_of(output)).body(function))
 
@@ -131,15 +132,12 @@ def _mir_checks(after: str, today: str, lacking: str) -> list[str]:
     ]
 
 
-def _prefixes() -> Iterator[str]:
-    return (f"{'RESULT' if n else 'CHECK'}{n if n > 1 else ''}" for n in count())
-
-
 def _test(
     comment: str, compile_: Compile, command: Sequence[str], about: str, checks: list[str], given: str
 ) -> str:
     """The input's own strings must not pass for directives."""
-    prefix = next(each for each in _prefixes() if each not in given)
+    prefixes = chain(["CHECK", "RESULT"], (f"RESULT{n}" for n in count(2)))
+    prefix = next(each for each in prefixes if each not in given)
     words = shlex.join(compile_.engine.all_flags(command)).replace("%", "%%")
     checker = "FileCheck" if prefix == "CHECK" else f"FileCheck --check-prefix={prefix}"
     lines = [f"RUN: llc {words} -o - %s | {checker} %s"]

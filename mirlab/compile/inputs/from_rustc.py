@@ -117,7 +117,7 @@ def _compiled(rustc: Tool, line: Sequence[str], asked: Invocation) -> Compile:
     own.result()
     ir = IrModule(result.stdout.decode(errors="surrogateescape"))
     target = triples.declared_in(ir.text) or rustc.default_triple
-    settings = _llc_flags(kept, ir.text, target, rustc)
+    settings = _llc_flags(kept, ir.text, target)
     plain, located = replace(plain, settings=settings), replace(located, settings=settings)
     front_end = environment.spelled(rustc, located.words(ordered, emit="llvm-ir=-"))
 
@@ -149,7 +149,7 @@ def _overridden(words: list[str], options: Options, rustc: Tool) -> list[str]:
     ]
 
 
-def _llc_flags(words: Sequence[str], ir: str, target: str, rustc: Tool) -> tuple[str, ...]:
+def _llc_flags(words: Sequence[str], ir: str, target: str) -> tuple[str, ...]:
     level = _setting(words, "opt-level") or ("3" if "-O" in words else "0")
     abi = re.search(r'!"target-abi", !"(\w+)"', ir)
     return (

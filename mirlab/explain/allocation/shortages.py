@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, partial
-from itertools import accumulate, chain
+from itertools import chain
 from math import ceil
 
 from mirlab.analysis.liveness import covers, liveness, physical_segments
 from mirlab.analysis.peaks import Peaks
-from mirlab.analysis.pressure import pressure, vregs_by_class
+from mirlab.analysis.pressure import coverage, pressure, vregs_by_class
 from mirlab.explain.allocation.budget import budget
 from mirlab.explain.allocation.names import listed
 from mirlab.history import History, Step
@@ -95,11 +95,8 @@ class Shortages:
         return [(start, stop) for start, stop in found if start < stop]
 
     def _count(self, vregs: list[str]) -> list[int]:
-        steps = [0] * (len(self._calls) + 1)
-        for start, stop in (each for vreg in vregs for each in self._crossed(vreg)):
-            steps[start] += 1
-            steps[stop] -= 1
-        return list(accumulate(steps))
+        crossed = [(start, stop - 1) for vreg in vregs for start, stop in self._crossed(vreg)]
+        return list(coverage(len(self._calls), [(crossed, 1)]))
 
     def callees(self, vreg: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(chain.from_iterable(self._callees[a:b] for a, b in self._crossed(vreg))))

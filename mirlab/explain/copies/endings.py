@@ -45,10 +45,10 @@ class Endings:
         heir = self._new[b] if b >= 0 else None
         if heir and heir.is_copy:
             return self._routed(self._old[a], b)
-        if self._step.name == "register-coalescer":
-            return self._coalesced(a, heir)
         if heir and heir.opcode in _NO_CODE:
             return Ending("erased", _NO_CODE[heir.opcode], (heir,))
+        if self._step.name == "register-coalescer":
+            return self._coalesced(a, heir)
         if self._step.name in ("virtregrewriter", "regallocfast"):
             return Ending("erased", "identity")
         if self._step.name in catalog.ALLOCATORS:
@@ -73,8 +73,6 @@ class Endings:
         return None
 
     def _coalesced(self, a: int, heir: Instruction | None) -> Ending:
-        if heir and heir.opcode in _NO_CODE:
-            return Ending("erased", _NO_CODE[heir.opcode], (heir,))
         dst = self._old[a].registers[0]
         # With its only copy gone, a constant looks as if it had been given the physical register itself.
         nearby = self._beside(a) if dst.is_virtual else self._beside_or_source(a)

@@ -17,7 +17,7 @@ from mirlab.compile.engines import Engine
 from mirlab.errors import MirlabError, warn
 from mirlab.explain.allocation.slots import Access
 from mirlab.explain.costs.spill_code import spill_code, written_spill_code
-from mirlab.history import History, Trace
+from mirlab.history import Trace
 from mirlab.mir.symbols import demangled
 from mirlab.runtime import parallel
 
@@ -69,10 +69,6 @@ def _final_mir(run: LiveTrace, engine: Engine) -> dict[str, str]:
     return documents_of(result.stdout) if result.ok else {}
 
 
-def _spill_code(history: History) -> list[Access] | None:
-    return spill_code(history) if history and not history.failure else None
-
-
 def _measured(run: LiveTrace) -> dict[str, _Measured]:
     """A function's passes are captured only where its final MIR does not show all of its spill code."""
     names = {assembly.symbol(name): name for name in run}
@@ -82,8 +78,8 @@ def _measured(run: LiveTrace) -> dict[str, _Measured]:
         spilling: list[Access] | None = None
         if name and output.engine and not _SPILLS_TO_REGISTERS.search(text):
             spilling = written_spill_code(final_mir(output.engine).get(name, ""), run.compile.program.target)
-        if name and spilling is None:
-            spilling = _spill_code(run[name])
+        if name and spilling is None and (history := run[name]) and not history.failure:
+            spilling = spill_code(history)
         kinds = Counter(each.kind for each in spilling or ())
         counts = (None, None) if spilling is None else (kinds["spill"], kinds["reload"])
         # Braces mark a VLIW packet.
