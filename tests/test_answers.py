@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 import mirlab
 from mirlab import MirlabError, cli, plots, tables
-from mirlab.analysis.peaks import Peaks
+from mirlab.explain.allocation.shortages import Peaks
 from tests.workloads import CASES, llc
 
 ANSWERS = CASES / "answers"

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from mirlab.edit.builder import Builder, Place, Request, is_register
 from mirlab.edit.editor import parse_kind, spell_kind
-from mirlab.edit.folding import fold
 from mirlab.edit.handles import EditableInstruction
 from mirlab.errors import MirlabError, suggest
 from mirlab.history import Step
-from mirlab.mir import MachineFunction, Operand, Register
+from mirlab.mir import Instruction, MachineFunction, Operand, Register
 from mirlab.mir.code import result_count
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ _COMPUTATIONS = frozenset({
 })  # fmt: skip
 CONFIGS = {"full": _CONSTANTS | _COMPUTATIONS, "constant-only": _CONSTANTS, "copy-only": frozenset({"COPY"})}
 _DTYPES = {"block": "int64", "hit": "bool", "moved": "bool"}
+_CONSTANT = re.compile(r"i(\d+) (-?\d+|true|false)")
 
 
 class _Decision(NamedTuple):
@@ -109,7 +111,7 @@ class CSEBuilder(Builder):
         if not self._folds or len(request.results) != 1 or request.results[0][0] == "$" or len(inputs) != 2:
             return None
         left, right = inputs
-        return fold(request.opcode, left.value, right.value) if left and right else None
+        return _fold(request.opcode, left.value, right.value) if left and right else None
 
     def _key(self, request: Request) -> str | None:
         """None for a request that is never looked up. A physical register may change between two reads."""
@@ -144,6 +146,53 @@ class CSEBuilder(Builder):
             return False
         found.move_before(self._at)
         return True
+
+
+def _quotient(a: int, b: int) -> int:
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+_UNSIGNED: dict[str, Callable[[int, int], int]] = {
+    "G_ADD": int.__add__,
+    "G_SUB": int.__sub__,
+    "G_MUL": int.__mul__,
+    "G_AND": int.__and__,
+    "G_OR": int.__or__,
+    "G_XOR": int.__xor__,
+    "G_SHL": int.__lshift__,
+    "G_LSHR": int.__rshift__,
+    "G_UDIV": int.__floordiv__,
+    "G_UREM": int.__mod__,
+    "G_UMIN": min,
+    "G_UMAX": max,
+}
+_SIGNED: dict[str, Callable[[int, int], int]] = {
+    "G_ASHR": int.__rshift__,
+    "G_SDIV": _quotient,
+    "G_SREM": lambda a, b: a - b * _quotient(a, b),
+    "G_SMIN": min,
+    "G_SMAX": max,
+}
+
+
+def _constant(definition: Instruction, signed: bool) -> tuple[int, int] | None:
+    found = _CONSTANT.fullmatch(str(definition.operands[-1])) if definition.opcode == "G_CONSTANT" else None
+    if not found:
+        return None
+    bits = int(found[1])
+    value = int({"true": "1", "false": "0"}.get(found[2], found[2])) % (1 << bits)
+    return bits, value - (1 << bits) if signed and value >> (bits - 1) else value
+
+
+def _fold(opcode: str, left: Instruction, right: Instruction) -> int | None:
+    """Integer arithmetic, given the definitions of both inputs. None where it is not a constant, or is undefined."""
+    operation = _UNSIGNED.get(opcode) or _SIGNED.get(opcode)
+    a, b = _constant(left, opcode in _SIGNED), _constant(right, opcode in _SIGNED)
+    if not (operation and a and b):
+        return None
+    if opcode in ("G_SHL", "G_LSHR", "G_ASHR") and b[1] not in range(a[0]):
+        return None
+    return None if opcode.endswith(("DIV", "REM")) and b[1] == 0 else operation(a[1], b[1])
 
 
 def _request_for(item: EditableInstruction) -> Request:

@@ -14,7 +14,7 @@ from mirlab.compile.engines import Environment, Llc
 from mirlab.errors import MirlabError, NotFoundError, ToolError, suggest
 from mirlab.history import Words
 from mirlab.mir import Instruction, triples
-from mirlab.mir.printer import opcodes, texts
+from mirlab.mir.code import opcodes, texts
 from mirlab.mir.reader import parse_mir
 from mirlab.runtime import process
 from mirlab.runtime.files import decode

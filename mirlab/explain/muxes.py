@@ -10,7 +10,7 @@ from functools import cache
 from mirlab.diffing.expansion import expansions
 from mirlab.history import INFERRED, History, Place, lifetimes, weakest
 from mirlab.mir import Instruction
-from mirlab.mir.printer import opcodes, texts
+from mirlab.mir.code import opcodes, texts
 
 _WORD = re.compile(r"\$r\d+([lh])")
 _EXPANDERS = ("systemz-post-rewrite", "postrapseudos", "systemz-expand-pseudo", "finalize-isel")

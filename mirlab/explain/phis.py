@@ -9,7 +9,7 @@ from mirlab.analysis.vregs import VregInfo, definitions, vregs
 from mirlab.diffing import form
 from mirlab.explain.copies import by_birth
 from mirlab.history import INFERRED, History, Link, Place, lifetimes, weakest
-from mirlab.mir.printer import texts
+from mirlab.mir.code import texts
 
 
 @dataclass(slots=True, kw_only=True)

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from mirlab.analysis.registers import why_no_registers
 from mirlab.diffing import grouped
 from mirlab.errors import MirlabError, warn
-from mirlab.target.facts import facts_for, no_facts_message
-from mirlab.target.hierarchy import direct_superclasses, is_synthesized
+from mirlab.target.facts import direct_superclasses, facts_for, is_synthesized, no_facts_message
 
 
 @dataclass(slots=True)

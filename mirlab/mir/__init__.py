@@ -1,4 +1,4 @@
-"""The model of MIR, one reader for files and dumps, and the printer."""
+"""The model of MIR, which prints itself, and one reader for files and dumps."""
 
 from mirlab.mir.code import Block, Instruction, VirtualRegister, counted
 from mirlab.mir.model import MachineFunction, Module, listed

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import InitVar, dataclass, field
 from typing import Any
 
@@ -169,6 +169,15 @@ def _block_lines(item: Block) -> Iterator[str]:
                 yield "  }"
         else:
             yield f"  {current} {{" if more else f"  {current}"
+
+
+def opcodes(items: Sequence[Instruction]) -> str:
+    return " ".join(item.opcode for item in items)
+
+
+def texts(items: Sequence[Instruction]) -> str:
+    """On one line."""
+    return " ; ".join(item.text for item in items)
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

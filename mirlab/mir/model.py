@@ -1,4 +1,4 @@
-"""Functions and modules. Both are immutable."""
+"""Functions and modules, each with its text as a .mir file. Both are immutable."""
 
 from __future__ import annotations
 
@@ -9,9 +9,16 @@ from itertools import accumulate, chain
 from types import MappingProxyType
 
 from mirlab.errors import NotFoundError, suggest
-from mirlab.mir import printer
 from mirlab.mir.code import Block, Instruction, VirtualRegister, counted
 from mirlab.mir.frame import FrameObject, read_frame
+
+PROPERTY_KEYS = {
+    "legalized": "Legalized",
+    "regBankSelected": "RegBankSelected",
+    "selected": "Selected",
+    "failedISel": "FailedISel",
+    "tracksRegLiveness": "TracksLiveness",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -94,7 +101,18 @@ class MachineFunction:
 
     def to_mir(self) -> str:
         """The text of a .mir file."""
-        return printer.function(self.name, self.properties, self.declared, self.header, self.blocks)
+        plain = self.name.isidentifier() and self.name.isascii()
+        lines = ["---", f"name: {self.name if plain else quoted(self.name)}"]
+        lines += [f"{key}: true" for key, word in PROPERTY_KEYS.items() if word in self.properties]
+        if self.declared:
+            lines.append("registers:")
+            for vreg in self.declared:
+                row = [("id", vreg.name[1:]), ("class", vreg.constraint or "_"), *vreg.extras]
+                lines.append(f"  - {{ {', '.join(f'{key}: {value}' for key, value in row)} }}")
+        lines += self.header
+        if self.blocks:
+            lines += ["body: |", "\n\n".join(_indented(str(block)) for block in self.blocks)]
+        return "\n".join([*lines, "...", ""])
 
     def __hash__(self) -> int:
         return hash((self.name, len(self.instructions)))
@@ -133,10 +151,19 @@ class Module(Mapping[str, MachineFunction]):
 
     def to_mir(self) -> str:
         """The text of a .mir file."""
-        return printer.module(self.ir, [function.to_mir() for function in self.values()])
+        ir = "" if self.ir is None else f"--- |\n{_indented(self.ir.strip())}\n...\n"
+        return ir + "".join(function.to_mir() for function in self.values())
 
     def __repr__(self) -> str:
         return f"<Module: {listed(self)}>"
+
+
+def quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _indented(text: str) -> str:
+    return "  " + text.replace("\n", "\n  ")
 
 
 def listed(functions: Mapping[str, object]) -> str:

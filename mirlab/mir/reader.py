@@ -16,13 +16,12 @@ from mirlab.mir.body import BodyReader
 from mirlab.mir.code import VirtualRegister
 from mirlab.mir.documents import Section, Source, outline, without_prose
 from mirlab.mir.legacy import dialect as old_dialect
-from mirlab.mir.model import MachineFunction, Module
+from mirlab.mir.model import PROPERTY_KEYS, MachineFunction, Module, quoted
 from mirlab.mir.paste.classify import is_annotated
 from mirlab.mir.paste.cleaning import cleaned
 from mirlab.mir.paste.filecheck import Checks, find_checks, read_checks
 from mirlab.mir.paste.reader import UNNAMED, PasteReader, read_paste
 from mirlab.mir.paste.versions import SIDES, Version, versions
-from mirlab.mir.printer import PROPERTY_KEYS, quoted
 from mirlab.runtime import files
 
 _BODY = re.compile(r"^body[ \t]*:|^[ \t]*body[ \t]*:[ \t]*\|", re.M)

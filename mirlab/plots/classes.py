@@ -14,8 +14,14 @@ from mirlab.diffing import grouped
 from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.plots.figures import BLUE, GREY, figure, literal
 from mirlab.target.backends import backend_for
-from mirlab.target.facts import Facts, RegisterClass, facts_for, no_facts_message
-from mirlab.target.hierarchy import direct_superclasses, is_synthesized
+from mirlab.target.facts import (
+    Facts,
+    RegisterClass,
+    direct_superclasses,
+    facts_for,
+    is_synthesized,
+    no_facts_message,
+)
 
 _MOST_CLASSES = 90
 # In inches, as are the axes. The font is monospaced, so a label's width is known before it is drawn.

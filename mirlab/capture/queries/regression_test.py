@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, count
 
-from mirlab.capture import filecheck, splice
+from mirlab.capture import splice
 from mirlab.capture.captured import Captured
 from mirlab.capture.partial_mir import documents_of
 from mirlab.capture.queries import reproducer
@@ -23,6 +23,8 @@ from mirlab.history.ir_steps import IrStep
 from mirlab.runtime.files import decode
 
 _VERIFY = "-verify-machineinstrs"
+_VREG = re.compile(r"(?<![\w.])%(\d+)\b")
+_SPECIAL = re.compile(r"\{{2,}|\[{2,}")
 
 
 def answer(captured: Captured, history: History, step: Step | IrStep) -> str:
@@ -105,12 +107,36 @@ def _of_ir(function: str, compile_: Compile, pipeline: Pipeline, data: bytes, st
     elif after == result(before):
         raise MirlabError(f"{lacking}, so no test could tell whether it ran")
     else:
-        first, *rest = filecheck.patterns(
-            after.rstrip().split("\n"), result(before).split("\n"), names_vregs=False
-        )
-        checks = [f"-LABEL: {first}", *map(filecheck.next_line, rest)]
+        first, *rest = _patterns(after.rstrip().split("\n"), result(before).split("\n"), names_vregs=False)
+        checks = [f"-LABEL: {first}", *map(_next_line, rest)]
     given = re.sub(r"(?m)^(; ModuleID|source_filename).*\n", "", given)
     return _test(";", compile_, command, _what_it_did(compile_, step), checks, given)
+
+
+def _patterns(lines: Sequence[str], others: Sequence[str], *, names_vregs: bool) -> Iterator[str]:
+    """A CHECK pattern for each of these consecutive lines. FileCheck takes part of a line, unless `others` make that unsafe."""
+    blanked = [[_VREG.sub("%", " ".join(line.split())) for line in each] for each in (lines, others)]
+    names_vregs &= blanked[0] != blanked[1]  # Two variables may well hold the same number.
+    longer, named = "\n".join(set(blanked[1]) - set(blanked[0])), set[str]()
+
+    def variable(vreg: re.Match[str]) -> str:
+        is_new = vreg[1] not in named
+        named.add(vreg[1])
+        return f"[[V{vreg[1]}:%[0-9]+]]" if is_new else f"[[V{vreg[1]}]]"
+
+    for line, blank in zip(lines, blanked[0], strict=True):
+        pattern = _SPECIAL.sub(lambda found: f"{{{{{re.escape(found[0])}}}}}", line.rstrip())
+        pattern = _VREG.sub(variable, pattern) if names_vregs else pattern
+        if not blank:
+            yield line and "{{^ +$}}"
+        else:
+            end = "" if blank.endswith(":") else "{{$}}"  # A comment may follow a label.
+            yield "{{^ *}}" + pattern.lstrip() + end if blank in longer else pattern
+
+
+def _next_line(pattern: str) -> str:
+    """What follows the prefix."""
+    return f"-NEXT: {pattern}" if pattern else "-EMPTY:"
 
 
 def _split(document: str) -> tuple[list[str], list[str]]:
@@ -126,9 +152,9 @@ def _mir_checks(after: str, today: str, lacking: str) -> list[str]:
         raise MirlabError(f"{lacking}, so no test could tell whether it ran")
     return [
         f"-LABEL: {' '.join(name.split())}",
-        *(f": {pattern}" for pattern in filecheck.patterns(fresh, old_head, names_vregs=False)),
+        *(f": {pattern}" for pattern in _patterns(fresh, old_head, names_vregs=False)),
         ": body: |",
-        *map(filecheck.next_line, filecheck.patterns(body, old_body, names_vregs=True)),
+        *map(_next_line, _patterns(body, old_body, names_vregs=True)),
     ]
 
 

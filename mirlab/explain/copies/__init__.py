@@ -8,7 +8,7 @@ from functools import cache
 from mirlab.explain.copies.endings import Ending, Endings
 from mirlab.history import INFERRED, OBSERVED, History, Link, Place, Step, lifetimes, weakest
 from mirlab.mir import MachineFunction, Register
-from mirlab.mir.printer import opcodes, texts
+from mirlab.mir.code import opcodes, texts
 from mirlab.runtime.memo import memoized
 from mirlab.target.facts import facts_for
 

@@ -6,14 +6,16 @@ import re
 from collections.abc import Sequence
 from enum import Enum, auto
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from mirlab.mir import syntax
+from mirlab.mir import fact_files, syntax
 from mirlab.mir.fallthrough import barriers
 from mirlab.mir.legacy import dumps as old_dumps
-from mirlab.mir.paste import opcodes
 from mirlab.mir.paste.cleaning import ASSIGNMENT
 from mirlab.runtime import limits
+
+_RENAMED = frozenset({"RETL", "RETQ"})
+"""Common in the dumps of older LLVMs, and in no facts of today's."""
 
 
 class Kind(Enum):
@@ -156,6 +158,23 @@ def _label(text: str) -> str:
     return f"{label}{colon}{rest}" if has_code or is_name else f"{label}{colon.strip()}"
 
 
+def _operand_counts(facts: dict[str, Any]) -> dict[str, int]:
+    return {name: len(facts["shapes"][shape]["ties"]) for name, shape in facts["opcodes"].items()}
+
+
+def _is_known_opcode(word: str, target: str | None) -> bool | None:
+    """None if mirlab has no facts about the target, and so cannot tell."""
+    if word in _RENAMED or word in barriers(target):
+        return True
+    counts = fact_files.load(target, _operand_counts)
+    return None if counts is None else word in counts
+
+
+def _takes_no_operands(word: str) -> bool:
+    """Whether some target has an instruction that is just this word."""
+    return any((fact_files.load(each, _operand_counts) or {}).get(word) == 0 for each in fact_files.targets())
+
+
 def _looks_like_opcode(code: str) -> bool:
     if re.match(ASSIGNMENT, code):
         return True
@@ -198,9 +217,9 @@ def _stands_alone(text: str, target: str | None) -> bool:
     head = syntax.OPCODE.match(code)
     if re.match(ASSIGNMENT, code) or not head or not _parses(code):
         return bool(re.match(ASSIGNMENT, code))
-    known = opcodes.is_opcode(head[2], target)
+    known = _is_known_opcode(head[2], target)
     if known is None:
-        return _looks_like_opcode(code) or (code.istitle() and opcodes.stands_alone(head[2]))
+        return _looks_like_opcode(code) or (code.istitle() and _takes_no_operands(head[2]))
     return known or kind is Kind.INSTRUCTION
 
 
@@ -304,7 +323,7 @@ def _decided(lines: list[ClassifiedLine], raw: Sequence[str], target: str | None
     above, in_block, in_bundle = Kind.BLANK, False, False
     for at, line in enumerate(lines):
         remarked = re.match(r"([A-Z]\w+)(?: {2}|\t)", raw[line.row].strip())
-        if line.kind is Kind.PROSE and above in CODE and remarked and opcodes.is_opcode(remarked[1], target):
+        if line.kind is Kind.PROSE and above in CODE and remarked and _is_known_opcode(remarked[1], target):
             line = line._replace(kind=Kind.AMBIGUOUS, text=remarked[1])
         if in_bundle and line.text == "}":
             line, in_bundle = line._replace(kind=Kind.INSTRUCTION), False
@@ -354,7 +373,7 @@ def _by_opcode(line: ClassifiedLine, place: _Place, target: str | None) -> Class
     word, is_bare = head[2], head.end() == len(line.text)
     is_aligned = line.is_indented == place.code_is_indented
     is_near = place.touches_code or (is_aligned and (place.in_block or place.above is Kind.BLANK))
-    known = opcodes.is_opcode(word, target)
+    known = _is_known_opcode(word, target)
     if known:
         # `Return` or `B` may also be a heading, or start a sentence.
         is_sentence = re.match(rf" {_WORD}(?: |$)", line.text[head.end() :]) and word.istitle()
@@ -367,7 +386,7 @@ def _by_opcode(line: ClassifiedLine, place: _Place, target: str | None) -> Class
         is_foreign = fits and is_bare and known is False
         warning = f"this was read, though {target} has no such opcode"
         return line._replace(kind=Kind.INSTRUCTION, warning=warning) if is_foreign else None
-    if known is None and is_bare and not _NOTE.match(word) and opcodes.stands_alone(word):
+    if known is None and is_bare and not _NOTE.match(word) and _takes_no_operands(word):
         return line._replace(kind=Kind.INSTRUCTION)
     if not (fits or (place.touches_code and is_aligned)):
         return None
