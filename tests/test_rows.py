@@ -7,6 +7,7 @@ import pytest
 
 import mirlab
 from mirlab import tables
+from mirlab.errors import TransientError
 from mirlab.explain.meanings import meaning
 from mirlab.view.comparison import comparison_html
 from tests.allocation_oracles import remarked_counts
@@ -153,6 +154,17 @@ def test_a_comparison_blames_shrink_wrapping():
         assert "- prologue: %bb.2" in re.sub(" +", " ", str(first))
     for stop in ("shrink-wrap", "branch-folder"):
         assert history.rerun(stop_after=stop)["shrink-wrap"].changed
+
+
+def test_a_killed_compile_is_not_kept_as_shrink_wrappings_answer(monkeypatch):
+    def killed(*_):
+        raise TransientError("llc was killed from outside")
+
+    step = mirlab.trace(ROWS / "shrink-wrap-blame.c", target="aarch64")["f"]["shrink-wrap"]
+    with monkeypatch.context() as patch, pytest.raises(TransientError):
+        patch.setattr("mirlab.capture.runner.Runner.run", killed)
+        bool(step.changed)
+    assert step.summary == "prologue goes in bb.2, epilogue goes in bb.2"
 
 
 def test_a_log_shows_shrink_wrapping_by_where_the_prologue_went(tmp_path):
