@@ -104,10 +104,8 @@ def doctor() -> None:
 def lab(arguments: tuple[str, ...]) -> None:
     """Copy the notebooks into FOLDER (default: mirlab-notebooks) and open the tour. No file is overwritten."""
     named = bool(arguments) and not arguments[0].startswith("-")
-    folder, source = (
-        Path(arguments[0] if named else "mirlab-notebooks").absolute(),
-        files.shipped("notebooks"),
-    )
+    folder = Path(arguments[0] if named else "mirlab-notebooks").absolute()
+    source = files.shipped("notebooks")
     for original in sorted(source.rglob("*")):
         copy = folder / original.relative_to(source)
         hidden = any(part.startswith((".", "__")) for part in original.relative_to(source).parts)
@@ -248,9 +246,8 @@ def _print_frame(frame: Any, form: str | None) -> None:
     from mirlab.tables.frames import useful_first
 
     if form == "json":
-        lists = (
-            {"live": frame.live.map(list)} if "live" in frame else {}
-        )  # pandas would write a view as an object.
+        # pandas would write a view as an object.
+        lists = {"live": frame.live.map(list)} if "live" in frame else {}
         click.echo(frame.assign(**lists).to_json(orient="records", indent=1))
     elif form == "csv":
         click.echo(terminal.csv(frame), nl=False)

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from inspect import signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from mirlab.compile.program import LANGUAGES
 from mirlab.errors import MirlabError, suggest
@@ -34,11 +34,8 @@ def open_input(path: PathLike | None, **options: Any) -> Trace:
     """Trace a command, source, IR or MIR. A file with any other extension is a log."""
     if path is None and "command" not in options:
         raise MirlabError("name an input, or give a compiler's command line after --")
-    if (
-        path is None
-        or options.keys() & {"lang", "command", "build"}
-        or path_of(path).suffix[1:].lower() in LANGUAGES
-    ):
+    is_code = options.keys() & {"lang", "command", "build"}
+    if path is None or is_code or path_of(path).suffix[1:].lower() in LANGUAGES:
         return trace(path, **options)
     if unused := options.keys() - {"target"}:
         raise MirlabError(
@@ -102,13 +99,11 @@ def _table_of_one_history(table: str | Table) -> Table:
 
     if callable(table) and not _is_ours(table):
         return table
-    fitting: dict[str, Table] = {
-        name: getattr(tables, name) for name, each in DECLARED.items() if each.subject
-    }
+    fitting = [name for name, each in DECLARED.items() if each.subject]
     name = str(getattr(table, "__name__", table))
     if name not in fitting:
         raise MirlabError(f"there is no table {name!r} of one history. {suggest(name, fitting)}")
-    return fitting[name]
+    return cast(Table, getattr(tables, name))
 
 
 def survey(

@@ -50,11 +50,8 @@ def without_debug(diff: Diff) -> Diff:
             replace(b, instructions=tuple(i for i in b.instructions if not i.is_debug))
             for b in function.blocks
         )
-        return replace(
-            function,
-            blocks=tuple(blocks),
-            slots=tuple(function.slots[p] for p in positions if function.slots),
-        )
+        slots = tuple(function.slots[p] for p in positions if function.slots)
+        return replace(function, blocks=tuple(blocks), slots=slots)
 
     pairs, renumbered = diff.alignment, {position: n for n, position in enumerate(kept[1])}
     forward = [renumbered.get(pairs.forward[position], -1) for position in kept[0]]
@@ -62,13 +59,13 @@ def without_debug(diff: Diff) -> Diff:
 
 
 def _text(cell: object) -> str:
-    return (
-        " ".join(map(str, cell))
-        if isinstance(cell, list)
-        else f"{cell:.6g}"
-        if isinstance(cell, float)
-        else str(cell)
-    )
+    if isinstance(cell, list):
+        return " ".join(map(str, cell))
+    return f"{cell:.6g}" if isinstance(cell, float) else str(cell)
+
+
+def _cut(cell: str, width: int) -> str:
+    return cell if len(cell) <= width else f"{cell[: width - 1]}…"
 
 
 def _widths(natural: Sequence[int]) -> list[int]:
@@ -92,13 +89,8 @@ def table(frame: pd.DataFrame) -> Iterator[str]:
     widths = _widths(natural)
     pads = [str.rjust if kind.kind in "if" else str.ljust for kind in frame.dtypes]
     for row in zip(*columns, strict=True):
-        cut = (
-            cell if len(cell) <= width else f"{cell[: width - 1]}…"
-            for cell, width in zip(row, widths, strict=False)
-        )
-        yield "  ".join(
-            pad(cell, width) for pad, cell, width in zip(pads, cut, widths, strict=False)
-        ).rstrip()
+        shown = zip(pads, row, widths, strict=False)
+        yield "  ".join(pad(_cut(cell, width), width) for pad, cell, width in shown).rstrip()
     if rest := names[len(widths) :]:
         yield from wrapped(f"--csv and --json also give: {', '.join(rest)}", 2)
 

@@ -88,10 +88,8 @@ def worked(
     runner: Runner, names: list[str], captured: Callable[[Sequence[str]], list[History]], work: Work | None
 ) -> Generator[Any, None, None]:
     """What `work` makes of each function's history, in order. Without `work`, the histories."""
-    groups, size = (
-        grouped(runner, names),
-        sum(_sizes(runner, names).values()) + _LINES_OF_OVERHEAD * len(names),
-    )
+    groups = grouped(runner, names)
+    size = sum(_sizes(runner, names).values()) + _LINES_OF_OVERHEAD * len(names)
     processes = min(parallel.cores(), len(groups), size // _LINES_FOR_A_WORKER) if work else 0
 
     def handled(group: Sequence[str]) -> tuple[list[History], dict[str, Any]]:

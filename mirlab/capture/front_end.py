@@ -50,10 +50,8 @@ def ir_with_types(runner: Runner) -> str:
     """IR with the source's types in its debug information, as far as they can be had."""
     engine, ir = runner.check and runner.check.reference.engine, runner.compile.program.ir.text
     if isinstance(engine, Rustc):
-        return (
-            decode(replace(engine, arguments=(*engine.arguments, "-Cdebuginfo=2")).emit("llvm-ir").stdout)
-            or ir
-        )
+        with_types = replace(engine, arguments=(*engine.arguments, "-Cdebuginfo=2"))
+        return decode(with_types.emit("llvm-ir").stdout) or ir
     return (_unoptimized_ir(engine, "-debug-info-kind=limited") if isinstance(engine, Clang) else "") or ir
 
 

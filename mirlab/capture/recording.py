@@ -80,9 +80,9 @@ def record(
     steps = StepBuilder(found, reading(printed), reader, prefetch.snapshots).build()
     prefetch.hand_over(steps)
     stops = flags.early_ends(engine.all_flags(extra))
-    emitted = (
-        {} if stops else runner.once(output, lambda: assembly.by_function(decode(output), program.functions))
-    )
+    emitted = {}
+    if not stops:
+        emitted = runner.once(output, lambda: assembly.by_function(decode(output), program.functions))
     idle = {*compile_.options.disable, *([catalog.pass_name(ALWAYS_RUN)] if stops else [])}
     ir = found.ir or index.ir.get(function)
     return Record(
@@ -107,9 +107,8 @@ def _for_remarks(
     with files.temporary_folder() as folder:
         path = Path(folder, "remarks.yaml")
         result = compile_.on(compile_.engine.recording_remarks(path)).run(asking, data)
-        return result, list(
-            recorded(decode(path.read_bytes()))
-        ) if path.exists() else []  # A failure removes it.
+        text = decode(path.read_bytes()) if path.exists() else ""  # A failure removes it.
+    return result, list(recorded(text))
 
 
 def _without(idle: set[str], steps: list[Step]) -> list[Step]:
@@ -193,19 +192,17 @@ def _failure(
     found: FunctionLog,
     steps: list[Step],
 ) -> Failure:
-    engine = compile_.engine
-    located = [failures.located(each, follows_every_pass=True) for each in index.complaints]
-    failure = located[0] if located else None
+    engine, tool = compile_.engine, compile_.tool.name
     if "timed out" in result.stopped:
-        failure = failures.timed_out(f"{engine.tool.name} {result.stopped}", decode(result.stack))
+        failure = failures.timed_out(f"{tool} {result.stopped}", decode(result.stack))
     elif result.stopped:
-        failure = Failure(None, None, f"{engine.tool.name} {result.stopped}")
-    elif not failure:
-        said = "\n".join(
-            [*list(index.messages)[-5:], f"{engine.tool.name} exited with status {result.status}"]
-        )
+        failure = Failure(None, None, f"{tool} {result.stopped}")
+    elif index.complaints:
+        failure = failures.located(index.complaints[0], follows_every_pass=True)
+    else:
+        said = "\n".join([*list(index.messages)[-5:], f"{tool} exited with status {result.status}"])
         failure = Failure(None, None, said, "crash" if result.status < 0 else "error")
-    failure = replace(failure, message=compile_.in_users_terms(failure.message), tool=engine.tool.name)
+    failure = replace(failure, message=compile_.in_users_terms(failure.message), tool=tool)
     if failure.function not in (None, found.name):
         return failure
     running = None
@@ -219,9 +216,8 @@ def _failure(
         if unselected.is_from_dag(failure.message):
             running = next((catalog.pass_name(t) for t in remaining if "Instruction Selection" in t), None)
         elif not steps and [e.kind for e in index.ir_entries.get(found.name, [])[-1:]] == ["shown"]:
-            running = next(
-                map(catalog.pass_name, remaining), None
-            )  # The selector's input was the last thing printed.
+            # The selector's input was the last thing printed.
+            running = next(map(catalog.pass_name, remaining), None)
         elif steps and all(step.title in remaining for step in steps):
             running = next(map(catalog.pass_name, remaining), None)
     running = running or failures.pass_from_words(failure, compile_.program.target)
@@ -242,8 +238,5 @@ def command(compile_: Compile, extra: Sequence[str], mir_file: str = "") -> str:
     if engine.tool.name == "llc":
         words.append(mir_file or ("-" if piped else program.given.argument))
     line = (f"{program.front_end} | " if piped else "") + engine.environment.spelled(engine.tool, words)
-    return (
-        line
-        if engine.environment.cwd == Path.cwd()
-        else f"cd {shlex.quote(str(engine.environment.cwd))} && {line}"
-    )
+    cwd = engine.environment.cwd
+    return line if cwd == Path.cwd() else f"cd {shlex.quote(str(cwd))} && {line}"

@@ -98,9 +98,8 @@ class Options:
         found += ["-verify-machineinstrs"] if self.verify else []
         if self.disable and "opt-disable" in tool.options:
             spelled = [each for name in self.disable for each in catalog.spellings(name)]
-            if (
-                tool.name != "rustc"
-            ):  # LLVM knows a loop pass by its title, which rustc would split into words.
+            # LLVM knows a loop pass by its title, which rustc would split into words.
+            if tool.name != "rustc":
                 spelled += [title for name in self.disable for title in catalog.titles(name)]
             found.append(f"-opt-disable={','.join(spelled)}")
         else:

@@ -37,11 +37,8 @@ def align(before: MachineFunction, after: MachineFunction, *, addresses: bool = 
     """Two states of one function. `addresses` says that both come from the same run of the compiler."""
     layers = [(_layer(before, aside), _layer(after, aside)) for aside in (False, True)]
     (old, _), (new, _) = layers[0]
-    blocks, forward, edited = (
-        match_blocks(old.blocks, new.blocks, addresses),
-        [-1] * len(before.instructions),
-        set[int](),
-    )
+    blocks = match_blocks(old.blocks, new.blocks, addresses)
+    forward, edited = [-1] * len(before.instructions), set[int]()
     for (old, sources), (new, targets) in layers:
         if sources and targets:
             matcher = _Matcher(old, new, blocks)
@@ -68,10 +65,8 @@ def _asides(function: MachineFunction) -> list[int]:
 
 def _layer(function: MachineFunction, aside: bool) -> tuple[MachineFunction, Sequence[int]]:
     """The real instructions or the others, with their positions. Matched apart, the others cannot sway the real."""
-    if not _asides(function) and not aside:
-        return function, range(len(function.instructions))
     if not _asides(function):
-        return _NOTHING, ()
+        return (_NOTHING, ()) if aside else (function, range(len(function.instructions)))
     blocks = (
         replace(b, instructions=tuple(i for i in b.instructions if is_aside(i) == aside))
         for b in function.blocks

@@ -12,10 +12,8 @@ BRANCH = 0.5  # A branch that became another kind of branch, against a new one o
 CONVERSION = 0.1  # Makes a change of opcode worth just more than a removal and an addition.
 SAME_VALUE = 1.0  # Both compute one vreg, which counts as much as an opcode.
 SUBREGISTER_COPY = 0.1  # Prefers the copy of an INSERT_SUBREG's part to that of its whole.
-CLOSE_OPCODE, DISTANT_OPCODE = (
-    0.6,
-    0.3,
-)  # A shared stem links CMP32rr to CMP32rm alone; a short one needs a hint.
+CLOSE_OPCODE = 0.6  # A shared stem links CMP32rr to CMP32rm alone.
+DISTANT_OPCODE = 0.3  # A short one needs a hint.
 CLOSE_STEM, DISTANT_STEM = 5, 2  # The letters that each takes.
 ENOUGH_TO_CONVERT = 0.6  # One close opcode, or two hints.
 RELATED = 0.5  # The share of operands to exceed for a link across blocks, where position is no evidence.

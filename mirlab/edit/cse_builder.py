@@ -62,11 +62,8 @@ class CSEBuilder(Builder):
         super().__init__(at)
         if config not in CONFIGS:
             raise MirlabError(f"there is no CSE configuration {config!r}. {suggest(config, CONFIGS)}")
-        self._covered, self._subregister_in_key, self._folds = (
-            CONFIGS[config],
-            subregister_in_key,
-            fold_constants,
-        )
+        self._covered = CONFIGS[config]
+        self._subregister_in_key, self._folds = subregister_in_key, fold_constants
         self._decisions: list[_Decision] = []
 
     def decisions(self) -> pd.DataFrame:

@@ -67,14 +67,9 @@ def _array(what: str, given: object) -> np.ndarray[Any, Any]:
     try:
         array = np.asarray(memoryview(given))  # type: ignore[arg-type]
     except (TypeError, ValueError):
-        advice = (
-            "encode it"
-            if isinstance(given, str)
-            else "use bytes, bytearray, array.array, a NumPy array or None"
-        )
-        raise MirlabError(
-            f"{what} is a pointer, which cannot be a {type(given).__name__}: {advice}"
-        ) from None
+        advice = "use bytes, bytearray, array.array, a NumPy array or None"
+        problem = f"{what} is a pointer, which cannot be a {type(given).__name__}"
+        raise MirlabError(f"{problem}: {'encode it' if isinstance(given, str) else advice}") from None
     if not (array.flags.c_contiguous or array.flags.f_contiguous) or array.dtype.hasobject:
         raise MirlabError(f"{what} is not one stretch of plain data. Pass a contiguous copy.")
     return array.reshape(-1, order="A")

@@ -37,12 +37,8 @@ class Callee:
         result, finals = self._finished(regions, slots, limit)
         for region, now in zip(regions, finals, strict=True):
             region.copy_back(now, self._order)
-        return Call(
-            self._name,
-            result,
-            cache(lambda: self._counts(self._run(regions, slots, limit, counting=True))),
-            code,
-        )
+        counts = cache(lambda: self._counts(self._run(regions, slots, limit, counting=True)))
+        return Call(self._name, result, counts, code)
 
     def outcome(self, given: Sequence[object], limit: int) -> tuple[object, dict[int, bytes]]:
         """The result, and what each writable argument would hold, in terms that do not depend on the code's layout."""

@@ -112,10 +112,8 @@ def _floats(kind: str, mode: str) -> Iterator[tuple[str, Helper]]:
     def both(
         gnu: str, arm: str, takes: str, gives: str, work: Callable[..., Any]
     ) -> Iterator[tuple[str, Helper]]:
-        yield from (
-            (f"__{gnu}", _pure(takes, gives, work, True)),
-            (f"__aeabi_{arm}", _pure(takes, gives, work)),
-        )
+        yield f"__{gnu}", _pure(takes, gives, work, True)
+        yield f"__aeabi_{arm}", _pure(takes, gives, work)
 
     for name, work in {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide}.items():
         yield from both(f"{name}{mode}3", f"{kind}{name}", kind * 2, kind, work)
@@ -124,21 +122,9 @@ def _floats(kind: str, mode: str) -> Iterator[tuple[str, Helper]]:
         yield f"__aeabi_{kind}cmp{name}", _pure(kind * 2, "i", getattr(operator, name))
     yield from both(f"unord{mode}2", f"{kind}cmpun", kind * 2, "i", lambda a, b: a != a or b != b)
     for whole, size, arm in zip("iulq", ("si", "si", "di", "di"), ("i", "ui", "l", "ul"), strict=True):
-        unsigned = whole in "uq"
-        yield from both(
-            f"fix{'uns' if unsigned else ''}{mode}{size}",
-            f"{kind}2{arm}z",
-            kind,
-            whole,
-            partial(_truncated, whole),
-        )
-        yield from both(
-            f"float{'un' if unsigned else ''}{size}{mode}",
-            f"{arm}2{kind}",
-            whole,
-            kind,
-            np.dtype(_KINDS[whole]).type,
-        )
+        fix, convert = ("fixuns", "floatun") if whole in "uq" else ("fix", "float")
+        yield from both(f"{fix}{mode}{size}", f"{kind}2{arm}z", kind, whole, partial(_truncated, whole))
+        yield from both(f"{convert}{size}{mode}", f"{arm}2{kind}", whole, kind, np.dtype(_KINDS[whole]).type)
     name, other = ("extendsfdf2", "d") if kind == "f" else ("truncdfsf2", "f")
     yield from both(name, f"{kind}2{other}", kind, other, np.float64)
 

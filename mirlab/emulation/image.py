@@ -147,17 +147,12 @@ class Image:
 
     def symbol_at(self, address: int) -> str | None:
         """An address in the module, as an offset from the symbol that holds it."""
-        held = (
-            f"&{name} + {address - at}"
-            for name, (at, size) in self.symbols.items()
-            if at <= address < at + size
-        )
-        return next(
-            held,
-            "an address in the module"
-            if any(0 <= address - s.address <= s.size for s in self.segments)
-            else None,
-        )
+        for name, (at, size) in self.symbols.items():
+            if at <= address < at + size:
+                return f"&{name} + {address - at}"
+        if any(0 <= address - s.address <= s.size for s in self.segments):
+            return "an address in the module"
+        return None
 
     def line_at(self, address: int) -> AssemblyLine | None:
         """None outside the module's own code."""

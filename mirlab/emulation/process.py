@@ -40,9 +40,8 @@ class Process:
     def __init__(self, machine: Machine, image: Image, regions: Sequence[Region], *, counting: bool) -> None:
         self._machine, self._image = machine, image
         self._names = import_module(f"unicorn.{machine.arch.lower()}_const")
-        self._cpu = cpu = unicorn.Uc(
-            *(getattr(unicorn, n) for n in (f"UC_ARCH_{machine.arch}", f"UC_MODE_{machine.mode}"))
-        )
+        arch, mode = getattr(unicorn, f"UC_ARCH_{machine.arch}"), getattr(unicorn, f"UC_MODE_{machine.mode}")
+        self._cpu = cpu = unicorn.Uc(arch, mode)
         cpu.ctl_set_cpu_model(getattr(self._names, f"UC_CPU_{machine.cpu}"))
         cpu.ctl_set_tlb_mode(unicorn.UC_TLB_VIRTUAL)  # s390x would otherwise not say which access failed.
         self.memory = Memory(cpu, machine, image, regions)
@@ -89,14 +88,10 @@ class Process:
 
     def run(self, entry: int, limit: int) -> None:
         machine = self._machine
-        registers = dict.fromkeys(machine.scratch, RUBBISH) | {
-            machine.sp: machine.stack - machine.above_stack
-        }
-        for name, value in {
-            **registers,
-            **machine.switches,
-            **machine.thread_pointer(self.memory.thread_pointer),
-        }.items():
+        registers = dict.fromkeys(machine.scratch, RUBBISH)
+        registers[machine.sp] = machine.stack - machine.above_stack
+        registers |= {**machine.switches, **machine.thread_pointer(self.memory.thread_pointer)}
+        for name, value in registers.items():
             self._set(name, value)
         self._limit, self._cost, self._error, self._is_done = limit, 0, None, False
         try:

@@ -121,10 +121,8 @@ def _judged(judge: AnswerCheck, answer: object) -> Verdict:
         # nbgrader gives no points to a cell that writes to stderr, as warnings and progress bars do.
         with redirect_stderr(io.StringIO()), _time_limit():
             return Verdict("right", judge(answer) or "")
-    except AssertionError as hint:
+    except (AssertionError, MirlabError) as hint:
         return Verdict("wrong", str(hint))
-    except MirlabError as error:
-        return Verdict("wrong", str(error))
     except (Exception, SystemExit, _OutOfTime) as error:
         return Verdict("wrong", _describe_error(error, answer))
 

@@ -155,12 +155,9 @@ def _subregister_use(function: MachineFunction, facts: Facts, old: VregInfo, new
     members = facts.classes[old.reg_class].members
     for position in dict.fromkeys(new.defs + new.uses):
         for r in function.instructions[position].registers:
-            if (
-                r.name == new.name
-                and r.subreg
-                and any(r.subreg not in facts.subregisters(m) for m in members)
-            ):
-                return _Cause(f"not every register of {old.reg_class} has a {r.subreg}", position)
+            index = r.subreg if r.name == new.name else None
+            if index and any(index not in facts.subregisters(m) for m in members):
+                return _Cause(f"not every register of {old.reg_class} has a {index}", position)
     return None
 
 

@@ -98,12 +98,10 @@ def _born(
         elif step.index == 0 and not step.before.blocks:
             is_argument = (each.offset or 0) >= _arguments_start(function.target)
             kind = "local" if each.index >= 0 else "argument" if is_argument else "other"
+        elif name or (each.index >= 0 and function is step.before and "IsSSA" in function.properties):
+            kind = "local"
         else:
-            kind = (
-                "local"
-                if name or (each.index >= 0 and function is step.before and "IsSSA" in function.properties)
-                else "other"
-            )
+            kind = "other"
         yield each.index, _Contents(kind, [name] if name else [])
 
 
@@ -136,20 +134,14 @@ def _label_saved(history: History, step: Step, known: dict[int, _Contents]) -> N
     written = _as_written(history) if any(each.kind == "other" for each in known.values()) else {}
     saved = {index: each.saves for index, each in written.items() if each.saves} or _saved_by_dumps(step)
     known |= {index: _Contents("saved-register", [name]) for index, name in saved.items()}
-    known |= {
-        n: _Contents("spill")
-        for n, each in written.items()
-        if each.is_spill_slot and known[n].kind == "other"
-    }
+    for index, each in written.items():
+        if each.is_spill_slot and known[index].kind == "other":
+            known[index] = _Contents("spill")
 
 
 def _label_variables(history: History, step: Step, known: dict[int, _Contents]) -> None:
     """IR from a release build of clang has no names, but its debug information does."""
-    nameless = [
-        each
-        for each in step.after.frame
-        if known[each.index] == _Contents("local", [], known[each.index].merged)
-    ]
+    nameless = [o for o in step.after.frame if known[o.index].kind == "local" and not known[o.index].holds]
     if nameless and history.origin and "!DILocalVariable(" in history.origin.compile.program.ir.text:
         listed = dict(_VARIABLES.findall("\n".join(each.message for each in history.remarks)))
         for each in nameless:

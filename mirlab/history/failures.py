@@ -140,11 +140,9 @@ def _starved(allocator: Step, message: str) -> list[Instruction]:
 def find_fallback(messages: Iterable[str], function: str) -> str | None:
     lines = list(messages)
     warning = f"Instruction selection used fallback path for {function}"
-    at = next(
-        (i for i, line in enumerate(lines) if line.removesuffix(" [-Wbackend-plugin]").endswith(warning)),
-        None,
-    )
-    if at is None:
-        return None
-    reason = next((line for line in reversed(lines[max(0, at - 3) : at]) if "remark: " in line), warning)
-    return re.sub(r"^.*?remark: (\S*:\d+:\d+: )?| \[-Rpass.*\]$", "", reason)
+    for at, line in enumerate(lines):
+        if line.removesuffix(" [-Wbackend-plugin]").endswith(warning):
+            remarks = [each for each in lines[max(0, at - 3) : at] if "remark: " in each]
+            reason = remarks[-1] if remarks else warning
+            return re.sub(r"^.*?remark: (\S*:\d+:\d+: )?| \[-Rpass.*\]$", "", reason)
+    return None

@@ -119,13 +119,8 @@ def _is_operation(instruction: str, name: str) -> bool:
 
 def _is_target_operation(instruction: str, name: str) -> bool:
     """`X86ISD::FHADD` is `llvm.x86.sse3.hadd.ps`."""
-    callee = _CALLEE.search(instruction)
-    return bool(
-        callee
-        and any(
-            len(word) > 2 and (word in name or word.startswith(name)) for word in callee[1].split(".")[2:]
-        )
-    )
+    words = callee[1].split(".")[2:] if (callee := _CALLEE.search(instruction)) else []
+    return any(len(word) > 2 and (word in name or word.startswith(name)) for word in words)
 
 
 def _has_type(instruction: str, spelled: str) -> bool:
@@ -137,6 +132,5 @@ def _has_type(instruction: str, spelled: str) -> bool:
     elements = [f"i{element[1:]}", f"f{element[1:]}"] if element.startswith("s") else [element]
     scalar = "|".join(_SCALARS.get(each, each) for each in elements)
     scale = "vscale x " if found[1] or found[3] else ""
-    return bool(
-        re.search(rf"<{scale}{count} x ({scalar})>" if count else rf"(?<! x)[ (]({scalar})\b", instruction)
-    )
+    pattern = rf"<{scale}{count} x ({scalar})>" if count else rf"(?<! x)[ (]({scalar})\b"
+    return bool(re.search(pattern, instruction))

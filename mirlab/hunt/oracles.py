@@ -95,11 +95,9 @@ class ByTest(Oracle):
         result = process.run(
             placed if "{}" in words else [*words, path], timeout=self._timeout, may_be_killed=True
         )
-        ending = (
-            f"exits with {result.status}"
-            if result.status >= 0
-            else f"ends in {signal.strsignal(-result.status)}"
-        )
+        ending = f"exits with {result.status}"
+        if result.status < 0:
+            ending = f"ends in {signal.strsignal(-result.status)}"
         last = files.decode(result.stderr).strip().rpartition("\n")[2][:200]
         said = f"the test {result.stopped or ending}{last and f' ({last})'}"
         return Verdict(

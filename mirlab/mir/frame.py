@@ -58,15 +58,12 @@ def read_frame(preamble: Sequence[str], header: Sequence[str]) -> Iterator[Frame
         try:
             lines, key = section.split("\n"), section.partition(":")[0].strip()
             rows = Section(Source("", lines), 0, lines).value()
+            fixed = max((int(row["id"]) + 1 for row in rows), default=0) if key == "fixedStack" else 0
             for row in rows:
-                index = int(row["id"]) - (
-                    max(int(each["id"]) for each in rows) + 1 if key == "fixedStack" else 0
-                )
+                index = int(row["id"]) - fixed
                 size, align, offset = (_number(row.get(name)) for name in ("size", "alignment", "offset"))
-                is_spill_slot, saves = (
-                    row.get("type") == "spill-slot",
-                    row.get("callee-saved-register") or None,
-                )
+                is_spill_slot = row.get("type") == "spill-slot"
+                saves = row.get("callee-saved-register") or None
                 yield FrameObject(index, size, align, offset, is_spill_slot=is_spill_slot, saves=saves)
         except (ParseError, ValueError, TypeError, KeyError, AttributeError):
             continue  # The section stays in `header` as written, and llc says what is wrong with it.

@@ -51,11 +51,9 @@ def short_names(text: str) -> list[str]:
 def brief(name: str) -> str:
     """For a narrow label: the function and its innermost scope, as in `serializer::dump`."""
     text = demangled(name)
-    return (
-        text
-        if len(text) < 24 or text == name
-        else "::".join(short_names(text)[1].strip(":").split("::")[-2:])
-    )
+    if len(text) < 24 or text == name:
+        return text
+    return "::".join(short_names(text)[1].strip(":").split("::")[-2:])
 
 
 def matching(name: str, symbols: Iterable[str]) -> list[str]:

@@ -66,8 +66,7 @@ def stated(target: str) -> str:
         raise MirlabError(f"target must be a string, not {target!r}")
     name, known = architecture(target), [name for _, name, _ in _ARCHITECTURES]
     if name not in known and (near := get_close_matches(name, known, cutoff=0.75)):
-        message = f"mirlab knows nothing of the target {target!r}. Nearest: {', '.join(near)}."
-        warn(message)
+        warn(f"mirlab knows nothing of the target {target!r}. Nearest: {', '.join(near)}.")
     return normalize(target)
 
 

@@ -179,10 +179,9 @@ def _edge(axes: Axes, start: _Place, width: float, end: _Place) -> None:
 
 
 def _box(axes: Axes, place: _Place, label: str, c: RegisterClass, marked: bool) -> None:
-    style = (
-        {"facecolor": "#e8f0fc", "edgecolor": BLUE}
-        if c.allocatable
-        else {"facecolor": "white", "edgecolor": GREY, "linestyle": "--"}
-    )
-    box = {"boxstyle": "round,pad=0.3", "linewidth": 2 if marked else 0.8, **style}
+    box = {"boxstyle": "round,pad=0.3", "linewidth": 2 if marked else 0.8}
+    if c.allocatable:
+        box |= {"facecolor": "#e8f0fc", "edgecolor": BLUE}
+    else:
+        box |= {"facecolor": "white", "edgecolor": GREY, "linestyle": "--"}
     axes.text(place.x + 0.04, place.y, literal(label), fontdict=_FONT, va="center", bbox=box)

@@ -121,28 +121,23 @@ def live_ranges(subject: Subject, registers: str | Iterable[str] | None = None) 
     axes.set_yticks(range(len(names)), labels, fontsize=8)
     axes.set_ylim(max(len(names), 1) - 0.3, -0.9)
     _label_positions(axes, function)
-    some = (
-        f": the {len(names)} longest of {len(ranges):,}"
-        if registers is None and len(names) < len(ranges)
-        else ""
-    )
+    if registers is None and len(names) < len(ranges):
+        title += f": the {len(names)} longest of {len(ranges):,}"
     if why := why_no_registers(function.target):
         axes.set_title(fill(why, 90), loc="left", fontsize=8.5, color=GREY, pad=16)
-    return _finish(result, f"Live ranges in {title}{some}", key)
+    return _finish(result, f"Live ranges in {title}", key)
 
 
 def _mark_operands(axes: Axes, function: MachineFunction, names: list[str]) -> list[Line2D]:
     rows = [(row, info) for row, name in enumerate(names) if (info := vregs(function).get(name))]
     written = [(position, row) for row, info in rows for position in info.defs]
     read = [(position, row) for row, info in rows for position in info.uses]
-    return [
-        line
-        for label, fill, points in (("read", "white", read), ("written", "black", written))
-        if points
-        for line in axes.plot(
-            *zip(*points, strict=True), "o", color="black", mfc=fill, ms=4, mew=0.8, label=label
-        )
-    ]
+    key = []
+    for label, face, points in (("read", "white", read), ("written", "black", written)):
+        if points:
+            xs, ys = zip(*points, strict=True)
+            key += axes.plot(xs, ys, "o", color="black", mfc=face, ms=4, mew=0.8, label=label)
+    return key
 
 
 def pressure(subject: Subject, sets: str | Iterable[str] | None = None) -> Figure:

@@ -52,18 +52,8 @@ def frame(subject: History | Step, step: PassKey | None = None) -> Figure:
     key = {}
     for offset, size, each in placed:
         colour, hatch = _COLOURS.get(each.kind, GREY), "xx" if each.merged else None
-        is_thin = size < (high - low) / 150
-        axes.bar(
-            0,
-            size,
-            1,
-            offset,
-            align="edge",
-            color=colour,
-            hatch=hatch,
-            edgecolor="white",
-            lw=0 if is_thin else 0.8,
-        )
+        outline = 0 if size < (high - low) / 150 else 0.8  # It would hide a thin bar.
+        axes.bar(0, size, 1, offset, align="edge", color=colour, hatch=hatch, edgecolor="white", lw=outline)
         key[each.kind] = Patch(color=colour, label=each.kind.replace("-", " "))
         if each.merged:
             key["merged"] = Patch(facecolor=GREY, edgecolor="white", hatch="xxx", label="merged")

@@ -138,11 +138,8 @@ class Facts:
 
     def candidates(self, held: str, subreg: str | None = None) -> frozenset[str]:
         """The physical registers that an operand may stand for, given its class or its own name."""
-        whole = (
-            self.classes[held].members
-            if held in self.classes
-            else ([held] if self.has_register(held) else [])
-        )
+        itself = [held] if self.has_register(held) else []
+        whole = self.classes[held].members if held in self.classes else itself
         if not subreg:
             return frozenset(whole)
         return frozenset(filter(None, (self.subregisters(register).get(subreg) for register in whole)))
@@ -156,10 +153,8 @@ class Facts:
         return a == b or not set(self.units(a)).isdisjoint(self.units(b))
 
     def subregisters(self, register: str) -> dict[str, str]:
-        flat, indexes = (
-            self._registers.get(register, {}).get("subregisters", []),
-            self._data["subregister_indexes"],
-        )
+        flat = self._registers.get(register, {}).get("subregisters", [])
+        indexes = self._data["subregister_indexes"]
         return {indexes[i - 1]["name"]: self._names[n] for i, n in zip(flat[::2], flat[1::2], strict=True)}
 
     def is_constant(self, register: str) -> bool:

@@ -13,10 +13,7 @@ from mirlab.runtime.files import decode
 _ITERATIONS = 100
 _SLACK = 1.1
 """Filling and draining the pipeline makes a run this much longer than its bound."""
-_CAUSES = {
-    "Register Dependencies": "register dependencies",
-    "Memory Dependencies": "memory dependencies",
-}
+_CAUSES = ("Register Dependencies", "Memory Dependencies")
 
 
 class Estimate(NamedTuple):
@@ -31,7 +28,7 @@ def _number(label: str, report: str) -> float:
 
 
 def _busiest(report: str) -> list[str]:
-    names = [name for _, name in re.findall(r"^\[([\d.]+)\] *- (\S+)", report, re.M)]
+    names = re.findall(r"^\[[\d.]+\] *- (\S+)", report, re.M)
     row = re.search(r"^Resource pressure per iteration:\n.*\n(.*)", report, re.M)
     loads = [0.0 if cell == "-" else float(cell) for cell in row[1].split()] if row else []
     return [name for name, load in zip(names, loads, strict=False) if load * _SLACK >= max(loads) > 0]
@@ -42,12 +39,11 @@ def _bottleneck(report: str, cycles: float) -> str:
     shares = {
         name: float(share) for name, share in re.findall(r"^  - (\S.*?) +\[ ([\d.]+)% \]", report, re.M)
     }
-    width = _number("uOps Per Cycle", report) * _SLACK >= _number("Dispatch Width", report)
-    if width:
+    if _number("uOps Per Cycle", report) * _SLACK >= _number("Dispatch Width", report):
         return "dispatch width"
     if cycles > _SLACK * _number("Block RThroughput", report):
         waits = [name for name in _CAUSES if shares.get(name)]
-        return _CAUSES[max(waits, key=shares.__getitem__)] if waits else "latency"
+        return max(waits, key=shares.__getitem__).lower() if waits else "latency"
     return f"resources: {', '.join(dict.fromkeys(_busiest(report)))}"
 
 

@@ -28,6 +28,5 @@ def answer(captured: Captured) -> str | None:
             f"{name} compiles differently on its own, so these steps do not end in this assembly. "
             "history.rerun() captures them again from the whole module."
         )
-    return (
-        assembly.without_line_table(whole or traced) if compile_.program.has_added_lines else whole or traced
-    )
+    text = whole or traced
+    return assembly.without_line_table(text) if compile_.program.has_added_lines else text

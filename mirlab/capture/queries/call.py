@@ -54,13 +54,8 @@ def _assembler(compile_: Compile, function: str) -> list[str]:
         raise ToolError(
             "running code needs the assembler llvm-mc, which was not found. Run `mirlab install`."
         )
-    return [
-        str(mc),
-        f"-triple={program.target}",
-        f"-mcpu={cpu}",
-        f"-mattr={','.join(features)}",
-        "-filetype=obj",
-    ]
+    chosen = [f"-triple={program.target}", f"-mcpu={cpu}", f"-mattr={','.join(features)}"]
+    return [str(mc), *chosen, "-filetype=obj"]
 
 
 @memoized

@@ -38,10 +38,8 @@ def answer(captured: Captured, history: History, step: Step | IrStep) -> str:
         own = next(each for each in compile_.options.splices if each.name == step.name)
         given, command = reproducer.before_python_pass(history.name, runner, pipeline, data, own, step.run)
         alone = replace(compile_, options=replace(compile_.options, splices=(replace(own, run=None),)))
-        after, today = (
-            _output(*splice.past_every_cut(alone, command, given)),
-            _output(compile_, command, given),
-        )
+        after = _output(*splice.past_every_cut(alone, command, given))
+        today = _output(compile_, command, given)
         about = f"It fails until {own.pass_name} does what the Python pass {step.name} does."
         lacking = f"{step.name} gives the same code as LLVM's {own.pass_name}"
     else:
@@ -114,7 +112,7 @@ def _of_ir(function: str, compile_: Compile, pipeline: Pipeline, data: bytes, st
 
 
 def _patterns(lines: Sequence[str], others: Sequence[str], *, names_vregs: bool) -> Iterator[str]:
-    """A CHECK pattern for each of these consecutive lines. FileCheck takes part of a line, unless `others` make that unsafe."""
+    """One for each of these consecutive lines. FileCheck takes part of a line, unless `others` make that unsafe."""
     blanked = [[_VREG.sub("%", " ".join(line.split())) for line in each] for each in (lines, others)]
     names_vregs &= blanked[0] != blanked[1]  # Two variables may well hold the same number.
     longer, named = "\n".join(set(blanked[1]) - set(blanked[0])), set[str]()

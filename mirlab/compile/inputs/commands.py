@@ -211,10 +211,7 @@ def from_build(path: files.PathLike, build: files.PathLike) -> tuple[Command, Pa
         raise NotFoundError(f"{database} compiles {how_many} called {path}. {near}")
     folder, _, line = entries[hits[0]]
     if any(entries[n][2] != line for n in hits):
-        message = (
-            f"the build compiles {path} {len(hits)} times, and this is the first. Pass another as command=."
-        )
-        warn(message)
+        warn(f"the build compiles {path} {len(hits)} times, and this is the first. Pass another as command=.")
     if isinstance(line, str):
         line = line.replace("\\$$", "\\$")  # CMake leaves in the escape that is meant for make and ninja.
     return from_line(line, folder, sources[hits[0]]), sources[hits[0]]

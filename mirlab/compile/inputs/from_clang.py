@@ -91,10 +91,8 @@ def of_command(command: Command, asked: Invocation) -> Compile:
     clang = path and working("clang", path)
     if not path and "clang" in name and asked.llvm is None:
         clang = installed(command, "clang")
-    words, is_clang = (
-        [*command.arguments, *_input_words(command, asked.given)],
-        bool(clang) or "clang" in name,
-    )
+    words = [*command.arguments, *_input_words(command, asked.given)]
+    is_clang = bool(clang) or "clang" in name
     if asked.llvm is not None or not clang:
         tool = locate.find_llvm(asked.llvm)
         clang = locate.beside(tool, "clang") or locate.newest("clang", most=tool.major)
@@ -154,11 +152,9 @@ def _header_advice(said: str, triple: str, has_own: bool) -> str:
     advice = f'{name} is not among the headers that clang has for {triple}. If it is yours, pass clang_args=["-IDIR"].'
     if has_own:
         return advice
-    fetch = (
-        "`mirlab install headers` has no more for it"
-        if headers.folder().is_dir()
-        else "run `mirlab install headers`"
-    )
+    fetch = "run `mirlab install headers`"
+    if headers.folder().is_dir():
+        fetch = "`mirlab install headers` has no more for it"
     return f'{advice} For the C and C++ libraries, {fetch}; clang_args=["--sysroot=DIR"] uses your own.'
 
 

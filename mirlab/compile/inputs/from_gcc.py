@@ -45,11 +45,9 @@ def for_clang(command: Command, clang: Tool, environment: Environment) -> list[s
             break
         given = rest
     dropped = [word for word in words if word not in given]
-    flags = (
-        f"Flags dropped, since clang does not take them: {' '.join(dropped)}"
-        if dropped
-        else "No flag was dropped."
-    )
+    flags = "No flag was dropped."
+    if dropped:
+        flags = f"Flags dropped, since clang does not take them: {' '.join(dropped)}"
     message = f"{name} is not clang, and only LLVM can be traced. This is {clang}'s code, not your build's."
     warn(f"{message} {flags}")
     return [*start, *given, "-w"]  # -Werror is about gcc's warnings.

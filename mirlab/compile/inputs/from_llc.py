@@ -157,11 +157,9 @@ def compiled(given: Input, llc: Tool, asked: Invocation, line: Sequence[str] | N
     if not options.target and options.target_flags:
         check_target(llc, [f"-mtriple={program.target}", *options.target_flags])
     if own := options.cpu and set(re.findall(r'"target-cpu"="([^"]*)"', program.ir.text)) - {options.cpu}:
-        message = f"cpu={options.cpu!r} has no effect on functions whose IR says target-cpu={min(own)!r}"
-        warn(message)
-    return Compile(program, engine, options, asked.described(llc), is_placed=line is not None).changed(
-        options
-    )
+        warn(f"cpu={options.cpu!r} has no effect on functions whose IR says target-cpu={min(own)!r}")
+    compile_ = Compile(program, engine, options, asked.described(llc), is_placed=line is not None)
+    return compile_.changed(options)
 
 
 def printed(compile_: Compile, data: bytes) -> str:

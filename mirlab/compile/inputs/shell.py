@@ -9,7 +9,8 @@ import glob
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from copy import deepcopy
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mirlab.compile.inputs.shell_syntax import DOUBLE_QUOTED, SUBSTITUTION, Group, Pipeline, Simple, parse
@@ -57,14 +58,6 @@ class _Shell:
     """As `Call.unknown`, for every later call."""
     unknown_values: dict[str, str] = field(default_factory=dict)
     open_ifs: int = 0
-
-    def copy(self) -> _Shell:
-        return replace(
-            self,
-            values=dict(self.values),
-            exported=set(self.exported),
-            unknown_values=dict(self.unknown_values),
-        )
 
 
 class _Expansion:
@@ -130,7 +123,7 @@ def _run_all(pipelines: list[Pipeline], shell: _Shell) -> Iterator[Call]:
     for pipeline in pipelines:
         chain.append(pipeline)
         if pipeline.followed_by in (";", "&") or pipeline is pipelines[-1]:
-            yield from _run_chain(chain, shell.copy() if pipeline.followed_by == "&" else shell)
+            yield from _run_chain(chain, deepcopy(shell) if pipeline.followed_by == "&" else shell)
             chain = []
 
 
@@ -139,9 +132,9 @@ def _run_chain(chain: list[Pipeline], shell: _Shell) -> Iterator[Call]:
     conditions: set[str] = set()
     is_guarded = False
     for pipeline in chain:
-        before = shell.copy()
+        before = deepcopy(shell)
         for number, stage in enumerate(pipeline.stages):
-            yield from _run(stage, shell if len(pipeline.stages) == 1 else shell.copy(), number > 0)
+            yield from _run(stage, shell if len(pipeline.stages) == 1 else deepcopy(shell), number > 0)
         conditions |= {"if"} if shell.open_ifs else set()
         if conditions and (before.cwd, before.values) != (shell.cwd, shell.values):
             is_guarded = True
@@ -160,7 +153,7 @@ def _succeeds(pipeline: Pipeline) -> bool:
 
 def _run(stage: Simple | Group, shell: _Shell, is_piped_into: bool) -> Iterator[Call]:
     if isinstance(stage, Group):
-        yield from _run_all(stage.body, shell.copy() if stage.is_subshell else shell)
+        yield from _run_all(stage.body, deepcopy(shell) if stage.is_subshell else shell)
         return
     words, assignments = list(stage.words), []
     while words and words[0] in (*_CONDITIONS, "do"):
@@ -180,7 +173,7 @@ def _run(stage: Simple | Group, shell: _Shell, is_piped_into: bool) -> Iterator[
     elif arguments[0] in _REFUSED or (arguments[0] == "set" and re.search(r" -\w*[af]", " ".join(arguments))):
         shell.unknown = f"`{arguments[0]}`"
     else:
-        own = shell.copy()
+        own = deepcopy(shell)
         _assign(assignments, own, exports=True)
         stdin = stage.stdin and expansion.text(stage.stdin)
         exported = (why for name, why in own.unknown_values.items() if name in own.exported)

@@ -78,13 +78,6 @@ def rounds(history: History) -> list[Round]:
     return [round_of(step) for step in history if step.name in catalog.ALLOCATORS]
 
 
-def _registers(history: History) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for written in filter(None, map(rewriting, history)):
-        found |= written.all_registers()
-    return found
-
-
 def _in_use(function: MachineFunction) -> dict[str, int]:
     """Each vreg's first definition, or else its first use."""
     return {
@@ -110,7 +103,10 @@ def assignments(history: History) -> list[Assignment]:
     """One row for each vreg that reached allocation, and for each piece that the allocator cut from one."""
     if not rounds(history):
         return []
-    registers, arrivals = _registers(history), _arrivals(history)
+    arrivals = _arrivals(history)
+    registers: dict[str, list[str]] = {}
+    for written in filter(None, map(rewriting, history)):
+        registers |= written.all_registers()
     origins: dict[str, str] = {}
     for each in rounds(history):
         origins |= {name: origins.get(origin, origin) for name, origin in each.origins.items()}

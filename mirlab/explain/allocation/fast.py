@@ -102,11 +102,8 @@ class FastRewriting(Rewriting):
         """The vregs that may be in the register between this access and the nearest write to it."""
         instructions, block = self.after.instructions, self.after.block_at(access.position).number
         is_spill, register, span = access.kind == "spill", self._carried(access), self.after.span_of[block]
-        onward = (
-            range(access.position - 1, span.start - 1, -1)
-            if is_spill
-            else range(access.position + 1, span.stop)
-        )
+        above, below = range(span.start, access.position), range(access.position + 1, span.stop)
+        onward = above[::-1] if is_spill else below
         writes = (p for p in onward if any(self._overlap(r.name, register) for r in instructions[p].defs))
         first, last = sorted((access.position, next(writes, onward.stop)))
         found, written = set(), set()
@@ -136,13 +133,10 @@ class FastRewriting(Rewriting):
         for block, spills in by_block.items():
             defs = [(mention, o.name) for mention, o in self._in_block.get(block, ()) if o.is_def]
             last = {name: mention for mention, name in defs}
-            items = [
-                (
-                    last[name] != mention or not self._is_live_out(name, block),
-                    set(self._saving(mention, spills)),
-                )
-                for mention, name in defs
-            ]
+            items = []
+            for mention, name in defs:
+                is_optional = last[name] != mention or not self._is_live_out(name, block)
+                items.append((is_optional, set(self._saving(mention, spills))))
             saved = defaultdict(set)
             for (mention, name), possible in zip(defs, pairings(items, len(spills)), strict=True):
                 for j in possible - {ERASED}:
@@ -160,11 +154,8 @@ class FastRewriting(Rewriting):
 
     def _saving(self, definition: Mention, spills: list[Access]) -> Iterator[int]:
         """The indexes of the spills that come soon enough, and store the right register, to save it."""
-        name, expected, code = (
-            self.operand(definition).name,
-            self.expected(definition),
-            self.after.instructions,
-        )
+        name, expected = self.operand(definition).name, self.expected(definition)
+        code = self.after.instructions
         low, end = self._bounds_of(definition)
         while end + 1 in self.inserted or (0 <= end < len(code) - 1 and code[end + 1].is_debug):
             end += 1

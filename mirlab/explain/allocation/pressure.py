@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
-from typing import NamedTuple
 
 from mirlab.analysis import pressure as analysis
 from mirlab.analysis.liveness import liveness, physical_segments
@@ -50,13 +49,9 @@ def picked(wanted: Wanted, valid: Iterable[str], problem: str) -> list[str]:
     return names
 
 
-class Measured(NamedTuple):
-    function: MachineFunction
-    file: RegisterFile
-    sets: dict[str, analysis.Pressure]
-
-
-def measured(subject: Subject, sets: Wanted | None) -> Measured:
+def measured(
+    subject: Subject, sets: Wanted | None
+) -> tuple[MachineFunction, RegisterFile, dict[str, analysis.Pressure]]:
     function, _ = state_of(subject)
     if not facts_for(function.target):
         raise MirlabError(
@@ -65,12 +60,12 @@ def measured(subject: Subject, sets: Wanted | None) -> Measured:
     history = subject.history if isinstance(subject, Step) else subject
     file = budget(history if isinstance(history, History) else None, function)
     if why_no_registers(function.target):
-        return Measured(function, file, {})
+        return function, file, {}
     every = analysis.pressure(function, file)
     names = (
         analysis.main_sets(function, file) if sets is None else picked(sets, every, "a pressure set in use")
     )
-    return Measured(function, file, {name: every[name] for name in names})
+    return function, file, {name: every[name] for name in names}
 
 
 @dataclass(slots=True)
@@ -106,11 +101,8 @@ def _live(function: MachineFunction, file: RegisterFile, name: str) -> Iterator[
             if not live.pop(register, False):
                 live[register] = True
         if point in turns:
-            names = (
-                tuple(live)
-                if len(live) <= LONGEST_COPY
-                else Names(len(live), partial(_covering, begun, point))
-            )
+            is_long = len(live) > LONGEST_COPY
+            names = Names(len(live), partial(_covering, begun, point)) if is_long else tuple(live)
         yield names
 
 

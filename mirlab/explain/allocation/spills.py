@@ -43,10 +43,8 @@ class Spill:
 def _reason(step: Step, shortages: Shortages, vreg: str, shortage: Shortage | None) -> tuple[str, str]:
     function = step.before
     if step.name == FAST and vreg in leaving_their_block(function):
-        return (
-            "leaves-block",
-            f"{vreg} outlives its block, and the fast allocator works one block at a time.",
-        )
+        detail = f"{vreg} outlives its block, and the fast allocator works one block at a time."
+        return "leaves-block", detail
     if not shortage:
         return "unexplained", f"There are no target facts for the class of {vreg}, so pressure is unknown."
     block = f"bb.{function.block_at(shortage.position).number}"

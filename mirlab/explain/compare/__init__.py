@@ -173,9 +173,8 @@ class Comparison:
         ignore |= set() if is_one_llvm else {MASKS}
         if not all(step.is_known for step in (*a, *b) if isinstance(step, ShrinkWrap)):
             ignore |= {PROLOGUE}
-        in_ir = (
-            ignore if is_one_llvm else ignore | {"alignment"}
-        )  # Up to LLVM 10 the usual one is not printed.
+        # Up to LLVM 10 the usual alignment is not printed.
+        in_ir = ignore if is_one_llvm else ignore | {"alignment"}
         self.ir_differs = bool(a.ir and b.ir and essence(a.ir, in_ir) != essence(b.ir, in_ir))
         """Whether instruction selection was given other IR. False if either side does not have its IR."""
         self.passes: list[AlignedPass] = []
@@ -192,10 +191,8 @@ class Comparison:
 
     def verdict(self) -> list[str]:
         """Sentences on where the two part, and on whatever weakens that claim."""
-        first, said = (
-            self.first_divergence,
-            ["The IR already differs before instruction selection."] if self.ir_differs else [],
-        )
+        first = self.first_divergence
+        said = ["The IR already differs before instruction selection."] if self.ir_differs else []
         if not first:
             said.append("The code is the same after every pass.")
         elif not self._starts_alike:

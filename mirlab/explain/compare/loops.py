@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from itertools import product
 from typing import NamedTuple
 
 from mirlab.explain.costs.cycles import mca_of
@@ -76,17 +77,11 @@ def paired_loops(a: History, b: History) -> list[LoopPair]:
     newer = max(a, b, key=lambda history: history.origin.compile.tool.version if history.origin else ())
     left, right = (loops_by(history, mca_of(newer)) for history in (a, b))
     ours, theirs = [_marks(a, loop) for loop in left], [_marks(b, loop) for loop in right]
-    scores = [
-        (
-            -_likeness(ours[i], theirs[j]) - (_LEAST_LIKENESS if len(left) == len(right) and i == j else 0),
-            abs(i - j),
-            i,
-            j,
-        )
-        for i, x in enumerate(left)
-        for j, y in enumerate(right)
-        if x.depth == y.depth
-    ]
+    scores = []
+    for (i, x), (j, y) in product(enumerate(left), enumerate(right)):
+        if x.depth == y.depth:
+            same_place = _LEAST_LIKENESS if len(left) == len(right) and i == j else 0
+            scores.append((-_likeness(ours[i], theirs[j]) - same_place, abs(i - j), i, j))
     partners: dict[int, int] = {}
     for score, _, i, j in sorted(scores):
         if -score >= _LEAST_LIKENESS and i not in partners and j not in partners.values():

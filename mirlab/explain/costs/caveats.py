@@ -74,13 +74,10 @@ class Traffic:
                 "A value is carried through memory, so the estimate has every load wait for earlier stores. "
                 f"With no waiting it is {free.cycles:.1f} cycles."
             )
-        assumed = (
-            "The estimate assumes that no value is carried through memory, from a store to a later load."
-        )
-        return (
-            free,
-            f"{assumed} If every load waits, it is {waiting.cycles:.1f} cycles." if is_slower else assumed,
-        )
+        caveat = "The estimate assumes that no value is carried through memory, from a store to a later load."
+        if is_slower:
+            caveat += f" If every load waits, it is {waiting.cycles:.1f} cycles."
+        return free, caveat
 
 
 def _tests_loaded_data(function: MachineFunction, path: Sequence[int]) -> int | None:

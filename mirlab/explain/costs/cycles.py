@@ -51,11 +51,9 @@ def cpu_of(history: History) -> str | None:
     if not history.origin:
         return None
     tuned = re.search(r'"tune-cpu"="([^"]+)"', history.origin.compile.program.ir.attributes(history.name))
-    return (
-        tuned[1]
-        if tuned and tuned[1] != _GENERIC
-        else history.origin.compile.processor(history.name)[0] or _GENERIC
-    )
+    if tuned and tuned[1] != _GENERIC:
+        return tuned[1]
+    return history.origin.compile.processor(history.name)[0] or _GENERIC
 
 
 def cycles(history: History, paths: Sequence[Sequence[int]], mca: Path | None, *more: str) -> list[Estimate]:
@@ -63,11 +61,10 @@ def cycles(history: History, paths: Sequence[Sequence[int]], mca: Path | None, *
     cpu = cpu_of(history)
     if not paths or not history.origin or not cpu:
         return [Estimate(None, None, "a log holds no assembly")] * len(paths)
-    if not history.assembly or not mca:
-        why_not = (
-            "llvm-mca was not found. Run `mirlab install`" if history.assembly else "there is no assembly"
-        )
-        return [Estimate(None, None, why_not)] * len(paths)
+    if not history.assembly:
+        return [Estimate(None, None, "there is no assembly")] * len(paths)
+    if not mca:
+        return [Estimate(None, None, "llvm-mca was not found. Run `mirlab install`")] * len(paths)
     lines = _lines_by_block(history[-1].after, history.assembly)
     compile_ = history.origin.compile
     dialect = [flag for flag in compile_.all_flags if flag.startswith("-x86-asm-syntax")]

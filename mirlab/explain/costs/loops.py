@@ -92,7 +92,7 @@ def loops_by(history: History, mca: Path | None) -> list[Loop]:
     if not history or not (found := graph(function := history[-1].after).loops):
         return []
     facts, spilling, copies = facts_for(function.target), spill_code(history), _copies(history)
-    rows, paths = [], {}
+    rows, paths = {}, {}
     for header in (block.number for block in function.blocks if block.number in found):
         blocks = [block.number for block in function.blocks if block.number in found[header]]
         positions = [
@@ -102,7 +102,7 @@ def loops_by(history: History, mca: Path | None) -> list[Loop]:
         touched = Counter(
             each.kind for each in spilling or () if function.block_at(each.position).number in found[header]
         )
-        row = Loop(
+        rows[header] = row = Loop(
             header=header,
             depth=graph(function).loop_depth[header],
             frequency=round(frequencies(function)[header], 4),
@@ -114,13 +114,12 @@ def loops_by(history: History, mca: Path | None) -> list[Loop]:
             location=_line(code),
             place=Place(len(history) - 1, next(iter(function.span_of[header]), -1)),
         )
-        rows.append(row)
         if why_not := _why_no_estimate(code, [n for n in blocks if n in found and n != header], facts):
             row.detail = f"No estimate: {why_not}."
         else:
             paths[header] = likeliest_path(function, header, found[header])
-    _estimate(history, {row.header: row for row in rows}, paths, mca)
-    return rows
+    _estimate(history, rows, paths, mca)
+    return list(rows.values())
 
 
 def loops(history: History) -> list[Loop]:

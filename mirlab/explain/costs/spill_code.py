@@ -85,7 +85,8 @@ def spill_code(history: History) -> list[Access] | None:
     allocators = [step for step in history if step.name in catalog.ALLOCATORS]
     if not allocators or not all(step.is_certain for step in allocators):
         return None
-    slots = {each.slot for step in allocators if step.changed for each in accesses(step.before, step.after)}
+    made = {step: accesses(step.before, step.after) for step in allocators if step.changed}
+    slots = {access.slot for each in made.values() for access in each}
     followed: dict[int, Access] = {}
     staging: set[int] = set()
     for step in history[allocators[0].index :] if slots else ():
@@ -97,29 +98,24 @@ def spill_code(history: History) -> list[Access] | None:
         direct: set[int] = set()
         for access, code in _expansions(step, slots):
             if own := _parts(step, access, code):
-                named = {
-                    p
-                    for p in code
-                    if (access.slot, access.kind) in _touched(step.after.instructions[p], slots)
-                }
+                after = step.after.instructions
+                named = {p for p in code if (access.slot, access.kind) in _touched(after[p], slots)}
                 parts |= {p: access for p in own if p not in named}
                 direct |= named.intersection(own)
                 second_legs |= named if not named.issuperset(own) else set()
         for at, origin in carried(history, [Place(step.index, p) for p in parts], history[-1]).items():
             followed[at] = parts[origin]._replace(position=at)
         staging.update(carried(history, [Place(step.index, p) for p in second_legs - direct], history[-1]))
-    for step in (step for step in allocators if step.changed):
+    for step, each in made.items():
         # BPF's and Lanai's never has a memory operand.
-        allocated = step.after.instructions
-        bare = {a.position: a for a in accesses(step.before, step.after) if not allocated[a.position].memory}
+        bare = {a.position: a for a in each if not step.after.instructions[a.position].memory}
         for at, origin in carried(history, [Place(step.index, p) for p in bare], history[-1]).items():
             followed[at] = bare[origin]._replace(position=at)
     in_memory = _in_memory(history[-1].after, slots)
     if slots and not in_memory and not followed:
         return None  # It could not be followed, as into M68k's MOVEM.
-    return [each for each in in_memory if each.position not in staging | followed.keys()] + [
-        *followed.values()
-    ]
+    accounted_for = staging | followed.keys()
+    return [*(each for each in in_memory if each.position not in accounted_for), *followed.values()]
 
 
 def written_spill_code(document: str, target: str) -> list[Access] | None:

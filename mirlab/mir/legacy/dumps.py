@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 
 from mirlab.mir import syntax
@@ -76,14 +77,10 @@ def modernized(line: str) -> str:
         return f"{start}: {', '.join(blocks)}"
     if title.startswith("jt#"):
         return f"%jump-table.{title[3:]}:{listed.replace('BB#', '%bb.')}"
-    try:
-        return (
-            _instruction(line)
-            if re.match(r"(\* )?[%A-Za-z]", line) and not re.match(r"[\w ]+:(\s|$)|\w+#", line)
-            else line
-        )
-    except syntax.Mistake:
-        return line
+    if re.match(r"(\* )?[%A-Za-z]", line) and not re.match(r"[\w ]+:(\s|$)|\w+#", line):
+        with suppress(syntax.Mistake):
+            return _instruction(line)
+    return line
 
 
 def _instruction(line: str) -> str:

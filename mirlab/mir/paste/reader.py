@@ -180,10 +180,8 @@ def _predecessors(blocks: list[Block], lines: list[ClassifiedLine]) -> Iterator[
 def _cut_at_dumps(text: str) -> Iterator[tuple[int, str]]:
     """The text cut at each first and last line of a dump, with the number of the line that each part starts on."""
     start, line = 0, 1
-    for cut in [
-        *(found.end() if found[1] else found.start() for found in _BOUNDARY.finditer(text)),
-        len(text),
-    ]:
+    cuts = [found.end() if found[1] else found.start() for found in _BOUNDARY.finditer(text)]
+    for cut in [*cuts, len(text)]:
         yield line, text[start:cut]
         start, line = cut, line + text.count("\n", start, cut)
 
