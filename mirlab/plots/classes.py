@@ -10,11 +10,18 @@ from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
+from mirlab.diffing import grouped
 from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.plots.figures import BLUE, GREY, figure, literal
 from mirlab.target.backends import backend_for
-from mirlab.target.facts import Facts, RegisterClass, facts_for, no_facts_message
-from mirlab.target.hierarchy import direct_superclasses, is_synthesized
+from mirlab.target.facts import (
+    Facts,
+    RegisterClass,
+    direct_superclasses,
+    facts_for,
+    is_synthesized,
+    no_facts_message,
+)
 
 _MOST_CLASSES = 90
 # In inches, as are the axes. The font is monospaced, so a label's width is known before it is drawn.
@@ -98,11 +105,9 @@ def _narrowest(classes: list[RegisterClass]) -> list[RegisterClass]:
 
 def _merged(classes: list[RegisterClass]) -> dict[str, list[RegisterClass]]:
     """Classes that differ only in the types they hold share a box."""
-    groups: dict[object, list[RegisterClass]] = {}
-    for c in classes:
-        groups.setdefault((frozenset(c.members), c.bits, c.allocatable, c.subclasses | {c.name}), []).append(
-            c
-        )
+    groups = grouped(
+        classes, lambda c: (frozenset(c.members), c.bits, c.allocatable, c.subclasses | {c.name})
+    )
     return {same[0].name: same for same in groups.values()}
 
 
@@ -116,10 +121,7 @@ def _families(supers: dict[str, list[str]]) -> list[list[str]]:
     for name, above in supers.items():
         joined = family[name].union(*(family[each] for each in above))
         family.update(dict.fromkeys(joined, joined))
-    groups: dict[int, list[str]] = {}
-    for name in supers:
-        groups.setdefault(id(family[name]), []).append(name)
-    return list(groups.values())
+    return list(grouped(supers, lambda name: id(family[name])).values())
 
 
 def _layout(supers: dict[str, list[str]], labels: dict[str, str]) -> dict[str, _Place]:
@@ -177,10 +179,9 @@ def _edge(axes: Axes, start: _Place, width: float, end: _Place) -> None:
 
 
 def _box(axes: Axes, place: _Place, label: str, c: RegisterClass, marked: bool) -> None:
-    style = (
-        {"facecolor": "#e8f0fc", "edgecolor": BLUE}
-        if c.allocatable
-        else {"facecolor": "white", "edgecolor": GREY, "linestyle": "--"}
-    )
-    box = {"boxstyle": "round,pad=0.3", "linewidth": 2 if marked else 0.8, **style}
+    box = {"boxstyle": "round,pad=0.3", "linewidth": 2 if marked else 0.8}
+    if c.allocatable:
+        box |= {"facecolor": "#e8f0fc", "edgecolor": BLUE}
+    else:
+        box |= {"facecolor": "white", "edgecolor": GREY, "linestyle": "--"}
     axes.text(place.x + 0.04, place.y, literal(label), fontdict=_FONT, va="center", bbox=box)

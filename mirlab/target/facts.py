@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from mirlab.errors import suggest
 from mirlab.mir import RegMask, fact_files
+from mirlab.runtime.memo import memoized
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +55,6 @@ class Facts:
         self._names = [f"${register['name']}" for register in data["registers"]]
         self._registers = dict(zip(self._names, data["registers"], strict=True))
         self._opcodes: dict[str, Opcode] = {}
-        self._masks: dict[str, frozenset[str] | None] = {}
         self.pressure_limits: dict[str, int] = {each["name"]: each["limit"] for each in data["pressure_sets"]}
         self.lanes: dict[str, int] = {each["name"]: each["lanes"] for each in data["subregister_indexes"]}
 
@@ -136,11 +138,8 @@ class Facts:
 
     def candidates(self, held: str, subreg: str | None = None) -> frozenset[str]:
         """The physical registers that an operand may stand for, given its class or its own name."""
-        whole = (
-            self.classes[held].members
-            if held in self.classes
-            else ([held] if self.has_register(held) else [])
-        )
+        itself = [held] if self.has_register(held) else []
+        whole = self.classes[held].members if held in self.classes else itself
         if not subreg:
             return frozenset(whole)
         return frozenset(filter(None, (self.subregisters(register).get(subreg) for register in whole)))
@@ -154,10 +153,8 @@ class Facts:
         return a == b or not set(self.units(a)).isdisjoint(self.units(b))
 
     def subregisters(self, register: str) -> dict[str, str]:
-        flat, indexes = (
-            self._registers.get(register, {}).get("subregisters", []),
-            self._data["subregister_indexes"],
-        )
+        flat = self._registers.get(register, {}).get("subregisters", [])
+        indexes = self._data["subregister_indexes"]
         return {indexes[i - 1]["name"]: self._names[n] for i, n in zip(flat[::2], flat[1::2], strict=True)}
 
     def is_constant(self, register: str) -> bool:
@@ -172,20 +169,36 @@ class Facts:
         described = None if self._data["masks"] else self.opcode(opcode)
         return described is not None and "call" in described.flags
 
+    @memoized
     def preserved_by(self, mask: RegMask) -> frozenset[str] | None:
         """None if unknown. A dump lists the first few and counts the rest, which may fit several masks."""
-        if mask.text not in self._masks:
-            named = {name: [self._names[n] for n in kept] for name, kept in self._data["masks"].items()}
-            listed = list(mask.listed)
-            if mask.text.lower() in named:
-                fits = {frozenset(named[mask.text.lower()])}
-            elif mask.unlisted:
-                size = len(listed) + mask.unlisted
-                fits = {frozenset(k) for k in named.values() if len(k) == size and k[: len(listed)] == listed}
-            else:
-                fits = {frozenset(listed)} if mask.text.startswith(("<regmask", "Custom")) else set()
-            self._masks[mask.text] = fits.pop() if len(fits) == 1 else None
-        return self._masks[mask.text]
+        named = {name: [self._names[n] for n in kept] for name, kept in self._data["masks"].items()}
+        listed = list(mask.listed)
+        if mask.text.lower() in named:
+            return frozenset(named[mask.text.lower()])
+        if not mask.unlisted:
+            return frozenset(listed) if mask.text.startswith(("<regmask", "Custom")) else None
+        size = len(listed) + mask.unlisted
+        fits = {frozenset(k) for k in named.values() if len(k) == size and k[: len(listed)] == listed}
+        return fits.pop() if len(fits) == 1 else None
+
+
+def is_synthesized(name: str) -> bool:
+    """TableGen adds classes for intersections and subregisters, and names them after the cause."""
+    return bool(re.search("_(and|with)_", name))
+
+
+def direct_superclasses(facts: Facts, names: Collection[str]) -> dict[str, list[str]]:
+    """Among `names`, in LLVM's order. Of two classes that hold each other, the earlier is the larger."""
+    ordered = [name for name in facts.classes if name in names]
+    above: dict[str, list[str]] = {}
+    for index, name in enumerate(ordered):
+        above[name] = [other for other in ordered[:index] if name in facts.classes[other].subclasses]
+    direct = {}
+    for name, supers in above.items():
+        indirect = {higher for each in supers for higher in above[each]}
+        direct[name] = [each for each in supers if each not in indirect]
+    return direct
 
 
 def facts_for(target: str | None) -> Facts | None:

@@ -6,11 +6,11 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count
 
-from mirlab.capture import filecheck, splice
+from mirlab.capture import splice
 from mirlab.capture.captured import Captured
-from mirlab.capture.partial_mir import document_of
+from mirlab.capture.partial_mir import documents_of
 from mirlab.capture.queries import reproducer
 from mirlab.compile import flags
 from mirlab.compile.description import Compile
@@ -23,6 +23,8 @@ from mirlab.history.ir_steps import IrStep
 from mirlab.runtime.files import decode
 
 _VERIFY = "-verify-machineinstrs"
+_VREG = re.compile(r"(?<![\w.])%(\d+)\b")
+_SPECIAL = re.compile(r"\{{2,}|\[{2,}")
 
 
 def answer(captured: Captured, history: History, step: Step | IrStep) -> str:
@@ -36,10 +38,8 @@ def answer(captured: Captured, history: History, step: Step | IrStep) -> str:
         own = next(each for each in compile_.options.splices if each.name == step.name)
         given, command = reproducer.before_python_pass(history.name, runner, pipeline, data, own, step.run)
         alone = replace(compile_, options=replace(compile_.options, splices=(replace(own, run=None),)))
-        after, today = (
-            _output(*splice.past_every_cut(alone, command, given)),
-            _output(compile_, command, given),
-        )
+        after = _output(*splice.past_every_cut(alone, command, given))
+        today = _output(compile_, command, given)
         about = f"It fails until {own.pass_name} does what the Python pass {step.name} does."
         lacking = f"{step.name} gives the same code as LLVM's {own.pass_name}"
     else:
@@ -48,7 +48,8 @@ def answer(captured: Captured, history: History, step: Step | IrStep) -> str:
         about, lacking = _what_it_did(compile_, step), f"{step.name} changes nothing in {history.name}"
     if not compile_.options.verify and compile_.run([*command, _VERIFY], given).ok:
         command = [*command, _VERIFY]
-    checks = _mir_checks(document_of(after, history.name), document_of(today, history.name), lacking)
+    new, old = (documents_of(output).get(history.name, "") for output in (after, today))
+    checks = _mir_checks(new, old, lacking)
     return _test("#", compile_, command, about, checks, decode(reproducer.COMMENT.sub(b"", given)))
 
 
@@ -89,7 +90,7 @@ def _of_ir(function: str, compile_: Compile, pipeline: Pipeline, data: bytes, st
 
     def result(output: bytes) -> str:
         if isinstance(step, Step):
-            return document_of(output, function)
+            return documents_of(output).get(function, "")
         # The order in which a block's predecessors are listed does not outlive printing.
         return re.sub(r"(?m) +; preds = .*|^$", " ", IrModule(ir_of(output)).body(function))
 
@@ -104,12 +105,36 @@ def _of_ir(function: str, compile_: Compile, pipeline: Pipeline, data: bytes, st
     elif after == result(before):
         raise MirlabError(f"{lacking}, so no test could tell whether it ran")
     else:
-        first, *rest = filecheck.patterns(
-            after.rstrip().split("\n"), result(before).split("\n"), names_vregs=False
-        )
-        checks = [f"-LABEL: {first}", *map(filecheck.next_line, rest)]
+        first, *rest = _patterns(after.rstrip().split("\n"), result(before).split("\n"), names_vregs=False)
+        checks = [f"-LABEL: {first}", *map(_next_line, rest)]
     given = re.sub(r"(?m)^(; ModuleID|source_filename).*\n", "", given)
     return _test(";", compile_, command, _what_it_did(compile_, step), checks, given)
+
+
+def _patterns(lines: Sequence[str], others: Sequence[str], *, names_vregs: bool) -> Iterator[str]:
+    """One for each of these consecutive lines. FileCheck takes part of a line, unless `others` make that unsafe."""
+    blanked = [[_VREG.sub("%", " ".join(line.split())) for line in each] for each in (lines, others)]
+    names_vregs &= blanked[0] != blanked[1]  # Two variables may well hold the same number.
+    longer, named = "\n".join(set(blanked[1]) - set(blanked[0])), set[str]()
+
+    def variable(vreg: re.Match[str]) -> str:
+        is_new = vreg[1] not in named
+        named.add(vreg[1])
+        return f"[[V{vreg[1]}:%[0-9]+]]" if is_new else f"[[V{vreg[1]}]]"
+
+    for line, blank in zip(lines, blanked[0], strict=True):
+        pattern = _SPECIAL.sub(lambda found: f"{{{{{re.escape(found[0])}}}}}", line.rstrip())
+        pattern = _VREG.sub(variable, pattern) if names_vregs else pattern
+        if not blank:
+            yield line and "{{^ +$}}"
+        else:
+            end = "" if blank.endswith(":") else "{{$}}"  # A comment may follow a label.
+            yield "{{^ *}}" + pattern.lstrip() + end if blank in longer else pattern
+
+
+def _next_line(pattern: str) -> str:
+    """What follows the prefix."""
+    return f"-NEXT: {pattern}" if pattern else "-EMPTY:"
 
 
 def _split(document: str) -> tuple[list[str], list[str]]:
@@ -125,21 +150,18 @@ def _mir_checks(after: str, today: str, lacking: str) -> list[str]:
         raise MirlabError(f"{lacking}, so no test could tell whether it ran")
     return [
         f"-LABEL: {' '.join(name.split())}",
-        *(f": {pattern}" for pattern in filecheck.patterns(fresh, old_head, names_vregs=False)),
+        *(f": {pattern}" for pattern in _patterns(fresh, old_head, names_vregs=False)),
         ": body: |",
-        *map(filecheck.next_line, filecheck.patterns(body, old_body, names_vregs=True)),
+        *map(_next_line, _patterns(body, old_body, names_vregs=True)),
     ]
-
-
-def _prefixes() -> Iterator[str]:
-    return (f"{'RESULT' if n else 'CHECK'}{n if n > 1 else ''}" for n in count())
 
 
 def _test(
     comment: str, compile_: Compile, command: Sequence[str], about: str, checks: list[str], given: str
 ) -> str:
     """The input's own strings must not pass for directives."""
-    prefix = next(each for each in _prefixes() if each not in given)
+    prefixes = chain(["CHECK", "RESULT"], (f"RESULT{n}" for n in count(2)))
+    prefix = next(each for each in prefixes if each not in given)
     words = shlex.join(compile_.engine.all_flags(command)).replace("%", "%%")
     checker = "FileCheck" if prefix == "CHECK" else f"FileCheck --check-prefix={prefix}"
     lines = [f"RUN: llc {words} -o - %s | {checker} %s"]

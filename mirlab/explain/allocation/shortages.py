@@ -7,12 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, partial
-from itertools import accumulate, chain
+from itertools import chain
 from math import ceil
 
 from mirlab.analysis.liveness import covers, liveness, physical_segments
-from mirlab.analysis.peaks import Peaks
-from mirlab.analysis.pressure import pressure, vregs_by_class
+from mirlab.analysis.pressure import coverage, pressure, vregs_by_class
 from mirlab.explain.allocation.budget import budget
 from mirlab.explain.allocation.names import listed
 from mirlab.history import History, Step
@@ -35,6 +34,23 @@ class Shortage:
     @property
     def position(self) -> int:
         return self.point // 2
+
+
+class Peaks:
+    """The highest point of any stretch of a long list, without walking the stretch."""
+
+    def __init__(self, values: Sequence[int]) -> None:
+        self._size = size = len(values)
+        # Each row has the best of twice as many as the last. One number holds a value and, to break ties, its place.
+        self._rows = [[value * size + size - 1 - at for at, value in enumerate(values)]]
+        while (width := 1 << len(self._rows) - 1) * 2 <= size:
+            self._rows.append(list(map(max, self._rows[-1], self._rows[-1][width:])))
+
+    def within(self, start: int, stop: int) -> int:
+        """The first place of the highest value in `values[start:stop]`, which must not be empty."""
+        level = (stop - start).bit_length() - 1
+        best = max(self._rows[level][start], self._rows[level][stop - (1 << level)])
+        return self._size - 1 - best % self._size
 
 
 def callee(call: Instruction) -> str:
@@ -95,11 +111,8 @@ class Shortages:
         return [(start, stop) for start, stop in found if start < stop]
 
     def _count(self, vregs: list[str]) -> list[int]:
-        steps = [0] * (len(self._calls) + 1)
-        for start, stop in (each for vreg in vregs for each in self._crossed(vreg)):
-            steps[start] += 1
-            steps[stop] -= 1
-        return list(accumulate(steps))
+        crossed = [(start, stop - 1) for vreg in vregs for start, stop in self._crossed(vreg)]
+        return list(coverage(len(self._calls), [(crossed, 1)]))
 
     def callees(self, vreg: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(chain.from_iterable(self._callees[a:b] for a, b in self._crossed(vreg))))
