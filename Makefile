@@ -1,12 +1,13 @@
 # Every target sets up what it needs, starting from Python 3.11 or later and make.
 PYTHON ?= python3
 BIN := .venv/bin
-TESTED_TOOLS := 23 22 19 14 11 10 headers
+TESTED_TOOLS := 23 22 19 14 11 10 20 headers assertions
 
 .PHONY: lab test quick front-end-test lint conformance sweep integration wheel-test bench targets labs pictures fuzz test-tools compilers debian-packages
 
 lab: .venv/installed
 	test -n "$$MIRLAB_LLVM" && $(BIN)/mirlab doctor >/dev/null || $(BIN)/mirlab install
+	-$(BIN)/mirlab install assertions
 	$(BIN)/mirlab lab $(ARGS)
 
 test: test-tools
@@ -14,6 +15,7 @@ test: test-tools
 
 quick: .venv/developing
 	$(BIN)/mirlab install >/dev/null
+	$(BIN)/mirlab install assertions >/dev/null
 	$(BIN)/pytest -n auto -m "not slow and not conformance and not sweep" $(ARGS)
 
 front-end-test:

@@ -26,7 +26,7 @@ from mirlab.mir import counted
 from mirlab.mir.reader import read_mir
 from mirlab.runtime import files
 from mirlab.surveying import open_input
-from mirlab.toolchain import locate
+from mirlab.toolchain import assertions, locate
 from mirlab.toolchain.tools import DEFAULT_VERSION
 from mirlab.trace_flags import Tracing, given, parsed, trace_options
 
@@ -62,19 +62,28 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("what", default=str(DEFAULT_VERSION), metavar="[VERSION | headers]")
+@click.argument("what", default=str(DEFAULT_VERSION), metavar="[VERSION | headers | assertions]")
 def install(what: str) -> None:
-    """Fetch LLVM, lld and Graphviz, or C and C++ headers for every target, from conda-forge into your cache."""
-    from mirlab.toolchain.install import install_graphviz, install_headers, install_linker, install_llvm
+    """Fetch LLVM, lld and Graphviz into your cache, or C and C++ headers, or an LLVM with assertions."""
+    from mirlab.toolchain.install import (
+        install_assertions,
+        install_graphviz,
+        install_headers,
+        install_linker,
+        install_llvm,
+    )
 
-    if what == "headers":
+    if what == "assertions":
+        for version in assertions.LLVMLITE:
+            click.echo(f"LLVM {version} with assertions is in {install_assertions(version)}")
+    elif what == "headers":
         click.echo(f"The headers are in {install_headers()}")
     elif what.isdecimal() and int(what):
         click.echo(f"LLVM {int(what)} is in {install_llvm(int(what))}")
         click.echo(f"Graphviz is in {install_graphviz()}")
         click.echo(f"lld is in {install_linker()}")
     else:
-        raise click.BadParameter(f"expected a major version of LLVM or 'headers', not {what!r}")
+        raise click.BadParameter(f"expected a major version of LLVM, 'headers' or 'assertions', not {what!r}")
 
 
 @main.command()
@@ -93,9 +102,13 @@ def doctor() -> None:
         except MirlabError as error:
             click.echo(f"{tool:6} MISSING: {error}")
             missing = True
+    click.echo("\nLLVM's reasons come from a compiler with assertions, or else from llvmlite:")
+    for version in assertions.LLVMLITE:
+        library = assertions.library(version) or "not installed; run `mirlab install assertions`"
+        click.echo(f"  {version:<8} {library}")
     click.echo(f"\nInstalls go in {locate.home()}. Every llc and clang found:")
     for each in locate.every("llc") + locate.every("clang"):
-        click.echo(f"  {each.release:8} {each.path}")
+        click.echo(f"  {each.release:8} {each.path}{' (with assertions)' if each.has_assertions else ''}")
     sys.exit(missing)
 
 

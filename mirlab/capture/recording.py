@@ -16,6 +16,7 @@ from mirlab.capture.prefetch import Prefetch
 from mirlab.capture.runner import Runner
 from mirlab.compile import flags
 from mirlab.compile.description import Compile
+from mirlab.compile.engines import Engine
 from mirlab.compile.pipeline import ALWAYS_RUN, pipeline_names, pipeline_titles
 from mirlab.history import Failure, Step, catalog, failures, log, unselected
 from mirlab.history.index import FunctionLog, Index, reading, text_at
@@ -49,6 +50,8 @@ class Record:
     """Each with its function, if they were asked for."""
     new_steps: Callable[[], list[Step]] | None = None
     """Makes the steps afresh, in any process. None unless they come from one log."""
+    resumed: tuple[tuple[Engine, Sequence[str], bytes], ...] = ()
+    """With Python passes, the engine, flags and input of each run between them."""
 
 
 def record(

@@ -197,6 +197,7 @@ class _SplicedRun:
             return None
         compile_, flags = self._compile, self._pipeline.stretch(self._at, stop)
         segment = recording.record(self._runner, self._name, flags, self._data, self._with_remarks)
+        segment = replace(segment, resumed=((compile_.engine, flags, self._data),))
         if self._spliced:
             printing = recording.printing(self._runner, self._name, flags)
             segment = replace(segment, command=recording.command(compile_, [*flags, *printing], "edited.mir"))
@@ -297,4 +298,5 @@ class _SplicedRun:
             records[-1].assembly if records and not self._failure else None,
             b"" if self._failure else self._data,
             [remark for record in records for remark in record.remarks],
+            resumed=tuple(run for record in records for run in record.resumed),
         )

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from mirlab.analysis.verify import Finding, verify
 from mirlab.errors import MirlabError
 from mirlab.history.calls import Call
+from mirlab.history.debug import NO_HISTORY, DebugText
 from mirlab.history.ir_steps import IrStep, IrSteps
 from mirlab.history.passes import Passes, PassKey
 from mirlab.history.remarks import Remark, split_remarks
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from mirlab.compile.description import Compile
 
 Words = str | Iterable[str] | None
+DebugSource = Callable[[Step | IrStep], DebugText]
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -138,13 +140,24 @@ class History(Passes[Step]):
         origin: Origin | None = None,
         inputs: tuple[Path, ...] = (),
         ir_steps: Callable[[], Iterable[IrStep]] = tuple,
+        debug: Callable[[History], DebugSource] | None = None,
     ) -> None:
         super().__init__(name, steps)
         self.target, self.ir, self.command, self.inputs = target, ir, command, inputs
         self.fallback, self.origin, self._ir_steps = fallback, origin, ir_steps
-        self._failure = failure
+        self._failure, self._debug = failure, debug
         for step in steps:
             step.history, step.all_remarks = self, lambda: self.remarks
+            step.find_debug = self._find_debug
+
+    @cached_property
+    def _debug_source(self) -> DebugSource:
+        if self.origin:
+            return self.origin.ask("debug", self)
+        return self._debug(self) if self._debug else lambda _: NO_HISTORY
+
+    def _find_debug(self, step: Step | IrStep) -> DebugText:
+        return self._debug_source(step)
 
     @cached_property
     def failure(self) -> Failure | None:
@@ -156,7 +169,7 @@ class History(Passes[Step]):
         """The backend's IR passes, such as LSR and CodeGenPrepare. A log has them only if it holds their dumps."""
         steps = IrSteps(self.name, self.origin.ask("ir_passes") if self.origin else self._ir_steps())
         for step in steps:
-            step.all_remarks = lambda: self.remarks
+            step.all_remarks, step.find_debug = lambda: self.remarks, self._find_debug
         return steps
 
     @cached_property
@@ -268,6 +281,7 @@ class History(Passes[Step]):
 def release(history: History) -> None:
     """Break the cycles of a history that is done with, so that it is freed without the collector walking all of it."""
     for step in [*history, *vars(history).get("ir_steps", ())]:
-        step.history, step.all_remarks = None, list
+        step.history, step.all_remarks, step.find_debug = None, list, lambda _: NO_HISTORY
         memo.forget(step)
+    vars(history).pop("_debug_source", None)
     memo.forget(history)

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from numbers import Integral
 from typing import Any, TypeVar, overload
 
-from mirlab.errors import NotFoundError, OutOfRangeError, suggest
+from mirlab.errors import MirlabError, NotFoundError, OutOfRangeError, suggest, warn
 from mirlab.history import catalog
+from mirlab.history.debug import NO_HISTORY, DebugText, debug_text
 from mirlab.history.index import Said
 from mirlab.history.remarks import Remark, split_remarks
 from mirlab.mir import counted
@@ -26,6 +27,8 @@ class PassRun:
         """Reads all that LLVM printed while the pass ran."""
         self.all_remarks: Callable[[], Sequence[Remark]] = tuple
         """Gives those of the whole history."""
+        self.find_debug: Callable[[Any], DebugText] = lambda _: NO_HISTORY
+        """Gives a step's reasons. Its history sets it."""
 
     @property
     def label(self) -> str:
@@ -36,6 +39,27 @@ class PassRun:
     def messages(self) -> list[str]:
         """The lines that LLVM printed in this pass, other than remarks: warnings, and the text of `-debug-only`."""
         return split_remarks(self.said(), self.name)[1]
+
+    @property
+    def debug(self) -> str:
+        """The text that this pass, and no other, prints for this function under `-debug`.
+
+        It needs an LLVM with assertions: the trace's own compiler, a log from one, or `mirlab install assertions`.
+        The first use compiles the function again, once for all its passes. If that compile has other code before or
+        after this pass, the text is empty and a `MirlabWarning` says so.
+
+        Raises:
+            MirlabError: If there is no source of reasons.
+
+        Example:
+            >>> print(history["shrink-wrap"].debug)
+        """
+        found = debug_text(self)
+        if not found.has_source:
+            raise MirlabError(found.note)
+        if found.text is None:
+            warn(found.note)
+        return found.text or ""
 
 
 S = TypeVar("S", bound=PassRun)

@@ -33,6 +33,7 @@ class ShrinkWrap(Step):
     def __init__(self, title: str, before: Snapshot, dumped: Snapshot, steps: Sequence[Step]) -> None:
         super().__init__(NAME, title, before, Snapshot(self._with_points))
         self._dumped, self._steps = dumped, steps
+        self.end.dump = dumped.dump
 
     def _with_points(self) -> MachineFunction:
         function = self._dumped.function

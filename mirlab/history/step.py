@@ -20,6 +20,8 @@ class Snapshot:
 
     def __init__(self, read: Callable[[], MachineFunction]) -> None:
         self._read = read
+        self.dump: Callable[[], str] | None = None
+        """Reads the text that LLVM printed, if this state is that text and no more."""
 
     @classmethod
     def of(cls, function: MachineFunction) -> Snapshot:

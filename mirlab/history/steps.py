@@ -159,7 +159,9 @@ class StepBuilder:
             return self._state
         if self._span and dump.length == self._span.length and self._read(dump) == self._read(self._span):
             return self._state
-        return self._parsed.get(dump) or Snapshot(partial(_parse, self._reader, self._read, dump))
+        snapshot = self._parsed.get(dump) or Snapshot(partial(_parse, self._reader, self._read, dump))
+        snapshot.dump = partial(text_at, self._read, dump)
+        return snapshot
 
     def _step(self, entry: Entry, dump: Span | None, note: str = "", certain: bool = True) -> None:
         after = self._snapshot(dump)

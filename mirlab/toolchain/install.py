@@ -1,8 +1,9 @@
-"""Fetching LLVM, clang, Graphviz and headers from conda-forge."""
+"""Fetching LLVM, clang, Graphviz and headers from conda-forge, and llvmlite with pip."""
 
 from __future__ import annotations
 
 import shutil
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from filelock import FileLock
 
 from mirlab.errors import ToolError
 from mirlab.runtime.process import run
-from mirlab.toolchain import conda, headers
+from mirlab.toolchain import assertions, conda, headers
 from mirlab.toolchain.locate import home
 from mirlab.toolchain.tools import DEFAULT_VERSION
 
@@ -64,6 +65,27 @@ async def _headers(source: conda.Source) -> conda.Records:
     raise ToolError(f"{source.channel} does not have {headers.PACKAGE}")
 
 
+def install_assertions(version: int) -> Path:
+    """Only the wheels have assertions: conda-forge's llvmlite is built on its own LLVM, which has none."""
+
+    def fill(staging: Path) -> None:
+        wheel = f"llvmlite=={assertions.LLVMLITE[version]}"
+        pip = [
+            sys.executable,
+            "-m",
+            "pip",
+            "install",
+            "--quiet",
+            "--disable-pip-version-check",
+            "--no-compile",
+        ]
+        result = run([*pip, "--no-deps", "--only-binary=:all:", "--no-user", "--target", staging, wheel])
+        if not result.ok:
+            raise ToolError(f"pip could not fetch {wheel}: {result.complaint}")
+
+    return _whole(assertions.folder(version), fill)
+
+
 def _must_run(program: Path, argument: str, **env: str) -> None:
     result = run([program, argument], env=env)
     if not result.ok:
@@ -71,6 +93,14 @@ def _must_run(program: Path, argument: str, **env: str) -> None:
 
 
 def _install(prefix: Path, choose: conda.Choose, finish: Callable[[Path], None]) -> Path:
+    def fill(staging: Path) -> None:
+        conda.fetch(choose, home() / "downloads", staging, prefix)
+        finish(staging)
+
+    return _whole(prefix, fill)
+
+
+def _whole(prefix: Path, fill: Callable[[Path], None]) -> Path:
     """Build the folder under a hidden name and rename it last, so it is whole or absent."""
     staging = prefix.with_name(f".{prefix.name}.partial")
     if prefix.is_dir():
@@ -81,8 +111,7 @@ def _install(prefix: Path, choose: conda.Choose, finish: Callable[[Path], None])
             if not prefix.is_dir():
                 shutil.rmtree(staging, ignore_errors=True)
                 try:
-                    conda.fetch(choose, home() / "downloads", staging, prefix)
-                    finish(staging)
+                    fill(staging)
                     staging.rename(prefix)
                 finally:
                     shutil.rmtree(staging, ignore_errors=True)

@@ -64,6 +64,11 @@ class Tool:
         """LLVM's own options in this tool, each with the rest of its line of help, such as `=<int> - The limit`."""
         return _options(self)
 
+    @property
+    def has_assertions(self) -> bool:
+        """Only such a build has the options that make passes print their reasons."""
+        return "debug-only" in self.options
+
     def __str__(self) -> str:
         if self.name == "rustc":
             return f"rustc with LLVM {self.release}"
