@@ -106,7 +106,7 @@ class Table:
             values = list(map(attrgetter(name), rows))
             if kind is Place:
                 # Where a row points: `getattr(history[step], side).instructions[position]`. The explorer follows it.
-                yield "step", [place.step for place in values], int | None
+                yield "step", [None if p.step < 0 else p.step for p in values], int | None
                 yield "position", [None if p.position < 0 else p.position for p in values], int | None
                 yield "side", [place.side for place in values], str
             else:

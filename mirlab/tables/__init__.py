@@ -12,6 +12,10 @@ blocks = _table("contents.blocks")
 passes = _table("contents.passes")
 selection = _table("selection.selection")
 remarks = _table("remarks.remarks", first="pass_name name message")
+# The Why pane shows it, one pass at a time.
+decisions = _table(
+    "decisions.decisions", first="pass_name decision reason block instruction detail", in_explorer=False
+)
 class_changes = _table("classes.class_changes")
 cse = _table("cse.cse", first="vreg decision reason instruction detail")
 hoisting = _table("hoisting.hoisting", first="loop decision reason instruction detail")

@@ -1,0 +1,159 @@
+"""What each pass did and declined to do, read from the text that LLVM prints under `-debug`.
+
+`patterns.py` has the form in which a pass's lines are described. The other modules describe them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from mirlab.errors import MirlabError
+from mirlab.explain.decisions import (
+    allocation,
+    branches,
+    ir_passes,
+    layout,
+    motion,
+    outlining,
+    pairing,
+    shrink_wrap,
+    waits,
+)
+from mirlab.explain.decisions.locating import locate
+from mirlab.explain.decisions.patterns import (
+    SEE_OPTIONS,
+    UNEXPLAINED,
+    Finding,
+    Pattern,
+    Vocabulary,
+    last_words,
+    read,
+    unrecognized,
+)
+from mirlab.history import History, Place, Step
+from mirlab.history.debug import debug_text
+from mirlab.history.ir_steps import IrStep
+
+VOCABULARIES: dict[str, Vocabulary] = {
+    "loop-reduce": ir_passes.STRENGTH_REDUCTION,
+    "select-optimize": ir_passes.SELECT_OPTIMIZE,
+    "early-tailduplication": layout.TAIL_DUPLICATION,
+    "early-ifcvt": branches.EARLY_IF_CONVERSION,
+    "early-if-predicator": branches.EARLY_IF_CONVERSION,
+    "x86-cmov-conversion": branches.CMOV_CONVERSION,
+    "early-machinelicm": motion.LICM,
+    "machine-cse": motion.CSE,
+    "machine-sink": motion.SINKING,
+    "register-coalescer": allocation.COALESCER,
+    "greedy": allocation.GREEDY,
+    "machine-cp": allocation.COPY_PROPAGATION,
+    "machinelicm": motion.LICM,
+    "postra-machine-sink": motion.COPY_SINKING,
+    "shrink-wrap": shrink_wrap.SHRINK_WRAP,
+    "branch-folder": layout.TAIL_MERGING,
+    "tailduplication": layout.TAIL_DUPLICATION,
+    "aarch64-ldst-opt": pairing.PAIRING,
+    "if-converter": branches.IF_CONVERSION,
+    "block-placement": layout.PLACEMENT,
+    "si-insert-waitcnts": waits.WAITS,
+    "machine-outliner": outlining.OUTLINER,
+}
+
+
+@dataclass(slots=True)
+class Decision:
+    pass_name: str
+    block: int | None
+    ir_block: str | None
+    instruction: str | None
+    decision: Literal["done", "declined"] | None
+    reason: str
+    detail: str
+    vreg: str | None
+    weight: float | None
+    said: str
+    evidence: str
+    place: Place
+
+
+def _row(step: Step | IrStep, found: Finding) -> Decision:
+    facts, pattern = found.facts, found.pattern
+    instruction, ir_block, place = facts.get("instruction"), facts.get("ir_block"), Place(-1, -1, "before")
+    if isinstance(step, Step):
+        place = Place(step.index, found.position, found.side or "before")
+        if found.position >= 0:
+            function = step.after if place.side == "after" else step.before
+            instruction = function.instructions[found.position].text
+            ir_block = function.block_at(found.position).ir_block
+    return Decision(
+        step.name,
+        found.block,
+        ir_block,
+        instruction,
+        pattern.decision,
+        pattern.reason,
+        f"{pattern.sentence.format_map(facts)} {found.remark}".strip(),
+        facts.get("vreg"),
+        float(facts["weight"]) if "weight" in facts else None,
+        found.said,
+        pattern.evidence,
+        place,
+    )
+
+
+def _findings(step: Step | IrStep, text: str, vocabulary: Vocabulary) -> list[Finding]:
+    found = read(vocabulary, text)
+    if vocabulary.revise:
+        found = list(vocabulary.revise(found, step, text))
+    found = last_words(found, *vocabulary.retries)
+    if isinstance(step, Step):
+        locate(found, step)
+    return found
+
+
+def _silence(step: Step | IrStep, text: str) -> Finding:
+    if text.strip() and step.name not in VOCABULARIES:
+        return Finding(unrecognized(), {}, text.strip())
+    what = "The pass changed the code." if step.changed else "The pass changed nothing."
+    decision: Literal["done", "declined"] = "done" if step.changed else "declined"
+    return Finding(Pattern(decision, "no-reason", f"{what} {SEE_OPTIONS}", (), UNEXPLAINED), {}, text.strip())
+
+
+def _of_step(step: Step | IrStep, *, is_alone: bool) -> list[Decision]:
+    debug = debug_text(step)
+    if not debug.has_source:
+        raise MirlabError(debug.note)
+    if debug.text is None:
+        return [_row(step, Finding(Pattern(None, "left-out", "", (), UNEXPLAINED), {}, remark=debug.note))]
+    vocabulary = VOCABULARIES.get(step.name)
+    found = _findings(step, debug.text, vocabulary) if vocabulary else []
+    if not found and (is_alone or step.changed):
+        found = [_silence(step, debug.text)]
+    rows = (_row(step, each) for each in found)
+    return list({(row.place, row.block, row.instruction, row.detail): row for row in rows}.values())
+
+
+def decisions(subject: History | Step | IrStep) -> Iterator[Decision]:
+    """One row for each decision that a pass reported: what it did or declined to do, where, and why.
+
+    The rows are read from `Step.debug`, so they need an LLVM with assertions. `decision` is `done` or `declined`,
+    `reason` a short name for the cause, `detail` a sentence, and `said` LLVM's own lines. For a declined decision,
+    `instruction` is the obstacle or the candidate that LLVM names.
+
+    Raises:
+        MirlabError: If there is no source of reasons.
+
+    Example:
+        >>> tables.decisions(history["shrink-wrap"])
+    """
+    if not isinstance(subject, History):
+        yield from _of_step(subject, is_alone=True)
+        return
+    if subject and not (first := debug_text(subject[0])).has_source:
+        raise MirlabError(first.note)
+    steps: list[Step | IrStep] = [*subject.ir_steps, *subject]
+    for step in steps:
+        if step.name in VOCABULARIES:
+            yield from _of_step(step, is_alone=False)
