@@ -16,7 +16,7 @@ from mirlab.capture.capturing import capture
 from mirlab.capture.runner import Runner
 from mirlab.compile.description import Compile
 from mirlab.compile.program import STDIN
-from mirlab.history import Failure, History, Trace
+from mirlab.history import Failure, History, Trace, debug_saved
 from mirlab.history.log import CAUSE_MARK, END_MARK, FAILURE_MARK, FORMAT, FORMAT_MARK, TOOL_MARK
 from mirlab.runtime import files
 
@@ -115,9 +115,20 @@ class LiveTrace(Trace):
         suspects = sorted(functions, key=lambda name: not found or name != found.function)
         return next(filter(None, (self[name].failure for name in suspects)), found)
 
-    def save(self, path: files.PathLike) -> None:
-        """Write LLVM's log of every function, which `read_log` opens. A name that ends in `.gz` compresses it."""
+    def save(self, path: files.PathLike, *, reasons: bool | None = None) -> None:
+        """Write LLVM's log of every function, which `read_log` opens.
+
+        Args:
+            path: A name that ends in `.gz` compresses it.
+            reasons: Whether to keep each step's `debug`, if there is an LLVM with assertions. By default, a small
+                program keeps that of every function, and a large one that of the functions already asked about.
+        """
         compile_ = self.compile
+        if reasons or (reasons is None and compile_.program.is_small):
+            debug = dict(zip(self, self.worked(debug_saved.saved_line), strict=True))
+        else:
+            asked = [each for each in list(self._histories.values()) if reasons is None and each.debug_source]
+            debug = {history.name: debug_saved.saved_line(history) for history in asked}
         with (
             files.replacing(path, self.inputs) as file,
             files.compressed(file, path) as stream,
@@ -127,6 +138,7 @@ class LiveTrace(Trace):
             for history in histories:
                 assert isinstance(history.origin, Captured)
                 stream.write(history.origin.record.log)
+                stream.write(debug.get(history.name, "").encode())
                 if history.failure:
                     stream.write(_recorded(history.failure).encode())
             stream.write(f"\n{END_MARK}\n".encode())

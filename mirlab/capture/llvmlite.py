@@ -5,48 +5,103 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from mirlab.compile import flags
 from mirlab.compile.description import Compile
+from mirlab.compile.engines import Llc
+from mirlab.compile.isolation import ir_of
+from mirlab.errors import ToolError
+from mirlab.mir import triples
 from mirlab.runtime import process
 from mirlab.runtime.files import decode
 from mirlab.toolchain import llvmlite_llc
 
 _OF_THE_MACHINE = ("mtriple", "march", "mcpu", "mattr", "O", "relocation-model", "code-model", "target-abi")
+_LEAVE_THE_CODE = ("function-sections", "data-sections", "debugger-tune", "unique-section-names")
+_SPELLINGS = {"-split-machine-functions": "-enable-split-machine-functions"}
+_CODE_MODELS = ("tiny", "small", "kernel", "medium", "large")
+_MODULE_ASM = re.compile(rb"\nmodule asm .*")
 
 
-def run(library: Path, compile_: Compile, extra: Sequence[str], ir: bytes) -> process.Result:
-    """The output is held back for speed. A compile that dies is repeated without that, to get its last words."""
-    given = compile_.engine.all_flags(extra)
-    environment = compile_.engine.environment
-    command = [sys.executable, "-I", "-S", llvmlite_llc.__file__, str(library), *_machine(compile_, given)]
-    known = _known(library)
-    options = [flag for flag in flags.without(given, _OF_THE_MACHINE) if flags.name_of(flag) in known]
+@dataclass(frozen=True, slots=True)
+class Llvmlite:
+    library: Path
+    compile: Compile
 
-    def attempt(*more: str) -> process.Result:
-        return process.run([*command, *more, *options], ir, timeout=environment.timeout, cwd=environment.cwd)
+    @property
+    def _given(self) -> list[str]:
+        """It runs to the end, since only the assembly printer sets up what some targets need from the start."""
+        given = flags.without(self.compile.all_flags, (*flags.STOPS, *_LEAVE_THE_CODE))
+        return [_SPELLINGS.get(flag, flag) for flag in given if not flags.only_reports(flag)]
 
-    result = attempt(llvmlite_llc.BUFFERED)
-    return attempt() if result.status < 0 and not result.stopped else result
+    @property
+    def lacks(self) -> list[str]:
+        """The compile's flags that belong to llc, and not to LLVM's library."""
+        options = flags.without(self._given, _OF_THE_MACHINE)
+        return [flag for flag in options if flags.name_of(flag) not in _options(self.library)]
+
+    def run(self, printing: Sequence[str], data: bytes) -> process.Result:
+        """The output is buffered for speed. A compile that dies is repeated without that, to get its last words."""
+        environment, ir, lacking = self.compile.engine.environment, self._prepared(data), self.lacks
+        options = [flag for flag in flags.without(self._given, _OF_THE_MACHINE) if flag not in lacking]
+        command = [*_command(self.library), *self._machine(decode(ir)), *options, *printing]
+
+        def attempt(*more: str) -> process.Result:
+            return process.run([*command, *more], ir, timeout=environment.timeout, cwd=environment.cwd)
+
+        result = attempt(llvmlite_llc.BUFFERED)
+        return result if result.ok or result.stopped else attempt()
+
+    def _prepared(self, data: bytes) -> bytes:
+        """llc gives IR its layout, and turns some flags into function attributes. It is asked for the result."""
+        engine, given = self.compile.engine.unbounded(), self._given
+        is_raw = data is self.compile.program.data
+        if isinstance(engine, Llc) and (is_raw or self.lacks or flags.only(given, ("mcpu", "mattr"))):
+            reading = [flag for flag in ["-preserve-ll-uselistorder"] if flag[1:] in engine.tool.options]
+            plain = replace(engine, settings=tuple(flags.without(given, flags.BOUNDS)))
+            printed = plain.run([*reading, "-stop-before=pre-isel-intrinsic-lowering"], data).stdout
+            data = ir_of(printed).encode(errors="surrogateescape") or data
+        # llvmlite can parse only this machine's assembly, and no pass reads the module's.
+        return _MODULE_ASM.sub(b"", b"\n" + data)
+
+    def _machine(self, ir: str) -> list[str]:
+        given = self._given
+        triple = triples.declared_in(ir) or self.compile.program.target
+        if flags.last(given, "float-abi") == "hard":
+            triple = re.sub("eabi$", "eabihf", triple)
+        relocation = flags.last(given, "relocation-model").replace("-", "")
+        return [
+            triple,
+            flags.last(given, "mcpu"),
+            ",".join(flags.values(given, "mattr")),
+            ["-O2", *flags.only(given, ["O"])][-1][2:],
+            relocation,
+            flags.last(given, "code-model") or self._code_model(triple, relocation, ir),
+            flags.last(given, "target-abi"),
+        ]
+
+    def _code_model(self, triple: str, relocation: str, ir: str) -> str:
+        """llvmlite has no way to ask for the target's default."""
+        if stated := re.search(r'!"Code Model", i32 ([0-4])\}', ir):
+            return _CODE_MODELS[int(stated[1])]
+        is_medium = (
+            (triple.startswith(("powerpc64", "ppc64")) and "aix" not in triple)
+            or (triple.startswith(("sparcv9", "sparc64")) and relocation != "pic")
+            or (triple.startswith("loongarch64") and self.compile.tool.major > 20)
+        )
+        return "medium" if is_medium else "small"
+
+
+def _command(library: Path) -> list[str]:
+    return [sys.executable, "-I", "-S", llvmlite_llc.__file__, str(library)]
 
 
 @cache
-def _known(library: Path) -> frozenset[str]:
-    """LLVM's own options. Those that llc adds to them are not among these."""
-    command = [sys.executable, "-I", "-S", llvmlite_llc.__file__, library, *[""] * 7, "--help-list-hidden"]
-    return frozenset(re.findall(r"^  --?([\w-]+)", decode(process.run(command).stdout), re.M))
-
-
-def _machine(compile_: Compile, given: Sequence[str]) -> list[str]:
-    triple = flags.last(given, "mtriple") or compile_.program.target
-    return [
-        triple,
-        flags.last(given, "mcpu"),
-        ",".join(flags.values(given, "mattr")),
-        ["-O2", *flags.only(given, ["O"])][-1][2:],
-        flags.last(given, "relocation-model").replace("-", ""),
-        flags.last(given, "code-model") or "small",
-        flags.last(given, "target-abi"),
-    ]
+def _options(library: Path) -> frozenset[str]:
+    result = process.run([*_command(library), *[""] * 7, "--help-list-hidden"])
+    if not result.ok:
+        raise ToolError(f"llvmlite does not run here: {result.complaint}")
+    return frozenset(re.findall(r"^  --?([\w-]+)", decode(result.stdout), re.M))

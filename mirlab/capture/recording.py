@@ -63,7 +63,7 @@ def record(
     is_large_ir = len(data) > _WORTH_FILTERING and not data.startswith(b"---") and program.module is None
     is_long = is_large_ir or bool(runner.batch) or not engine.reads_ir
     if is_long:
-        asked += _sparing_analyses(compile_)
+        asked += sparing_analyses(compile_)
     reader = DumpReader(f"<{engine.tool.name} output>", program.target)
     with Meter(None, "dump") as meter:
         prefetch = Prefetch(reader, meter)
@@ -178,7 +178,7 @@ def log_of(index: Index, function: str) -> FunctionLog | None:
     return index.functions.get(function) or next(renamed, None)
 
 
-def _sparing_analyses(compile_: Compile) -> list[str]:
+def sparing_analyses(compile_: Compile) -> list[str]:
     """-print-changed prints the function twice for every pass to compare it, analyses included."""
     engine = compile_.engine
     if engine.tool.major < _PRINTS_MACHINE_CHANGES or "filter-passes" not in engine.tool.options:

@@ -15,11 +15,15 @@ class DebugText:
     """Why there is no text, or what to know about it."""
     has_source: bool = True
     """False if no pass of this history can have a text."""
+    is_mixed: bool = False
+    """Whether it is from a log that leaves out passes, whose words may be in it."""
 
 
-NO_HISTORY = DebugText(
-    None, "This step comes from no compile and no log, so LLVM gave no reasons for it.", False
-)
+def no_source(note: str) -> DebugText:
+    return DebugText(None, note, has_source=False)
+
+
+NO_HISTORY = no_source("This step comes from no compile and no log, so LLVM gave no reasons for it.")
 
 
 class _Step(Protocol):

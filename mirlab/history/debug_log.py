@@ -1,23 +1,28 @@
-"""Cutting the output of `-debug -debug-pass=Executions` into what each pass printed for each function."""
+"""Cutting the output of `-debug` into what each pass printed for each function.
+
+The marks of `-debug-pass=Executions` say exactly where a pass begins and ends. Without them, the dumps do so roughly.
+"""
 
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 from mirlab.history import catalog
-from mirlab.history.index import Span
-from mirlab.history.log import DUMP_END, DUMP_START, unquote
+from mirlab.history.log import DUMP_END, DUMP_START, HEADER, NOT_IR, unquote
 from mirlab.runtime.files import decode
 
-# A pass may leave its last line open, so a mark need not start a line. Each pattern starts with plain text, for speed.
-_EXECUTION = re.compile(
-    rb"\[\d{4}-\d\d-\d\d [\d:.]+\] 0x[0-9a-f]+ +(Executing Pass|Made Modification|Freeing Pass) '(.*?)' on "
+# A pass may leave its last line open, so neither of these need start a line.
+_MARK = re.compile(
+    rb"\[\d{4}-\d\d-\d\d [\d:.]+\] (?:0x)?[0-9A-Fa-f]+ +(Executing Pass|Made Modification|Freeing Pass) '(.*?)' on "
     rb"(Function|Module|Loop|Region|Call Graph Nodes) '(.*)'\.\.\.\r?\n"
 )
-_HEADER = re.compile(rb"\*\*\* (?:IR Dump (?:Before|After) |Final LLVM Code input to ISel).*\*\*\*:?\r?\n")
+_HEADER_LINE = re.compile(
+    rb"\*\*\* (?:IR Dump (?:Before|After) |Final LLVM Code input to ISel).*\*\*\*:?\r?\n"
+)
 _DEFINITION = re.compile(rb'\ndefine [^@\n]*@("[^"\n]*"|[\w$.-]+)\(')
+_IS_NO_PASS = re.compile(r"^Print |MachineFunction Printer|Pass Manager$")
 
 
 @dataclass(slots=True)
@@ -25,90 +30,137 @@ class Run:
     """One pass on one function. A loop pass has one run for all the function's loops."""
 
     title: str
-    before: Span | None
-    """The latest dump of the function when the pass began."""
-    after: Span | None = None
-    """The same when the next pass began."""
-    said: list[Span] = field(default_factory=list)
-    is_machine: bool = False
-    is_finished: bool = False
-    is_of_module: bool = False
+    before: bytes = b""
+    """The latest dump of the function, as IR or as machine code, when the pass began."""
+    after: bytes = b""
+    said: list[bytes] = field(default_factory=list)
+    is_on_loops: bool = False
+    is_dumped: bool = False
+    """Whether a header of its own has followed it."""
+    is_finished: bool = True
+    is_bounded: bool = True
+    """Whether the log shows both where it began and where it ended, so that `said` is of no other pass."""
+
+    @property
+    def text(self) -> str:
+        return decode(b"".join(self.said)).replace("\r\n", "\n")
 
 
-class DebugLog:
-    def __init__(self, data: bytes) -> None:
-        self.data = data
-        self._runs: dict[str, list[Run]] = defaultdict(list)
-        self._dumps: dict[str, Span] = {}
-        self._function = ""
+def runs_in(log: bytes) -> dict[str, list[Run]]:
+    """By function. What a pass over the whole module printed is in a run of every function."""
+    cutter = _Cutter(log)
+    if marks := list(_MARK.finditer(log)):
+        cutter.cut_at_marks(marks)
+    else:
+        cutter.cut_at_dumps()
+    return cutter.runs
+
+
+class _Cutter:
+    def __init__(self, log: bytes) -> None:
+        self.runs: dict[str, list[Run]] = {}
+        self._log, self._function = log, ""
+        self._dumps: dict[str, bytes] = {}
         self._of_module: list[Run] = []
-        """The module passes that ran before any function was named."""
-        self._loop_passes: dict[str, Run] = {}
-        self._selected: set[str] = set()
-        self._running: list[Run] = []
-        marks = list(_EXECUTION.finditer(data))
-        for mark, following in zip(marks, [*marks[1:], None], strict=False):
-            for run in self._running:
-                run.is_finished = True
-            self._running = (
-                self._begun(*map(decode, mark.group(2, 3, 4))) if mark[1] == b"Executing Pass" else []
-            )
-            self._printed(mark.end(), following.start() if following else len(data))
+        self._on_loops: dict[str, Run] = {}
 
-    def runs(self, function: str) -> list[Run]:
-        return self._runs.get(function, [])
+    def cut_at_marks(self, marks: list[re.Match[bytes]]) -> None:
+        running: list[Run] = []
+        for mark, end in zip(marks, [*(each.start() for each in marks[1:]), len(self._log)], strict=True):
+            running = self._begun(*map(decode, mark.group(2, 3, 4))) if mark[1] == b"Executing Pass" else []
+            headers = list(self._headers(mark.end(), end))
+            for run in running:
+                run.said.append(self._log[mark.end() : headers[0][0].start() if headers else end])
+            for header, limit in headers:
+                for function, dump in self._dumped(header, limit)[0].items():
+                    self._note(function, dump, is_result=header[0].startswith(b"*** IR Dump After"))
+        for run in running:
+            run.is_finished = False
+
+    def cut_at_dumps(self) -> None:
+        start, opened = 0, None
+        for header, limit in self._headers(0, len(self._log)):
+            said, parts = self._log[start : header.start()], HEADER.match(decode(header[0]))
+            dumps, start = self._dumped(header, limit)
+            when, title = parts.group("when", "title") if parts else ("", "")
+            if opened:
+                opened.said.append(said)
+                opened.is_bounded &= when == "After" and title == opened.title
+            if dumps and (function := next(iter(dumps))) != self._function:
+                self._function, self._on_loops = function, {}
+            if when == "Before":
+                opened = self._run(title, is_on_loops=not dumps)
+                continue
+            if when == "After" and not (opened and opened.title == title):
+                run = self._run(title, is_on_loops=not dumps)
+                run.said.append(said)
+                run.is_bounded &= bool(parts and parts["function"])  # -print-changed names every pass.
+            opened = None
+        if start:
+            last = opened or self._add(self._function, "")
+            last.said.append(self._log[start:])
+            last.is_bounded = last.is_finished = False
+
+    def _headers(self, start: int, end: int) -> Iterator[tuple[re.Match[bytes], int]]:
+        """Each with the place where the next one starts."""
+        found = list(_HEADER_LINE.finditer(self._log, start, end))
+        return zip(found, [*(each.start() for each in found[1:]), end], strict=False)
+
+    def _dumped(self, header: re.Match[bytes], limit: int) -> tuple[dict[str, bytes], int]:
+        """The functions under a header, and where they end. One that is said not to have changed has no dump."""
+        log, start = self._log, header.end()
+        parts = HEADER.match(decode(header[0]))
+        if parts and parts["same"]:
+            return {parts["function"] or self._function: b""}, start
+        if log.startswith(DUMP_START, start) and (end := log.find(DUMP_END, start, limit)) >= 0:
+            name, _, _ = log[end + len(DUMP_END) : min(limit, end + (1 << 16))].partition(b"\n")
+            rest = re.compile(rb".*\n?(?:\r?\n)?").match(log, end + 1, limit)
+            assert rest
+            return {decode(name).rstrip().removesuffix("."): log[start:end]}, rest.end()
+        beyond = NOT_IR.search(log, start - 1, limit)
+        end, dumps = beyond.start() + 1 if beyond else limit, {}
+        for found in _DEFINITION.finditer(log, start - 1, limit):
+            if found.start() < end and (closing := log.find(b"\n}", found.start(), limit)) >= 0:
+                dumps[unquote(decode(found[1]))] = log[found.start() + 1 : closing + 2]
+                end = closing + 3 if len(dumps) == 1 and b"; ModuleID" not in log[start : start + 20] else end
+        return dumps, min(end, limit)
 
     def _begun(self, title: str, unit: str, name: str) -> list[Run]:
         if unit == "Function":
-            self._function, self._loop_passes = name, {}
-            self._meet(name)
-        if not catalog.transforms(title) or title.startswith("Print "):
+            self._function, self._on_loops = name, {}
+        if _IS_NO_PASS.search(title):
             return []
         if unit in ("Module", "Call Graph Nodes"):
-            self._of_module.append(first := Run(title, None, is_of_module=True))
-            runs = [self._add(function, title) for function in self._runs]
-            for run in runs:
-                run.is_of_module = True
-            return [first, *runs]
-        if unit == "Function":
-            return [self._add(name, title)]
-        if title not in self._loop_passes:
-            self._loop_passes[title] = self._add(self._function, title)
-        return [self._loop_passes[title]]
+            runs = [self._add(function, title) for function in self.runs]
+            self._of_module.append(Run(title))
+            return [self._of_module[-1], *runs]
+        return [self._run(title, is_on_loops=unit != "Function")]
 
-    def _meet(self, function: str) -> None:
-        if function not in self._runs:
-            self._runs[function] = [
-                Run(r.title, None, None, r.said, False, True, True) for r in self._of_module
-            ]
+    def _run(self, title: str, is_on_loops: bool) -> Run:
+        if not is_on_loops:
+            return self._add(self._function, title)
+        if title not in self._on_loops:
+            self._on_loops[title] = self._add(self._function, title)
+            self._on_loops[title].is_on_loops = True
+        return self._on_loops[title]
+
+    def _runs_of(self, function: str) -> list[Run]:
+        if function not in self.runs:
+            self.runs[function] = [replace(run) for run in self._of_module]
+        return self.runs[function]
 
     def _add(self, function: str, title: str) -> Run:
-        if catalog.selects(title) and function not in self._selected:
-            self._selected.add(function)
-            self._dumps.pop(function, None)
-        dump = self._dumps.get(function)
-        self._runs[function].append(Run(title, dump, dump, is_machine=function in self._selected))
-        return self._runs[function][-1]
+        dump = self._dumps.get(function, b"")
+        self._runs_of(function).append(run := Run(title, dump, dump))
+        return run
 
-    def _printed(self, start: int, end: int) -> None:
-        """The pass's words, and then any dump that was asked for."""
-        header = _HEADER.search(self.data, start, end)
-        stop = header.start() if header else end
-        for run in self._running if stop > start else ():
-            run.said.append(Span(start, stop - start))
-        if not header:
-            return
-        if (last := self.data.rfind(DUMP_END, stop, end)) >= 0:
-            first = self.data.rfind(DUMP_START, stop, last)
-            self._note(self._function, Span(first, last - first), True)
-            return
-        for found in _DEFINITION.finditer(self.data, stop, end):
-            span = Span(found.start() + 1, self.data.find(b"\n}", found.start(), end) + 1 - found.start())
-            self._note(unquote(decode(found[1])), span, False)
-
-    def _note(self, function: str, dump: Span, is_machine: bool) -> None:
-        if is_machine == (function in self._selected):
-            self._meet(function)
+    def _note(self, function: str, dump: bytes, is_result: bool) -> None:
+        """A pass that prints no dump of its own is taken to have led to the next one."""
+        if dump and dump != self._dumps.get(function):
             self._dumps[function] = dump
-            for run in self._runs[function][-1:]:
-                run.after = dump
+        for run in reversed(self._runs_of(function)):
+            if run.is_dumped:
+                break
+            run.after, run.is_dumped = self._dumps.get(function, b""), True
+            if is_result or (catalog.transforms(run.title) and not run.is_on_loops):
+                break

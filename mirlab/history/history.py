@@ -16,8 +16,8 @@ from mirlab.history.debug import NO_HISTORY, DebugText
 from mirlab.history.ir_steps import IrStep, IrSteps
 from mirlab.history.passes import Passes, PassKey
 from mirlab.history.remarks import Remark, split_remarks
-from mirlab.history.step import Step
-from mirlab.mir import counted
+from mirlab.history.step import Snapshot, Step
+from mirlab.mir import MachineFunction, counted
 from mirlab.runtime import limits, memo
 from mirlab.runtime.files import PathLike
 
@@ -140,24 +140,24 @@ class History(Passes[Step]):
         origin: Origin | None = None,
         inputs: tuple[Path, ...] = (),
         ir_steps: Callable[[], Iterable[IrStep]] = tuple,
-        debug: Callable[[History], DebugSource] | None = None,
+        debug: Callable[[History], DebugSource] = lambda _: lambda _: NO_HISTORY,
     ) -> None:
         super().__init__(name, steps)
         self.target, self.ir, self.command, self.inputs = target, ir, command, inputs
         self.fallback, self.origin, self._ir_steps = fallback, origin, ir_steps
         self._failure, self._debug = failure, debug
+        self.debug_source: DebugSource | None = None
+        """What gives each step's `debug`, once one has been asked for."""
         for step in steps:
             step.history, step.all_remarks = self, lambda: self.remarks
             step.find_debug = self._find_debug
 
-    @cached_property
-    def _debug_source(self) -> DebugSource:
-        if self.origin:
-            return self.origin.ask("debug", self)
-        return self._debug(self) if self._debug else lambda _: NO_HISTORY
-
     def _find_debug(self, step: Step | IrStep) -> DebugText:
-        return self._debug_source(step)
+        """The want of a source is not remembered, since one may be installed meanwhile."""
+        source = self.debug_source or (self.origin.ask("debug", self) if self.origin else self._debug(self))
+        found = source(step)
+        self.debug_source = source if found.has_source or not self.origin else None
+        return found
 
     @cached_property
     def failure(self) -> Failure | None:
@@ -232,6 +232,19 @@ class History(Passes[Step]):
         )
         return went_on[-1] if went_on else max(0, len(self) - 1)
 
+    @cached_property
+    def unfinished_step(self) -> Step | None:
+        """The pass that the compiler stopped in, if it left no dump. Its `debug` is the text up to the failure."""
+        failure = self._failure
+        if not failure or failure.kind in ("verifier", "cut") or not failure.pass_name:
+            return None
+        if len(self) and self[self.failed_at].name == failure.pass_name:
+            return None
+        state = self[-1].end if len(self) else Snapshot.of(MachineFunction(self.name, target=self.target))
+        step = Step(failure.pass_name, failure.pass_name, state, state, note=failure.headline)
+        step.index, step.is_shown, step.find_debug = len(self), False, self._find_debug
+        return step
+
     def first_finding(self) -> FirstFinding | None:
         """The first pass after which `verify` reports an error, with that error."""
         for step in self:
@@ -283,5 +296,6 @@ def release(history: History) -> None:
     for step in [*history, *vars(history).get("ir_steps", ())]:
         step.history, step.all_remarks, step.find_debug = None, list, lambda _: NO_HISTORY
         memo.forget(step)
-    vars(history).pop("_debug_source", None)
+    history.debug_source = None
+    vars(history).pop("unfinished_step", None)
     memo.forget(history)

@@ -97,6 +97,8 @@ class Index:
     recorded_failures: list[str] = field(default_factory=list)
     recorded_causes: dict[int, str] = field(default_factory=dict)
     """By the position of their failure."""
+    recorded_debug: dict[str, Span] = field(default_factory=dict)
+    """The line that holds a function's reasons, by its name in JSON."""
     commanded: set[str] = field(default_factory=set)
     """The targets of the compilers' command lines that the log shows."""
     format: int = 0

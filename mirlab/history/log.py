@@ -18,7 +18,7 @@ from mirlab.runtime.files import decode
 _WORDS = r"[^ ]*+(?: [^ ]*+)*?"
 """As `.*?` before a space, in fewer steps."""
 _PASS = rf"\*\*\* IR Dump (?P<when>Before|After) (?P<title>{_WORDS})(?: \((?P<name>[^()]*)\))?"
-_HEADER = re.compile(
+HEADER = re.compile(
     rf"{_PASS}(?: on (?P<function>{_WORDS}))?"
     r"(?: \*\*\*:?|(?P<same> omitted because no change| filtered out) \*\*\*)\s*$"
 )
@@ -37,7 +37,7 @@ _COMMANDS = (
     re.compile(r"""\b(?:llc|clang|rustc)\b.*[\s"]--?(?:m?triple|target)(?:=|"? )['"]?(\w[\w.-]*)"""),
 )
 _MOST_COMPLAINTS, _COMPLAINT_LINES, _MOST_CHATTER = 1000, 100, 1 << 24
-_NOT_IR = re.compile(
+NOT_IR = re.compile(
     rb'\n(?![\s;}!@%$]|\S+:(?: +;|\r?\n)|"[^\n]*":|(?:define|declare|attributes|target|source_filename|module) )'
     rb"|\n; mirlab"
 )
@@ -50,7 +50,7 @@ _LOOSE = re.compile(
 )
 FORMAT = 2
 FORMAT_MARK, FAILURE_MARK, END_MARK = "; mirlab log, format ", "; mirlab failure: ", "; mirlab log ends"
-TOOL_MARK, CAUSE_MARK = "; mirlab tool: ", "; mirlab cause: "
+TOOL_MARK, CAUSE_MARK, DEBUG_MARK = "; mirlab tool: ", "; mirlab cause: ", "; mirlab debug: "
 _NO_MACHINE_CODE = re.compile(rb"; ModuleID|define available_externally")
 _TRIPLE = re.compile(rb'\ntarget triple = "([^"\n]+)"')
 
@@ -113,7 +113,7 @@ class _Scanner:
         line_end = data.find(b"\n", 0, limits.LINE_LENGTH)
         line = decode(data[: max(line_end, 0)])
         closed = line.rstrip().endswith((" ***", " ***:"))
-        header = (("***:" in line and _PLAIN_HEADER.match(line)) or _HEADER.match(line)) if closed else None
+        header = (("***:" in line and _PLAIN_HEADER.match(line)) or HEADER.match(line)) if closed else None
         body = line_end + 1
         if not header and not line.startswith("*** Final LLVM"):
             if line_end < 0 and data.startswith(b"*** IR Dump"):
@@ -236,7 +236,7 @@ class _Scanner:
         if in_backend and not define and not of_module:
             self._note_ir(entry)
         # A loop's dump has no closing brace.
-        beyond = _NOT_IR.search(data, max(0, data.find(b"\n}", define.start())) if define else 0)
+        beyond = NOT_IR.search(data, max(0, data.find(b"\n}", define.start())) if define else 0)
         start = beyond.start() if beyond else len(data)
         self._loose(offset + start, data[start:])
 
@@ -268,6 +268,8 @@ class _Scanner:
                 self.index.recorded_causes[len(self.index.recorded_failures) - 1] = line.removeprefix(
                     CAUSE_MARK
                 )
+            elif line.startswith(DEBUG_MARK):
+                self.index.recorded_debug[line.removeprefix(DEBUG_MARK).rpartition(" ")[0]] = span
             elif line.startswith(TOOL_MARK):
                 self.index.tool = line.removeprefix(TOOL_MARK)
             elif line.startswith(END_MARK):

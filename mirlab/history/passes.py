@@ -57,7 +57,7 @@ class PassRun:
         found = debug_text(self)
         if not found.has_source:
             raise MirlabError(found.note)
-        if found.text is None:
+        if found.text is None or found.is_mixed:
             warn(found.note)
         return found.text or ""
 

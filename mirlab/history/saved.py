@@ -15,13 +15,13 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
 from mirlab.errors import MirlabError
-from mirlab.history import catalog, failures, log, unselected
+from mirlab.history import catalog, debug_saved, failures, log, unselected
 from mirlab.history.history import Failure, History
 from mirlab.history.index import Entry, FunctionLog, Span, text_at
 from mirlab.history.ir_steps import ir_steps
@@ -240,6 +240,7 @@ class SavedTrace(Trace):
             fallback=failures.find_fallback(self._index.messages, found.name),
             inputs=self.inputs,
             ir_steps=lambda: ir_steps(found.ir_entries, self._read),
+            debug=partial(debug_saved.source, self._index, found, self._read, self._stamp[0]),
         )
 
     def _completed(self, failure: Failure, target: str | None, ir: str | None) -> Failure:
@@ -276,8 +277,8 @@ class SavedTrace(Trace):
             return self[first.function].failure
         return self._completed(first, self._target or self._target_of(FunctionLog("")), None)
 
-    def save(self, path: files.PathLike) -> None:
-        """Write a copy of the log. A name that ends in `.gz` compresses it."""
+    def save(self, path: files.PathLike, *, reasons: bool | None = None) -> None:
+        """Write a copy of the log, with whatever reasons it has. A name that ends in `.gz` compresses it."""
         with files.replacing(path, self.inputs) as file, files.compressed(file, path) as stream:
             for start in range(0, self._stamp[0], 1 << 22):
                 stream.write(self._read(Span(start, 1 << 22)))

@@ -36,7 +36,7 @@ class Trace(Mapping[str, History]):
         """Why llc did not finish the whole program, if it did not."""
 
     @abstractmethod
-    def save(self, path: files.PathLike) -> None:
+    def save(self, path: files.PathLike, *, reasons: bool | None = None) -> None:
         """Write an llc log of every function, which `read_log` opens."""
 
     @property

@@ -20,7 +20,10 @@ BUFFERED = "-mirlab-buffered"
 
 def _offsets(library: bytes, names: list[bytes]) -> list[int]:
     """Where these functions are, by the symbol table of a 64-bit ELF file. Empty for any other file."""
-    with open(library, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as elf:
+    with (
+        os.fdopen(os.open(library, os.O_RDONLY)) as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as elf,
+    ):
         if elf[:6] != b"\x7fELF\x02\x01":
             return []
         first, count = struct.unpack_from("<40xQ12xH", elf)

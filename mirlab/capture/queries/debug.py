@@ -1,27 +1,200 @@
-"""What each pass prints under `-debug`, from a second compile by an LLVM with assertions."""
+"""What each pass prints under `-debug`, from a second compile by an LLVM with assertions.
+
+That is the trace's own compiler if it has them, and otherwise llvmlite. Either way, a pass's words count only if
+the code before and after it is the trace's.
+"""
 
 from __future__ import annotations
 
-from mirlab.capture import llvmlite, recording
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from mirlab.capture import assembly, recording
 from mirlab.capture.captured import Captured
-from mirlab.history import History
-from mirlab.history.debug import DebugText
-from mirlab.history.debug_log import DebugLog
-from mirlab.history.debug_match import Matcher
+from mirlab.capture.llvmlite import Llvmlite
+from mirlab.capture.runner import Runner
+from mirlab.compile import flags
+from mirlab.compile.pipeline import pipeline_names, pipeline_titles
+from mirlab.history import History, Step, catalog
+from mirlab.history.debug import DebugText, no_source
+from mirlab.history.debug_log import Run, runs_in
+from mirlab.history.debug_match import Matches, is_llvms
 from mirlab.history.history import DebugSource
+from mirlab.history.ir_steps import IrStep
+from mirlab.history.log import FAILURE_START
+from mirlab.runtime import process
+from mirlab.runtime.files import decode
 from mirlab.toolchain import assertions
+
+_OWN_BUILD = "pass llvm= a build of LLVM with assertions (-DLLVM_ENABLE_ASSERTIONS=ON)"
+_LARGE_INPUT = 50_000
+
+
+@dataclass(frozen=True, slots=True)
+class _Heard:
+    runs: list[Run]
+    ending: str
+    """How the compile ended, if it did not finish."""
+
+
+_Attempt = Callable[[bool], _Heard]
+"""One compile, with or without the dumps that check the IR passes."""
 
 
 def answer(captured: Captured, history: History) -> DebugSource:
-    tool = captured.compile.tool
-    library = assertions.library(tool.major)
-    if not library:
-        return lambda _: DebugText(None, f"{tool} has no assertions. Run `mirlab install assertions`.", False)
+    tool, program = captured.compile.tool, captured.compile.program
+    if tool.has_assertions:
+        return _Reasons(captured, history, f"{tool} under -debug", [partial(_own, captured)], list).find
+    needs = f"LLVM prints its reasons only when built with assertions, and {tool} has none."
+    if program.module is not None:
+        note = f"{needs} llvmlite, which stands in for such a build, cannot read MIR. Trace the IR, or {_OWN_BUILD}."
+    elif tool.major not in assertions.LLVMLITE:
+        versions = " or ".join(map(str, sorted(assertions.LLVMLITE)))
+        note = f"{needs} Run `mirlab install assertions` and trace with llvm={versions}, or {_OWN_BUILD}."
+    elif library := assertions.library(tool.major):
+        attempts = [partial(_llvmlite, captured, library, *each) for each in _inputs(captured)]
+        engine = Llvmlite(library, captured.compile)
+        return _Reasons(
+            captured, history, f"llvmlite's LLVM {tool.major}", attempts, lambda: engine.lacks
+        ).find
+    else:
+        note = f"{needs} Run `mirlab install assertions`, or {_OWN_BUILD}."
+    return lambda _: no_source(note)
+
+
+class _Reasons:
+    def __init__(
+        self,
+        captured: Captured,
+        history: History,
+        engine: str,
+        attempts: Sequence[_Attempt],
+        lacks: Callable[[], list[str]],
+    ) -> None:
+        self._history, self._engine, self._attempts, self._lacks = history, engine, attempts, lacks
+        self._failure, self._lock = captured.record.failure, threading.Lock()
+        self._reads_mir = captured.compile.tool.has_assertions
+        self._is_large = len(captured.input) > _LARGE_INPUT and not captured.runner.batch
+        self._made: dict[tuple[_Attempt, bool], tuple[Matches, str]] = {}
+
+    def find(self, step: Step | IrStep) -> DebugText:
+        if not is_llvms(step):
+            return DebugText("")
+        edit, problem = self._edit_before(step), ""
+        for attempt in self._attempts[:1] if edit else self._attempts:
+            matches, ending = self._matches(attempt, isinstance(step, IrStep))
+            run = matches.run_of(step)
+            problem = self._problem(step, run, matches, ending)
+            if run and not problem:
+                return DebugText(run.text)
+        note = f"The reasons of {step.label} are left out, because {self._engine} {problem}"
+        if edit and not self._reads_mir:
+            note += f" It reads no MIR, and so cannot go on from {edit.name}."
+        elif lacking := self._lacks():
+            note += f" It has no {' or '.join(lacking)}."
+        return DebugText(None, note)
+
+    def _edit_before(self, step: Step | IrStep) -> Step | None:
+        earlier = self._history[: step.index] if isinstance(step, Step) else []
+        return next((each for each in earlier if not is_llvms(each) and each.changed), None)
+
+    def _matches(self, attempt: _Attempt, with_ir: bool) -> tuple[Matches, str]:
+        """Dumping a large function's IR is slow, so that waits until an IR pass is asked about."""
+        with self._lock:
+            key = attempt, with_ir or not self._is_large or (attempt, True) in self._made
+            if not with_ir and (attempt, False) in self._made:
+                key = attempt, False
+            if key not in self._made:
+                heard = attempt(key[1])
+                self._made[key] = Matches(self._history, heard.runs), heard.ending
+            return self._made[key]
+
+    def _problem(self, step: Step | IrStep, run: Run | None, matches: Matches, ending: str) -> str:
+        """Why the run's words do not count for the step. Empty if they do."""
+        if not run:
+            if step is self._history.unfinished_step and not ending:
+                return "did not fail."
+            return f"stopped before that pass: {ending}" if ending else "did not run that pass."
+        side = matches.difference(step, run)
+        if ending and not run.is_finished and side != "before":
+            is_same_pass = catalog.pass_name(run.title) == step.name or step.title == run.title
+            is_same_pass |= catalog.selects(run.title) and step.name.endswith("isel")
+            fails_here = self._failure and self._failure.pass_name == step.name and is_same_pass
+            return "" if fails_here else f"stopped in {catalog.pass_name(run.title)}: {ending}"
+        return f"had other code {side} that pass." if side else ""
+
+
+def _inputs(captured: Captured) -> Iterator[tuple[Runner, Callable[[], bytes]]]:
+    """What to compile, with the next for a pass whose code differs. `-debug` is slow, so the least comes first."""
     runner, compile_, function = captured.runner, captured.compile, captured.function
-    shown = ["-print-changed", "-print-isel-input", *recording.only(runner, function)]
-    extra = [*compile_.own_flags, "-debug", "-debug-pass=Executions", *shown]
-    data = captured.input
-    log = runner.once(
-        ("debug", *extra, data), lambda: DebugLog(llvmlite.run(library, compile_, extra, data).stderr)
+    ir, target = compile_.program.ir, compile_.program.target
+    is_separable = function in ir.functions and not ir.shares_machine_code(target, compile_.all_flags)
+
+    def isolated(among: Runner) -> bytes:
+        names = [name for name in among.members(function) if name in ir.functions]
+        return ir.isolated(names, target, runner.module.failing - {function}).encode(errors="surrogateescape")
+
+    if is_separable and len(ir.functions) > 1:
+        for among in [runner, runner.among(())] if runner.batch else [runner]:
+            yield among, partial(isolated, among)
+    if not captured.isolated or not is_separable:
+        yield runner, lambda: captured.input
+
+
+def _llvmlite(
+    captured: Captured, library: Path, runner: Runner, read: Callable[[], bytes], with_ir: bool
+) -> _Heard:
+    compile_, data = runner.compile, read()
+    printing = _printing(runner, captured.function, compile_.own_flags, data, with_ir)
+    return _heard(
+        runner, captured.function, (*printing, data), lambda: Llvmlite(library, compile_).run(printing, data)
     )
-    return Matcher(history, [(log, log.runs(function))], "llvmlite").find
+
+
+def _own(captured: Captured, with_ir: bool) -> _Heard:
+    """With Python passes, each run between them is repeated."""
+    runner, compile_, function = captured.runner, captured.compile, captured.function
+    runs, ending = [], ""
+    for engine, extra, data in captured.record.resumed or [
+        (compile_.engine, compile_.flags_for(function), captured.input)
+    ]:
+        on = runner.on(engine)
+        quiet = [flag for flag in extra if not flags.only_reports(flag)]
+        asked = [*quiet, *_printing(on, function, quiet, data, with_ir)]
+        heard = _heard(on, function, (*asked, data), partial(on.compile.run, asked, data))
+        runs, ending = [*runs, *heard.runs], heard.ending
+    return _Heard(runs, ending)
+
+
+def _printing(runner: Runner, function: str, extra: Sequence[str], data: bytes, with_ir: bool) -> list[str]:
+    """The dumps that the trace was made from, so that the two can be compared."""
+    engine, unwanted = runner.compile.engine, ("print-mi-addrs", "pass-remarks-missed", "debug-pass")
+    wanted = flags.without(recording.printing(runner, function, extra), unwanted)
+    if with_ir and runner.compile.program.module is None and "-print-after-all" not in wanted:
+        machine = set(map(catalog.pass_name, pipeline_titles(engine, tuple(extra))))
+        names = ",".join(sorted(pipeline_names(engine, tuple(extra)) - machine - catalog.ANALYSES))
+        wanted += [f"-print-before={names}", f"-print-after={names}"]
+    if len(data) > _LARGE_INPUT and not data.startswith(b"---"):
+        wanted += recording.sparing_analyses(runner.compile)
+    return ["-debug", "-debug-pass=Executions", *wanted]
+
+
+def _heard(
+    runner: Runner, function: str, key: tuple[object, ...], run: Callable[[], process.Result]
+) -> _Heard:
+    def by_symbol() -> tuple[dict[str, list[Run]], str]:
+        result = run()
+        runs = {assembly.symbol(name): each for name, each in runs_in(result.stderr).items()}
+        return runs, "" if result.ok else _ending(result)
+
+    runs, ending = runner.once(("debug", runner.compile.engine, *key), by_symbol)
+    return _Heard(runs.get(assembly.symbol(function), []), ending)
+
+
+def _ending(result: process.Result) -> str:
+    last = decode(result.stderr[-(1 << 16) :]).splitlines()
+    said = next(filter(FAILURE_START.search, last), f"it exited with status {result.status}")
+    return f"{result.stopped or said[:300].rstrip('.')}."
