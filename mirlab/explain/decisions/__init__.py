@@ -151,9 +151,10 @@ def decisions(subject: History | Step | IrStep) -> Iterator[Decision]:
     if not isinstance(subject, History):
         yield from _of_step(subject, is_alone=True)
         return
-    if subject and not (first := debug_text(subject[0])).has_source:
-        raise MirlabError(first.note)
+    # The IR passes come first, since the compile that answers for them answers for the others too.
     steps: list[Step | IrStep] = [*subject.ir_steps, *subject]
     for step in steps:
         if step.name in VOCABULARIES:
             yield from _of_step(step, is_alone=False)
+    if subject and not (last := debug_text(subject[-1])).has_source:
+        raise MirlabError(last.note)
