@@ -22,6 +22,8 @@ from mirlab.toolchain import llvmlite_llc
 _OF_THE_MACHINE = ("mtriple", "march", "mcpu", "mattr", "O", "relocation-model", "code-model", "target-abi")
 _LEAVE_THE_CODE = ("function-sections", "data-sections", "debugger-tune", "unique-section-names")
 _SPELLINGS = {"-split-machine-functions": "-enable-split-machine-functions"}
+_HARD_FLOAT = "-float-abi=hard"
+"""It is the default, except on ARM, where the triple can say it."""
 _CODE_MODELS = ("tiny", "small", "kernel", "medium", "large")
 _MODULE_ASM = re.compile(rb"\nmodule asm .*")
 
@@ -41,12 +43,20 @@ class Llvmlite:
     def lacks(self) -> list[str]:
         """The compile's flags that belong to llc, and not to LLVM's library."""
         options = flags.without(self._given, _OF_THE_MACHINE)
-        return [flag for flag in options if flags.name_of(flag) not in _options(self.library)]
+        return [
+            flag
+            for flag in options
+            if flag != _HARD_FLOAT and flags.name_of(flag) not in _options(self.library)
+        ]
 
     def run(self, printing: Sequence[str], data: bytes) -> process.Result:
         """The output is buffered for speed. A compile that dies is repeated without that, to get its last words."""
         environment, ir, lacking = self.compile.engine.environment, self._prepared(data), self.lacks
-        options = [flag for flag in flags.without(self._given, _OF_THE_MACHINE) if flag not in lacking]
+        options = [
+            flag
+            for flag in flags.without(self._given, _OF_THE_MACHINE)
+            if flag not in (*lacking, _HARD_FLOAT)
+        ]
         command = [*_command(self.library), *self._machine(decode(ir)), *options, *printing]
 
         def attempt(*more: str) -> process.Result:
@@ -70,7 +80,7 @@ class Llvmlite:
     def _machine(self, ir: str) -> list[str]:
         given = self._given
         triple = triples.declared_in(ir) or self.compile.program.target
-        if flags.last(given, "float-abi") == "hard":
+        if _HARD_FLOAT in given:
             triple = re.sub("eabi$", "eabihf", triple)
         relocation = flags.last(given, "relocation-model").replace("-", "")
         return [

@@ -70,7 +70,7 @@ class _Cutter:
             running = self._begun(*map(decode, mark.group(2, 3, 4))) if mark[1] == b"Executing Pass" else []
             headers = list(self._headers(mark.end(), end))
             for run in running:
-                run.said.append(self._log[mark.end() : headers[0][0].start() if headers else end])
+                run.said.append(self._said(mark.end(), headers[0][0].start() if headers else end))
             for header, limit in headers:
                 for function, dump in self._dumped(header, limit)[0].items():
                     self._note(function, dump, is_result=header[0].startswith(b"*** IR Dump After"))
@@ -80,7 +80,7 @@ class _Cutter:
     def cut_at_dumps(self) -> None:
         start, opened = 0, None
         for header, limit in self._headers(0, len(self._log)):
-            said, parts = self._log[start : header.start()], HEADER.match(decode(header[0]))
+            said, parts = self._said(start, header.start()), HEADER.match(decode(header[0]))
             dumps, start = self._dumped(header, limit)
             when, title = parts.group("when", "title") if parts else ("", "")
             if opened:
@@ -100,6 +100,10 @@ class _Cutter:
             last = opened or self._add(self._function, "")
             last.said.append(self._log[start:])
             last.is_bounded = last.is_finished = False
+
+    def _said(self, start: int, end: int) -> bytes:
+        """Without the comment sign that some headers begin with."""
+        return self._log[start : end - 2 if self._log.endswith((b"# ", b"; "), start, end) else end]
 
     def _headers(self, start: int, end: int) -> Iterator[tuple[re.Match[bytes], int]]:
         """Each with the place where the next one starts."""
@@ -156,7 +160,10 @@ class _Cutter:
 
     def _note(self, function: str, dump: bytes, is_result: bool) -> None:
         """A pass that prints no dump of its own is taken to have led to the next one."""
-        if dump and dump != self._dumps.get(function):
+        known = self._dumps.get(function, b"")
+        if known.startswith(DUMP_START) and dump.startswith(b"define"):
+            return  # The outliner works on machine code, yet its dump is of the IR.
+        if dump and dump != known:
             self._dumps[function] = dump
         for run in reversed(self._runs_of(function)):
             if run.is_dumped:

@@ -15,11 +15,11 @@ from mirlab.history.step import Snapshot, Step
 _INCIDENTAL = [
     (re.compile(pattern), kept)
     for pattern, kept in [
-        (rb" ; 0x[0-9a-f]+\n", b"\n"),  # -print-mi-addrs
+        (rb" ; 0x[0-9a-f]+", b""),  # -print-mi-addrs
         (rb"\n\d*B?\t", b"\n"),  # slot indexes
         (rb"!\d+", b"!"),  # Metadata and attributes are numbered through the module.
         (rb" #\d+", b" #"),
-        (rb"<0x[0-9a-f]+>", b"<>"),
+        (rb"0x[0-9a-f]{9,12}\b", b"0x"),  # Addresses. A probability has fewer digits, and a double more.
         (rb"<mcsymbol (\D*)\d+>", rb"<mcsymbol \1>"),
     ]
 ]

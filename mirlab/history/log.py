@@ -201,6 +201,10 @@ class _Scanner:
 
     def finish(self) -> Index:
         self._take_unended(is_last=True)
+        for log in self._current.values() if self._is_pasted and not self.index.functions else ():
+            # With no dump at all, -debug-pass=Executions still shows which pass said what under -debug.
+            if log.selector and any(entry.said for entry in log.entries[1:]):
+                self._listed(log)
         for complaint in self.index.complaints if self._is_pasted else ():
             # A function that failed before its first machine dump still has its IR to show.
             names = [unquote("".join(name)) for name in _WHERE.findall("\n".join(complaint.lines))]

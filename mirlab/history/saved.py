@@ -26,7 +26,7 @@ from mirlab.history.history import Failure, History
 from mirlab.history.index import Entry, FunctionLog, Span, text_at
 from mirlab.history.ir_steps import ir_steps
 from mirlab.history.step import Snapshot, Step
-from mirlab.history.steps import UNKNOWN, StepBuilder, steps_between
+from mirlab.history.steps import UNKNOWN, StepBuilder, steps_between, steps_without_dumps
 from mirlab.history.trace import Trace
 from mirlab.mir import MachineFunction, triples
 from mirlab.mir.dump import DumpReader
@@ -223,6 +223,12 @@ class SavedTrace(Trace):
         file = str(self._path)
         reader = DumpReader(file, target) if self._index.format else PasteReader(file, target, found.name)
         steps = StepBuilder(found, self._read, reader).build() or steps_between(self._versions.get(name, []))
+        if (
+            not steps
+            and not self._index.format
+            and all(entry.dump is None for entry in (*found.ir_entries, *found.entries))
+        ):
+            steps = steps_without_dumps(found, target)
         failure = next((f for f in self._failures if f.function == name), None)
         if failure and failure.kind == "cut" and steps and steps[-1].note == UNKNOWN:
             steps.pop()

@@ -47,6 +47,19 @@ def steps_between(states: list[MachineFunction]) -> list[Step]:
     return steps + [Step("unlisted", _UNLISTED, *pair, certain=False) for pair in pairwise(snapshots)]
 
 
+def steps_without_dumps(log: FunctionLog, target: str | None) -> list[Step]:
+    """For a log that names the passes that ran, and shows no code."""
+    titles = (entry.title for entry in log.entries if entry.kind == "ran" and catalog.transforms(entry.title))
+    state = Snapshot.of(MachineFunction(log.name, target=target))
+    steps = [
+        Step(catalog.pass_name(title), title, state, state, note=UNKNOWN, certain=False)
+        for title in dropwhile(lambda title: not catalog.selects(title), titles)
+    ]
+    for step in steps:
+        step.is_shown = False
+    return steps
+
+
 class StepBuilder:
     def __init__(
         self, log: FunctionLog, read: Read, reader: DumpReader, parsed: Mapping[Span, Snapshot] | None = None

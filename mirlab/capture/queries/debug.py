@@ -175,7 +175,8 @@ def _printing(runner: Runner, function: str, extra: Sequence[str], data: bytes, 
     wanted = flags.without(recording.printing(runner, function, extra), unwanted)
     if with_ir and runner.compile.program.module is None and "-print-after-all" not in wanted:
         machine = set(map(catalog.pass_name, pipeline_titles(engine, tuple(extra))))
-        names = ",".join(sorted(pipeline_names(engine, tuple(extra)) - machine - catalog.ANALYSES))
+        others = pipeline_names(engine, tuple(extra)) - machine - catalog.ANALYSES
+        names = ",".join(sorted(name for name in others if not name.endswith("-isel")))
         wanted += [f"-print-before={names}", f"-print-after={names}"]
     if len(data) > _LARGE_INPUT and not data.startswith(b"---"):
         wanted += recording.sparing_analyses(runner.compile)
