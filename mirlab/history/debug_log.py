@@ -121,13 +121,17 @@ class _Cutter:
             rest = re.compile(rb".*\n?(?:\r?\n)?").match(log, end + 1, limit)
             assert rest
             return {decode(name).rstrip().removesuffix("."): log[start:end]}, rest.end()
-        beyond = NOT_IR.search(log, start - 1, limit)
-        end, dumps = beyond.start() + 1 if beyond else limit, {}
-        for found in _DEFINITION.finditer(log, start - 1, limit):
-            if found.start() < end and (closing := log.find(b"\n}", found.start(), limit)) >= 0:
-                dumps[unquote(decode(found[1]))] = log[found.start() + 1 : closing + 2]
-                end = closing + 3 if len(dumps) == 1 and b"; ModuleID" not in log[start : start + 20] else end
-        return dumps, min(end, limit)
+        end, dumps = start - 1, {}
+        for found in _DEFINITION.finditer(log, end, limit):
+            closing = log.find(b"\n}", found.start(), limit)
+            if closing < 0 or NOT_IR.search(log, end, found.end()):
+                break
+            dumps[unquote(decode(found[1]))] = log[found.start() + 1 : closing + 2]
+            end = closing + 2
+        if not dumps or b"; ModuleID" in log[start : start + 20]:  # A loop, or a module with its metadata
+            beyond = NOT_IR.search(log, end, limit)
+            end = beyond.start() if beyond else limit
+        return dumps, min(end + 1, limit)
 
     def _begun(self, title: str, unit: str, name: str) -> list[Run]:
         if unit == "Function":

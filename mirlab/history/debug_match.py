@@ -17,6 +17,10 @@ _INCIDENTAL = [
     for pattern, kept in [
         (rb" ; 0x[0-9a-f]+", b""),  # -print-mi-addrs
         (rb"\n\d*B?\t", b"\n"),  # slot indexes
+        (rb", debug-location ", b" debug-location "),
+        (rb" debug-location !\d+([^;\n]*);[^\n{]*(?<! )", rb"\1"),  # Places in the source
+        (rb", !(?:dbg|llvm\.loop) !\d+", b""),
+        (rb" !dbg !\d+", b""),
         (rb"!\d+", b"!"),  # Metadata and attributes are numbered through the module.
         (rb" #\d+", b" #"),
         (rb"0x[0-9a-f]{9,12}\b", b"0x"),  # Addresses. A probability has fewer digits, and a double more.

@@ -7,7 +7,7 @@ the code before and after it is the trace's.
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from mirlab.capture.captured import Captured
 from mirlab.capture.llvmlite import Llvmlite
 from mirlab.capture.runner import Runner
 from mirlab.compile import flags
+from mirlab.compile.inputs.from_llc import without_added_lines
 from mirlab.compile.pipeline import pipeline_names, pipeline_titles
 from mirlab.history import History, Step, catalog
 from mirlab.history.debug import DebugText, no_source
@@ -30,7 +31,7 @@ from mirlab.runtime.files import decode
 from mirlab.toolchain import assertions
 
 _OWN_BUILD = "pass llvm= a build of LLVM with assertions (-DLLVM_ENABLE_ASSERTIONS=ON)"
-_LARGE_INPUT = 50_000
+_LARGE_INPUT, _MUCH_METADATA = 50_000, 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,7 +128,7 @@ class _Reasons:
         return f"had other code {side} that pass." if side else ""
 
 
-def _inputs(captured: Captured) -> Iterator[tuple[Runner, Callable[[], bytes]]]:
+def _inputs(captured: Captured) -> list[tuple[Runner, Callable[[], bytes]]]:
     """What to compile, with the next for a pass whose code differs. `-debug` is slow, so the least comes first."""
     runner, compile_, function = captured.runner, captured.compile, captured.function
     ir, target = compile_.program.ir, compile_.program.target
@@ -135,13 +136,26 @@ def _inputs(captured: Captured) -> Iterator[tuple[Runner, Callable[[], bytes]]]:
 
     def isolated(among: Runner) -> bytes:
         names = [name for name in among.members(function) if name in ir.functions]
-        return ir.isolated(names, target, runner.module.failing - {function}).encode(errors="surrogateescape")
+        emptied = runner.module.failing - {function}
+        return among.once(
+            ("debug input", *emptied),
+            lambda: ir.isolated(names, target, emptied).encode(errors="surrogateescape"),
+        )
 
+    def without_lines(read: Callable[[], bytes]) -> bytes:
+        return without_added_lines(compile_, read())
+
+    inputs: list[tuple[Runner, Callable[[], bytes]]] = []
     if is_separable and len(ir.functions) > 1:
-        for among in [runner, runner.among(())] if runner.batch else [runner]:
-            yield among, partial(isolated, among)
-    if not captured.isolated or not is_separable:
-        yield runner, lambda: captured.input
+        inputs.append((runner, partial(isolated, runner)))
+        if runner.batch:
+            inputs.append((alone := runner.among(()), partial(isolated, alone)))
+    if not captured.isolated or not inputs:
+        inputs.append((runner, lambda: captured.input))
+    if compile_.program.has_added_lines and inputs[0][1]().count(b"\n!") > _MUCH_METADATA:
+        # LLVM numbers all metadata afresh for each instruction that it prints with a place in the source.
+        return [*((among, partial(without_lines, read)) for among, read in inputs[:2]), *inputs[-1:]]
+    return inputs
 
 
 def _llvmlite(
