@@ -23,7 +23,9 @@ def report(target, run):
         wrong += [f"{history.name}: {mistake}" for mistake in mistakes(history, rows)]
     print(f"{target}: {len(run)} functions, {counts.total()} rows, {tied.total() / counts.total():.1%} tied")
     for name in dict.fromkeys(name for name, _, _ in reasons):
-        own = [f"{n} {decision} {reason}" for (of, decision, reason), n in reasons.most_common() if of == name]
+        own = [
+            f"{n} {decision} {reason}" for (of, decision, reason), n in reasons.most_common() if of == name
+        ]
         print(f"  {name}: {tied[name]} of {counts[name]} tied; {', '.join(own)}")
     print(f"  {len(wrong)} disagreements with the dumps", *wrong[:40], sep="\n    ")
     unrecognized = sum(n for (_, _, reason), n in reasons.items() if reason == "unrecognized")

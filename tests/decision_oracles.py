@@ -27,7 +27,9 @@ def fate(step, position):
 def _of_row(step, row, rows):
     """Whether the dumps agree with a row, or None if they cannot tell."""
     name, is_done = row.pass_name, row.decision == "done"
-    if name == "block-placement" and (pair := re.match(r"bb.(\d+) (follows|does not follow) bb.(\d+)", row.detail)):
+    if name == "block-placement" and (
+        pair := re.match(r"bb.(\d+) (follows|does not follow) bb.(\d+)", row.detail)
+    ):
         neighbours = [(a.number, b.number) for a, b in pairwise(step.after.blocks)]
         return ((int(pair[3]), int(pair[1])) in neighbours) == is_done
     if name == "shrink-wrap":
@@ -55,10 +57,12 @@ def _of_row(step, row, rows):
 
 def _of_step(step, rows):
     """Changes that no row accounts for."""
-    done = Counter(row.place.position for row in rows if row.decision == "done" and row.place.side == "before")
+    done = Counter(
+        row.place.position for row in rows if row.decision == "done" and row.place.side == "before"
+    )
     if step.name in ("early-machinelicm", "machine-sink"):
         for position, instruction in enumerate(step.before.instructions):
-            if not instruction.is_debug and fate(step, position) == "moved" and position not in done:
+            if instruction.defs and fate(step, position) == "moved" and position not in done:
                 yield f"no row moves {instruction}"
     if step.name == "greedy":
         spilled = any(row.reason == "spilled" for row in rows)

@@ -19,6 +19,7 @@ from mirlab.explain.decisions import (
     outlining,
     pairing,
     shrink_wrap,
+    tail_merging,
     waits,
 )
 from mirlab.explain.decisions.locating import locate
@@ -52,7 +53,7 @@ VOCABULARIES: dict[str, Vocabulary] = {
     "machinelicm": motion.LICM,
     "postra-machine-sink": motion.COPY_SINKING,
     "shrink-wrap": shrink_wrap.SHRINK_WRAP,
-    "branch-folder": layout.TAIL_MERGING,
+    "branch-folder": tail_merging.TAIL_MERGING,
     "tailduplication": layout.TAIL_DUPLICATION,
     "aarch64-ldst-opt": pairing.PAIRING,
     "if-converter": branches.IF_CONVERSION,

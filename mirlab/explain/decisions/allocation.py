@@ -269,7 +269,7 @@ GREEDY = Vocabulary(
             "missed-hint",
             "missed hint {hint}",
             _ASSIGNED,
-            means=_WEIGHED + " got {register}. It would have preferred {hint}, which was taken.",
+            means=_WEIGHED + " got {register}. It would have preferred {hint}, which was not free.",
         ),
         done("assigned", _ASSIGNED, means=_WEIGHED + " got {register}, which was free."),
     ),

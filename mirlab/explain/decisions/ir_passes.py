@@ -22,20 +22,41 @@ def _blocks(step: IrStep) -> dict[str, list[str]]:
     return blocks
 
 
+def _shifted(instruction: str, by: int) -> str:
+    """With the number of its result moved, and without its other numbers."""
+    result, _, rest = instruction.partition(" = ")
+    return f"{int(result[1:]) + by} = {re.sub(r'(?<=[%!])[0-9]+|,? !dbg ![0-9]+', '', rest)}"
+
+
+def _header_before(loop: Finding, blocks: dict[str, list[str]], code: set[str]) -> str | None:
+    """Rewriting one loop renumbers the later ones, but keeps each instruction's distance from its loop's header."""
+    quoted = re.findall(r"^IV Chain#\d+ Head: \(\s*(%\d+ = .*)\) IV=", loop.said, re.M)
+    quoted += re.findall(r"^  Change loop exiting icmp to use postinc iv:\s*(%\d+ = .*)", loop.said, re.M)
+    headers = [label for label, lines in blocks.items() if label.isdigit() and " = phi " in lines[0]]
+    number = int(loop.facts["header"])
+    scores = {label: sum(_shifted(each, int(label) - number) in code for each in quoted) for label in headers}
+    best = [
+        label for label, score in scores.items() if score == max(scores.values()) and 2 * score > len(quoted)
+    ]
+    return best[0] if len(best) == 1 else None
+
+
 def _find_loops(findings: list[Finding], step: IrStep, text: str) -> Iterator[Finding]:
-    """Rewriting one loop renumbers the unnamed blocks of the others."""
     blocks = _blocks(step)
-    is_rewritten = False
+    code = {_shifted(line, 0) for lines in blocks.values() for line in lines if re.match(r"%\d+ = ", line)}
     for each in findings:
-        header = each.facts["header"].strip('"')
-        if header in blocks and not (is_rewritten and header.isdigit()):
-            each.facts |= {"ir_block": header, "instruction": blocks[header][0]}
+        header: str | None = each.facts["header"].strip('"')
+        if each.facts["header"].isdigit() and each is not findings[0]:
+            header = _header_before(each, blocks, code)
+        if header in blocks:
+            if header != each.facts["header"].strip('"'):
+                each.remark = f"By then LLVM called this block %{each.facts['header']}."
+            each.facts |= {"header": header, "ir_block": header, "instruction": blocks[header][0]}
         else:
             each.remark = "Rewriting other loops may have changed that number."
-        is_rewritten = True
         solution = each.said.partition("The chosen solution")
         each.facts["formulas"] = "; ".join(
-            line["formula"] for line in matches("LSR Use: {}\n{formula*}", solution[2])
+            dict.fromkeys(line["formula"] for line in matches("LSR Use: {}\n{formula*}", solution[2]))
         )
         if solution[1]:
             # The candidates run to thousands of lines.
@@ -73,6 +94,11 @@ STRENGTH_REDUCTION = Vocabulary(
             "no-uses",
             "LSR found 0 uses:",
             means="The loop at %{header} has no uses left for the pass to rewrite.",
+        ),
+        declined(
+            "outer-loop",
+            "LSR skipping outer loop {}",
+            means="The loop at %{header} has loops inside it, and the pass rewrites only innermost ones.",
         ),
         no_reason(means="The pass chose no new induction variables for the loop at %{header}."),
     ),

@@ -1,19 +1,15 @@
-"""The passes that shape and order blocks: tail duplication, tail merging and block placement.
-
-Branch folding numbers the blocks afresh in each round, and says nothing of it. So the first round speaks of the blocks
-before the pass, the last of those after it, and the rounds between of neither.
-"""
+"""Tail duplication, and block placement, which also duplicates and merges tails."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 from mirlab.explain.decisions.patterns import (
     NOTHING,
     Finding,
-    Side,
     Vocabulary,
     declined,
     done,
@@ -23,10 +19,9 @@ from mirlab.explain.decisions.patterns import (
     no_reason,
     read,
 )
+from mirlab.explain.decisions.tail_merging import TAIL_MERGING, merges
 from mirlab.history import Step
-from mirlab.mir import MachineFunction
-
-_RENUMBERED = "These are the numbers that the blocks had in the middle of the pass."
+from mirlab.history.tracking import INFERRED
 
 _NOT_DUPLICATED = no_reason(
     means="bb.{block} is small enough to copy into its predecessors, but none took it."
@@ -58,89 +53,6 @@ TAIL_DUPLICATION = Vocabulary(
     revise=_taken_or_not,
 )
 
-_MERGED = done(
-    "merged",
-    "Using common tail in %bb.{kept} for {others*}",
-    means="{others} ended in the same instructions as bb.{kept}. One copy is left, and the others jump to it.",
-)
-_SHORT = declined(
-    "short-tail",
-    "Common tail length of %bb.{branch} and %bb.{other} is {length}",
-    means="bb.{branch} and bb.{other} end alike for a length of {length}, and the pass wants {wanted} to pay for a jump.",
-)
-_LONG_ENOUGH = no_reason(
-    means="bb.{branch} and bb.{other} end alike for a length of {length}, but were not merged."
-)
-_ATTEMPT = done("attempt", "Looking for common tails of at least {wanted} instruction{}", means="")
-_MERGING = Vocabulary(
-    opens=("TryTailMergeBlocks: {blocks*}\nwith successor %bb.{successor}", "TryTailMergeBlocks: {blocks*}"),
-    closes=(
-        "Removing MBB: {}",
-        "Merging into block: {}",
-        "Moving MBB: {}",
-        "Finding best {}",
-        "Selecting best {}",
-    ),
-    verdicts=(_ATTEMPT, NOTHING),
-)
-_FOLDING = re.compile(r"^(?:Removing MBB|Merging into block|Moving MBB): ", re.M)
-
-
-def _one_round(attempts: list[Finding], function: MachineFunction, *, backward: bool) -> Iterator[Finding]:
-    """The attempts from one end of the list on, while they fit the function's edges and follow its layout."""
-    order = {block.number: index for index, block in enumerate(function.blocks)}
-    successors = {block.number: block.successors for block in function.blocks}
-    previous = None
-    for each in reversed(attempts) if backward else attempts:
-        successor = int(each.facts.get("successor", -1))
-        index = order.get(successor, -1)
-        if previous is not None and (index >= previous if backward else index <= previous):
-            return
-        blocks = [int(number) for number in re.findall(r"\d+", each.facts["blocks"])]
-        edges = [successors[number] for number in blocks if number in successors]
-        if not all(successor in own if successor >= 0 else not own for own in edges):
-            return
-        previous = index
-        yield each
-
-
-def _merges(attempt: Finding, side: Side | None) -> Iterator[Finding]:
-    split = {line["block"] for line in matches("Splitting %bb.{block}, size {}", attempt.said)}
-    for line in matches(_MERGED.templates[0], attempt.said):
-        kept, others = line["kept"], re.findall(r"\d+", line["others"])
-        # A tail that was split off its block is in a new one.
-        splitting = (
-            re.search(r"Splitting %bb\.(\d+), size \d+\s*\Z", attempt.said[: line.start()]) if split else None
-        )
-        for other in others:
-            facts = {"kept": splitting[1] if splitting else kept, "others": f"bb.{other}", "branch": other}
-            yield Finding(_MERGED, facts, attempt.said, side=side, remark="" if side else _RENUMBERED)
-
-
-def _tail_merges(attempts: list[Finding], step: Step, text: str) -> Iterator[Finding]:
-    """The merges of every round, and the refusals of the last."""
-    folds = [found.start() for found in _FOLDING.finditer(text)] or [len(text), -1]
-    first = list(
-        _one_round([each for each in attempts if each.offset < folds[0]], step.before, backward=False)
-    )
-    for attempt in attempts:
-        yield from _merges(attempt, "before" if attempt in first else None)
-    merged = [each.offset for each in attempts if "Using common tail" in each.said]
-    end = max([folds[-1], *merged])
-    is_only_round = end < 0 and len(first) == len(attempts)
-    final = [each for each in attempts if each.offset > end]
-    for attempt in first if is_only_round else [*_one_round(final, step.after, backward=True)][::-1]:
-        # Each pair of blocks is compared. The longest tail of each block is enough.
-        lines = sorted(matches(_SHORT.templates[0], attempt.said), key=lambda line: int(line["length"]))
-        for line in {line["branch"]: line for line in lines}.values():
-            pattern = _SHORT if int(line["length"]) < int(attempt.facts["wanted"]) else _LONG_ENOUGH
-            said = "\n".join([attempt.said.partition("\nCommon tail")[0], line[0]])
-            facts = attempt.facts | line.groupdict()
-            yield Finding(pattern, facts, said, side="before" if is_only_round else "after")
-
-
-TAIL_MERGING = Vocabulary(_MERGING.opens, _MERGING.verdicts, closes=_MERGING.closes, revise=_tail_merges)
-
 _SELECTING = "Selecting best successor for: %bb.{branch} {}"
 _CHOSEN = "Merging from %bb.{} {} to %bb.{next} {}"
 _FOLLOWS = "bb.{next} follows bb.{branch}"
@@ -151,15 +63,28 @@ _LIKELIEST = done(
     _CHOSEN,
     means=_FOLLOWS + ": it is the likeliest successor that is free to go there{probability}.",
 )
+_SETTLED = done(
+    "trellis",
+    _CHOSEN,
+    means=_FOLLOWS + ", as was settled when another block with the same successors was placed.",
+    evidence=INFERRED,
+)
+_TRIANGLES = done(
+    "triangles",
+    means=_FOLLOWS
+    + ": in a run of small branches that rejoin, the pass lets each fall through to where it rejoins.",
+)
+_UNDER_TOP = done(
+    "loop-top", means=_FOLLOWS + ", which was put at the top of their loop to fall through to it."
+)
 _PLACING = Vocabulary(
     opens=(
         _SELECTING,
-        "Finding best loop top for: %bb.{block} {}",
         "Rotating loop to put exit %bb.{branch} {}",
     ),
     closes=(
         "Finished forming chain {}",
-        "Finding best loop exit {}",
+        "Finding best loop {}",
         "[MBP] Function: {}",
         "Redoing tail duplication {}",
     ),
@@ -168,22 +93,17 @@ _PLACING = Vocabulary(
             "better-predecessor",
             "Not a candidate: %bb.{next} {} = {chance}% (prob) {}",
             means=_NOT_NEXT
-            + ", although {chance}% of the runs go there: it has another predecessor that is yet to be "
+            + ", despite {chance}% among the open successors: it has another predecessor that is yet to be "
             "placed, and that edge is taken too often to give up.",
         ),
         declined(
             "less-likely",
             "Candidate: %bb.{next} {} = {chance}%",
-            means=_NOT_NEXT + ": at {chance}%, it is no likelier than the successor that was chosen.",
+            means=_NOT_NEXT
+            + ": with {chance}% among the open successors, it is no likelier than the chosen one.",
         ),
     ),
     verdicts=(
-        done(
-            "loop-top",
-            "Finding best loop top {}",
-            "final top: %bb.{top} {}",
-            means="bb.{top} goes above bb.{block} in their loop, so that it falls through to it and saves a jump.",
-        ),
         done(
             "rotated",
             "Rotating loop to put exit {}",
@@ -212,13 +132,7 @@ _PLACING = Vocabulary(
             means=_FOLLOWS
             + ": no block had all its predecessors placed, so the first that was left came next.",
         ),
-        done(
-            "precomputed",
-            _CHOSEN,
-            means=_FOLLOWS
-            + ", as was settled ahead for a run of triangles, or for blocks that share their successors.",
-            evidence="inferred",
-        ),
+        _SETTLED,
         NOTHING,
     ),
 )
@@ -233,11 +147,15 @@ def _choices(text: str, step: Step) -> Iterator[Finding]:
     successors = {str(block.number): block.successors for block in step.after.blocks}
     found = read(_PLACING, text)
     chosen = {each.offset for each in found if each.pattern is _LIKELIEST}
-    for each in last_words(found, "block", "branch", "next"):
+    tops = {line["top"] for line in matches("final top: %bb.{top} {}", text)}
+    triangles = {line["head"] for line in matches("Marking edge: %bb.{head} {}", text)}
+    for each in last_words(found, "branch", "next"):
         facts, each.side = each.facts, "after"
+        if each.pattern is _SETTLED and facts["branch"] in tops | triangles:
+            each.pattern = _UNDER_TOP if facts["branch"] in tops else _TRIANGLES
         if each.pattern is _LIKELIEST:
             chance = facts_of([f"Candidate: %bb.{facts['next']} {{}} = {{chance}}%"], each.said)
-            facts["probability"] = f", at {chance['chance']}%" if chance else ""
+            facts["probability"] = f", with {chance['chance']}% among those still open" if chance else ""
         if "next" not in facts:
             yield each
         elif each.pattern.decision == "done":
@@ -247,9 +165,8 @@ def _choices(text: str, step: Step) -> Iterator[Finding]:
         elif (
             int(facts["next"]) in successors.get(facts["branch"], ())
             and following.get(facts["branch"]) != facts["next"]
-        ):
-            if each.pattern.reason != "less-likely" or each.offset in chosen:
-                yield each
+        ) and (each.pattern.reason != "less-likely" or each.offset in chosen):
+            yield each
 
 
 def _placement(attempts: list[Finding], step: Step, text: str) -> Iterator[Finding]:
@@ -263,12 +180,7 @@ def _placement(attempts: list[Finding], step: Step, text: str) -> Iterator[Findi
     second = second[merging.start() :] if merging else ""
     duplicates = list(_taken_or_not(read(TAIL_DUPLICATION, first), step, first))
     yield from (each for each in duplicates if each.pattern is not _NOT_DUPLICATED)
-    folds = [found.start() for found in _FOLDING.finditer(text, len(first))] or [len(text)]
-    fitting = list(
-        _one_round([each for each in attempts if each.offset < folds[0]], step.before, backward=False)
-    )
-    for attempt in attempts:
-        yield from _merges(attempt, "before" if attempt in fitting else None)
+    yield from merges(attempts, step, text, start=len(first))
     for each in _taken_or_not(read(TAIL_DUPLICATION, second), step, second):
         if each.pattern is not _NOT_DUPLICATED:
             each.side, each.facts["branch"] = "after", each.facts["into"]
@@ -276,4 +188,4 @@ def _placement(attempts: list[Finding], step: Step, text: str) -> Iterator[Findi
     yield from _choices(second or first, step)
 
 
-PLACEMENT = Vocabulary(_MERGING.opens, _MERGING.verdicts, closes=_MERGING.closes, revise=_placement)
+PLACEMENT = replace(TAIL_MERGING, revise=_placement)

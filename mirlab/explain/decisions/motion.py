@@ -6,7 +6,15 @@ from collections.abc import Iterator
 
 from mirlab.diffing import grouped
 from mirlab.explain.decisions.locating import plain, positions_of
-from mirlab.explain.decisions.patterns import Finding, Vocabulary, declined, done, no_reason, unrecognized
+from mirlab.explain.decisions.patterns import (
+    Finding,
+    Vocabulary,
+    declined,
+    done,
+    matches,
+    no_reason,
+    unrecognized,
+)
 from mirlab.history import Step
 
 
@@ -120,6 +128,10 @@ _SUNK = done("sunk", means="Its result is needed only from bb.{target} on, so it
 _NOT_SPLIT = no_reason(
     means="It could move toward bb.{target}, but the edge that leads there was not split for it."
 )
+_UNSPLITTABLE = declined(
+    "unsplittable-edge",
+    means="To move it toward bb.{target}, the edge that leads there needs a new block, and this edge cannot be split.",
+)
 _FOLDED = done(
     "folded",
     "Sinking copy of {}\ninto {user*}",
@@ -149,6 +161,13 @@ def _sunk_or_not(findings: list[Finding], step: Step, text: str) -> Iterator[Fin
         if (last := group[-1]) not in arrivals:
             if last.pattern is _SUNK and homes:
                 last.pattern = _NOT_SPLIT
+            if last.pattern.reason == _NOT_SPLIT.reason:
+                rest, split = (
+                    text[last.offset :],
+                    f"*** Splitting critical edge: {{}} -- %bb.{last.facts['target']}",
+                )
+                if "*** Not legal to break" in rest and not any(matches(split, rest)):
+                    last.pattern = _UNSPLITTABLE
             yield _without_block(last)
 
 
