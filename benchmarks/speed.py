@@ -54,6 +54,17 @@ def cold():
         )
 
 
+def reasons():
+    setup = f"history = mirlab.trace({str(stb())!r}, llvm=22)[{PNG!r}]"
+    for name in ("machine-cse", "shrink-wrap"):
+        pairs = [
+            (timed(llc_command(stb()), 1), fresh(f"assert history[{name!r}].debug", setup)) for _ in range(5)
+        ]
+        (wall, cpu), ours = sorted(pairs, key=lambda pair: pair[1]["cpu"] / pair[0][1])[2]
+        detail = f"{ours['cpu']:.2f} s, llc {cpu:.2f} s; wall time {ours['wall'] / wall:.2f}x"
+        show(f"The reasons of {name} for png, CPU", ours["cpu"] / cpu, 1, "x", detail)
+
+
 def inventory_ir():
     """What the C++ workload's build gives its backend."""
     [entry] = json.loads((inventory_build() / "compile_commands.json").read_text())
@@ -268,4 +279,4 @@ def failing():
 
 
 if __name__ == "__main__":
-    main(cold, everything, log, keys, scale, huge, storm, tiny, failing)
+    main(cold, reasons, everything, log, keys, scale, huge, storm, tiny, failing)

@@ -68,6 +68,8 @@ class _Cutter:
         running: list[Run] = []
         for mark, end in zip(marks, [*(each.start() for each in marks[1:]), len(self._log)], strict=True):
             running = self._begun(*map(decode, mark.group(2, 3, 4))) if mark[1] == b"Executing Pass" else []
+            if end == mark.end():
+                continue
             headers = list(self._headers(mark.end(), end))
             for run in running:
                 run.said.append(self._said(mark.end(), headers[0][0].start() if headers else end))

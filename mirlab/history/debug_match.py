@@ -63,6 +63,7 @@ class Matches:
 
     def difference(self, step: Step | IrStep, run: Run) -> str | None:
         """`before` or `after`, if the run's code differs from the step's there."""
+        states: tuple[Snapshot, Snapshot] | tuple[str, str]
         if isinstance(step, Step):
             states = step.start, step.end
         else:

@@ -78,6 +78,7 @@ def install_assertions(version: int) -> Path:
             "--quiet",
             "--disable-pip-version-check",
             "--no-compile",
+            "--python-version=3.12",
         ]
         result = run([*pip, "--no-deps", "--only-binary=:all:", "--no-user", "--target", staging, wheel])
         if not result.ok:

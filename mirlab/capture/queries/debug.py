@@ -79,7 +79,8 @@ class _Reasons:
         self._failure, self._lock = captured.record.failure, threading.Lock()
         self._reads_mir = captured.compile.tool.has_assertions
         self._is_large = len(captured.input) > _LARGE_INPUT and not captured.runner.batch
-        self._made: dict[tuple[_Attempt, bool], tuple[Matches, str]] = {}
+        self._made: dict[_Attempt, tuple[Matches, str]] = {}
+        self._have_ir: set[_Attempt] = set()
 
     def find(self, step: Step | IrStep) -> DebugText:
         if not is_llvms(step):
@@ -91,6 +92,8 @@ class _Reasons:
             problem = self._problem(step, run, matches, ending)
             if run and not problem:
                 return DebugText(run.text)
+            if ending.startswith("timed out"):
+                break
         note = f"The reasons of {step.label} are left out, because {self._engine} {problem}"
         if edit and not self._reads_mir:
             note += f" It reads no MIR, and so cannot go on from {edit.name}."
@@ -105,13 +108,12 @@ class _Reasons:
     def _matches(self, attempt: _Attempt, with_ir: bool) -> tuple[Matches, str]:
         """Dumping a large function's IR is slow, so that waits until an IR pass is asked about."""
         with self._lock:
-            key = attempt, with_ir or not self._is_large or (attempt, True) in self._made
-            if not with_ir and (attempt, False) in self._made:
-                key = attempt, False
-            if key not in self._made:
-                heard = attempt(key[1])
-                self._made[key] = Matches(self._history, heard.runs), heard.ending
-            return self._made[key]
+            if attempt not in self._made or (with_ir and attempt not in self._have_ir):
+                heard = attempt(with_ir := with_ir or not self._is_large)
+                self._made[attempt] = Matches(self._history, heard.runs), heard.ending
+                if with_ir:
+                    self._have_ir.add(attempt)
+            return self._made[attempt]
 
     def _problem(self, step: Step | IrStep, run: Run | None, matches: Matches, ending: str) -> str:
         """Why the run's words do not count for the step. Empty if they do."""
@@ -171,7 +173,8 @@ def _llvmlite(
 def _own(captured: Captured, with_ir: bool) -> _Heard:
     """With Python passes, each run between them is repeated."""
     runner, compile_, function = captured.runner, captured.compile, captured.function
-    runs, ending = [], ""
+    runs: list[Run] = []
+    ending = ""
     for engine, extra, data in captured.record.resumed or [
         (compile_.engine, compile_.flags_for(function), captured.input)
     ]:
