@@ -18,7 +18,10 @@ _INCIDENTAL = [
         (rb" ; 0x[0-9a-f]+", b""),  # -print-mi-addrs
         (rb"\n\d*B?\t", b"\n"),  # slot indexes
         (rb", debug-location ", b" debug-location "),
-        (rb" debug-location !\d+([^;\n]*);[^\n{]*(?<! )", rb"\1"),  # Places in the source
+        (
+            rb" debug-location (?:!\d+|[^;(\n]*\([^)\n]*\))([^;\n]*);[^\n{]*(?<! )",
+            rb"\1",
+        ),  # Places in the source
         (rb", !(?:dbg|llvm\.loop) !\d+", b""),
         (rb" !dbg !\d+", b""),
         (rb"!\d+", b"!"),  # Metadata and attributes are numbered through the module.

@@ -156,7 +156,7 @@ def _inputs(captured: Captured) -> list[tuple[Runner, Callable[[], bytes]]]:
         inputs.append((runner, lambda: captured.input))
     if compile_.program.has_added_lines and inputs[0][1]().count(b"\n!") > _MUCH_METADATA:
         # LLVM numbers all metadata afresh for each instruction that it prints with a place in the source.
-        return [*((among, partial(without_lines, read)) for among, read in inputs[:2]), *inputs[-1:]]
+        return [(among, partial(without_lines, read)) for among, read in inputs]
     return inputs
 
 
