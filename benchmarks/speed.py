@@ -65,6 +65,16 @@ def reasons():
         show(f"The reasons of {name} for png, CPU", ours["cpu"] / cpu, 1, "x", detail)
 
 
+def decisions():
+    setup = f"{TABLES}; history = mirlab.trace({str(stb())!r}, llvm=22)[{PNG!r}]"
+    pairs = [
+        (timed(llc_command(stb()), 1), fresh("mirlab.tables.decisions(history)", setup)) for _ in range(3)
+    ]
+    (wall, cpu), ours = sorted(pairs, key=lambda pair: pair[1]["cpu"] / pair[0][1])[1]
+    detail = f"{ours['cpu']:.2f} s, llc {cpu:.2f} s; wall time {ours['wall'] / wall:.2f}x"
+    show("The decisions of all png's passes, CPU", ours["cpu"] / cpu, 3, "x", detail)
+
+
 def inventory_ir():
     """What the C++ workload's build gives its backend."""
     [entry] = json.loads((inventory_build() / "compile_commands.json").read_text())
@@ -279,4 +289,4 @@ def failing():
 
 
 if __name__ == "__main__":
-    main(cold, reasons, everything, log, keys, scale, huge, storm, tiny, failing)
+    main(cold, reasons, decisions, everything, log, keys, scale, huge, storm, tiny, failing)

@@ -7,13 +7,11 @@ from itertools import pairwise
 ERASING = {
     ("machine-cse", "redundant"),
     ("early-machinelicm", "merged"),
-    ("register-coalescer", "joined"),
-    ("register-coalescer", "dead"),
     ("machine-cp", "redundant"),
     ("machine-cp", "dead"),
 }
 MOVING = {"early-machinelicm", "machinelicm", "machine-sink", "postra-machine-sink"}
-KEEPING = {*MOVING, "machine-cse", "register-coalescer", "machine-cp"}
+KEEPING = {*MOVING, "machine-cse", "machine-cp"}
 
 
 def fate(step, position):
@@ -37,17 +35,20 @@ def _of_row(step, row, rows):
         return bool(points) == is_done and (not points or int(points[1]) == row.block)
     if row.place.position < 0 or row.place.side == "after":
         return None
+    if name == "register-coalescer":
+        # Once their registers are merged, only addresses tell copies apart. A copy that moves may reuse one.
+        if step.before.instructions[0].address is None or (is_done and row.reason not in ("joined", "dead")):
+            return None
+        return (fate(step, row.place.position) != "stays") == is_done
     became = fate(step, row.place.position)
     if (name, row.reason) in ERASING:
         return became == "gone"
     if name in MOVING and is_done and row.reason != "folded":
         return became != "stays"
-    if name == "machine-cp" and row.reason == "propagated":
+    if row.reason in ("propagated", "converted"):
         after = step.alignment.forward[row.place.position]
         return after < 0 or step.after.instructions[after].text != row.instruction
     if name == "aarch64-ldst-opt" and is_done or name == "x86-cmov-conversion":
-        return became == "gone"
-    if name == "early-ifcvt" and is_done:
         return became == "gone"
     if name in KEEPING and not is_done:
         others = [each for each in rows if each.place == row.place and each.decision == "done"]

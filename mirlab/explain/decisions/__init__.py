@@ -105,6 +105,8 @@ def _row(step: Step | IrStep, found: Finding) -> Decision:
 
 
 def _findings(step: Step | IrStep, text: str, vocabulary: Vocabulary) -> list[Finding]:
+    if vocabulary.unended:
+        text = text.replace(vocabulary.unended, vocabulary.unended + "\n")
     found = read(vocabulary, text)
     if vocabulary.revise:
         found = list(vocabulary.revise(found, step, text))

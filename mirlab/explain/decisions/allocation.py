@@ -80,7 +80,7 @@ COALESCER = Vocabulary(
         done("redundant", "Trivial!", means="Its destination already holds the value, so it was erased."),
         done(
             "moved",
-            "removePartialRedundancy: Move the copy to %bb.{target}",
+            "removePartialRedundancy: Move the copy to %bb.{target}\t{}",
             means="Only the path through bb.{target} needs it, so it moved there.",
         ),
         done(

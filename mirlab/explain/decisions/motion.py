@@ -92,9 +92,14 @@ LICM = Vocabulary(
 _FOUND = "*** Found a common subexpression: {earlier*}"
 _SAME = "`{earlier}` computes the same"
 CSE = Vocabulary(
-    opens=("Examining: {instruction*}",),
-    closes=("Entering:{}", "Exiting:{}", "Coalescing: {}"),
+    opens=("Examining: {instruction*}", "Coalescing: {copy*}\n*** {}to: {instruction*}"),
+    closes=("Entering:{}", "Exiting:{}"),
     verdicts=(
+        done(
+            "propagated",
+            "Coalescing: {}",
+            means="It now reads the source of `{copy}`, so that it can be compared with other instructions.",
+        ),
         declined(
             "unprofitable",
             _FOUND,
@@ -117,7 +122,7 @@ CSE = Vocabulary(
         unrecognized(_FOUND, "*** {}"),
         done("redundant", _FOUND, means=_SAME + ", so this one was erased."),
     ),
-    retries=("result",),
+    retries=("result", "copy"),
     revise=_by_result,
 )
 
@@ -174,6 +179,7 @@ def _sunk_or_not(findings: list[Finding], step: Step, text: str) -> Iterator[Fin
 SINKING = Vocabulary(
     opens=(_SINK, "Sinking copy of {instruction*}"),
     closes=("*** Splitting critical edge: {}", "*** Not legal to break {}"),
+    unended="not profitable.",
     verdicts=(
         _FOLDED,
         declined(

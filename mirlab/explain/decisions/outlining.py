@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
-from mirlab.explain.decisions.patterns import NOTHING, Finding, Vocabulary, declined, done, facts_of
+from mirlab.diffing import grouped
+from mirlab.explain.decisions.patterns import NOTHING, Finding, Vocabulary, declined, done
 from mirlab.history import Step
 
 _OUTLINED = done(
@@ -15,17 +17,21 @@ _OUTLINED = done(
 _TOO_SMALL = declined(
     "no-benefit",
     "SKIP: Expected benefit ({} B) < threshold ({threshold} B)",
-    means="Of the sequences that repeat in the module, {count} would save less than the threshold of {threshold} "
-    "bytes. LLVM does not say where they are.",
+    means="Of the sequences that repeat in the module, {count} would save less than the threshold of {threshold} B. "
+    "LLVM does not say where they are.",
 )
 
 
 def _of_this_function(findings: list[Finding], step: Step, text: str) -> Iterator[Finding]:
     own = [each for each in findings if each.facts.get("function") == step.before.name]
-    for each in own:
-        each.side = "after"
-        yield each
-    is_considered = facts_of([f"MAPPING FUNCTION: {step.before.name}\nMAPPING MBB: {{}}"], text) is not None
+    code = step.after.instructions
+    for callee, calls in grouped(own, lambda each: each.facts.get("callee")).items():
+        positions = [at for at, each in enumerate(code) if re.search(rf"@{callee}\b", each.text)]
+        for index, each in enumerate(calls):
+            each.side = "after"
+            each.position = positions[index] if len(positions) == len(calls) else -1
+            yield each
+    is_considered = f"MAPPING FUNCTION: {step.before.name}\n  MAPPING MBB" in text
     if is_considered and (skipped := [each for each in findings if each.pattern is _TOO_SMALL]):
         facts = skipped[0].facts | {"count": str(len(skipped))}
         yield Finding(_TOO_SMALL, facts, "\n".join(each.said.partition("\n")[0] for each in skipped))

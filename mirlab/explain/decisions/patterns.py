@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
@@ -85,7 +85,9 @@ class Vocabulary:
     """Other lines that end a passage."""
     until: str = ""
     """What follows this text is a dump."""
-    retries: tuple[str, ...] = field(default=(), kw_only=True)
+    unended: str = ""
+    """Text that LLVM prints without ending the line."""
+    retries: tuple[str, ...] = ()
     """For a pass that may try again, the facts that tell a candidate. Only the last word on each is kept."""
     revise: Revision | None = None
     """Adds what takes more than one passage, or the code, to know."""
