@@ -48,7 +48,7 @@ def _of_row(step, row, rows):
     if row.reason in ("propagated", "converted"):
         after = step.alignment.forward[row.place.position]
         return after < 0 or step.after.instructions[after].text != row.instruction
-    if name == "aarch64-ldst-opt" and is_done or name == "x86-cmov-conversion":
+    if (name == "aarch64-ldst-opt" and is_done) or name == "x86-cmov-conversion":
         return became == "gone"
     if name in KEEPING and not is_done:
         others = [each for each in rows if each.place == row.place and each.decision == "done"]

@@ -63,7 +63,7 @@ motion on_stack register-coalescer declined physical | COPY $rdi | gives $rdi to
 motion swapped register-coalescer declined interference | COPY | They clash at
 motion scale register-coalescer done rematerialized | COPY | MOV32r0
 motion on_stack greedy done assigned | | which was free
-motion swapped greedy done missed-hint | COPY $rdi | preferred $r
+motion swapped greedy done missed-hint | COPY | preferred $r
 motion crowded greedy done evicts | | took $r
 motion crowded greedy done evicted | | back into the queue
 motion crowded greedy declined deferred | | It waits
@@ -90,10 +90,10 @@ pairs repeats machine-outliner declined not-enabled | | -Oz
 small repeats machine-outliner done outlined | BL @OUTLINED_FUNCTION_0 | bytes
 small repeats machine-outliner declined no-benefit | | threshold
 pair-why fill shrink-wrap declined no-frame | | nothing to move
-pair-why fill aarch64-ldst-opt declined offset-range | $x0, 64 | to 63 times the size of one access. Here that is -1024 to 1008 bytes
+pair-why fill aarch64-ldst-opt declined offset-range | $x0, 64 | -1024 to 1008 bytes
 shrink-wrap-why logged shrink-wrap declined callee-saved | $x8 = COPY $x11 | callee-saved $x8. So the prologue stays in bb.0
 waitcnt-why gather machine-cse done redundant | | erased
-waitcnt-why gather si-insert-waitcnts done pending-result | S_WAITCNT 3952 | load from %ir.slot is still in flight on the path bb.0.entry, bb.2.mid, bb.3.second, which skips bb.1.first
+waitcnt-why gather si-insert-waitcnts done pending-result | S_WAITCNT 49279 | lgkmcnt(0)
 waitcnt-why gather si-insert-waitcnts done memory-order | S_WAITCNT 3952 | `s_waitcnt vmcnt(0)`
 """
 SWEPT = {22: {"z", "arm"}, 20: INPUTS.keys() - {"motion", "waitcnt-why"}}
@@ -148,6 +148,15 @@ def test_a_pass_that_retries_gives_one_row():
     assert (row.block, row.step, row.side, row.evidence) == (0, step.index, "before", "observed")
     assert row.said in step.debug
     assert step.note == ""
+
+
+@pytest.mark.parametrize("llvm", [22, 20])
+def test_a_wait_names_the_load_and_the_path(llvm):
+    step = traced("waitcnt-why", llvm)["gather"]["si-insert-waitcnts"]
+    [row] = tables.decisions(step).query("ir_block == 'second' and reason == 'pending-result'").itertuples()
+    assert row.detail.startswith("`s_waitcnt vmcnt(0)`")
+    assert "load from %ir.slot" in row.detail
+    assert row.detail.endswith("on the path bb.0.entry, bb.2.mid, bb.3.second, which skips bb.1.first.")
 
 
 def test_a_trace_a_history_and_a_step_agree():

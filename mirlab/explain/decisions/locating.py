@@ -11,7 +11,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from mirlab.diffing import grouped
 from mirlab.explain.decisions.patterns import Finding
@@ -37,12 +37,12 @@ def _opcode(text: str) -> str:
 
 
 @memoized
-def _by_opcode(function: MachineFunction) -> dict[str, list[int]]:
+def _by_opcode(function: MachineFunction) -> dict[Hashable, list[int]]:
     return grouped(range(len(function.instructions)), lambda at: function.instructions[at].opcode)
 
 
 @memoized
-def _by_text(function: MachineFunction, opcode: str) -> dict[str, list[int]]:
+def _by_text(function: MachineFunction, opcode: str) -> dict[Hashable, list[int]]:
     return grouped(_by_opcode(function).get(opcode, ()), lambda at: plain(function.instructions[at].text))
 
 
@@ -106,7 +106,8 @@ def _locate_by_text(findings: Sequence[Finding], step: Step) -> None:
             each.side = "after"
             candidates[each] = _candidates(each, step)
             each.side = "after" if candidates[each] else "before"
-    for (_, *positions), group in grouped(findings, lambda each: (each.side, *candidates[each])).items():
+    for group in grouped(findings, lambda each: (each.side, *candidates[each])).values():
+        positions = candidates[group[0]]
         # As many mentions as equal instructions: the passes that have such go through the code in order.
         if len(positions) in (1, len(group)):
             for index, each in enumerate(group):
