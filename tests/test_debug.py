@@ -249,3 +249,16 @@ def test_a_saved_log_keeps_the_reasons(run, tmp_path):
     run.save(path, reasons=False)
     with pytest.raises(MirlabError, match="reasons=True"):
         _ = mirlab.read_log(path)["total"][0].debug
+
+
+def test_a_compile_that_times_out_under_debug_has_a_note(monkeypatch):
+    history, real = mirlab.trace(SOURCE, timeout=77)["total"], process.run
+
+    def hurried(command, *arguments, **named):
+        if "-debug" in command:
+            assert named.pop("timeout") == 77
+            return real(["sleep", "60"], timeout=0.01, **named)
+        return real(command, *arguments, **named)
+
+    monkeypatch.setattr(process, "run", hurried)
+    assert "stopped before that pass: timed out" in debug_text(history["machine-cse"]).note

@@ -44,6 +44,8 @@ def _saved_steps(history: History) -> list[Step]:
 
 def saved_line(history: History) -> str:
     """One line that holds every machine pass's text, packed so that no reader takes it for a dump. Empty if none has any."""
+    if history.failure and history.failure.kind == "timeout" and not history.debug_source:
+        return ""  # It would take as long again.
     texts = [debug_text(step) for step in _saved_steps(history)]
     if not texts or not texts[0].has_source:
         return ""

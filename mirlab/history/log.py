@@ -261,8 +261,10 @@ class _Scanner:
     def _chatter(self, offset: int, data: bytes) -> None:
         if len(data) < 8:
             return
-        offset += max(0, len(data) - _MOST_CHATTER)
-        for raw in data[-_MOST_CHATTER:].splitlines(keepends=True):
+        # A paste of -debug with no dumps has nothing but the marks among its messages to name its functions.
+        skipped = 0 if self._is_pasted and b"Executing Pass '" in data else max(0, len(data) - _MOST_CHATTER)
+        offset += skipped
+        for raw in data[skipped:].splitlines(keepends=True):
             line, span, offset = decode(raw).rstrip("\r\n"), Span(offset, len(raw)), offset + len(raw)
             if execution := "' on " in line and _EXECUTION.search(line):
                 self._executed(*execution.groups())

@@ -13,7 +13,6 @@ import sys
 from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from typing import Any
 
-_BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 BUFFERED = "-mirlab-buffered"
 """An option that holds back what LLVM prints. That is several times quicker, but a crash loses the last of it."""
 
@@ -65,11 +64,7 @@ def main(library: bytes, triple: bytes, cpu: bytes, features: bytes, level: byte
             _buffer_stderr(llvm, library)
         else:
             call("SetCommandLine", b"llvmlite", option)
-    data, context = sys.stdin.buffer.read(), call("ContextCreate")
-    if data.startswith(_BITCODE):
-        module = call("ParseBitcode", context, data, c_size_t(len(data)), byref(error))
-    else:
-        module = call("ParseAssembly", context, data, byref(error))
+    module = call("ParseAssembly", call("ContextCreate"), sys.stdin.buffer.read(), byref(error))
     target = call("GetTargetFromTriple", triple, byref(error))
     settings = (triple, cpu, features, c_int(int(level)), relocation_model, code_model, 0, 0, abi)
     machine = call("CreateTargetMachine", target, *settings)

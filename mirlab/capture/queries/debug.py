@@ -214,5 +214,6 @@ def _heard(
 
 def _ending(result: process.Result) -> str:
     last = decode(result.stderr[-(1 << 16) :]).splitlines()
-    said = next(filter(FAILURE_START.search, last), f"it exited with status {result.status}")
+    ended = f"it ended with status {result.status}, after {''.join(last[-1:])!r}"
+    said = next(filter(FAILURE_START.search, last), ended)
     return f"{result.stopped or said[:300].rstrip('.')}."
