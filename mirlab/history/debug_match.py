@@ -19,7 +19,7 @@ _INCIDENTAL = [
         (rb"\n\d*B?\t", b"\n"),  # slot indexes
         (rb", debug-location ", b" debug-location "),
         (
-            rb" debug-location (?:!\d+|[^;(\n]*\([^)\n]*\))([^;\n]*);[^\n{]*(?<! )",
+            rb" debug-location [^;\n]*?( :: [^;\n]*)?;[^\n{]*(?<! )",
             rb"\1",
         ),  # Places in the source
         (rb", !(?:dbg|llvm\.loop) !\d+", b""),
