@@ -135,7 +135,9 @@ def test_every_pass_has_the_traces_code(options):
 
 @pytest.mark.sweep
 def test_a_rust_command_line():
-    assert left_out(next(iter(mirlab.trace(command=words_command()).values()))) == []
+    run = mirlab.trace(command=words_command())
+    assert left_out(next(iter(run.values()))) == []
+    assert left_out(run["main"]) == []  # Only rustc itself gives this function's code.
 
 
 def test_a_rerun_has_the_reasons_of_its_own_flags(run):

@@ -25,6 +25,7 @@ _INCIDENTAL = [
         (rb", !(?:dbg|llvm\.loop) !\d+", b""),
         (rb" !dbg !\d+", b""),
         (rb"!\d+", b"!"),  # Metadata and attributes are numbered through the module.
+        (rb"@(?:anon\.|vtable\.|alloc_)[\w.]+", b"@constant"),  # rustc names these only when asked for IR.
         (rb" #\d+", b" #"),
         (rb"0x[0-9a-f]{9,12}\b", b"0x"),  # Addresses. A probability has fewer digits, and a double more.
         (rb"<mcsymbol (\D*)\d+>", rb"<mcsymbol \1>"),

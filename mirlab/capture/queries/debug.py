@@ -6,6 +6,7 @@ the code before and after it is the trace's.
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,9 @@ from mirlab.capture.captured import Captured
 from mirlab.capture.llvmlite import Llvmlite
 from mirlab.capture.runner import Runner
 from mirlab.compile import flags
+from mirlab.compile.engines import Rustc
 from mirlab.compile.inputs.from_llc import without_added_lines
+from mirlab.compile.isolation import IrModule
 from mirlab.compile.pipeline import pipeline_names, pipeline_titles
 from mirlab.history import History, Step, catalog
 from mirlab.history.debug import DebugText, no_source
@@ -31,6 +34,7 @@ from mirlab.runtime.files import decode
 from mirlab.toolchain import assertions
 
 _OWN_BUILD = "pass llvm= a build of LLVM with assertions (-DLLVM_ENABLE_ASSERTIONS=ON)"
+_NAME = r'("[^"\n]*"|[\w$.-]+)'
 _LARGE_INPUT, _MUCH_METADATA = 50_000, 300
 
 
@@ -154,10 +158,29 @@ def _inputs(captured: Captured) -> list[tuple[Runner, Callable[[], bytes]]]:
             inputs.append((alone := runner.among(()), partial(isolated, alone)))
     if not captured.isolated or not inputs:
         inputs.append((runner, lambda: captured.input))
-    if compile_.program.has_added_lines and inputs[0][1]().count(b"\n!") > _MUCH_METADATA:
+    if isinstance(compile_.engine, Rustc) and is_separable:
+        inputs.insert(0, (runner.among(()), partial(_as_rustc_has_it, compile_.engine, function, target)))
+    if compile_.program.has_added_lines and inputs[-1][1]().count(b"\n!") > _MUCH_METADATA:
         # LLVM numbers all metadata afresh for each instruction that it prints with a place in the source.
         return [(among, partial(without_lines, read)) for among, read in inputs]
     return inputs
+
+
+def _as_rustc_has_it(rustc: Rustc, function: str, target: str) -> bytes:
+    """Line tables change the IR of a program's `main`. And unless it is asked for IR, rustc numbers every value."""
+    ordered = [flag for flag in ["-preserve-ll-uselistorder"] if rustc.takes([flag])]
+    ir = IrModule(rustc.emit("llvm-ir", ordered).stdout.decode(errors="surrogateescape"))
+    body = ir.body(function)
+    if not body:
+        return b""
+    header, _, rest = body.partition("\n")
+    defined = re.findall(rf" %{_NAME}[,)]", header)
+    defined += re.findall(rf"^  %{_NAME} = |^{_NAME}:", rest, re.M)
+    numbers = {"".join(name): str(number) for number, name in enumerate(defined)}
+    numbered = re.sub(
+        rf"(?:(?<=%)|^(?=\S+:)){_NAME}", lambda found: numbers.get(found[0], found[0]), body, flags=re.M
+    )
+    return ir.isolated([function], target).replace(body, numbered).encode(errors="surrogateescape")
 
 
 def _llvmlite(
