@@ -16,6 +16,7 @@ from mirlab.capture.prefetch import Prefetch
 from mirlab.capture.runner import Runner
 from mirlab.compile import flags
 from mirlab.compile.description import Compile
+from mirlab.compile.engines import Engine
 from mirlab.compile.pipeline import ALWAYS_RUN, pipeline_names, pipeline_titles
 from mirlab.history import Failure, Step, catalog, failures, log, unselected
 from mirlab.history.index import FunctionLog, Index, reading, text_at
@@ -49,6 +50,8 @@ class Record:
     """Each with its function, if they were asked for."""
     new_steps: Callable[[], list[Step]] | None = None
     """Makes the steps afresh, in any process. None unless they come from one log."""
+    resumed: tuple[tuple[Engine, Sequence[str], bytes], ...] = ()
+    """With Python passes, the engine, flags and input of each run between them."""
 
 
 def record(
@@ -60,7 +63,7 @@ def record(
     is_large_ir = len(data) > _WORTH_FILTERING and not data.startswith(b"---") and program.module is None
     is_long = is_large_ir or bool(runner.batch) or not engine.reads_ir
     if is_long:
-        asked += _sparing_analyses(compile_)
+        asked += sparing_analyses(compile_)
     reader = DumpReader(f"<{engine.tool.name} output>", program.target)
     with Meter(None, "dump") as meter:
         prefetch = Prefetch(reader, meter)
@@ -174,7 +177,7 @@ def log_of(index: Index, function: str) -> FunctionLog | None:
     return index.functions.get(function) or next(renamed, None)
 
 
-def _sparing_analyses(compile_: Compile) -> list[str]:
+def sparing_analyses(compile_: Compile) -> list[str]:
     """-print-changed prints the function twice for every pass to compare it, analyses included."""
     engine = compile_.engine
     if engine.tool.major < _PRINTS_MACHINE_CHANGES or "filter-passes" not in engine.tool.options:

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from mirlab.analysis.verify import Finding, verify
 from mirlab.errors import MirlabError
 from mirlab.history.calls import Call
+from mirlab.history.debug import NO_HISTORY, DebugText
 from mirlab.history.ir_steps import IrStep, IrSteps
 from mirlab.history.passes import Passes, PassKey
 from mirlab.history.remarks import Remark, split_remarks
-from mirlab.history.step import Step
-from mirlab.mir import counted
+from mirlab.history.step import Snapshot, Step
+from mirlab.mir import MachineFunction, counted
 from mirlab.runtime import limits, memo
 from mirlab.runtime.files import PathLike
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from mirlab.compile.description import Compile
 
 Words = str | Iterable[str] | None
+DebugSource = Callable[[Step | IrStep], DebugText]
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -138,13 +140,24 @@ class History(Passes[Step]):
         origin: Origin | None = None,
         inputs: tuple[Path, ...] = (),
         ir_steps: Callable[[], Iterable[IrStep]] = tuple,
+        debug: Callable[[History], DebugSource] = lambda _: lambda _: NO_HISTORY,
     ) -> None:
         super().__init__(name, steps)
         self.target, self.ir, self.command, self.inputs = target, ir, command, inputs
         self.fallback, self.origin, self._ir_steps = fallback, origin, ir_steps
-        self._failure = failure
+        self._failure, self._debug = failure, debug
+        self.debug_source: DebugSource | None = None
+        """What gives each step's `debug`, once one has been asked for."""
         for step in steps:
             step.history, step.all_remarks = self, lambda: self.remarks
+            step.find_debug = self._find_debug
+
+    def _find_debug(self, step: Step | IrStep) -> DebugText:
+        """The want of a source is not remembered, since one may be installed meanwhile."""
+        source = self.debug_source or (self.origin.ask("debug", self) if self.origin else self._debug(self))
+        found = source(step)
+        self.debug_source = source if found.has_source or not self.origin else None
+        return found
 
     @cached_property
     def failure(self) -> Failure | None:
@@ -156,7 +169,7 @@ class History(Passes[Step]):
         """The backend's IR passes, such as LSR and CodeGenPrepare. A log has them only if it holds their dumps."""
         steps = IrSteps(self.name, self.origin.ask("ir_passes") if self.origin else self._ir_steps())
         for step in steps:
-            step.all_remarks = lambda: self.remarks
+            step.all_remarks, step.find_debug = lambda: self.remarks, self._find_debug
         return steps
 
     @cached_property
@@ -219,6 +232,19 @@ class History(Passes[Step]):
         )
         return went_on[-1] if went_on else max(0, len(self) - 1)
 
+    @cached_property
+    def unfinished_step(self) -> Step | None:
+        """The pass that the compiler stopped in, if it left no dump. Its `debug` is the text up to the failure."""
+        failure = self._failure
+        if not failure or failure.kind in ("verifier", "cut") or not failure.pass_name:
+            return None
+        if len(self) and self[self.failed_at].name == failure.pass_name:
+            return None
+        state = self[-1].end if len(self) else Snapshot.of(MachineFunction(self.name, target=self.target))
+        step = Step(failure.pass_name, failure.pass_name, state, state, note=failure.headline)
+        step.index, step.is_shown, step.find_debug = len(self), False, self._find_debug
+        return step
+
     def first_finding(self) -> FirstFinding | None:
         """The first pass after which `verify` reports an error, with that error."""
         for step in self:
@@ -268,6 +294,8 @@ class History(Passes[Step]):
 def release(history: History) -> None:
     """Break the cycles of a history that is done with, so that it is freed without the collector walking all of it."""
     for step in [*history, *vars(history).get("ir_steps", ())]:
-        step.history, step.all_remarks = None, list
+        step.history, step.all_remarks, step.find_debug = None, list, lambda _: NO_HISTORY
         memo.forget(step)
+    history.debug_source = None
+    vars(history).pop("unfinished_step", None)
     memo.forget(history)
