@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from mirlab.capture import splice
 from mirlab.capture.live import LiveTrace
@@ -18,13 +18,14 @@ from mirlab.toolchain.locate import Choice
 
 
 def trace(
-    path: files.PathLike | None = None,
+    path: files.PathLike | Callable[..., object] | None = None,
     *,
     code: str | None = None,
     command: str | Sequence[files.PathLike] | None = None,
     cwd: files.PathLike | None = None,
     build: files.PathLike | None = None,
     run_line: int = 1,
+    signature: object = None,
     lang: str | None = None,
     target: str | None = None,
     cpu: str | None = None,
@@ -47,10 +48,12 @@ def trace(
 
     Args:
         path: C, C++, OpenCL, CUDA, HIP, Rust, .ll, .bc, an LTO object or .mir. Or give the text as `code`.
+            It may also be a function that Numba has compiled.
         command: A clang, gcc, llc or rustc command line, as pasted from a build or as a list. No shell runs it.
         cwd: The folder that `command` runs in.
         build: A `compile_commands.json`, or its folder, which says how `path` is compiled.
         run_line: Which llc RUN line of a lit test gives the flags, counting from 1. False ignores them.
+        signature: Which of a Numba function's signatures, if it has several.
         lang: `c`, `c++`, `cl`, `cuda`, `hip`, `rust`, `ll`, `bc` or `mir`. By default the extension or the code tells.
         target: A triple or an architecture. By default the input's own, else the compiler's.
         cpu, features: As llc's `-mcpu` and `-mattr`.
@@ -93,7 +96,7 @@ def trace(
         timeout,
         splices(replace, insert_after),
     )
-    compile_ = describe(Request(path, code, lang, command, cwd, build, run_line, llvm, chosen))
+    compile_ = describe(Request(path, code, lang, command, cwd, build, run_line, llvm, chosen, signature))
     splice.check(compile_)
 
     result = LiveTrace(compile_)

@@ -39,6 +39,7 @@ class LiveTrace(Trace):
             [*compile_.program.functions, *self._outlined()],
             compile_.program.inputs,
         )
+        self._aliases.update(compile_.program.aliases)
 
     def _outlined(self) -> list[str]:
         compile_, program = self.compile, self.compile.program

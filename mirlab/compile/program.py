@@ -52,6 +52,8 @@ class Program:
     """The shell command that made `data` from the source."""
     has_added_lines: bool = False
     """Whether mirlab asked for line tables that the user did not."""
+    aliases: tuple[tuple[str, str], ...] = ()
+    """Names that demangling does not give, each with its symbol."""
 
     @property
     def inputs(self) -> tuple[Path, ...]:

@@ -25,6 +25,7 @@ class Trace(Mapping[str, History]):
         self._origin, self.inputs = origin, inputs
         self._loading = {name: threading.Lock() for name in functions}
         self._histories: dict[str, History] = {}
+        self._aliases: dict[str, str] = {}
 
     @abstractmethod
     def load(self, name: str) -> History:
@@ -66,7 +67,7 @@ class Trace(Mapping[str, History]):
         """The symbol of a function, which also answers to its demangled name and to that name's shorter forms."""
         if name in self._loading:
             return name
-        matches = matching(name, self)
+        matches = self._matching(name)
         if len(matches) == 1:
             return matches[0]
         if matches:
@@ -75,6 +76,9 @@ class Trace(Mapping[str, History]):
             raise NotFoundError(f"several functions are named {name!r}: {'; '.join(choices[:8])}")
         near = self.why_missing(name) or suggest(name, (short_names(demangled(symbol))[1] for symbol in self))
         raise NotFoundError(f"no function is named {name!r}. {near}")
+
+    def _matching(self, name: str) -> list[str]:
+        return [self._aliases[name]] if name in self._aliases else matching(name, self)
 
     def why_missing(self, name: str) -> str:
         """Why the source has this function and the trace does not, if that is so."""
@@ -99,12 +103,14 @@ class Trace(Mapping[str, History]):
         return ((name, partial(self.load, name)) for name in self)
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and (name in self._loading or len(matching(name, self)) == 1)
+        return isinstance(name, str) and (name in self._loading or len(self._matching(name)) == 1)
 
     def _ipython_key_completions_(self) -> list[str]:
         """A function's shortest qualified name, if that tells it from the others, and its symbol."""
         short = Counter(short_names(demangled(symbol))[1] for symbol in self)
-        return list(dict.fromkeys([*(name for name, count in short.items() if count == 1), *self]))
+        return list(
+            dict.fromkeys([*self._aliases, *(name for name, count in short.items() if count == 1), *self])
+        )
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._loading)

@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -15,7 +15,7 @@ from mirlab.compile import flags
 from mirlab.compile.checks import check, check_target
 from mirlab.compile.description import Compile
 from mirlab.compile.engines import Environment
-from mirlab.compile.inputs import cc1, commands, from_clang, from_gcc, from_llc, from_rustc, gpu
+from mirlab.compile.inputs import cc1, commands, from_clang, from_gcc, from_llc, from_numba, from_rustc, gpu
 from mirlab.compile.inputs.commands import Command
 from mirlab.compile.options import Options
 from mirlab.compile.program import STDIN, Input, read_input
@@ -31,7 +31,7 @@ from mirlab.toolchain.tools import NEWEST_TESTED, Tool, identify, working
 class Request:
     """`trace`'s arguments."""
 
-    path: files.PathLike | None
+    path: files.PathLike | Callable[..., object] | None
     code: str | None
     lang: str | None
     command: str | Sequence[files.PathLike] | None
@@ -40,11 +40,21 @@ class Request:
     run_line: int
     llvm: Choice
     options: Options
+    signature: object = None
 
 
 def describe(request: Request) -> Compile:
     """The compile that is meant, checked. This runs the front end, if there is one."""
     path, code, options = request.path, request.code, request.options
+    if callable(path):
+        if any(
+            each is not None for each in (code, request.lang, request.command, request.cwd, request.build)
+        ):
+            raise MirlabError("code=, lang=, command=, cwd= and build= do not go with a function")
+        check(compile_ := from_numba.compiled(path, request.signature, options, request.llvm))
+        return compile_
+    if request.signature is not None:
+        raise MirlabError("signature= goes with a function that Numba has compiled")
     if request.cwd is not None and request.command is None:
         raise MirlabError("cwd= is the folder that command= runs in, and there is no command")
     command = None
@@ -66,6 +76,7 @@ def describe(request: Request) -> Compile:
         given = None if path is None and code is None else read_input(path, code, lang)
         compile_ = _of_command(command, given, options, request.llvm)
     _warn_if_untested(compile_.tool.major)
+    from_numba.warn_if_given_as_text(compile_)
     check(compile_)
     return compile_
 
