@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mirlab.analysis import vregs as analysis
+from mirlab.analysis.frequency import frequencies
 from mirlab.analysis.graph import graph
 from mirlab.history import History, catalog
 from mirlab.mir import Block, MachineFunction
@@ -77,14 +78,17 @@ class BlockRow:
     successors: tuple[int, ...]
     loop_depth: int
     live_ins: str
+    probabilities: tuple[float | None, ...]
+    frequency: float
 
 
 def blocks(function: MachineFunction) -> Iterator[BlockRow]:
     """One row for each block, in layout order. A history stands for its last state."""
-    edges = graph(function)
+    edges, runs = graph(function), frequencies(function)
     for b in function.blocks:
         around = tuple(edges.predecessors[b.number]), b.successors, edges.loop_depth[b.number]
-        yield BlockRow(b.number, b.ir_block, len(b.instructions), *around, " ".join(b.live_ins))
+        flow = b.probabilities, runs[b.number]
+        yield BlockRow(b.number, b.ir_block, len(b.instructions), *around, " ".join(b.live_ins), *flow)
 
 
 @dataclass(slots=True)
