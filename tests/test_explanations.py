@@ -4,7 +4,7 @@ import pytest
 
 import mirlab
 from mirlab.history import catalog
-from tests.workloads import CASES, llc
+from tests.workloads import CASES, in_sweep, llc
 
 TRIPLES = [
     "x86_64-linux", "i686-pc-windows-msvc", "x86_64-pc-windows-msvc", "aarch64-linux", "arm64-apple-macos",
@@ -24,7 +24,7 @@ def test_every_pass_in_the_pipeline(triple):
     assert [name for name, title in passes.items() if not catalog.explanation(name, title)] == []
 
 
-@pytest.mark.parametrize("options", [{"opt": 0}, {"opt": 2}, {"global_isel": True}], ids=str)
+@pytest.mark.parametrize("options", [{"global_isel": True}, *in_sweep({"opt": 0}, {"opt": 2})], ids=str)
 def test_every_step_that_changes_a_kernel(options):
     history = mirlab.trace(CASES / "kernel.cl", target="amdgcn-amd-amdhsa", cpu="gfx1100", **options)["blur"]
     changing = [step for step in [*history.ir_steps, *history] if step.changed]

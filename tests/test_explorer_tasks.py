@@ -100,6 +100,15 @@ def test_an_instruction_explains_itself(page, address):
     expect(card).to_contain_text(f"condition {condition}: signed")
 
 
+def test_a_packed_immediate_is_decoded(page, tmp_path):
+    history = mirlab.trace(code="int f(int a) { return a & 0xff0; }", target="aarch64")["f"]
+    explorer = open_report(page, history, tmp_path / "f.html")
+    explorer.locator(".ml-cell", has_text="ANDWri").locator(".tn").first.hover()
+    card = explorer.get_by_role("tooltip")
+    expect(card.locator(".ml-current").last).to_have_text("input 2, printed as #0xff0")
+    expect(card).to_contain_text("and w0, w0, #0xff0")
+
+
 def test_search_marks_hits_and_goes_to_them(page, png, tmp_path):
     explorer = open_report(page, png, tmp_path / "png.html")
     count = sum("IMUL32rr" in i.opcode for i in png[0].after.instructions)

@@ -62,6 +62,8 @@ _ADDRESSES = [
     )
 ]
 """LLVM does not mark the operands of every address, but assembly shows them."""
+_PACKED = re.compile(r"\b[a-z]+\([^(){}]*(\{\d+\??\})[^(){}]*\)(?: [a-z]+\(\d+\))*")
+"""A form such as `vmcnt({0?}) lgkmcnt(0)` shows the fields of one sample value, and all of them are the operand."""
 
 
 class Meaning(NamedTuple):
@@ -106,7 +108,8 @@ def meaning(name: str, target: str | None) -> Meaning:
     if facts is None or opcode is None:
         return Meaning("", f"mirlab has no facts about this {'opcode' if facts else 'target'}.", [])
     roles = list(_roles(opcode, facts.form(name), backend_for(target).address))
-    form = re.sub(r"\{(\d+)([^{}]*)\}", lambda m: f"‹{roles[int(m[1])]}{m[2].rstrip('?')}›", facts.form(name))
+    form = _PACKED.sub(r"\1", facts.form(name))
+    form = re.sub(r"\{(\d+)([^{}]*)\}", lambda m: f"‹{roles[int(m[1])]}{m[2].rstrip('?')}›", form)
     roles = [
         f"{role}, in the same register as the {roles[tie]}" if tie >= 0 else role
         for role, tie in zip(roles, opcode.ties, strict=True)

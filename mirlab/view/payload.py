@@ -13,6 +13,7 @@ from typing import Any
 
 from mirlab.analysis.graph import graph
 from mirlab.diffing.alignment import MOVED
+from mirlab.explain.immediates import Immediates
 from mirlab.explain.lineage import events
 from mirlab.explain.meanings import meaning, members
 from mirlab.history import History, Snapshot, Step, catalog
@@ -51,17 +52,19 @@ class Payload:
         self._snapshots: dict[int, Json] = {}
         self.layouts = SharedLayouts()
 
+    def _line(self, instruction: Instruction) -> int:
+        return self._lines.setdefault((instruction, instruction.location), len(self._lines))
+
     def _block(self, block: Block) -> int:
         if id(block) not in self._blocks:
             self._blocks[id(block)] = len(self._block_table)
-            lines = self._lines
             self._block_table.append(
                 {
                     "number": block.number,
                     "label": block.label,
                     "details": labels.block_details(block),
                     "edgeLabels": labels.edge_labels(block),
-                    "lines": [lines.setdefault((i, i.location), len(lines)) for i in block.instructions],
+                    "lines": list(map(self._line, block.instructions)),
                 }
             )
         return self._blocks[id(block)]
@@ -171,7 +174,17 @@ class Payload:
         return {
             "opcodes": {name: each._asdict() for name, each in opcodes.items()},
             "classes": {name: members(each, is_virtual) for name, each in classes.items() if name in named},
+            "printed": self._printed(),
         }
+
+    def _printed(self) -> dict[int, Json]:
+        """By line, the assembly that shows what its numbers stand for. This numbers the lines of parts to come."""
+        history = self._history
+        if not (history and history.assembly):
+            return {}
+        immediates = Immediates(history[-1].after, history.assembly)
+        found = ((i, immediates.of(i)) for i in self._instructions)
+        return {self._line(i): printed._asdict() for i, printed in found if printed}
 
     def json(self) -> Json:
         history, failure = self._history, self._history.failure

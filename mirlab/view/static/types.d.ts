@@ -131,6 +131,8 @@ type Picked = [string | number, number];
 interface Meanings {
   opcodes: Record<string, { form: string; about: string; roles: [string, string | null][] }>;
   classes: Record<string, string>;
+  /** By line: assembly with the same opcode and numbers, and the part of it that an operand stands for. */
+  printed: Record<number, { line: string; operands: Record<number, string> }>;
 }
 
 /** An instruction's position at each point, or -1, and the point at which it was selected. */

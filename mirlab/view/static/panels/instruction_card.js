@@ -64,7 +64,7 @@ export class InstructionCard {
   }
 
   /** @param {Meanings} meanings @param {number} line @param {number} pointed The operand under the pointer. */
-  parts({ opcodes, classes }, line, pointed) {
+  parts({ opcodes, classes, printed }, line, pointed) {
     const tokens = this.state.pipeline.tokens(line).filter((token) => this.state.showsToken(token));
     const name = tokens.find((token) => token[0] === "o")?.slice(1) ?? "";
     const { form, about, roles } = opcodes[name];
@@ -82,7 +82,9 @@ export class InstructionCard {
       if (n >= MOST_OPERANDS && n !== pointed) return [];
       const [role, demanded] = own[0].startsWith("fimplicit") ? [""] : (roles[n] ?? [""]);
       const constraint = own.includes("f$noreg") ? ": none" : demanded ? ` (${demanded})` : "";
-      const words = notes?.[n] ? `condition ${notes[n].join(": ")}` : role ? role + constraint : extraRole(own);
+      const purpose = notes?.[n] ? `condition ${notes[n].join(": ")}` : role ? role + constraint : extraRole(own);
+      const decoded = printed[line]?.operands[n];
+      const words = [purpose, decoded && `printed as ${decoded}`].filter(Boolean).join(", ");
       const current = n === pointed ? "ml-current" : "";
       const code = own.map((token) => el("span", `t${token[0]}`, token.slice(1)));
       return [el("span", `ml-code ${current}`, ...code), el("span", current, words)];
@@ -93,6 +95,7 @@ export class InstructionCard {
       el("div", "ml-code", el("span", "to", name), spelled && `  ${spelled}`),
       el("p", "", about),
       el("div", "ml-operands", ...rows),
+      printed[line] ? el("p", "", "With these numbers, the assembly has ", el("span", "ml-code", printed[line].line)) : "",
       Object.hasOwn(classes, regClass) ? el("p", "", el("span", "tc ml-code", regClass), ` ${classes[regClass]}`) : "",
     ];
   }
