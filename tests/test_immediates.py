@@ -64,6 +64,15 @@ def test_plain_numbers_get_nothing():
     assert decoded(history, "LD") + decoded(history, "ADDI8") == [None, None]
 
 
+def test_neither_a_register_list_nor_a_neighbours_line_is_taken_for_a_number():
+    code = "typedef int v __attribute__((vector_size(16), aligned(4))); v f(v *p) { return *p + *p; }"
+    history = mirlab.trace(code=code, target="armv7a-linux-gnueabihf", features="neon")["f"]
+    assert decoded(history, "VLD1q32") == [None]
+    code = "long f(long (**p)(long, long), long *q) { return p[24](q[1], q[2]) + q[3]; }"
+    history = mirlab.trace(code=code, target="powerpc64le")["f"]
+    assert "ld 2, 24(1)" in history.assembly and set(decoded(history, "LD")) == {None}
+
+
 def test_a_form_does_not_show_the_fields_of_a_sample_value():
     assert meaning("S_WAITCNT", "amdgcn").form == "s_waitcnt ‹input 1›"
     assert meaning("S_GETREG_B32", "amdgcn").form == "s_getreg_b32 ‹result›, ‹input 1›"

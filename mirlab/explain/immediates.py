@@ -7,17 +7,18 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from mirlab.capture.assembly import instructions
 from mirlab.explain.emitted import emitted
-from mirlab.mir import Immediate, Instruction, MachineFunction, Register, Verbatim
+from mirlab.mir import Immediate, Instruction, MachineFunction, Operand, Register, Verbatim
 from mirlab.target.backends import backend_for
 from mirlab.target.facts import Facts, facts_for
 
 _FIELD = re.compile(r"(?:\([^()]*\)|\w:?\[[^][]*\]|[^][,!{}])+")
 """What lies between commas and the brackets of an address."""
+_REGISTER_LIST = re.compile(r"\{[^{}]*\}")
 _NUMBER = re.compile(r"(?<![\w.])-?(?:0x[\da-f]+|\d+)(?![\w.])")
 _WORD = re.compile(r"\w\[\d+(?=:)|[%$]?\w+")
 _Numbers = dict[int, int | str]
@@ -54,10 +55,10 @@ def _values(text: str) -> list[int]:
     return [int(number, 16 if "x" in number else 10) for number in _NUMBER.findall(text)]
 
 
-def _spellings(instruction: Instruction, facts: Facts) -> set[str]:
-    """The ways in which assembly may write its registers. A tuple is known by its start, as in `s[4`."""
+def _spellings(operands: Iterable[Operand], facts: Facts) -> set[str]:
+    """The ways in which assembly may write these registers. A tuple is known by its start, as in `s[4`."""
     found = set()
-    for name in (each.name for each in instruction.registers if each.is_physical):
+    for name in (each.name for each in operands if type(each) is Register and each.is_physical):
         found |= {facts.spelling(name), name[1:]}
         if number := re.search(r"\d+", name):
             # AMDGPU writes $sgpr4 as s4, and AArch64 writes $q3 as v3 or z3 where it has lanes.
@@ -66,16 +67,23 @@ def _spellings(instruction: Instruction, facts: Facts) -> set[str]:
 
 
 def _is_line_of(instruction: Instruction, line: str, facts: Facts) -> bool:
-    """A check of the pairing, which is inferred. An alias has another mnemonic, but still names a register."""
+    """A check of the pairing, which is inferred."""
     opcode, (mnemonic, _, rest) = facts.opcode(instruction.opcode), line.partition(" ")
     if opcode is None or instruction.opcode.startswith("INLINEASM"):
         return False
+    usual, _, form = facts.form(instruction.opcode).partition(" ")
+    words = _WORD.findall(rest)
+    if mnemonic == usual:
+        shown = (each for n, each in enumerate(instruction.operands) if f"{{{n}}}" in form)
+        return all(
+            not own or not own.isdisjoint(words) for own in (_spellings([each], facts) for each in shown)
+        )
     name, stem = instruction.opcode.lower(), mnemonic.partition(".")[0]
     if stem.replace("_", "")[:5].rstrip("bwlq") in name.replace("_", ""):
         return True
-    # AMDGPU's opcodes are all pseudos, and each generation has its own names: DS_READ may be ds_load.
+    # An alias still names a register. AMDGPU's opcodes are all pseudos, and DS_READ may be printed as ds_load.
     may_be_alias = "pseudo" not in opcode.flags or stem.partition("_")[0] == name.partition("_")[0]
-    return may_be_alias and not _spellings(instruction, facts).isdisjoint(_WORD.findall(rest))
+    return may_be_alias and not _spellings(instruction.operands, facts).isdisjoint(words)
 
 
 def _operand(instruction: Instruction, numbers: _Numbers, line: str, facts: Facts) -> dict[int, str]:
@@ -89,9 +97,12 @@ def _operand(instruction: Instruction, numbers: _Numbers, line: str, facts: Fact
         return {}
     if any(type(each) is not Register and n not in every for n, each in enumerate(instruction.operands)):
         return {}
-    registers = {each for each in _spellings(instruction, facts) if not each.isdigit()} | {"off", "null"}
+    registers = {each for each in _spellings(instruction.operands, facts) if not each.isdigit()} | {
+        "off",
+        "null",
+    }
     left, fields = dict(numbers), []
-    for field in filter(None, map(str.strip, _FIELD.findall(rest))):
+    for field in filter(None, map(str.strip, _FIELD.findall(_REGISTER_LIST.sub("", rest)))):
         values = _values(field) if _NUMBER.fullmatch(field.lstrip("#$").partition("(")[0]) else []
         if (plain := next((n for n, value in left.items() if [value] == values[:1]), None)) is not None:
             del left[plain]

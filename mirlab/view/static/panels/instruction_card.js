@@ -95,7 +95,9 @@ export class InstructionCard {
       el("div", "ml-code", el("span", "to", name), spelled && `  ${spelled}`),
       el("p", "", about),
       el("div", "ml-operands", ...rows),
-      printed[line] ? el("p", "", "With these numbers, the assembly has ", el("span", "ml-code", printed[line].line)) : "",
+      printed[line]
+        ? el("p", "", "With these numbers, the assembly has ", el("span", "ml-code", printed[line].line))
+        : "",
       Object.hasOwn(classes, regClass) ? el("p", "", el("span", "tc ml-code", regClass), ` ${classes[regClass]}`) : "",
     ];
   }
