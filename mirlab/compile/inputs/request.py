@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -11,7 +11,7 @@ from pathlib import Path
 from mirlab.compile.checks import check
 from mirlab.compile.description import Compile
 from mirlab.compile.engines import Environment
-from mirlab.compile.inputs import commands, from_clang, from_llc, from_rustc
+from mirlab.compile.inputs import commands, from_clang, from_llc, from_numba, from_rustc
 from mirlab.compile.inputs.invocation import Invocation
 from mirlab.compile.options import Options
 from mirlab.compile.program import Input, read_input
@@ -26,7 +26,7 @@ from mirlab.toolchain.tools import NEWEST_TESTED
 class Request:
     """`trace`'s arguments."""
 
-    path: files.PathLike | None
+    path: files.PathLike | Callable[..., object] | None
     code: str | None
     lang: str | None
     command: str | Sequence[files.PathLike] | None
@@ -35,11 +35,21 @@ class Request:
     run_line: int
     llvm: Choice
     options: Options
+    signature: object = None
 
 
 def describe(request: Request) -> Compile:
     """The compile that is meant, checked. This runs the front end, if there is one."""
     path, code, options = request.path, request.code, request.options
+    if callable(path):
+        if any(
+            each is not None for each in (code, request.lang, request.command, request.cwd, request.build)
+        ):
+            raise MirlabError("code=, lang=, command=, cwd= and build= do not go with a function")
+        check(compile_ := from_numba.compiled(path, request.signature, options, request.llvm))
+        return compile_
+    if request.signature is not None:
+        raise MirlabError("signature= goes with a function that Numba has compiled")
     if request.cwd is not None and request.command is None:
         raise MirlabError("cwd= is the folder that command= runs in, and there is no command")
     command = None
@@ -67,6 +77,7 @@ def describe(request: Request) -> Compile:
         family = {"cc": from_clang, "llc": from_llc, "rustc": from_rustc}[command.family]
         compile_ = family.of_command(command, Invocation(named, options, request.llvm, environment, line))
     _warn_if_untested(compile_.tool.major)
+    from_numba.warn_if_given_as_text(compile_)
     check(compile_)
     return compile_
 
