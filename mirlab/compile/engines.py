@@ -28,6 +28,7 @@ class Environment:
     cwd: Path = field(default_factory=Path.cwd)
     env: tuple[tuple[str, str | None], ...] = ()
     plugins: tuple[tuple[Path, Stamp], ...] = ()
+    memory: int | None = None
 
     def watching(self, plugins: Iterable[str]) -> Environment:
         """A name with no folder may be for the loader to find, and then cannot be watched."""
@@ -49,6 +50,7 @@ class Environment:
             env=dict(self.env),
             meanwhile=meanwhile,
             is_llvm=True,
+            memory=self.memory,
         )
 
     def spelled(self, tool: Tool, words: Sequence[str]) -> str:

@@ -63,12 +63,14 @@ def run(
     meanwhile: Callable[[bytearray], bool] | None = None,
     is_llvm: bool = False,
     may_be_killed: bool = False,
+    memory: int | None = None,
 ) -> Result:
     """Run to the end, the timeout or the output limit, keeping what was printed until then.
 
     `meanwhile` is called again and again with standard error so far, and says whether it found work to do.
     If it `is_llvm`, a tool that times out is asked which pass it is in. A tool that runs out of room raises
     `TransientError`. So does one that is killed from outside, unless it `may_be_killed`.
+    A tool that is expected to misbehave gets `memory` bytes, and leaves no core file.
     """
     cancel.check()
     # Symbolizing a crash takes seconds and adds nothing to the pass and function it names.
@@ -86,6 +88,10 @@ def run(
     except (OSError, ValueError) as error:
         raise ToolError(f"cannot run {command[0]}: {getattr(error, 'strerror', error)}") from None
 
+    if memory:
+        with suppress(OSError, AttributeError, ValueError):  # Only Linux can limit another process.
+            resource.prlimit(child.pid, resource.RLIMIT_CORE, (0, 0))
+            resource.prlimit(child.pid, resource.RLIMIT_DATA, (memory, memory))
     if child.stderr:
         # While another thread holds the GIL nobody drains the pipe, and a small one stalls the tool. Only Linux
         # can enlarge it, and may refuse.

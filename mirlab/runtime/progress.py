@@ -45,8 +45,12 @@ class Meter:
         token = cancel.current.get()
         return _open.get() is self and (not token or bool(token.on_progress))
 
-    def advance(self) -> None:
+    def count(self) -> None:
+        """For another thread. The one that waits for it shows the count."""
         self._done += 1
+
+    def advance(self) -> None:
+        self.count()
         tick()
 
     def show(self) -> None:

@@ -30,6 +30,7 @@ spills = _table(
 frame = _table("frame.frame")
 loops = _table("costs.loops.loops")
 changes = _table("costs.changes.changes")
+options = _table("options.options", in_explorer=False)  # It takes hundreds of compiles.
 lineage = _table("lineage.lineage")
 register_classes = _table("register_classes.register_classes")
 copy_matrix = _table("copy_matrix.copy_matrix")
