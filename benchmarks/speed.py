@@ -12,8 +12,10 @@ from pathlib import Path
 import mirlab
 from benchmarks.large import tenfold_function, tenfold_module, written
 from benchmarks.measuring import fresh, llc_command, main, show, timed
+from mirlab.runtime.parallel import cores
 from tests.workloads import (
     BUILD,
+    CASES,
     PNG,
     clang,
     failing_kernels,
@@ -267,5 +269,20 @@ def failing():
     )
 
 
+def options():
+    """A binary search, whose IR has about 20 lines, from that IR and from its C."""
+    source = CASES / "rows" / "cmov-cycles.c"
+    front_end = [clang(), "--target=x86_64", "-O2", "-S", source, "-o", "-"]
+    with tempfile.TemporaryDirectory() as folder:
+        ir = Path(folder, "seek.ll")
+        ir.write_bytes(subprocess.check_output([*front_end, "-emit-llvm"]))
+        for language, path, plain in [("IR", ir, llc_command(ir)), ("C", source, front_end)]:
+            setup = f"{TABLES}; history = mirlab.trace({str(path)!r}, target='x86_64', llvm=22)['seek']"
+            wall, cpu = timed(plain, 21)
+            ours = fresh("assert len(mirlab.tables.options(history))", setup)
+            detail = f"{ours['wall']:.1f} s on {cores()} cores; CPU {ours['cpu'] / cpu:.0f}x"
+            show(f"options of a 20-line function, from {language}", ours["wall"] / wall, 200, "x", detail)
+
+
 if __name__ == "__main__":
-    main(cold, everything, log, keys, scale, huge, storm, tiny, failing)
+    main(cold, everything, log, keys, scale, huge, storm, tiny, failing, options)

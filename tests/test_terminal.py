@@ -24,7 +24,9 @@ def printed(*words, status=0):
     return result.output
 
 
-@pytest.mark.parametrize("name", sorted(set(tables.__all__) - {"changes", "copy_matrix", "register_classes"}))
+@pytest.mark.parametrize(
+    "name", sorted(set(tables.__all__) - {"changes", "copy_matrix", "options", "register_classes"})
+)
 def test_each_table_fits(name):
     text = printed(
         "table", name, LOOPS, "-f", "busy", "--target", "x86_64", *["--of", "%6"] * (name == "lineage")

@@ -17,9 +17,10 @@ from mirlab.capture.partial_mir import documents_of
 from mirlab.capture.runner import Runner
 from mirlab.compile import flags
 from mirlab.compile.description import Compile
-from mirlab.compile.engines import Environment
+from mirlab.compile.engines import Environment, Rustc
+from mirlab.compile.pipeline import pipeline_names
 from mirlab.errors import MirlabError, ToolError, TransientError
-from mirlab.history import History
+from mirlab.history import History, catalog
 from mirlab.runtime import files
 from mirlab.runtime.files import decode
 
@@ -41,6 +42,7 @@ def answer(captured: Captured, watched_pass: str | None) -> Iterator[Trials]:
 class _Run(NamedTuple):
     code: str | None
     complaint: str = ""
+    assembly: str | None = None
 
 
 class Trials:
@@ -48,7 +50,7 @@ class Trials:
 
     def __init__(self, captured: Captured, scratch: Environment, watched_pass: str | None) -> None:
         self._captured, self._scratch, self._function = captured, scratch, captured.function
-        self._watching = [f"-print-after={watched_pass}"] if watched_pass else []
+        self._watching = _printing_after(captured.compile, watched_pass) if watched_pass else []
         self._seconds: dict[bool, float] = {}
         """What a plain run took, by whether the function was isolated."""
         self._refused: set[str] = set()
@@ -67,11 +69,16 @@ class Trials:
 
     def _timed_baseline(self, isolate: bool) -> str:
         start = time.monotonic()
-        code, complaint = self._run((), isolate, self._scratch.timeout)
+        code, complaint, emitted = self._run((), isolate, self._scratch.timeout)
         self._seconds[isolate] = time.monotonic() - start
+        tool, traced = self._captured.compile.tool, self._captured.record.assembly
         if code is None:
-            tool = self._captured.compile.tool
             raise ToolError(f"{tool} could not compile {self._function} in a scratch folder: {complaint}")
+        if traced and not assembly.same_code(traced, emitted):
+            raise ToolError(
+                f"{tool} now gives {self._function} other code than in this history, so no change could be "
+                "put down to an option. If the source has changed, call trace again."
+            )
         return code
 
     def _timeout(self, isolate: bool) -> float:
@@ -104,19 +111,21 @@ class Trials:
             emitted = assembly.by_function(decode(output), compile_.program.functions)
             text = emitted.get(assembly.symbol(function))
         if flags.early_ends(compile_.all_flags):
-            text = documents_of(output).get(function)
-        elif text:
+            code = documents_of(output).get(function)
+        else:
             # Labels and alignments count, as if they were instructions.
-            text = "\n".join(assembly.instructions(_PLACEMENT.sub("\tat .", text)))
-        return _Run(None, "its output has no such function") if text is None else _Run(text + dumps)
+            code = text and "\n".join(assembly.instructions(_PLACEMENT.sub("\tat .", text)))
+        return _Run(None, "its output has no such function") if code is None else _Run(code + dumps, "", text)
 
     def printed(self, flag: str) -> str:
         """What the compiler, with its plugins loaded, writes to standard output given this flag."""
         runner = self._runner([flag], self._scratch.timeout)
         compile_, engine = runner.compile, runner.compile.engine
         extra, data = compile_.flags_for(self._function), self._input(runner, self._captured.isolated)
-        if engine.tool.name == "rustc":  # Its `run` gives the file that it wrote.
-            return decode(engine.environment.run(engine.tool, [f"-Cllvm-args={flag}", "-"]).stdout)
+        if isinstance(engine, Rustc):  # Its `run` gives the file that it wrote.
+            with files.temporary_folder() as folder:
+                words = [*engine.words(extra), "--out-dir", folder]
+                return decode(engine.environment.run(engine.tool, words, engine.stdin).stdout)
         return decode(compile_.run(extra, data).stdout)
 
     def needs_module(self, flag: str) -> bool:
@@ -132,7 +141,7 @@ class Trials:
         if not (more := [flag for flag in more if flag not in self._refused]):
             return self.unchanged
         isolate = self._captured.isolated and not any(map(self.needs_module, more))
-        code, complaint = self._run(more, isolate, self._timeout(isolate))
+        code, complaint, _ = self._run(more, isolate, self._timeout(isolate))
         if refused := flags.only(more, _REFUSED.findall(complaint)):
             self._refused.update(refused)
             return self.code(more)
@@ -152,6 +161,14 @@ class Trials:
         except MirlabError:
             return None
         return None if captured.record.failure else captured.history()
+
+
+def _printing_after(compile_: Compile, pass_name: str) -> list[str]:
+    """A pass's change may be undone later, and then only its dump shows it. An unregistered pass has none."""
+    known = pipeline_names(
+        compile_.engine.unbounded(), tuple(flags.without(compile_.own_flags, flags.BOUNDS))
+    )
+    return [f"-print-after={name}" for name in catalog.spellings(pass_name) if name in known][:1]
 
 
 def _scratch(compile_: Compile, folder: Path) -> Environment:

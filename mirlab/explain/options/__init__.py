@@ -60,6 +60,7 @@ def options(subject: History | Step) -> list[Option]:
         warn(f"There is no code for options to change, since {history.failure.headline}.")
         return []
     with history.origin.ask("trials", step.name if step else None) as trials, Meter(None, "compile") as meter:
+        assert isinstance(trials, Trials)
         tool = history.origin.compile.tool
         every = settings(tool, *parallel.map(trials.printed, ["-help-hidden", "-print-all-options"]))
         if not every:
