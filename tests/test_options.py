@@ -155,6 +155,15 @@ def test_mir_that_runs_one_pass_in_a_survey(seek_ir, tmp_path):
     assert frame.bytes.isna().all()
 
 
+def test_a_whole_trace_with_a_python_pass(seek_ir, tmp_path):
+    run = mirlab.trace(
+        seek_ir, llvm=toy_llc(tmp_path, REAL.splitlines(True)[-1]), replace={"machine-cp": None}
+    )
+    frame = tables.options(run)
+    assert (list(frame.function), list(frame.option)) == (["seek"], [THRESHOLD])
+    check_rows(run["seek"], frame)
+
+
 def test_an_interrupt_ends_the_compilers(seek_ir, tmp_path, watched):
     history = mirlab.trace(seek_ir, llvm=toy_llc(tmp_path, "  --toy-hang - Never end\n"))["seek"]
     hung, before = tmp_path / "hung", contents(*watched)
@@ -197,7 +206,7 @@ def test_a_masked_setting_is_found(masker_kind):
 def test_no_setting_of_a_real_llc_reaches_outside():
     llc = find_llc(22)
     listing = subprocess.check_output([llc.path, "-help-hidden"], text=True)
-    names = {each.name for each in settings(llc, listing, "")}
+    names = {each.name for each in settings(llc, "x86_64", listing, "")}
     assert {"enable-shrink-wrap", "misched", "tail-dup-size", "enable-machine-outliner"} <= names
     assert not [name for name in names if re.search(r"\b(view|dot|output-file|load-pass)\b", name)]
 

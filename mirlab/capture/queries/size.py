@@ -8,6 +8,7 @@ from dataclasses import replace
 from mirlab.capture import assembly, module_output
 from mirlab.capture.captured import Captured
 from mirlab.capture.runner import Runner
+from mirlab.compile import flags
 from mirlab.errors import MirlabError, TransientError
 from mirlab.runtime.memo import memoized
 
@@ -23,8 +24,12 @@ def answer(captured: Captured) -> int | None:
 @memoized
 def sizes(runner: Runner) -> dict[str, int]:
     """By symbol. The whole module is compiled, since a jump to a neighbour may be shorter than one to a stub."""
-    compile_, program = runner.compile, runner.compile.program
-    if failing := runner.module.failing:
+    return _sizes(runner)
+
+
+def _sizes(runner: Runner) -> dict[str, int]:
+    compile_, program, failing = runner.compile, runner.compile.program, set(runner.module.failing)
+    if failing:
         data = program.ir.without(failing).encode(errors="surrogateescape")
         compile_ = replace(compile_, program=replace(program, data=data))
     try:
@@ -32,7 +37,9 @@ def sizes(runner: Runner) -> dict[str, int]:
     except TransientError:
         raise
     except MirlabError:  # The compile stops early or fails, or the target writes only assembly.
-        return {}
+        if not flags.early_ends(compile_.all_flags):
+            runner.module.completed()  # It finds the other functions that fail.
+        return _sizes(runner) if runner.module.failing != failing else {}
     return {name: size for name, size in found.items() if name not in failing}
 
 

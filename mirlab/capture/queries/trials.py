@@ -35,6 +35,8 @@ _PLACEMENT = re.compile(r"^(?=\.?LBB|\t\.p2align)\t?\.?", re.M)
 
 @contextmanager
 def answer(captured: Captured, watched_pass: str | None) -> Iterator[Trials]:
+    if captured.isolated:
+        captured.runner.module.completed()  # Some flags need the whole module, less the functions that fail.
     with files.temporary_folder() as folder:
         yield Trials(captured, _scratch(captured.compile, Path(folder)), watched_pass)
 
@@ -77,7 +79,7 @@ class Trials:
         if traced and not assembly.same_code(traced, emitted):
             raise ToolError(
                 f"{tool} now gives {self._function} other code than in this history, so no change could be "
-                "put down to an option. If the source has changed, call trace again."
+                "put down to an option. If the source has changed, call trace again. Otherwise try history.rerun()."
             )
         return code
 

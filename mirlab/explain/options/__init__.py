@@ -12,10 +12,10 @@ from typing import NamedTuple
 from mirlab.capture import assembly
 from mirlab.capture.captured import Captured
 from mirlab.capture.queries.trials import Trials
-from mirlab.diffing.equivalence import same_code
 from mirlab.errors import MirlabError, warn
+from mirlab.explain.compare import Comparison
 from mirlab.explain.costs.spill_code import spill_code
-from mirlab.explain.options.difference import first_ir_difference, first_machine_difference
+from mirlab.explain.options.difference import first_ir_difference
 from mirlab.explain.options.search import Search
 from mirlab.explain.options.settings import Setting, settings
 from mirlab.history import History, Step
@@ -61,8 +61,8 @@ def options(subject: History | Step) -> list[Option]:
         return []
     with history.origin.ask("trials", step.name if step else None) as trials, Meter(None, "compile") as meter:
         assert isinstance(trials, Trials)
-        tool = history.origin.compile.tool
-        every = settings(tool, *parallel.map(trials.printed, ["-help-hidden", "-print-all-options"]))
+        tool, target = history.origin.compile.tool, history.origin.compile.program.target
+        every = settings(tool, target, *parallel.map(trials.printed, ["-help-hidden", "-print-all-options"]))
         if not every:
             raise MirlabError(f"{tool} lists no options under -help-hidden")
 
@@ -107,15 +107,13 @@ def _row(
     trials: Trials, history: History, wanted: Step | None, before: _Figures, setting: Setting
 ) -> Option | None:
     """The machine code decides, so an option that only changes how assembly is printed gives none."""
-    other = trials.history(setting.flag)
-    if not other or (not wanted and same_code(history[-1].after, other[-1].after)):
+    if not (other := trials.history(setting.flag)):
         return None
-    if not (steps := first_machine_difference(history, other)):
+    comparison = Comparison(history, other)
+    if not (first := comparison.first_divergence) or (not wanted and comparison.passes[-1].same):
         return None
-    step, name = steps[0], next(each.name for each in steps if each)
-    if wanted and step is not wanted:
-        return None
-    if step is history[0] and (ir_pass := first_ir_difference(history, other)):
+    step, name = first.a, first.name
+    if comparison.ir_differs and step is history[0] and (ir_pass := first_ir_difference(history, other)):
         step, name = None, ir_pass
     if wanted and step is not wanted:
         return None

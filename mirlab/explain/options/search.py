@@ -8,6 +8,7 @@ kinds apart, and a setting is dismissed only after it has done nothing in two gr
 from __future__ import annotations
 
 import random
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import closing
@@ -25,6 +26,12 @@ Code = Callable[[Sequence[str]], str | None]
 _CHANCES = 2
 _GROUP_BY_LIKELIHOOD = (192, 96, 16)
 _LATER_GROUP = 256
+_SELDOM_IDLE = re.compile(
+    r"-(regalloc|misched|pre-RA-sched|regalloc-enable-(priority-)?advisor)=(?!default).*|-(fast|global)-isel"
+    r"|-(optimize-regalloc|join-liveintervals)=false|-(stress-regalloc|align-all-blocks)=4|-frame-pointer=all"
+    r"|-stackrealign"
+)
+"""These change most functions or fail, so they are tried alone at once. That only saves runs."""
 
 
 @dataclass
@@ -46,12 +53,11 @@ class Search(Generic[R]):
     """A guess from 0 to 2, which only decides the size of a setting's first group."""
     is_costly: Callable[[Setting], bool]
     """Such settings are kept together, so that few runs pay for them."""
-    _active: set[str] = field(default_factory=set)
-    """The options that have done something. Their other values are the first suspects in a group."""
 
     def rows(self, settings: Sequence[Setting]) -> list[R]:
         chances, shuffler, found = dict.fromkeys(settings, _CHANCES), random.Random(0), dict[str, R]()
-        groups = self._by_kind(each for each in settings if not each.second_to)
+        groups: list[Group] = [[each] for each in settings if _SELDOM_IDLE.fullmatch(each.flag)]
+        groups += self._by_kind(s for s in settings if not s.second_to and not _SELDOM_IDLE.fullmatch(s.flag))
         while groups:
             with closing(parallel.map(self._examined, groups)) as outcomes:
                 for outcome in outcomes:
@@ -87,20 +93,13 @@ class Search(Generic[R]):
         self._narrow(group, self._run(group), outcome)
         return outcome
 
-    def _split(self, group: Group) -> tuple[Group, Group]:
-        if suspect := next((each for each in group if each.name in self._active), None):
-            return [suspect], [each for each in group if each is not suspect]
-        return group[: len(group) // 2], group[len(group) // 2 :]
-
     def _narrow(self, group: Group, code: str | None, outcome: _Outcome[R]) -> None:
         if len(group) == 1:
-            if code != self.unchanged:
-                self._active.add(group[0].name)
             outcome.tried_alone[group[0]] = None if code in (None, self.unchanged) else self.row(group[0])
         elif code == self.unchanged:
             outcome.idle += group
         else:
-            first, second = self._split(group)
+            first, second = group[: len(group) // 2], group[len(group) // 2 :]
             of_first = self._run(first)
             self._narrow(first, of_first, outcome)
             if of_first == self.unchanged and (code is not None or len(second) > 1):

@@ -22,8 +22,15 @@ _REPORTING_HELP = re.compile(
 )
 _TURNS_OFF = re.compile(r"\b(disable|no|skip|ignore|avoid|dont)\b")
 _SHARE = re.compile(r"percent|prob|%", re.I)
-_ENDLESS = ("-misched-limit=0",)
-"""Leaving these out only saves waiting for their timeouts."""
+_NEVER_A_ROW = re.compile(
+    r"-misched-limit=0|-(time-compilations|output-asm-variant|fast-isel-abort)=.*"
+    r"|-non-global-value-max-name-size=.*|-discard-value-names"
+)
+"""These hang, fail or change only the printing. Leaving them out saves the runs that would show it."""
+_OWN_SCHEDULERS = {
+    "si|gcn-.*": "amdgcn", "r600": "r600", "hexagon": "hexagon", "ppc-.*": "powerpc|ppc",
+}  # fmt: skip
+"""`-misched` offers each backend's to all. They take another's subtarget for their own, which is undefined."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +46,7 @@ class Setting:
     """The flag with a more extreme value. This one is tried only if that one gives no row."""
 
 
-def settings(tool: Tool, help_text: str, values_text: str) -> list[Setting]:
+def settings(tool: Tool, target: str, help_text: str, values_text: str) -> list[Setting]:
     """From the output of `-help-hidden` and of `-print-all-options`. Options that take text are left out."""
     values, found = dict(_NUMBER.findall(values_text)), list[Setting]()
     # An option whose value may be left out is listed twice, and the second entry has its choices.
@@ -56,11 +63,17 @@ def settings(tool: Tool, help_text: str, values_text: str) -> list[Setting]:
             found += _switch(name, description, values.get(name))
         elif placeholder in _NUMERIC or (name in values and name != "O"):
             found += _number(name, description, values.get(name))
-    return [each for each in found if each.flag not in _ENDLESS and _is_harmless(each.flag, tool)]
+    return [each for each in found if _is_worth_trying(each.flag, tool, target)]
 
 
-def _is_harmless(flag: str, tool: Tool) -> bool:
-    return not (flags.only_reports(flag) or flags.may_reach_outside(flag, tool))
+def _is_worth_trying(flag: str, tool: Tool, target: str) -> bool:
+    owners = (owner for name, owner in _OWN_SCHEDULERS.items() if re.fullmatch(f"-misched=({name})", flag))
+    return not (
+        flags.only_reports(flag)
+        or flags.may_reach_outside(flag, tool)
+        or _NEVER_A_ROW.fullmatch(flag)
+        or any(not re.match(owner, target) for owner in owners)
+    )
 
 
 def _switch(name: str, description: str, current: str | None) -> Iterator[Setting]:
