@@ -44,6 +44,7 @@ def attributes(history):
 def columns(history):
     given = {"lineage": (history, "%0"), "register_classes": ("s390x",), "copy_matrix": ()}
     given["changes"] = (mirlab.trace(code="void f() {}"),) * 2
+    given["options"] = (mirlab.History("", []),)  # A real one takes hundreds of compiles.
     for name in tables.__all__:
         frame = getattr(tables, name)(*given.get(name, (history,)))
         yield name, [f"{column}: {kind}" for column, kind in frame.dtypes.items()]
