@@ -16,6 +16,7 @@ from mirlab.compile import flags
 from mirlab.compile.description import Compile, Reference
 from mirlab.compile.engines import Engine, Environment, Meanwhile
 from mirlab.compile.inputs import from_llc
+from mirlab.compile.inputs.invocation import Invocation
 from mirlab.compile.options import Options
 from mirlab.compile.program import STDIN, Input
 from mirlab.errors import MirlabError, ToolError, warn
@@ -70,7 +71,12 @@ def compiled(function: Any, signature: object, options: Options, llvm: Choice) -
 
     machine = Options(cpu=options.cpu, features=options.features, opt=options.opt, timeout=options.timeout)
     described = f"as Numba compiled {function.__name__}{_spelled(overload.arguments)}"
-    found = from_llc.compiled(Input(STDIN, "ll", ir.encode()), llc, machine, environment, settings, described)
+    found = from_llc.compiled(
+        Input(STDIN, "ll", ir.encode()),
+        llc,
+        Invocation(None, machine, llvm, environment, described),
+        settings,
+    )
     # Numba lists every feature of the host. Another CPU has its own, and `features=` goes on top of either.
     features = [f"-mattr={codegen._tm_features}"] if codegen._tm_features and not options.cpu else []
     engine = replace(found.engine, settings=(*features, *found.engine.settings))
