@@ -47,7 +47,7 @@ def test_a_table_and_a_pane_are_added_as_written(tmp_path):
         page.goto((tmp_path / "report.html").as_uri())
         explorer = page.locator(".ml-explorer")
         showing(explorer, "diff")
-        page.keyboard.press("6")
+        page.keyboard.press("7")
         page.reload()
         showing(explorer, "opcodes")
         expect(explorer.locator(".ml-stage")).to_contain_text("CALL64pcrel32")

@@ -30,6 +30,7 @@ from mirlab.runtime.progress import progress
 from mirlab.target.backends import backend_for
 from mirlab.target.facts import facts_for
 from mirlab.toolchain.locate import llc_like
+from mirlab.view import reasons
 from mirlab.view.labels import heats, ir_change
 from mirlab.view.payload import Json, Payload, describe_pass, is_large, summary
 from mirlab.view.shared_layouts import BOX_SIZES
@@ -156,6 +157,12 @@ class Answers:
                 return self._payload(name).layouts.layout(group, size)
             case ["meanings", str(name)]:
                 return self._payload(name).meanings()
+            case ["why", str(name)]:
+                return reasons.of_history(self.history(name), with_text=not self._is_live)
+            case ["why", str(name), int(place)]:
+                return reasons.of_step(reasons.step_at(self.history(name), place))
+            case ["debug", str(name), int(place)]:
+                return reasons.text_of(reasons.step_at(self.history(name), place))
             case [str(kind), str(name)] if kind in _OF_HISTORY:
                 return _OF_HISTORY[kind](self.history(name))
             case [str(kind), str(name), int(snapshot)] if kind in _OF_SNAPSHOT:
@@ -185,7 +192,7 @@ class Answers:
 
     def every_request(self, name: str) -> Iterator[Request]:
         """Answer each before taking the next: the history tells how many layouts there are."""
-        yield from (["assembly", name], ["history", name], ["meanings", name])
+        yield from (["assembly", name], ["history", name], ["meanings", name], ["why", name])
         yield from ([kind, name] for kind in _OF_HISTORY)
         payload = self._payload(name)
         for group in range(len(payload.layouts.groups)):
@@ -324,6 +331,7 @@ PANES = (
     Pane("Tables"),
     Pane("Registers", of_snapshot=_registers),
     Pane("Assembly", of_history=_assembly),
+    Pane("Why"),
 )
 _OF_HISTORY: dict[str, Callable[[History], Json]] = {
     pane.name: pane.of_history for pane in PANES if pane.of_history

@@ -78,6 +78,10 @@ class Decision:
     place: Place
 
 
+class BlockDecision(Decision):
+    """One about a whole block or loop, for which the block's first instruction stands."""
+
+
 def _row(step: Step | IrStep, found: Finding) -> Decision:
     facts, pattern = found.facts, found.pattern
     instruction, ir_block, place = facts.get("instruction"), facts.get("ir_block"), Place(-1, -1, "before")
@@ -87,7 +91,9 @@ def _row(step: Step | IrStep, found: Finding) -> Decision:
             function = step.after if place.side == "after" else step.before
             instruction = function.instructions[found.position].text
             ir_block = function.block_at(found.position).ir_block
-    return Decision(
+    names_block = {"block", "header"} & facts.keys() and not {"vreg", "branch"} & facts.keys()
+    is_of_block = names_block and ("header" in facts or "instruction" not in facts)
+    return (BlockDecision if is_of_block else Decision)(
         step.name,
         found.block,
         ir_block,

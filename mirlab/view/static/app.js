@@ -1,5 +1,6 @@
 import { paintSelection, pointOf, textLine } from "./code.js";
 import { button, el, notice, scrollWithin } from "./dom.js";
+import { describeDecisions } from "./model/reasons.js";
 import { nearest, State } from "./model/state.js";
 import { Inspector } from "./panels/inspector.js";
 import { InstructionCard } from "./panels/instruction_card.js";
@@ -12,6 +13,8 @@ const TOGGLES = [
   ["memory", "Memory", "m", "memory operands"],
   ["debug", "Debug", "g", "debug information"],
 ];
+/** The panes that can show an IR pass. */
+const IR_PANES = ["diff", "why"];
 
 export class Explorer {
   /** @param {Host} host */
@@ -35,7 +38,12 @@ export class Explorer {
     this.help = el("dl", "ml-help");
     this.help.hidden = true;
     this.tabs = PANES.map(([name, title], n) =>
-      button(title, `${title} (${n + 1})`, () => state.go(state.step, name), "ml-tab"),
+      button(
+        title,
+        `${title} (${n + 1})`,
+        () => state.go(IR_PANES.includes(name) ? state.place : state.step, name),
+        "ml-tab",
+      ),
     );
     this.toggles = TOGGLES.map(([name, title, key, what]) =>
       button(title, `Show or hide ${what} (${key})`, () => state.toggle(name), "ml-toggle"),
@@ -137,7 +145,8 @@ export class Explorer {
 
   /** @returns {Pane} */
   get pane() {
-    return this.state.irStep ? this.irPassPane : this.panes[this.state.pane];
+    const { irStep, pane } = this.state;
+    return irStep && pane !== "why" ? this.irPassPane : this.panes[pane];
   }
 
   focus() {
@@ -181,7 +190,12 @@ export class Explorer {
         "Next or previous pass that touched the selection",
         (key) => state.advance(touching(), key === "]" ? 1 : -1),
       ],
-      [["n", "p"], "n p", "Next or previous change, or hit, in this pass", (key) => this.jump(key === "n" ? 1 : -1)],
+      [
+        ["n", "p"],
+        "n p",
+        "Next or previous change, decision or hit in this pass",
+        (key) => this.jump(key === "n" ? 1 : -1),
+      ],
       [digits, `1 to ${digits.length}`, "Choose a pane", (key) => this.tabs[Number(key) - 1].click()],
       [
         ["f", "m", "g"],
@@ -195,6 +209,7 @@ export class Explorer {
       [["/"], "/", "Search by pass, opcode or register", () => this.sidebar.search.focus()],
       [["Enter"], "Enter", "Next hit, going on to other passes", () => this.nextHit()],
       [["i"], "i", "Explain the selected instruction", () => this.card.toggle()],
+      [[], "6 t", "Why the pass acted or did not, and there LLVM's own text", () => {}],
       [["c"], "c", "Fold the CFG's blocks to their headers", () => state.toggle("folded")],
       [["h"], "h", "Colour the CFG by how often each block runs", () => state.toggle("heat")],
       [["o"], "o", "Open another function", () => this.sidebar.picker.focus()],
@@ -248,6 +263,9 @@ export class Explorer {
     const origin = compile && Object.assign(el("div", "ml-command", compile), { title: compile });
     const position = el("span", "ml-step-number", state.irStep ? "Before selection" : `${state.step + 1} of ${count}`);
     const summary = step?.summary && el("b", "ml-summary", `Here: ${step.summary}.`);
+    const decided = state.pane !== "why" && describeDecisions(state.decisionsAt(state.place));
+    const why =
+      decided && button(`Why? ${decided}`, "Show the decisions (6)", () => state.go(state.place, "why"), "ml-why-link");
     const isSelection = state.loaded?.steps[state.place]?.phase === "Instruction selection";
     const warning = (/** @type {string} */ text) => el("div", "ml-banner ml-warning", text);
     const parts = [
@@ -255,7 +273,7 @@ export class Explorer {
       caution && warning(caution),
       step &&
         el("div", "ml-title", ...arrows, el("h3", "", stepLabel(step)), el("span", "ml-status", step.title), position),
-      step && step.name !== "input" && el("p", "", step.explanation && `${step.explanation} `, summary),
+      step && step.name !== "input" && el("p", "", step.explanation && `${step.explanation} `, summary, why),
       step?.note && warning(step.note),
       fallback && isSelection && warning(`GlobalISel fell back to SelectionDAG: ${fallback}`),
       failure &&
@@ -289,7 +307,7 @@ export class Explorer {
     this.drawHeader();
     this.remarks.draw();
     PANES.forEach(([name], n) => {
-      this.tabs[n].ariaPressed = String(name === (state.irStep ? "diff" : state.pane));
+      this.tabs[n].ariaPressed = String(name === (pane === this.irPassPane ? "diff" : state.pane));
     });
     TOGGLES.forEach(([name], n) => {
       this.toggles[n].ariaPressed = String(state.shows[name]);

@@ -56,13 +56,13 @@ export function indexesWhere(items, test) {
   return items.flatMap((item, index) => (test(item, index) ? [index] : []));
 }
 
-const CHUNK = 10;
 const ROW = 18;
 
 /** A long list whose rows are built only as they come near the screen. */
 export class LazyList {
-  /** @param {(built: HTMLElement) => void} decorate */
-  constructor(decorate = () => {}) {
+  /** @param {(built: HTMLElement) => void} decorate @param {number} chunkSize How many rows are built together. */
+  constructor(decorate = () => {}, chunkSize = 10) {
+    this.chunkSize = chunkSize;
     this.element = el("div", "ml-scroll ml-code");
     this.decorate = decorate;
     /** @type {HTMLElement[]} */
@@ -86,8 +86,8 @@ export class LazyList {
     this.observer.disconnect();
     this.unbuilt.clear();
     this.chunks = [];
-    for (let start = 0; start < count; start += CHUNK) {
-      const end = Math.min(count, start + CHUNK);
+    for (let start = 0; start < count; start += this.chunkSize) {
+      const end = Math.min(count, start + this.chunkSize);
       const chunk = el("div");
       chunk.style.height = `${(end - start) * ROW}px`;
       this.unbuilt.set(chunk, () => {
@@ -100,7 +100,7 @@ export class LazyList {
       this.observer.observe(chunk);
     }
     // Only what the first frame shows. The observer builds the rest after that frame is painted.
-    const visible = Math.ceil((this.height || innerHeight) / ROW / CHUNK);
+    const visible = Math.ceil((this.height || innerHeight) / ROW / this.chunkSize);
     for (const chunk of this.chunks.slice(0, visible)) this.unbuilt.get(chunk)?.();
     this.element.replaceChildren(...this.chunks);
     this.element.scrollTop = top;
@@ -108,9 +108,9 @@ export class LazyList {
 
   /** @param {number} index */
   reveal(index) {
-    const at = Math.floor(index / CHUNK);
+    const at = Math.floor(index / this.chunkSize);
     for (const chunk of this.chunks.slice(Math.max(0, at - 2), at + 3)) this.unbuilt.get(chunk)?.();
-    const row = this.chunks[at]?.children[index % CHUNK];
+    const row = this.chunks[at]?.children[index % this.chunkSize];
     if (row) scrollWithin(this.element, row);
     return row;
   }

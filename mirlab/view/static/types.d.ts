@@ -49,10 +49,46 @@ interface IrStepData extends PassData {
   rows: ([string, string, string] | number)[];
 }
 
+interface Decision {
+  decision: "done" | "declined" | null;
+  reason: string;
+  detail: string;
+  evidence: string;
+  /** An index into its pass's `said`. */
+  said: number;
+  side?: Side;
+  /** Of an instruction, or of a statement in its pass's `ir`. Without it, the decision is about `block` or the function. */
+  position?: number;
+  block?: number | null;
+  /** One that LLVM named and that was not found in the code. */
+  instruction?: string | null;
+}
+
+/** The first lines of what a pass printed under -debug, and how many more there are. */
+interface DebugText {
+  text: string;
+  cut: number;
+}
+
+/** Why one pass did what it did. */
+interface Reasons {
+  note: string;
+  /** If not, `note` says why. */
+  isKnown: boolean;
+  hasText: boolean;
+  decisions: Decision[];
+  said: string[];
+  ir?: string[];
+  /** Only in a report. */
+  kept?: DebugText;
+}
+
 /** The answers that cost another compile, or that few will look at. */
 interface OnDemand {
   ir_steps?: { error?: string; steps?: IrStepData[] };
   remarks?: { error?: string; bySteps?: Record<number, [string, string][]> };
+  /** By place, the passes that have anything to say. `note` says why there is no source of reasons. */
+  why?: { error?: string; note?: string; steps?: Record<number, Reasons> };
   selection?: { error?: string; lines?: Record<number, number>; caveat?: string };
 }
 

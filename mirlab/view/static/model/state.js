@@ -1,8 +1,11 @@
 import { ASPECT, Pipeline } from "./history.js";
+import { NOTHING_SAID } from "./reasons.js";
 import { Value } from "./value.js";
 
 /** @type {(keyof OnDemand)[]} */
-const ON_DEMAND = ["ir_steps", "remarks", "selection"];
+const ON_DEMAND = ["ir_steps", "remarks", "selection", "why"];
+/** @type {Record<string, Redraw>} Those whose arrival leaves the pane as it is. */
+const REDRAWS = { selection: "selection", why: "list" };
 
 /** The first of some rising numbers that lies beyond `from`. @param {number[]} stops @param {number} from @param {number} direction */
 export function nearest(stops, from, direction) {
@@ -121,11 +124,48 @@ export class State {
     const { onDemand } = this;
     const isNew = !onDemand[kind];
     onDemand[kind] ??= {};
-    const redraw = () => isNew && isDrawn && this.changed(kind === "selection" ? "selection" : "all");
+    const redraw = () => isNew && isDrawn && this.changed(REDRAWS[kind] ?? "all");
     const answer = this.ask(kind, this.function).catch((error) => ({ error: error.message }));
     if (kind !== "selection") redraw();
     onDemand[kind] = await answer;
     if (onDemand === this.onDemand) redraw();
+  }
+
+  /** The reasons of the pass on screen. Those of the others follow, for the list of passes. @returns {Promise<Reasons>} */
+  async askWhy() {
+    const { onDemand, place } = this;
+    const { steps, note } = onDemand.why ?? {};
+    if (steps) return steps[place] ?? (note ? { ...NOTHING_SAID, isKnown: false, note } : NOTHING_SAID);
+    if (JSON.stringify(["why", this.function]) in this.host.held) throw new Error(onDemand.why?.error);
+    const reasons = await this.ask("why", this.function, place);
+    if (onDemand.why?.error) delete onDemand.why;
+    if (onDemand === this.onDemand) this.askOnDemand("why");
+    return reasons;
+  }
+
+  /** Those that LLVM gave a reason for, as far as they have arrived. @param {number} place */
+  decisionsAt(place) {
+    const all = this.onDemand.why?.steps?.[place]?.decisions ?? [];
+    return all.filter((each) => each.decision && (each.evidence !== "unexplained" || "position" in each));
+  }
+
+  /** Whether the search is in a sentence or a line. A register must be there whole. @param {string} text */
+  mentions(text) {
+    const { search } = this;
+    if (!/^[%$]/.test(search)) return search !== "" && text.toLowerCase().includes(search.toLowerCase());
+    return text.includes(search) && text.split(search).some((rest, k) => k && !/^\w/.test(rest));
+  }
+
+  /** @param {Decision} each */
+  fitsDecision({ decision, reason, detail }) {
+    return this.mentions(`${decision} ${reason} ${detail}`);
+  }
+
+  /** Whether a pass is listed for its decisions. A search finds their sentences in the Why pane. @param {number} place */
+  isListedForWhy(place) {
+    const decisions = this.decisionsAt(place);
+    if (!this.search) return decisions.length > 0;
+    return decisions.some((each) => (this.pane === "why" ? this.fitsDecision(each) : each.reason === this.search));
   }
 
   get irSteps() {
@@ -306,7 +346,10 @@ export class State {
       text
         ? `${step.name} ${step.title}`.toLowerCase().includes(text)
         : step.changed || step.messages || this.shows.unchanged;
-    return steps.flatMap((step, n) => (fits(step) || n === this.irIndex ? [n - steps.length] : []));
+    return steps.flatMap((step, n) => {
+      const place = n - steps.length;
+      return fits(step) || n === this.irIndex || this.isListedForWhy(place) ? [place] : [];
+    });
   }
 
   /** To the next or previous pass in the list. @param {number} direction */
@@ -330,7 +373,7 @@ export class State {
         ? `${step.name} ${step.title}`.toLowerCase().includes(text) ||
           (hits.size && pipeline.touches(n, hits, this.visible))
         : step.changed || step.messages || step.python || !step.shown || stopped || this.shows.unchanged;
-      return fits ? [n] : [];
+      return fits || this.isListedForWhy(n) ? [n] : [];
     });
   }
 

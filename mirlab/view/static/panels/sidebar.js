@@ -1,5 +1,6 @@
 import { SIGNS } from "../code.js";
 import { button, el, notice, scrollWithin, searchBox } from "../dom.js";
+import { countDecisions, describeDecisions, VERDICTS } from "../model/reasons.js";
 
 /** @param {PassData} step */
 export function stepLabel(step) {
@@ -44,6 +45,7 @@ export class Sidebar {
       "ml-unchanged",
     );
     this.remarks = button("", "LLVM's remarks and messages (r)", () => this.toggleRemarks());
+    this.why = button("", "List the passes that declined to act, and show why (6)", () => state.go(state.place, "why"));
     this.element = el(
       "nav",
       "ml-sidebar",
@@ -51,7 +53,7 @@ export class Sidebar {
       this.search,
       this.found,
       this.passes,
-      el("div", "ml-foot", this.unchanged, this.remarks),
+      el("div", "ml-foot", this.unchanged, this.remarks, this.why),
     );
     this.drawnFor = "";
     this.listen();
@@ -126,6 +128,9 @@ export class Sidebar {
     const isAnswered = Boolean(remarks?.bySteps);
     this.remarks.hidden = !state.ready || (isAnswered && state.shows.remarks);
     this.remarks.textContent = remarks && !isAnswered ? (remarks.error ?? "Asking LLVM…") : "Show remarks";
+    const { why } = state.onDemand;
+    this.why.hidden = !state.ready || Boolean(why?.steps);
+    this.why.textContent = why && !why.error ? "Asking why…" : "Ask why";
     if (!state.ready) {
       this.drawnFor = "";
       return this.passes.replaceChildren();
@@ -133,7 +138,7 @@ export class Sidebar {
     const key = JSON.stringify([
       state.function,
       state.pipeline.version,
-      state.search,
+      state.search && [state.search, state.pane],
       state.shows,
       Object.values(state.onDemand).map(Object.keys),
     ]);
@@ -179,7 +184,12 @@ export class Sidebar {
     const hasRemarks = step.messages || this.state.onDemand.remarks?.bySteps?.[n];
     const mark = hasRemarks && Object.assign(el("span", "ml-has-remarks"), { title: "LLVM said something here" });
     const amount = el("span", "ml-total", total ? String(total) : step.changed ? (step.summary ? "minor" : "…") : "");
-    row.append(...[el("span", "ml-name", stepLabel(step)), ...tags, mark, bar, amount].flatMap((each) => each || []));
+    const decisions = this.state.decisionsAt(n);
+    const { declined } = countDecisions(decisions);
+    const refusals = declined > 0 && el("span", "ml-declined-count", `${VERDICTS.declined}${declined}`);
+    if (decisions.length) row.title += `\nDecisions: ${describeDecisions(decisions)}`;
+    const name = el("span", "ml-name", stepLabel(step));
+    row.append(...[name, ...tags, mark, refusals, bar, amount].flatMap((each) => each || []));
     row.dataset.step = String(n);
     return row;
   }
