@@ -242,6 +242,42 @@ def diff(
 @main.command(cls=Tracing)
 @_input
 @_function
+@click.option("--pass", "name", help="Only this pass, each time that it runs. It may be an IR pass.")
+@click.option("--text", is_flag=True, help="With --pass, print LLVM's own text in place of the decisions.")
+@trace_options
+def why(input_path: str | None, function: str | None, name: str | None, text: bool, **options: Any) -> None:
+    """Say what the passes did and declined to do, and why.
+
+    INPUT is source, IR, MIR or a log. Or give a compiler's command line after --. Exits with 1 if it failed. It needs
+    an LLVM with assertions, such as `mirlab install assertions` fetches.
+    """
+    from mirlab.explain.decisions import VOCABULARIES, decisions
+
+    if text and not name:
+        raise click.UsageError("--text needs --pass")
+    failed = False
+    for history in _histories(open_input(input_path, **given(options)), function):
+        failed |= _warn_of_failure(history)
+        if not name:
+            _say(f"{history.name}:", bold=True)
+            click.echo("\n".join(terminal.decisions(decisions(history))) or "No decisions.")
+            continue
+        steps = history.ir_steps if any(each.name == name for each in history.ir_steps) else history
+        if history.failure and all(each.name != name for each in steps):
+            continue
+        first = steps[name]
+        for step in (each for each in steps if each.name == first.name):
+            _say(f"{history.name}, {step.label}: {step.summary}", bold=True)
+            if text or step.name not in VOCABULARIES:
+                click.echo(terminal.harmless(step.debug).rstrip() or "There is no text.")
+            else:
+                click.echo("\n".join(terminal.decisions(decisions(step), step.name)))
+    sys.exit(failed)
+
+
+@main.command(cls=Tracing)
+@_input
+@_function
 @click.option("--output", "-o", required=True, help="The HTML file to write.")
 @trace_options
 def report(input_path: str | None, function: str | None, output: str, **options: Any) -> None:

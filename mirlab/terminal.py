@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from mirlab.diffing import Alignment, Diff
+from mirlab.history.tracking import OBSERVED
 from mirlab.mir import MachineFunction
 from mirlab.mir.symbols import demangled
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from mirlab.explain.decisions import Decision
 
 WIDTH = 100
 _NARROWEST = 24
@@ -28,6 +31,10 @@ def readable(text: str) -> str:
     text = _SYMBOL.sub(
         lambda symbol: demangled(symbol[0]), _REGMASK.sub("<regmask>", _LOCATION.sub("", text))
     )
+    return harmless(text)
+
+
+def harmless(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
 
 
@@ -59,6 +66,18 @@ def without_debug(diff: Diff) -> Diff:
     pairs, renumbered = diff.alignment, {position: n for n, position in enumerate(kept[1])}
     forward = [renumbered.get(pairs.forward[position], -1) for position in kept[0]]
     return Diff.of(Alignment(real(diff.before, kept[0]), real(diff.after, kept[1]), pairs.blocks, forward))
+
+
+def decisions(rows: Iterable[Decision], heading: str = "") -> Iterator[str]:
+    """Each sentence under its instruction and its pass. `heading` is the pass that has been named already."""
+    for row in rows:
+        if row.pass_name != heading:
+            yield (heading := row.pass_name)
+        block = row.ir_block if row.block is None else f"bb.{row.block}"
+        if place := ": ".join(filter(None, [block, row.instruction])):
+            yield from wrapped(f"  {place}")
+        evidence = "" if row.evidence == OBSERVED else f" ({row.evidence})"
+        yield from wrapped(f"    {row.decision or 'unknown'}{evidence}: {row.detail}", 6)
 
 
 def _text(cell: object) -> str:

@@ -127,7 +127,7 @@ class Answers:
             result = self._answer(request)
         except MirlabError as error:
             result = {"error": str(error)}
-        return gzip.compress(json.dumps(result, separators=(",", ":"), default=str).encode(), 4, mtime=0)
+        return gzip.compress(json.dumps(result, separators=(",", ":"), default=str).encode(), 5, mtime=0)
 
     def hold(self, requests: Iterable[Request], held: dict[str, str]) -> dict[str, str]:
         """Add the answers that `held` lacks, as text, by their request as JavaScript would write it."""

@@ -10,6 +10,7 @@ from typing import Any
 from mirlab.analysis.verify import Finding
 from mirlab.diffing import Alignment, Diff
 from mirlab.diffing.ir import IrDiff, IrRow
+from mirlab.explain.decisions import VOCABULARIES
 from mirlab.history import Failure, History, Step
 from mirlab.history.ir_steps import IrStep, IrSteps
 from mirlab.hunt import Bisection
@@ -19,6 +20,7 @@ from mirlab.view.payload import is_large
 
 _MOST_ROWS, _LONGEST_MESSAGE = 600, 100_000
 _CONTEXT = 2
+_WHY = "<code>mirlab.tables.decisions(step)</code> says why, and <code>step.debug</code> has LLVM's own text."
 EMPTY_CELL = '<div class="ml-cell ml-empty"></div>'
 # An untrusted notebook loses its style sheets, and keeps simple style attributes.
 _COLUMNS, _HALF = "display:flex;flex-wrap:wrap;overflow-wrap:anywhere", "width:50%"
@@ -128,11 +130,13 @@ def _diff(item: Diff) -> str:
 
 
 def _about(item: Step | IrStep) -> str:
-    """What the pass is for, and what LLVM printed in it. Remarks that need another compile are not asked for."""
+    """What the pass is for, and what LLVM printed in it. What needs another compile is not asked for."""
     html = (
         _caption(item.label, item.summary)
         + f"<p>{escape(f'{item.title}. {item.explanation} {item.note}')}</p>"
     )
+    if item.name in VOCABULARIES:
+        html += f'<div class="ml-caption">{_WHY}</div>'
     if printed := item.said().strip()[:_LONGEST_MESSAGE]:
         html += f'<div class="ml-banner ml-warning"><pre>{escape(printed)}</pre></div>'
     return html

@@ -74,7 +74,9 @@ def _share(sizes: Sequence[int], budget: int) -> int:
 
 
 def _shown(row: Decision, said: int) -> Json:
-    return {name: getattr(row, name) for name in ("decision", "reason", "detail", "evidence")} | {"said": said}
+    return {name: getattr(row, name) for name in ("decision", "reason", "detail", "evidence")} | {
+        "said": said
+    }
 
 
 def _in_mir(row: Decision) -> Json:

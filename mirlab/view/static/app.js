@@ -49,7 +49,7 @@ export class Explorer {
       button(title, `Show or hide ${what} (${key})`, () => state.toggle(name), "ml-toggle"),
     );
     const buttons = [
-      button("Expand", "Full screen (z)", () => this.fullScreen()),
+      button("Expand", "Full screen (z)", () => this.fullScreen(), "ml-expand"),
       button("?", "Keys (?)", () => this.toggleHelp()),
     ];
     const toolbar = el("div", "ml-toolbar", ...this.tabs, el("span", "ml-space"), ...this.toggles, ...buttons);

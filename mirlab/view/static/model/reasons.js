@@ -1,5 +1,5 @@
 /** @type {Record<string, string>} */
-export const VERDICTS = { done: "✓", declined: "✕", unknown: "?" };
+export const VERDICTS = { done: "✓", declined: "⊘", unknown: "?" };
 
 /** @type {Reasons} */
 export const NOTHING_SAID = { note: "", isKnown: true, hasText: false, decisions: [], said: [] };

@@ -138,9 +138,14 @@ export class State {
     if (steps) return steps[place] ?? (note ? { ...NOTHING_SAID, isKnown: false, note } : NOTHING_SAID);
     if (JSON.stringify(["why", this.function]) in this.host.held) throw new Error(onDemand.why?.error);
     const reasons = await this.ask("why", this.function, place);
-    if (onDemand.why?.error) delete onDemand.why;
-    if (onDemand === this.onDemand) this.askOnDemand("why");
+    // In a large function that would hold up the next step.
+    if (onDemand === this.onDemand && this.pipeline.isComplete) this.askWhyOfAll();
     return reasons;
+  }
+
+  askWhyOfAll() {
+    if (this.onDemand.why?.error) delete this.onDemand.why;
+    this.askOnDemand("why");
   }
 
   /** Those that LLVM gave a reason for, as far as they have arrived. @param {number} place */

@@ -45,7 +45,7 @@ export class Sidebar {
       "ml-unchanged",
     );
     this.remarks = button("", "LLVM's remarks and messages (r)", () => this.toggleRemarks());
-    this.why = button("", "List the passes that declined to act, and show why (6)", () => state.go(state.place, "why"));
+    this.why = button("", "List the passes that declined to act, and show why (6)", () => this.askWhy());
     this.element = el(
       "nav",
       "ml-sidebar",
@@ -158,6 +158,12 @@ export class Sidebar {
     else state.askOnDemand("ir_steps");
   }
 
+  askWhy() {
+    const { state } = this;
+    state.go(state.place, "why");
+    state.askWhyOfAll();
+  }
+
   toggleRemarks() {
     const { state } = this;
     if (state.onDemand.remarks?.error) delete state.onDemand.remarks;
@@ -183,13 +189,16 @@ export class Sidebar {
     );
     const hasRemarks = step.messages || this.state.onDemand.remarks?.bySteps?.[n];
     const mark = hasRemarks && Object.assign(el("span", "ml-has-remarks"), { title: "LLVM said something here" });
-    const amount = el("span", "ml-total", total ? String(total) : step.changed ? (step.summary ? "minor" : "…") : "");
     const decisions = this.state.decisionsAt(n);
-    const { declined } = countDecisions(decisions);
-    const refusals = declined > 0 && el("span", "ml-declined-count", `${VERDICTS.declined}${declined}`);
     if (decisions.length) row.title += `\nDecisions: ${describeDecisions(decisions)}`;
-    const name = el("span", "ml-name", stepLabel(step));
-    row.append(...[name, ...tags, mark, refusals, bar, amount].flatMap((each) => each || []));
+    const [verdict, count] = Object.entries(countDecisions(decisions)).at(-1) ?? [];
+    const unchanged = verdict ? `${VERDICTS[verdict]} ${count}` : "";
+    const amount = el(
+      "span",
+      "ml-total",
+      total ? String(total) : step.changed ? (step.summary ? "minor" : "…") : unchanged,
+    );
+    row.append(...[el("span", "ml-name", stepLabel(step)), ...tags, mark, bar, amount].flatMap((each) => each || []));
     row.dataset.step = String(n);
     return row;
   }

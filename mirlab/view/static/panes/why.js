@@ -128,7 +128,9 @@ export class WhyPane {
     const [kept, all] = [lines.length, lines.length + cut].map((count) => count.toLocaleString("en"));
     const { name = "", run = 1 } = state.pass ?? {};
     const step = `history${state.irStep ? ".ir_steps" : ""}[${JSON.stringify(name)}${run > 1 ? `, ${run}` : ""}]`;
-    const cutNote = `The text is cut after line ${kept} of ${all}. In Python, \`${step}.debug\` has all of it.`;
+    const cutNote =
+      `The text is cut after line ${kept} of ${all}, to keep this ${this.reasons.kept ? "report" : "page"} small. ` +
+      `\`${step}.debug\` in Python and \`mirlab why --text\` give all of it.`;
     const status = this.reasons.decisions.length ? "" : " mirlab reads no decisions from this pass.";
     this.drawTop(
       [el("span", "", `${all} line${all === "1" ? "" : "s"} of -debug.${status}`)],
@@ -192,6 +194,7 @@ export class WhyPane {
         const code = () => decision.instruction && codeCell("", this.words.linked(decision.instruction, "before"));
         return { decision, build: () => this.row(code(), decision) };
       });
+    if (rows.length && placed.length) rows.unshift(title("Decisions that could not be tied to one place in the code"));
     if (state.irStep) return [...rows, title("LLVM IR before the pass"), ...this.excerpt(this.irLines(placed))];
     if (!this.isChanged) return [...rows, ...this.excerpt(this.mirLines("after", placed))];
     return rows.concat(

@@ -1,4 +1,4 @@
-import { button, el } from "../dom.js";
+import { el } from "../dom.js";
 
 const NAME = /(%?\bbb\.\d+|%(?:fixed-)?stack\.\d+|[%$]\w+)/;
 /** The selector's text also has IR values, which look like vregs. These are the two ways it writes a vreg. */
@@ -51,7 +51,10 @@ export class Words {
     const number = Number(name.split(".")[1]);
     const side = bothSides(first).find((each) => this.state.snapshot(each).blocks.some((b) => b.number === number));
     if (!side) return name;
-    return button(name, `Go to this block, ${side} the pass`, () => this.showBlock(side, number), "tb ml-block-link");
+    // A button could not be selected and wrapped with the text around it.
+    const link = Object.assign(el("span", "tb ml-block-link", name), { title: `Go to this block, ${side} the pass` });
+    link.addEventListener("click", () => this.showBlock(side, number));
+    return link;
   }
 }
 
