@@ -58,6 +58,18 @@ def large_function():
         page.screenshot(path=PICTURES / "tables.png")
 
 
+def why():
+    history = mirlab.trace(CASES / "why" / "pair-why.c", target="aarch64")["fill"]
+    with tempfile.TemporaryDirectory() as folder, chromium(1200, 480) as page:
+        page.goto(
+            mirlab.report(history, Path(folder, "fill.html")).as_uri() + "#pass=aarch64-ldst-opt&pane=why"
+        )
+        showing(page.locator(".ml-explorer"), "why")
+        page.get_by_text("LLVM's lines").last.click()
+        page.locator("details[open] > div").wait_for()
+        page.screenshot(path=PICTURES / "why.png")
+
+
 if __name__ == "__main__":
     PICTURES.mkdir(exist_ok=True)
     plots.pipeline(mirlab.trace(CASES / "sample.c", target="s390x", cpu="z13")["sum"]).savefig(
@@ -68,3 +80,4 @@ if __name__ == "__main__":
     tour(dark=False)
     tour(dark=True)
     large_function()
+    why()

@@ -49,6 +49,12 @@ def test_pngs_report(png, tmp_path):
             page.keyboard.press(key)
             showing(explorer, pane)
             expect(explorer.locator(".ml-stage")).to_contain_text(words)
+        page.get_by_role("button", name=re.compile("^greedy \\(2\\)")).click()
+        page.keyboard.press("6")
+        declined = mirlab.tables.decisions(png["greedy", 2]).decision.eq("declined").sum()
+        expect(explorer.locator(".ml-why-top")).to_contain_text(f"{declined} declined")
+        page.keyboard.press("t")
+        expect(explorer.locator(".ml-why-top")).to_contain_text('history["greedy", 2].debug')
         assert [url for url in requests if not url.startswith("data:")] == [page.url.partition("#")[0]]
 
 

@@ -283,3 +283,14 @@ def test_a_notebook_whose_kernel_is_gone_shows_static_output(lab, new_page, trus
     expect(page.get_by_text(re.compile("(displaying|Loading) widget"))).to_be_hidden()
     assert ASM in page.locator(".jp-OutputArea").inner_text()
     assert page.locator(".jp-OutputArea").locator("script, img, .ml-explorer").count() == 0
+
+
+def test_the_reasons_come_when_python_opens_the_why_pane(opened):
+    page, explorer, _ = opened
+    assert in_python(page, "print([key for key in explorer._held if 'why' in key])") == "[]"
+    in_python(page, "explorer.step = 'register-coalescer'; explorer.pane = 'why'")
+    expect(explorer.locator(".ml-declined").first).to_contain_text("coalescer")
+    expect(explorer.get_by_role("button", name=re.compile("^shrink-wrap.*⊘"))).to_be_visible()
+    explorer.get_by_role("button", name="LLVM's text").click()
+    explorer.locator(".ml-debug-text [data-register='%1']").first.click()
+    expect(explorer.locator(".ml-value-path")).to_contain_text("%1")
