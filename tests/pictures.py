@@ -60,7 +60,7 @@ def large_function():
 
 def why():
     history = mirlab.trace(CASES / "why" / "pair-why.c", target="aarch64")["fill"]
-    with tempfile.TemporaryDirectory() as folder, chromium(1200, 480) as page:
+    with tempfile.TemporaryDirectory() as folder, chromium(1200, 560) as page:
         page.goto(
             mirlab.report(history, Path(folder, "fill.html")).as_uri() + "#pass=aarch64-ldst-opt&pane=why"
         )

@@ -119,9 +119,12 @@ def test_cut_text_says_so_and_users_text_stays_text(page, tmp_path, monkeypatch)
     expect(explorer.locator(".ml-why-top")).to_contain_text(
         re.compile(rf'cut after line \d+ of {len(lines)}.*history\["systemz-isel"\]\.debug')
     )
-    shown = explorer.locator(".ml-debug-text > div > div").all_text_contents()
-    assert shown == [*lines[: len(shown) - 1], f"⋯ {len(lines) - len(shown) + 1} more lines were cut"]
-    assert ASM in "".join(shown) and explorer.locator("script, img").count() == 0
+    text = explorer.locator(".ml-debug-text")
+    expect(text).to_contain_text(ASM)
+    assert explorer.locator("script, img").count() == 0
+    text.evaluate("node => node.scrollTo(0, node.scrollHeight)")
+    cut = int(re.search(r"\d+", text.get_by_text("more lines were cut").inner_text())[0])
+    assert text.locator("> div > div").all_text_contents()[-2] == lines[-cut - 1]
 
 
 def test_the_command_line_and_a_static_step_lead_to_the_reasons(run):

@@ -1,6 +1,7 @@
 import { el } from "../dom.js";
 
-const NAME = /(%?\bbb\.\d+|%(?:fixed-)?stack\.\d+|[%$]\w+)/;
+const NAME = /(%?\bbb\.\d+|%(?:fixed-)?stack\.\d+|[%$](?!ir[.-])\w+)/;
+const IR_NAME = /(%\w+(?:\.\w+)*)/;
 /** The selector's text also has IR values, which look like vregs. These are the two ways it writes a vreg. */
 const BEFORE_VREG = /Register:\w+ $/;
 const AFTER_VREG = /^:[a-z_]/;
@@ -16,7 +17,7 @@ export class Words {
   /** @param {string} text @param {Side} side The side on which to look first. */
   linked(text, side) {
     const { state } = this;
-    const pieces = text.split(NAME);
+    const pieces = text.split(state.irStep ? IR_NAME : NAME);
     return pieces.map((piece, k) => {
       if (k % 2 === 0) return piece;
       if (!state.irStep && /^%?bb\./.test(piece)) return this.block(piece, side);
