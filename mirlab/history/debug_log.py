@@ -68,9 +68,11 @@ class _Cutter:
         running: list[Run] = []
         for mark, end in zip(marks, [*(each.start() for each in marks[1:]), len(self._log)], strict=True):
             running = self._begun(*map(decode, mark.group(2, 3, 4))) if mark[1] == b"Executing Pass" else []
+            if end == mark.end():
+                continue
             headers = list(self._headers(mark.end(), end))
             for run in running:
-                run.said.append(self._log[mark.end() : headers[0][0].start() if headers else end])
+                run.said.append(self._said(mark.end(), headers[0][0].start() if headers else end))
             for header, limit in headers:
                 for function, dump in self._dumped(header, limit)[0].items():
                     self._note(function, dump, is_result=header[0].startswith(b"*** IR Dump After"))
@@ -80,7 +82,7 @@ class _Cutter:
     def cut_at_dumps(self) -> None:
         start, opened = 0, None
         for header, limit in self._headers(0, len(self._log)):
-            said, parts = self._log[start : header.start()], HEADER.match(decode(header[0]))
+            said, parts = self._said(start, header.start()), HEADER.match(decode(header[0]))
             dumps, start = self._dumped(header, limit)
             when, title = parts.group("when", "title") if parts else ("", "")
             if opened:
@@ -101,6 +103,10 @@ class _Cutter:
             last.said.append(self._log[start:])
             last.is_bounded = last.is_finished = False
 
+    def _said(self, start: int, end: int) -> bytes:
+        """Without the comment sign that some headers begin with."""
+        return self._log[start : end - 2 if self._log.endswith((b"# ", b"; "), start, end) else end]
+
     def _headers(self, start: int, end: int) -> Iterator[tuple[re.Match[bytes], int]]:
         """Each with the place where the next one starts."""
         found = list(_HEADER_LINE.finditer(self._log, start, end))
@@ -117,13 +123,17 @@ class _Cutter:
             rest = re.compile(rb".*\n?(?:\r?\n)?").match(log, end + 1, limit)
             assert rest
             return {decode(name).rstrip().removesuffix("."): log[start:end]}, rest.end()
-        beyond = NOT_IR.search(log, start - 1, limit)
-        end, dumps = beyond.start() + 1 if beyond else limit, {}
-        for found in _DEFINITION.finditer(log, start - 1, limit):
-            if found.start() < end and (closing := log.find(b"\n}", found.start(), limit)) >= 0:
-                dumps[unquote(decode(found[1]))] = log[found.start() + 1 : closing + 2]
-                end = closing + 3 if len(dumps) == 1 and b"; ModuleID" not in log[start : start + 20] else end
-        return dumps, min(end, limit)
+        end, dumps = start - 1, {}
+        for found in _DEFINITION.finditer(log, end, limit):
+            closing = log.find(b"\n}", found.start(), limit)
+            if closing < 0 or NOT_IR.search(log, end, found.end()):
+                break
+            dumps[unquote(decode(found[1]))] = log[found.start() + 1 : closing + 2]
+            end = closing + 2
+        if not dumps or b"; ModuleID" in log[start : start + 20]:  # A loop, or a module with its metadata
+            beyond = NOT_IR.search(log, end, limit)
+            end = beyond.start() if beyond else limit
+        return dumps, min(end + 1, limit)
 
     def _begun(self, title: str, unit: str, name: str) -> list[Run]:
         if unit == "Function":
@@ -156,7 +166,10 @@ class _Cutter:
 
     def _note(self, function: str, dump: bytes, is_result: bool) -> None:
         """A pass that prints no dump of its own is taken to have led to the next one."""
-        if dump and dump != self._dumps.get(function):
+        known = self._dumps.get(function, b"")
+        if known.startswith(DUMP_START) and dump.startswith(b"define"):
+            return  # The outliner works on machine code, yet its dump is of the IR.
+        if dump and dump != known:
             self._dumps[function] = dump
         for run in reversed(self._runs_of(function)):
             if run.is_dumped:

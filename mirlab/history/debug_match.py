@@ -15,11 +15,18 @@ from mirlab.history.step import Snapshot, Step
 _INCIDENTAL = [
     (re.compile(pattern), kept)
     for pattern, kept in [
-        (rb" ; 0x[0-9a-f]+\n", b"\n"),  # -print-mi-addrs
+        (rb" ; 0x[0-9a-f]+", b""),  # -print-mi-addrs
         (rb"\n\d*B?\t", b"\n"),  # slot indexes
+        (rb", debug-location ", b" debug-location "),
+        (
+            rb" debug-location (?:!\d+|[^;(\n]*\([^)\n]*\))([^;\n]*);[^\n{]*(?<! )",
+            rb"\1",
+        ),  # Places in the source
+        (rb", !(?:dbg|llvm\.loop) !\d+", b""),
+        (rb" !dbg !\d+", b""),
         (rb"!\d+", b"!"),  # Metadata and attributes are numbered through the module.
         (rb" #\d+", b" #"),
-        (rb"<0x[0-9a-f]+>", b"<>"),
+        (rb"0x[0-9a-f]{9,12}\b", b"0x"),  # Addresses. A probability has fewer digits, and a double more.
         (rb"<mcsymbol (\D*)\d+>", rb"<mcsymbol \1>"),
     ]
 ]
@@ -59,6 +66,7 @@ class Matches:
 
     def difference(self, step: Step | IrStep, run: Run) -> str | None:
         """`before` or `after`, if the run's code differs from the step's there."""
+        states: tuple[Snapshot, Snapshot] | tuple[str, str]
         if isinstance(step, Step):
             states = step.start, step.end
         else:
