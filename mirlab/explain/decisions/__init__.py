@@ -19,6 +19,7 @@ from mirlab.explain.decisions import (
     outlining,
     pairing,
     shrink_wrap,
+    tail_merging,
     waits,
 )
 from mirlab.explain.decisions.locating import locate
@@ -52,7 +53,7 @@ VOCABULARIES: dict[str, Vocabulary] = {
     "machinelicm": motion.LICM,
     "postra-machine-sink": motion.COPY_SINKING,
     "shrink-wrap": shrink_wrap.SHRINK_WRAP,
-    "branch-folder": layout.TAIL_MERGING,
+    "branch-folder": tail_merging.TAIL_MERGING,
     "tailduplication": layout.TAIL_DUPLICATION,
     "aarch64-ldst-opt": pairing.PAIRING,
     "if-converter": branches.IF_CONVERSION,
@@ -151,9 +152,10 @@ def decisions(subject: History | Step | IrStep) -> Iterator[Decision]:
     if not isinstance(subject, History):
         yield from _of_step(subject, is_alone=True)
         return
-    if subject and not (first := debug_text(subject[0])).has_source:
-        raise MirlabError(first.note)
+    # The IR passes come first, since the compile that answers for them answers for the others too.
     steps: list[Step | IrStep] = [*subject.ir_steps, *subject]
     for step in steps:
         if step.name in VOCABULARIES:
             yield from _of_step(step, is_alone=False)
+    if subject and not (last := debug_text(subject[-1])).has_source:
+        raise MirlabError(last.note)
