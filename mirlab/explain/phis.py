@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from mirlab.analysis.vregs import VregInfo, definitions, vregs
 from mirlab.diffing import form
 from mirlab.explain.copies import by_birth
-from mirlab.history import INFERRED, History, Link, Place, lifetimes, weakest
+from mirlab.explain.decisions import findings, global_isel
+from mirlab.history import INFERRED, History, Link, Place, Step, lifetimes, weakest
 from mirlab.mir.printer import texts
+from mirlab.runtime.memo import memoized
 
 
 @dataclass(slots=True, kw_only=True)
@@ -37,10 +39,13 @@ class Phi:
     became: str = ""
     evidence: str
     place: Place
+    legalizer_action: str | None = None
+    """What the legalizer says it did, such as `legal` or `widen narrow`. None without LLVM's words."""
 
 
 def phis(history: History) -> Iterator[Phi]:
     """One row for each G_PHI or PHI: its type, bank and class at each stage, and the copies it cost."""
+    legalizer = next((step for step in history if step.name == "legalizer"), None)
     for life in lifetimes(history, lambda instruction: instruction.is_phi):
         first = life.born.instruction(history)
         phi = Phi(
@@ -55,11 +60,28 @@ def phis(history: History) -> Iterator[Phi]:
         )
         _note(phi, _result(history, life.born))
         phi.type = phi.legal_type
+        name = phi.vreg
         for link in life.links:
             _update(history, phi, link)
+            if legalizer and link.step.index < legalizer.index:
+                name = phi.final_vreg
+        if legalizer and name and phi.opcode == "G_PHI" and life.born.step <= legalizer.index:
+            phi.legalizer_action = _legalizer_actions(legalizer).get(name)
         if life.end:
             _end(history, phi, life.end)
         yield phi
+
+
+@memoized
+def _legalizer_actions(step: Step) -> dict[str, str]:
+    """By the phi's result. Widening gives a phi a new one, under which the legalizer visits it again."""
+    actions: dict[str, str] = {}
+    for each in reversed(findings(step) or ()):
+        if each.pattern is not global_isel.HIT:
+            later = actions.get(each.facts.get("becomes", ""), "legal")
+            action = each.pattern.reason
+            actions[each.facts["vreg"]] = action if later == "legal" else f"{action} {later}"
+    return actions
 
 
 def _result(history: History, place: Place) -> VregInfo | None:

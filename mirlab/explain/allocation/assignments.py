@@ -11,6 +11,8 @@ from mirlab.explain.allocation.fast import FastRewriting
 from mirlab.explain.allocation.rewriting import Rewriting
 from mirlab.explain.allocation.slots import Access, accesses
 from mirlab.explain.allocation.splitting import Splitting
+from mirlab.explain.decisions import findings
+from mirlab.explain.decisions.patterns import facts_of
 from mirlab.history import INFERRED, History, Place, Step, catalog
 from mirlab.mir import MachineFunction
 from mirlab.runtime.memo import memoized
@@ -71,7 +73,17 @@ def round_of(step: Step) -> Round:
     splitting = Splitting(step.alignment, touched)
     folded = frozenset(access.position for access in touched if splitting.is_folded(access.position))
     new = {name: origin for name, origin in splitting.origins.items() if name != origin}
-    return Round(step, touched, new, folded, frozenset().union(*map(splitting.suspects, slots)))
+    if not slots.issubset(new):
+        new |= _reported_owners(step)
+    suspects = (frozenset([new[slot]]) if slot in new else splitting.suspects(slot) for slot in slots)
+    return Round(step, touched, new, folded, frozenset().union(*suspects))
+
+
+def _reported_owners(step: Step) -> dict[str, str]:
+    """The vreg that greedy says it spilled to each slot. Its words take a compile, so the dumps are tried first."""
+    lines = "From original {vreg}", "Merged spilled regs: SS#{slot} {}"
+    spilled = filter(None, (facts_of(lines, each.said) for each in findings(step) or ()))
+    return {f"%stack.{each['slot']}": each["vreg"] for each in spilled if each["vreg"] in vregs(step.before)}
 
 
 def rounds(history: History) -> list[Round]:

@@ -17,6 +17,6 @@ def cse(history: History) -> list[Decision]:
             continue
         if step.name == "machine-cse":
             found += machine.decisions(history, step)
-        elif step.name in builder.PASSES:
+        else:
             found += builder.savings(history, step)
     return found

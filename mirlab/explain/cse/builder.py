@@ -1,5 +1,6 @@
-"""What GlobalISel's CSE builder saved: the instructions that a pass builds only when it is turned off.
+"""What GlobalISel's CSE builder saved: the hits that LLVM reports, or else what a pass builds only when it is turned off.
 
+LLVM does not report the constants that the builder folds, so those always take the second run.
 The two runs number their vregs differently, so instructions are compared by what they compute.
 """
 
@@ -12,10 +13,12 @@ from typing import NamedTuple
 from mirlab.explain.counterfactual import rerun
 from mirlab.explain.cse.decision import Decision, Reason, result, results
 from mirlab.explain.cse.expressions import expression
+from mirlab.explain.decisions import findings, global_isel
+from mirlab.explain.decisions.patterns import Finding
 from mirlab.history import OBSERVED, History, Place, Step
 from mirlab.mir import Instruction, MachineFunction, Register
 
-PASSES = ("irtranslator", "legalizer")
+_HAVE_A_FLAG = ("irtranslator", "legalizer")
 _CONSTANTS = ("G_CONSTANT", "G_FCONSTANT")
 
 
@@ -78,8 +81,25 @@ def _is_pure(i: Instruction) -> bool:
 
 
 def savings(history: History, step: Step) -> list[Decision]:
+    if not global_isel.vocabulary(step.name) or history.fallback:
+        return []
+    surplus, said = _built_without(history, step), findings(step)
+    if said is None:
+        return surplus
+    hits = [_hit(step, each) for each in said if each.pattern is global_isel.HIT]
+    return hits + [each for each in surplus if each.reason == "constant-folded"]
+
+
+def _hit(step: Step, found: Finding) -> Decision:
+    what = None, found.facts["instruction"], found.facts["vreg"], "eliminated", "identical"
+    detail = f"asked for again, and the builder reused {found.facts['vreg']}"
+    place = Place(step.index, found.position, found.side or "after")
+    return Decision(step.name, step.run, *what, detail, OBSERVED, found.block, place)
+
+
+def _built_without(history: History, step: Step) -> list[Decision]:
     flag = f"-enable-cse-in-{step.name}=0"
-    off = rerun(history, step, flag) if step.changed and not history.fallback else None
+    off = rerun(history, step, flag) if step.changed and step.name in _HAVE_A_FLAG else None
     if not off:
         return []
     numbering = _Numbering()

@@ -14,14 +14,15 @@ class Decision:
     pass_name: str
     run: int
     vreg: str | None
-    """None for an instruction that sets only physical registers, such as a compare."""
+    """None for an instruction that sets only physical registers, such as a compare, or that was never built."""
     instruction: str
     duplicate_of: str | None
     decision: str
     reason: str
     detail: str
     evidence: str
-    block: int
+    block: int | None
+    """None if the builder reused an instruction that the same pass made and erased."""
     place: Place
 
 

@@ -13,10 +13,13 @@ from mirlab.explain.cse.expressions import Expression, expression
 from mirlab.explain.cse.nodes import Node, nodes
 from mirlab.explain.cse.reasons import CseRules
 from mirlab.explain.cse.replay import Match, Replay
+from mirlab.explain.decisions import findings
 from mirlab.history import INFERRED, OBSERVED, History, Place, Step
 from mirlab.history.steps import UNKNOWN
 
 _AGGRESSIVE = "-aggressive-machine-cse"
+_REPORTED = {"unprofitable": "unprofitable", "constraints": "class-conflict", "convergent": "convergent"}
+"""The reasons for keeping that the pass prints, by their names in `tables.decisions` and here."""
 
 
 class _Verdict(NamedTuple):
@@ -38,6 +41,7 @@ def decisions(history: History, step: Step) -> list[Decision]:
     verdicts = list(_verdicts(replay, CseRules(replay, _is_optnone(history))))
     if not step.is_certain:
         verdicts = [v._replace(evidence=INFERRED) for v in verdicts if v.duplicate_of]
+    verdicts = _as_reported(_confirmed(verdicts, history, step), step)
     layout = {block.number: index for index, block in enumerate(before.blocks)}
     return [
         Decision(
@@ -52,9 +56,7 @@ def decisions(history: History, step: Step) -> list[Decision]:
             v.node.block,
             Place(step.index, v.node.position, "after" if v.node.is_new or blocks is None else "before"),
         )
-        for v in sorted(
-            _confirmed(verdicts, history, step), key=lambda v: (layout[v.node.block], v.node.index)
-        )
+        for v in sorted(verdicts, key=lambda v: (layout[v.node.block], v.node.index))
     ]
 
 
@@ -138,6 +140,29 @@ def _confirmed(verdicts: list[_Verdict], history: History, step: Step) -> list[_
         else v
         for v in verdicts
     ]
+
+
+def _as_reported(verdicts: list[_Verdict], step: Step) -> list[_Verdict]:
+    """LLVM's words cost several reruns, so they are fetched only for what a rerun has left open."""
+    reportable = {*_REPORTED.values(), "unexplained"}
+    asked = {v.node for v in verdicts if v.evidence == INFERRED and v.reason.name in reportable}
+    said = findings(step) if asked else None
+    if said is None:
+        return verdicts
+    refusals = {
+        (each.side, each.position): each
+        for each in said
+        if each.pattern.reason in _REPORTED and each.position >= 0
+    }
+
+    def reported(v: _Verdict) -> _Verdict:
+        found = refusals.get(("after" if v.node.is_new else "before", v.node.position))
+        if not found or v.decision != "kept":
+            return v
+        reason = Reason(_REPORTED[found.pattern.reason], found.pattern.sentence.format_map(found.facts))
+        return v._replace(evidence=OBSERVED, reason=v.reason if v.reason.name == reason.name else reason)
+
+    return list(map(reported, verdicts))
 
 
 def _is_optnone(history: History) -> bool:

@@ -13,6 +13,7 @@ from mirlab.errors import MirlabError
 from mirlab.explain.decisions import (
     allocation,
     branches,
+    global_isel,
     ir_passes,
     layout,
     motion,
@@ -114,6 +115,25 @@ def _findings(step: Step | IrStep, text: str, vocabulary: Vocabulary) -> list[Fi
     return found
 
 
+def _vocabulary(step: Step | IrStep) -> Vocabulary | None:
+    return VOCABULARIES.get(step.name) or (
+        global_isel.vocabulary(step.name) if isinstance(step, Step) else None
+    )
+
+
+def findings(step: Step) -> list[Finding] | None:
+    """For the tables that can do without LLVM's words. None where there are none that are surely this pass's."""
+    vocabulary = _vocabulary(step)
+    if not vocabulary or (text := own_text(step)) is None:
+        return None
+    return _findings(step, text, vocabulary)
+
+
+def own_text(step: Step) -> str | None:
+    debug = debug_text(step)
+    return debug.text if step.is_certain and not debug.is_mixed else None
+
+
 def _silence(step: Step | IrStep, text: str) -> Finding:
     if text.strip() and step.name not in VOCABULARIES:
         return Finding(unrecognized(), {}, text.strip())
@@ -128,9 +148,9 @@ def _of_step(step: Step | IrStep, *, is_alone: bool) -> list[Decision]:
         raise MirlabError(debug.note)
     if debug.text is None:
         return [_row(step, Finding(Pattern(None, "left-out", "", (), UNEXPLAINED), {}, remark=debug.note))]
-    vocabulary = VOCABULARIES.get(step.name)
+    vocabulary = _vocabulary(step)
     found = _findings(step, debug.text, vocabulary) if vocabulary else []
-    if not found and (is_alone or step.changed):
+    if not found and (is_alone or (step.changed and vocabulary and not vocabulary.is_partial)):
         found = [_silence(step, debug.text)]
     rows = (_row(step, each) for each in found)
     return list({(row.place, row.block, row.instruction, row.detail): row for row in rows}.values())
@@ -155,7 +175,7 @@ def decisions(subject: History | Step | IrStep) -> Iterator[Decision]:
     # The IR passes come first, since the compile that answers for them answers for the others too.
     steps: list[Step | IrStep] = [*subject.ir_steps, *subject]
     for step in steps:
-        if step.name in VOCABULARIES:
+        if _vocabulary(step):
             yield from _of_step(step, is_alone=False)
     if subject and not (last := debug_text(subject[-1])).has_source:
         raise MirlabError(last.note)

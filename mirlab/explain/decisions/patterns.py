@@ -89,6 +89,8 @@ class Vocabulary:
     """For a pass that may try again, the facts that tell a candidate. Only the last word on each is kept."""
     revise: Revision | None = None
     """Adds what takes more than one passage, or the code, to know."""
+    is_partial: bool = field(default=False, kw_only=True)
+    """Whether it covers only one side of the pass's work, so that finding nothing does not mean that LLVM said nothing."""
 
 
 def _expression(template: str, *, named: bool = True) -> str:

@@ -11,6 +11,7 @@ from mirlab.explain.counterfactual import rerun
 from mirlab.explain.cse.decision import Reason, result
 from mirlab.explain.hoisting.invariants import Invariant, invariants
 from mirlab.explain.hoisting.reasons import LicmRules
+from mirlab.explain.hoisting.refusals import Refusal, refusals
 from mirlab.history import INFERRED, OBSERVED, History, Link, Place, Step
 from mirlab.mir import MachineFunction
 from mirlab.runtime.memo import memoized
@@ -26,6 +27,9 @@ _COUNTERFACTUALS = (
     ("-hoist-const-loads=true", "load", ("-hoist-const-loads",)),
     ("-hoist-cheap-insts", "cheap", ("",)),
     ("-avoid-speculation=false", "not-always-executed", ("",)),
+)
+_UNSAID = Reason(
+    "unexplained", "LLVM prints no reason for it, and none of the rules that mirlab knows keeps it."
 )
 
 
@@ -102,12 +106,24 @@ def _depth(function: MachineFunction, vreg: str | None) -> int:
     )
 
 
-def _confirmed(history: History, step: Step, asked: list[Invariant]) -> dict[Invariant, Reason]:
+def _could_be(name: str, each: Invariant, reported: dict[Invariant, Refusal] | None) -> bool:
+    """Whether LLVM's words leave it to a rerun to show this reason."""
+    if reported is None:
+        return True
+    if each in reported:
+        return name == "cheap" and reported[each].may_be_cheap
+    return name in ("hotter-block", "load")
+
+
+def _confirmed(
+    history: History, step: Step, asked: list[Invariant], reported: dict[Invariant, Refusal] | None
+) -> dict[Invariant, Reason]:
     """What llc hoists once a flag lifts one of its rules, that rule had kept."""
     found: dict[Invariant, Reason] = {}
     said = f"{history.command} {history.origin.compile.program.ir.text}" if history.origin and asked else ""
     for flag, name, signs in _COUNTERFACTUALS:
-        waiting = {each: vreg for each in asked if each not in found and (vreg := result(each.instruction))}
+        undecided = (each for each in asked if each not in found and _could_be(name, each, reported))
+        waiting = {each: vreg for each in undecided if (vreg := result(each.instruction))}
         if waiting and any(sign in said for sign in signs) and (again := rerun(history, step, flag)):
             reason = Reason(name, f"llc hoists it under {flag}.")
             found |= {
@@ -119,23 +135,22 @@ def _confirmed(history: History, step: Step, asked: list[Invariant]) -> dict[Inv
 def _kept(history: History, step: Step) -> Iterator[Hoisting]:
     rules, found = LicmRules(history, step), list(invariants(step.after))
     barred = {each: rules.barred(each) for each in found}
-    confirmed = _confirmed(history, step, [each for each in found if not barred[each]])
+    free = [each for each in found if not barred[each]]
+    # LLVM says why only of what it could have moved, and its words take a compile to fetch.
+    reported = refusals(step, found) if free else None
+    confirmed = _confirmed(history, step, free, reported)
+
+    def why(each: Invariant) -> tuple[Reason, str]:
+        if reason := confirmed.get(each):
+            return Reason(reason.name, f"{rules.meaning(reason.name, each)} {reason.detail}"), OBSERVED
+        if reported and each in reported:
+            return reported[each].reason, OBSERVED
+        return barred[each] or (rules.unprofitable(each) if reported is None else _UNSAID), INFERRED
+
     for each in found:
-        name, detail = barred[each] or confirmed.get(each) or rules.unprofitable(each)
-        detail = f"{rules.meaning(name, each)} {detail}" if each in confirmed else detail
-        row = (
-            step.name,
-            step.run,
-            result(each.instruction),
-            each.instruction.text,
-            each.header,
-            "kept",
-            name,
-            detail,
-        )
-        yield Hoisting(
-            *row, OBSERVED if each in confirmed else INFERRED, each.block, Place(step.index, each.position)
-        )
+        reason, evidence = why(each)
+        row = step.name, step.run, result(each.instruction), each.instruction.text, each.header, "kept"
+        yield Hoisting(*row, *reason, evidence, each.block, Place(step.index, each.position))
 
 
 @memoized

@@ -233,6 +233,9 @@ class LicmRules:
                 "cheap", "It is as cheap as a move, and feeds a phi, so a copy would take its place."
             )
         if self._estimate.is_short(each):
+            # The pass asks about phis first, and counts a copy for one as more pressure.
+            if not self._feeds_phi(each) and not self._always_runs(each.block, each.header):
+                return Reason("not-always-executed", self.meaning("not-always-executed", each))
             return Reason(
                 "pressure", "Its result would hold a register, and the pass counts none free in the loop."
             )
