@@ -72,5 +72,5 @@ def hoisting_mistakes(history):
         for row in kept[~kept.vreg.isin(hoisted)].itertuples():
             if row.vreg in moved and row.evidence != "observed":
                 yield f"{flag} hoists {row.vreg}, which was kept for {row.reason}: {row.instruction}"
-            elif row.vreg not in moved and (row.reason, row.evidence) == (reason, "observed"):
+            elif row.vreg not in moved and row.reason == reason and flag in row.detail:
                 yield f"{flag} does not hoist {row.vreg}"

@@ -75,9 +75,9 @@ def crowded_loop(count=16):
             *(f"%v{n} = load volatile i64, ptr %p" for n in sums),
             "br label %loop\nloop:",
             *(f"%s{n} = phi i64 [%v{n}, %entry], [%t{n}, %latch]" for n in sums),
-            "%always = xor i64 %a, %b\nstore volatile i64 %always, ptr %p",
             "%x = load volatile i64, ptr %p\n%odd = icmp eq i64 %x, 1\nbr i1 %odd, label %rare, label %latch",
             "rare:\n%seldom = xor i64 %a, %c\nstore volatile i64 %seldom, ptr %p\nbr label %latch\nlatch:",
+            "%always = xor i64 %a, %b\nstore volatile i64 %always, ptr %p",
             *(f"%t{n} = add i64 %s{n}, %x" for n in sums),
             "%done = icmp eq i64 %x, 0\nbr i1 %done, label %out, label %loop\nout:",
             *(f"store volatile i64 %t{n}, ptr %p" for n in sums),
@@ -87,11 +87,18 @@ def crowded_loop(count=16):
     )
 
 
-@pytest.mark.parametrize(("llvm", "evidence"), [(22, "observed"), (20, "observed"), (19, "inferred")])
-def test_pressure_is_observed_where_llvm_says_so(llvm, evidence):
+@pytest.mark.parametrize(
+    ("llvm", "seldom", "evidence"),
+    [
+        (22, "not-always-executed", "observed"),
+        (20, "not-always-executed", "observed"),
+        (19, "pressure", "inferred"),
+    ],
+)
+def test_pressure_is_observed_where_llvm_says_so(llvm, seldom, evidence):
     rows = tables.hoisting(mirlab.trace(code=crowded_loop(), target="x86_64", llvm=llvm)["f"])
     xors = rows[rows.instruction.str.contains("XOR")]
-    assert list(xors.reason) == ["pressure", "not-always-executed"]
+    assert list(xors.reason) == [seldom, "pressure"]
     assert list(xors.evidence) == [evidence, evidence]
 
 
@@ -108,4 +115,4 @@ def test_a_saved_log_confirms_what_no_rerun_can(tmp_path):
 def test_the_rules_agree_with_llvms_words():
     checks = list(against_words(mirlab.trace(code=crowded_loop(), target="x86_64")["f"]))
     assert [mistake for _, mistake in checks if mistake] == []
-    assert {"hoisting: Won't speculate", "spills: reloads"} <= {what for what, _ in checks}
+    assert {"hoisting: Won't speculate, as pressure", "spills: reloads"} <= {what for what, _ in checks}

@@ -17,10 +17,11 @@ CSE_REFUSALS = {
     "Convergent": "convergent",
 }
 # The pass treats a cheap instruction as if registers were short, and then prints the same lines for both.
+# It refuses to speculate only when registers are short, so `pressure` is a part of that answer.
 LICM_REFUSALS = {
     "Won't hoist cheap instr with loop PHI use": {"cheap"},
     "Won't hoist instr with loop PHI use": {"pressure"},
-    "Won't speculate": {"not-always-executed", "cheap"},
+    "Won't speculate": {"not-always-executed", "pressure", "cheap"},
     "Can't remat / high reg-pressure": {"pressure", "cheap"},
 }
 
@@ -86,7 +87,10 @@ def _hoisting(history, step, text):
                 yield f"hoisting: {words}", f"no row for {vreg}: {words}"
         elif words:
             agrees = row.reason in LICM_REFUSALS[words]
-            yield f"hoisting: {words}", None if agrees else f"{row.reason}, not {words!r}: {row.instruction}"
+            yield (
+                f"hoisting: {words}, as {row.reason}",
+                None if agrees else f"{row.reason}, not {words!r}: {row.instruction}",
+            )
         else:
             is_silent = row.reason not in ("cheap", "pressure", "unexplained")
             yield (

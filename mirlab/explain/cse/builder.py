@@ -94,7 +94,8 @@ def _hit(step: Step, found: Finding) -> Decision:
     what = None, found.facts["instruction"], found.facts["vreg"], "eliminated", "identical"
     detail = f"asked for again, and the builder reused {found.facts['vreg']}"
     place = Place(step.index, found.position, found.side or "after")
-    return Decision(step.name, step.run, *what, detail, OBSERVED, found.block, place)
+    block = -1 if found.block is None else found.block
+    return Decision(step.name, step.run, *what, detail, OBSERVED, block, place)
 
 
 def _built_without(history: History, step: Step) -> list[Decision]:

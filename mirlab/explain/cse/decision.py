@@ -21,8 +21,8 @@ class Decision:
     reason: str
     detail: str
     evidence: str
-    block: int | None
-    """None if the builder reused an instruction that the same pass made and erased."""
+    block: int
+    """-1 if the builder reused an instruction that the same pass made and erased."""
     place: Place
 
 

@@ -169,17 +169,33 @@ class LicmRules:
                     "not-always-executed",
                     f"It is under the large switch in bb.{number}, where the pass stops.",
                 )
-        for header in dict.fromkeys([outer, each.header]):
-            outside = [n for n in edges.predecessors[header] if n not in edges.loops[header]]
-            is_plain = len(outside) == 1 and (header == outer or len(edges.successors[outside[0]]) == 1)
-            if not is_plain or "landing-pad" in self._blocks[header].attributes:
-                return Reason(
-                    "no-preheader", f"The loop at bb.{header} has no single block before it to hoist into."
-                )
+        has_one = self._has_preheader(outer, is_outermost=True)
+        if not has_one or self._last_loop_tried(each) is None:
+            header = each.header if has_one else outer
+            return Reason(
+                "no-preheader", f"The loop at bb.{header} has no single block before it to hoist into."
+            )
         if self._is_old and each.header != outer and self._varies_in(each.instruction, outer):
             return Reason(
                 "inner-loop", f"Before LLVM {_HOISTS_MORE}, only what leaves the outermost loop is hoisted."
             )
+        return None
+
+    def _has_preheader(self, header: int, is_outermost: bool) -> bool:
+        """The pass splits an edge to make one, but only for an outermost loop."""
+        edges = self._graph
+        outside = [n for n in edges.predecessors[header] if n not in edges.loops[header]]
+        is_plain = len(outside) == 1 and (is_outermost or len(edges.successors[outside[0]]) == 1)
+        return is_plain and "landing-pad" not in self._blocks[header].attributes
+
+    def _last_loop_tried(self, each: Invariant) -> int | None:
+        """The innermost loop that it could leave. The pass tries each from the outermost in, if it has a preheader."""
+        around = [header for header, body in self._graph.loops.items() if each.block in body]
+        for header in reversed(around):
+            if self._has_preheader(header, header == around[0]) and not self._varies_in(
+                each.instruction, header
+            ):
+                return header
         return None
 
     def _varies_in(self, instruction: Instruction, header: int) -> bool:
@@ -201,7 +217,8 @@ class LicmRules:
 
     def _feeds_phi(self, each: Invariant) -> bool:
         """Directly or through copies, in the loop or just after it."""
-        function, body = self._function, self._graph.loops[each.header]
+        header = self._last_loop_tried(each)
+        function, body = self._function, self._graph.loops[each.header if header is None else header]
         near = body.union(*(self._graph.successors[n] for n in body))
         pending = results(each.instruction)
         while pending:
@@ -233,9 +250,6 @@ class LicmRules:
                 "cheap", "It is as cheap as a move, and feeds a phi, so a copy would take its place."
             )
         if self._estimate.is_short(each):
-            # The pass asks about phis first, and counts a copy for one as more pressure.
-            if not self._feeds_phi(each) and not self._always_runs(each.block, each.header):
-                return Reason("not-always-executed", self.meaning("not-always-executed", each))
             return Reason(
                 "pressure", "Its result would hold a register, and the pass counts none free in the loop."
             )
