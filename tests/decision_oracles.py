@@ -39,6 +39,8 @@ def _of_row(step, row, rows):
         # Once their registers are merged, only addresses tell copies apart. A copy that moves may reuse one.
         if step.before.instructions[0].address is None or (is_done and row.reason not in ("joined", "dead")):
             return None
+        if any(each.reason == "moved" and f"bb.{row.block} " in each.detail for each in rows):
+            return None
         return (fate(step, row.place.position) != "stays") == is_done
     became = fate(step, row.place.position)
     if (name, row.reason) in ERASING:

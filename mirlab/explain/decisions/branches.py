@@ -13,6 +13,7 @@ from mirlab.explain.decisions.patterns import (
     declined,
     done,
     facts_of,
+    matches,
     no_reason,
 )
 from mirlab.history import Step
@@ -176,9 +177,9 @@ _UNFOLDED = done(
 
 
 def _with_remaining_cmovs(findings: list[Finding], step: Step, text: str) -> Iterator[Finding]:
+    loading = {line["result"].partition(":")[0] for line in matches("Rewritten cmov: {}{result} = {}", text)}
     for each in findings:
-        result = each.facts["instruction"].partition(":")[0]
-        if facts_of([f"Rewritten cmov: {{}}{result} = {{}}"], text) is not None:
+        if each.facts["instruction"].partition(":")[0] in loading:
             each.pattern = _UNFOLDED
         yield each
     for position, instruction in enumerate(step.after.instructions):

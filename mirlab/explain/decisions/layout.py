@@ -13,7 +13,6 @@ from mirlab.explain.decisions.patterns import (
     Vocabulary,
     declined,
     done,
-    facts_of,
     last_words,
     matches,
     no_reason,
@@ -54,6 +53,7 @@ TAIL_DUPLICATION = Vocabulary(
 )
 
 _SELECTING = "Selecting best successor for: %bb.{branch} {}"
+_CANDIDATE = "Candidate: %bb.{next} {} = {chance}%"
 _CHOSEN = "Merging from %bb.{} {} to %bb.{next} {}"
 _FOLLOWS = "bb.{next} follows bb.{branch}"
 _NOT_NEXT = "bb.{next} does not follow bb.{branch}"
@@ -98,7 +98,7 @@ _PLACING = Vocabulary(
         ),
         declined(
             "less-likely",
-            "Candidate: %bb.{next} {} = {chance}%",
+            _CANDIDATE,
             means=_NOT_NEXT
             + ": with {chance}% among the open successors, it is no likelier than the chosen one.",
         ),
@@ -154,8 +154,10 @@ def _choices(text: str, step: Step) -> Iterator[Finding]:
         if each.pattern is _SETTLED and facts["branch"] in tops | triangles:
             each.pattern = _UNDER_TOP if facts["branch"] in tops else _TRIANGLES
         if each.pattern is _LIKELIEST:
-            chance = facts_of([f"Candidate: %bb.{facts['next']} {{}} = {{chance}}%"], each.said)
-            facts["probability"] = f", with {chance['chance']}% among those still open" if chance else ""
+            chance = {line["next"]: line["chance"] for line in matches(_CANDIDATE, each.said)}.get(
+                facts["next"]
+            )
+            facts["probability"] = f", with {chance}% among those still open" if chance else ""
         if "next" not in facts:
             yield each
         elif each.pattern.decision == "done":

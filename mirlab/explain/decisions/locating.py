@@ -57,11 +57,16 @@ def definitions(function: MachineFunction) -> dict[str, list[int]]:
     return found
 
 
+def _result(text: str, function: MachineFunction) -> str | None:
+    found = _RESULT.match(text) if "IsSSA" in function.properties else None
+    return found[1] if found else None
+
+
 def positions_of(text: str, function: MachineFunction) -> list[int]:
     """In SSA form the result is enough, so an instruction is found although the pass has changed its operands."""
+    if result := _result(text, function):
+        return definitions(function).get(result, [])
     text = plain(text)
-    if "IsSSA" in function.properties and (result := _RESULT.match(text)):
-        return definitions(function).get(result[1], [])
     return _by_text(function, _opcode(text)).get(text, [])
 
 
@@ -89,7 +94,7 @@ def _candidates(finding: Finding, step: Step) -> list[int]:
     facts = finding.facts
     function = step.after if finding.side == "after" else step.before
     found = positions_of(facts["instruction"], function)
-    if "block" in facts and not (len(found) == 1 and "IsSSA" in function.properties):
+    if "block" in facts and not _result(facts["instruction"], function):
         found = [at for at in found if at in function.span_of.get(int(facts["block"]), ())]
     if len(found) > 1 and "next" in facts:
         found = [at for at in found if _next_text(function, at) == plain(facts["next"])] or found

@@ -11,6 +11,7 @@ from mirlab.explain.decisions.patterns import (
     Vocabulary,
     declined,
     done,
+    facts_of,
     matches,
     no_reason,
     unrecognized,
@@ -23,6 +24,15 @@ def _by_result(findings: list[Finding], step: Step, text: str) -> Iterator[Findi
     for each in findings:
         if "IsSSA" in step.before.properties:
             each.facts["result"] = plain(each.facts["instruction"]).partition(" = ")[0]
+        yield each
+
+
+def _with_blocks(findings: list[Finding], step: Step, text: str) -> Iterator[Finding]:
+    """A store has no result to tell it by."""
+    for each in _by_result(findings, step, text):
+        if " = " not in each.facts["instruction"]:
+            each.facts |= facts_of(["from %bb.{block} {}"], each.said) or {}
+            each.facts.pop("result", None)
         yield each
 
 
@@ -86,7 +96,7 @@ LICM = Vocabulary(
         ),
     ),
     retries=("result",),
-    revise=_by_result,
+    revise=_with_blocks,
 )
 
 _FOUND = "*** Found a common subexpression: {earlier*}"
@@ -127,6 +137,7 @@ CSE = Vocabulary(
 )
 
 _SINK = "Sink instr {instruction*}\ninto block bb.{target}{}"
+_SPLIT = "*** Splitting critical edge: {} -- %bb.{target}"
 _GAVE_UP = "*** PUNTING: {}"
 _NO_SPLIT = "A new block on the edge would avoid that, but making one is illegal or not worth it."
 _SUNK = done("sunk", means="Its result is needed only from bb.{target} on, so it moved there.")
@@ -167,18 +178,16 @@ def _sunk_or_not(findings: list[Finding], step: Step, text: str) -> Iterator[Fin
             if last.pattern is _SUNK and homes:
                 last.pattern = _NOT_SPLIT
             if last.pattern.reason == _NOT_SPLIT.reason:
-                rest, split = (
-                    text[last.offset :],
-                    f"*** Splitting critical edge: {{}} -- %bb.{last.facts['target']}",
-                )
-                if "*** Not legal to break" in rest and not any(matches(split, rest)):
+                rest = text[last.offset :]
+                split = {line["target"] for line in matches(_SPLIT, rest)}
+                if "*** Not legal to break" in rest and last.facts["target"] not in split:
                     last.pattern = _UNSPLITTABLE
             yield _without_block(last)
 
 
 SINKING = Vocabulary(
     opens=(_SINK, "Sinking copy of {instruction*}"),
-    closes=("*** Splitting critical edge: {}", "*** Not legal to break {}"),
+    closes=(_SPLIT, "*** Not legal to break {}"),
     unended="not profitable.",
     verdicts=(
         _FOLDED,

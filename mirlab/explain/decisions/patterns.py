@@ -103,10 +103,14 @@ def _expression(template: str, *, named: bool = True) -> str:
 
 
 @cache
-def _compiled(template: str) -> tuple[str, re.Pattern[str]]:
-    """With its longest plain text, which is much faster to look for."""
-    plain = max(re.split(r"\{\w*\*?\}|\n", template), key=len)
-    return plain, re.compile(rf"^[ \t]*{_expression(template)}[ \t]*$", re.M)
+def _plain(template: str) -> str:
+    """Its longest plain text, which is much faster to look for."""
+    return max(re.split(r"\{\w*\*?\}|\n", template), key=len)
+
+
+@cache
+def _compiled(template: str) -> re.Pattern[str]:
+    return re.compile(rf"^[ \t]*{_expression(template)}[ \t]*$", re.M)
 
 
 @cache
@@ -116,16 +120,14 @@ def _any_of(templates: tuple[str, ...]) -> re.Pattern[str]:
 
 
 def matches(template: str, text: str) -> Iterator[re.Match[str]]:
-    plain, expression = _compiled(template)
-    return expression.finditer(text) if plain in text else iter(())
+    return _compiled(template).finditer(text) if _plain(template) in text else iter(())
 
 
 def facts_of(templates: Iterable[str], text: str) -> dict[str, str] | None:
     """None unless the text has them all, in order."""
     facts, start = {}, 0
     for template in templates:
-        plain, expression = _compiled(template)
-        found = expression.search(text, start) if plain in text else None
+        found = _compiled(template).search(text, start) if _plain(template) in text else None
         if not found:
             return None
         facts.update(found.groupdict())
@@ -143,7 +145,7 @@ def _passages(vocabulary: Vocabulary, text: str) -> Iterator[tuple[str, str, int
 
 
 def read(vocabulary: Vocabulary, text: str) -> list[Finding]:
-    found = []
+    found, verdicts = [], (*vocabulary.verdicts, unrecognized())
     for opening, passage, offset in _passages(vocabulary, text) if vocabulary.opens else ():
         shared = facts_of([opening], passage) or {}
         heading = passage.partition("\n")[0]
@@ -151,7 +153,7 @@ def read(vocabulary: Vocabulary, text: str) -> list[Finding]:
         for line, pattern in sorted(asides, key=lambda each: each[0].start()):
             said = f"{heading}\n{line[0]}" if line.start() else line[0]
             found.append(Finding(pattern, shared | line.groupdict(), said, offset))
-        for pattern in (*vocabulary.verdicts, unrecognized()):
+        for pattern in verdicts:
             if (facts := facts_of(pattern.templates, passage)) is not None:
                 if pattern is not NOTHING:
                     found.append(Finding(pattern, shared | facts, passage, offset))
