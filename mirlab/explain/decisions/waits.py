@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from mirlab.analysis.graph import graph
 from mirlab.explain.decisions.locating import plain
-from mirlab.explain.decisions.patterns import Finding, Vocabulary, done
+from mirlab.explain.decisions.patterns import SEE_OPTIONS, UNEXPLAINED, Finding, Vocabulary, done
 from mirlab.history import Step
 from mirlab.history.tracking import INFERRED
 from mirlab.mir import Instruction, MachineFunction
@@ -29,8 +29,9 @@ _REQUIRED = done(
 )
 _OTHER = done(
     "no-reason",
-    means="`{wait}` was inserted, and LLVM does not say for what. Calls, returns and barriers wait for what is in flight.",
-    evidence="unexplained",
+    means="`{wait}` was inserted, as happens at a function's entry, calls, returns and barriers, among other places. "
+    + SEE_OPTIONS,
+    evidence=UNEXPLAINED,
 )
 
 
@@ -85,10 +86,12 @@ class _Flights:
         # It may load the very register that it had to wait for.
         return newest if code[position].memory and _is_wait(code[position - 1]) else set()
 
-    def source(self, wait: int, user: int) -> tuple[int, list[int]] | None:
+    def source(self, wait: int, spelling: str, user: int) -> tuple[int, list[int]] | None:
         """The nearest instruction whose result the user needs and is in flight, and the blocks from there to here."""
         function = self.function
         pending, home = _pending(self.before.get(wait, "")), function.block_at(wait).number
+        if not re.fullmatch(r"S_WAITCNT \S+", spelling):
+            pending = {each for each in pending if f"{each[0]}CNT" in spelling.upper()}
         paths = deque([(range(function.span_of[home].start, wait), [home], pending)])
         wanted, seen = _parts(function.instructions[user]), set()
         while paths:
@@ -133,7 +136,7 @@ def _spellings(step: Step) -> dict[str, str]:
 
 
 def _brief(instruction: Instruction) -> str:
-    return re.sub(r", implicit \S+| :: .*", "", plain(instruction.text))
+    return re.sub(r", implicit [^\s,]+| :: .*", "", plain(instruction.text))
 
 
 def _waits(findings: list[Finding], step: Step, text: str) -> Iterator[Finding]:
@@ -147,7 +150,7 @@ def _waits(findings: list[Finding], step: Step, text: str) -> Iterator[Finding]:
             "user": _brief(code[user]),
         }
         pattern = _REQUIRED if step.alignment.backward[position] >= 0 else _OTHER
-        if found := flights.source(position, user):
+        if found := flights.source(position, facts["wait"], user):
             pattern = _AWAITED
             facts |= {"source": _brief(code[found[0]]), "path": flights.route(*found)}
             memory = re.search(r"from (%ir\.[\w.]+)", code[found[0]].text)
