@@ -42,10 +42,10 @@ def test_a_phi_has_no_action_without_words():
 
 def test_each_hit_of_the_builder_is_a_row_of_both_tables():
     history = through_global_isel(NARROW.replace("i8", "i100").replace("udiv", "xor"))
+    rows = tables.cse(history).query("reason == 'identical' and pass_name != 'machine-cse'")
     steps = history[: history["instruction-select"].index + 1]
     hits = [step.name for step in steps for _ in range(step.debug.count("CSEInfo::Found Instr"))]
     assert len(hits) > 10
-    rows = tables.cse(history).query("reason == 'identical' and pass_name != 'machine-cse'")
     assert list(rows.pass_name) == hits
     assert set(rows.evidence) == {"observed"}
     for row in rows.dropna(subset="position").itertuples():

@@ -8,7 +8,7 @@ import re
 from mirlab.explain.allocation.spills import spills
 from mirlab.explain.cse import cse
 from mirlab.explain.hoisting import hoisting
-from mirlab.history.debug import NO_HISTORY, debug_text
+from mirlab.history.debug import NO_HISTORY
 
 RESULT = r"(?:[a-z-]+ )*(%\d+)"
 CSE_REFUSALS = {
@@ -34,7 +34,8 @@ def without_words(history):
 
 def against_words(history):
     checks = {"machine-cse": _cse, "early-machinelicm": _hoisting, "greedy": _spills}
-    texts = [(step, debug_text(step).text) for step in history if step.name in checks]
+    source = history.origin.ask("debug", history, "machine-cse,machinelicm,regalloc")
+    texts = [(step, source(step).text) for step in history if step.name in checks]
     without_words(history)
     for step, text in texts:
         if text is None:

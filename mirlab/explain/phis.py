@@ -76,7 +76,7 @@ def phis(history: History) -> Iterator[Phi]:
 def _legalizer_actions(step: Step) -> dict[str, str]:
     """By the phi's result. Widening gives a phi a new one, under which the legalizer visits it again."""
     actions: dict[str, str] = {}
-    for each in reversed(findings(step) or ()):
+    for each in reversed(findings(step, global_isel.CHANNELS) or ()):
         if each.pattern is not global_isel.HIT:
             later = actions.get(each.facts.get("becomes", ""), "legal")
             action = each.pattern.reason

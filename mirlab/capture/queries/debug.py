@@ -49,10 +49,13 @@ _Attempt = Callable[[bool], _Heard]
 """One compile, with or without the dumps that check the IR passes."""
 
 
-def answer(captured: Captured, history: History) -> DebugSource:
+def answer(captured: Captured, history: History, channels: str = "") -> DebugSource:
+    """`channels` is a value for `-debug-only`, which is much quicker. It serves only for machine passes."""
     tool, program = captured.compile.tool, captured.compile.program
     if tool.has_assertions:
-        return _Reasons(captured, history, f"{tool} under -debug", [partial(_own, captured)], list).find
+        return _Reasons(
+            captured, history, f"{tool} under -debug", [partial(_own, captured, channels)], list
+        ).find
     needs = f"LLVM prints its reasons only when built with assertions, and {tool} has none."
     if program.module is not None:
         note = f"{needs} llvmlite, which stands in for such a build, cannot read MIR. Trace the IR, or {_OWN_BUILD}."
@@ -60,7 +63,7 @@ def answer(captured: Captured, history: History) -> DebugSource:
         versions = " or ".join(map(str, sorted(assertions.LLVMLITE)))
         note = f"{needs} Run `mirlab install assertions` and trace with llvm={versions}, or {_OWN_BUILD}."
     elif library := assertions.library(tool.major):
-        attempts = [partial(_llvmlite, captured, library, *each) for each in _inputs(captured)]
+        attempts = [partial(_llvmlite, captured, channels, library, *each) for each in _inputs(captured)]
         engine = Llvmlite(library, captured.compile)
         return _Reasons(
             captured, history, f"llvmlite's LLVM {tool.major}", attempts, lambda: engine.lacks
@@ -184,16 +187,16 @@ def _as_rustc_has_it(rustc: Rustc, function: str, target: str) -> bytes:
 
 
 def _llvmlite(
-    captured: Captured, library: Path, runner: Runner, read: Callable[[], bytes], with_ir: bool
+    captured: Captured, channels: str, library: Path, runner: Runner, read: Callable[[], bytes], with_ir: bool
 ) -> _Heard:
     compile_, data = runner.compile, read()
-    printing = _printing(runner, captured.function, compile_.own_flags, data, with_ir)
+    printing = _printing(runner, captured.function, compile_.own_flags, data, channels, with_ir)
     return _heard(
         runner, captured.function, (*printing, data), lambda: Llvmlite(library, compile_).run(printing, data)
     )
 
 
-def _own(captured: Captured, with_ir: bool) -> _Heard:
+def _own(captured: Captured, channels: str, with_ir: bool) -> _Heard:
     """With Python passes, each run between them is repeated."""
     runner, compile_, function = captured.runner, captured.compile, captured.function
     runs: list[Run] = []
@@ -203,24 +206,31 @@ def _own(captured: Captured, with_ir: bool) -> _Heard:
     ]:
         on = runner.on(engine)
         quiet = [flag for flag in extra if not flags.only_reports(flag)]
-        asked = [*quiet, *_printing(on, function, quiet, data, with_ir)]
+        asked = [*quiet, *_printing(on, function, quiet, data, channels, with_ir)]
         heard = _heard(on, function, (*asked, data), partial(on.compile.run, asked, data))
         runs, ending = [*runs, *heard.runs], heard.ending
     return _Heard(runs, ending)
 
 
-def _printing(runner: Runner, function: str, extra: Sequence[str], data: bytes, with_ir: bool) -> list[str]:
+def _printing(
+    runner: Runner, function: str, extra: Sequence[str], data: bytes, channels: str, with_ir: bool
+) -> list[str]:
     """The dumps that the trace was made from, so that the two can be compared."""
     engine, unwanted = runner.compile.engine, ("print-mi-addrs", "pass-remarks-missed", "debug-pass")
     wanted = flags.without(recording.printing(runner, function, extra), unwanted)
-    if with_ir and runner.compile.program.module is None and "-print-after-all" not in wanted:
+    if (
+        with_ir
+        and not channels
+        and runner.compile.program.module is None
+        and "-print-after-all" not in wanted
+    ):
         machine = set(map(catalog.pass_name, pipeline_titles(engine, tuple(extra))))
         others = pipeline_names(engine, tuple(extra)) - machine - catalog.ANALYSES
         names = ",".join(sorted(name for name in others if not name.endswith("-isel")))
         wanted += [f"-print-before={names}", f"-print-after={names}"]
     if len(data) > _LARGE_INPUT and not data.startswith(b"---"):
         wanted += recording.sparing_analyses(runner.compile)
-    return ["-debug", "-debug-pass=Executions", *wanted]
+    return [f"-debug-only={channels}" if channels else "-debug", "-debug-pass=Executions", *wanted]
 
 
 def _heard(

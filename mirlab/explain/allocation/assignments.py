@@ -82,7 +82,7 @@ def round_of(step: Step) -> Round:
 def _reported_owners(step: Step) -> dict[str, str]:
     """The vreg that greedy says it spilled to each slot. Its words take a compile, so the dumps are tried first."""
     lines = "From original {vreg}", "Merged spilled regs: SS#{slot} {}"
-    spilled = filter(None, (facts_of(lines, each.said) for each in findings(step) or ()))
+    spilled = filter(None, (facts_of(lines, each.said) for each in findings(step, "regalloc") or ()))
     return {f"%stack.{each['slot']}": each["vreg"] for each in spilled if each["vreg"] in vregs(step.before)}
 
 

@@ -83,7 +83,7 @@ def _is_pure(i: Instruction) -> bool:
 def savings(history: History, step: Step) -> list[Decision]:
     if not global_isel.vocabulary(step.name) or history.fallback:
         return []
-    surplus, said = _built_without(history, step), findings(step)
+    surplus, said = _built_without(history, step), findings(step, global_isel.CHANNELS)
     if said is None:
         return surplus
     hits = [_hit(step, each) for each in said if each.pattern is global_isel.HIT]

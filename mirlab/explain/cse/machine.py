@@ -143,10 +143,10 @@ def _confirmed(verdicts: list[_Verdict], history: History, step: Step) -> list[_
 
 
 def _as_reported(verdicts: list[_Verdict], step: Step) -> list[_Verdict]:
-    """LLVM's words cost several reruns, so they are fetched only for what a rerun has left open."""
+    """LLVM's words cost more than a rerun, so they are fetched only for what a rerun has left open."""
     reportable = {*_REPORTED.values(), "unexplained"}
     asked = {v.node for v in verdicts if v.evidence == INFERRED and v.reason.name in reportable}
-    said = findings(step) if asked else None
+    said = findings(step, "machine-cse") if asked else None
     if said is None:
         return verdicts
     refusals = {

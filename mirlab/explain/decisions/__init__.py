@@ -123,16 +123,21 @@ def _vocabulary(step: Step | IrStep) -> Vocabulary | None:
     )
 
 
-def findings(step: Step) -> list[Finding] | None:
+def findings(step: Step, channels: str) -> list[Finding] | None:
     """For the tables that can do without LLVM's words. None where there are none that are surely this pass's."""
     vocabulary = _vocabulary(step)
-    if not vocabulary or (text := own_text(step)) is None:
+    if not vocabulary or (text := own_text(step, channels)) is None:
         return None
     return _findings(step, text, vocabulary)
 
 
-def own_text(step: Step) -> str | None:
-    debug = debug_text(step)
+def own_text(step: Step, channels: str) -> str | None:
+    """It has at least these channels of `-debug-only`. All of `-debug` is far slower, so it is used only if at hand."""
+    history = step.history
+    if isinstance(history, History) and history.origin and not history.debug_source:
+        debug = history.origin.ask("debug", history, channels)(step)
+    else:
+        debug = debug_text(step)
     return debug.text if step.is_certain and not debug.is_mixed else None
 
 

@@ -18,6 +18,7 @@ from mirlab.explain.decisions.patterns import (
 )
 from mirlab.history import Step
 
+CHANNELS = "cseinfo,legalizer,legalizer-info"
 _HAS_BUILDER = re.compile("irtranslator|legaliz|reg-?bank")
 _DEFINITION = re.compile(r"(%\w+).*? = (?:[a-z]+ )*(G_\w+)")
 _FOUND = "CSEInfo::Found Instr {instruction*}"

@@ -91,7 +91,7 @@ class Vocabulary:
     """For a pass that may try again, the facts that tell a candidate. Only the last word on each is kept."""
     revise: Revision | None = None
     """Adds what takes more than one passage, or the code, to know."""
-    is_partial: bool = field(default=False, kw_only=True)
+    is_partial: bool = False
     """Whether it covers only one side of the pass's work, so that finding nothing does not mean that LLVM said nothing."""
 
 

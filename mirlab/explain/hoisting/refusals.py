@@ -29,7 +29,7 @@ class Refusal(NamedTuple):
 
 def refusals(step: Step, invariants: Iterable[Invariant]) -> dict[Invariant, Refusal] | None:
     """None without LLVM's words. The pass tries the outermost loop first, so its last refusal is the one wanted."""
-    text = own_text(step)
+    text = own_text(step, "machinelicm")
     if text is None:
         return None
     last: dict[int, Refusal] = {}
