@@ -131,7 +131,7 @@ def test_hoisting_and_frequencies_of_real_code(png, stb_run):
     resample = stb_run["stbi__resample_row_generic"]
     assert "observed" in set(tables.hoisting(resample).query("reason == 'cheap'").evidence)
     assert not list(hoisting_mistakes(resample))
-    assert {"pressure", "cheap", "load"} <= set(tables.hoisting(png).reason) - {"unexplained"}
+    assert {"not-always-executed", "cheap", "load"} <= set(tables.hoisting(png).reason) - {"unexplained"}
     assert not list(hoisting_mistakes(png))
     asked = "-print-machine-bfi", f"-print-bfi-func-name={PNG}", "-stop-after=early-machinelicm"
     said = llc(stb(), *asked).stderr.split("block-frequency-info")[1]

@@ -4,6 +4,7 @@ import pytest
 
 import mirlab
 from mirlab import tables
+from mirlab.explain.allocation.splitting import Splitting
 from tests.word_oracles import against_words, without_words
 from tests.workloads import CASES
 
@@ -112,7 +113,28 @@ def test_a_saved_log_confirms_what_no_rerun_can(tmp_path):
     assert found == [{"observed"}, {"inferred"}]
 
 
+def test_greedy_names_the_owner_of_a_slot_where_the_dumps_do_not(monkeypatch):
+    class Undecided(Splitting):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.origins = {}
+
+    run = mirlab.trace(code=crowded_loop(), target="x86_64")
+    owners = list(tables.spills(run.load("f")).vreg)
+    assert len(set(owners)) > 2
+    monkeypatch.setattr("mirlab.explain.allocation.assignments.Splitting", Undecided)
+    assert tables.spills(without_words(run.load("f"))).vreg.isna().all()
+    assert list(tables.spills(run.load("f")).vreg) == owners
+
+
 def test_the_rules_agree_with_llvms_words():
     checks = list(against_words(mirlab.trace(code=crowded_loop(), target="x86_64")["f"]))
     assert [mistake for _, mistake in checks if mistake] == []
     assert {"hoisting: Won't speculate, as pressure", "spills: reloads"} <= {what for what, _ in checks}
+
+
+@pytest.mark.sweep
+def test_an_inner_loop_with_no_preheader_is_not_blamed_for_what_could_leave_the_outer_one(stb_run):
+    checks = list(against_words(stb_run.load("stbi__pic_load")))
+    assert [mistake for _, mistake in checks if mistake] == []
+    assert "hoisting: Won't hoist cheap instr with loop PHI use, as cheap" in {what for what, _ in checks}
