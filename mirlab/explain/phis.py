@@ -45,7 +45,8 @@ class Phi:
 
 def phis(history: History) -> Iterator[Phi]:
     """One row for each G_PHI or PHI: its type, bank and class at each stage, and the copies it cost."""
-    legalizer = next((step for step in history if step.name == "legalizer"), None)
+    # What GlobalISel did before it fell back was thrown away, and is not worth a compile to learn.
+    legalizer = None if history.fallback else next((s for s in history if s.name == "legalizer"), None)
     for life in lifetimes(history, lambda instruction: instruction.is_phi):
         first = life.born.instruction(history)
         phi = Phi(
