@@ -36,7 +36,9 @@ from mirlab.explain.decisions.patterns import (
 )
 from mirlab.history import History, Place, Step
 from mirlab.history.debug import debug_text
+from mirlab.history.history import DebugSource
 from mirlab.history.ir_steps import IrStep
+from mirlab.runtime.memo import memoized
 
 VOCABULARIES: dict[str, Vocabulary] = {
     "loop-reduce": ir_passes.STRENGTH_REDUCTION,
@@ -131,11 +133,19 @@ def findings(step: Step, channels: str) -> list[Finding] | None:
     return _findings(step, text, vocabulary)
 
 
+@memoized
+def _source(history: History, channels: str) -> DebugSource:
+    """One compile serves all the steps."""
+    assert history.origin
+    source: DebugSource = history.origin.ask("debug", history, channels)
+    return source
+
+
 def own_text(step: Step, channels: str) -> str | None:
     """It has at least these channels of `-debug-only`. All of `-debug` is far slower, so it is used only if at hand."""
     history = step.history
     if isinstance(history, History) and history.origin and not history.debug_source:
-        debug = history.origin.ask("debug", history, channels)(step)
+        debug = _source(history, channels)(step)
     else:
         debug = debug_text(step)
     return debug.text if step.is_certain and not debug.is_mixed else None
