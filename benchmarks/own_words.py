@@ -2,10 +2,8 @@
 
 from collections import Counter
 
-import mirlab
 from benchmarks.sweeping import sweep
 from tests.word_oracles import against_words
-from tests.workloads import TRACES, stb
 
 
 def report(label, run):
@@ -24,4 +22,4 @@ def report(label, run):
 
 
 if __name__ == "__main__":
-    sweep(report, TRACES | {"riscv64": lambda: mirlab.trace(stb("riscv64"), llvm=22)})
+    sweep(report)
