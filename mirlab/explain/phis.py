@@ -45,7 +45,8 @@ class Phi:
 
 def phis(history: History) -> Iterator[Phi]:
     """One row for each G_PHI or PHI: its type, bank and class at each stage, and the copies it cost."""
-    legalizer = next((step for step in history if step.name == "legalizer"), None)
+    # What GlobalISel did before it fell back was thrown away, and is not worth a compile to learn.
+    legalizer = None if history.fallback else next((s for s in history if s.name == "legalizer"), None)
     for life in lifetimes(history, lambda instruction: instruction.is_phi):
         first = life.born.instruction(history)
         phi = Phi(
@@ -76,7 +77,7 @@ def phis(history: History) -> Iterator[Phi]:
 def _legalizer_actions(step: Step) -> dict[str, str]:
     """By the phi's result. Widening gives a phi a new one, under which the legalizer visits it again."""
     actions: dict[str, str] = {}
-    for each in reversed(findings(step) or ()):
+    for each in reversed(findings(step, global_isel.CHANNELS) or ()):
         if each.pattern is not global_isel.HIT:
             later = actions.get(each.facts.get("becomes", ""), "legal")
             action = each.pattern.reason
