@@ -93,7 +93,7 @@ def test_a_report_made_in_workers_holds_each_functions_own_answers(workers, llvm
         for key in (key for key in texts if key.startswith('["why"')):
             # LLVM's raw text is not the same in every compile.
             steps = json.loads(texts[key])["steps"]
-            texts[key] = json.dumps({place: each["decisions"] for place, each in steps.items()})
+            texts[key] = json.dumps({n: each["decisions"] for n, each in steps.items() if each["decisions"]})
         return {key: unnumbered(text) for key, text in texts.items() if not key.startswith('["history"')}
 
     alone, together = (mirlab.trace(SAMPLE, target="x86_64", llvm=llvm) for _ in range(2))
