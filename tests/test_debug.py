@@ -264,3 +264,13 @@ def test_a_compile_that_times_out_under_debug_has_a_note(monkeypatch):
 
     monkeypatch.setattr(process, "run", hurried)
     assert "stopped before that pass: timed out" in debug_text(history["machine-cse"]).note
+
+
+def test_global_merge_sees_the_other_functions_without_their_code_being_compiled():
+    code = "int a, b, c, d; int f(void) { return a + b; } int g(int x) { return c / x + d + b; }"
+    history = mirlab.trace(
+        code=code, target="armv7-linux-gnueabihf", opt=3, clang_args="-mglobal-merge -fno-pic"
+    )["f"]
+    assert "_MergedGlobals" in history.assembly
+    assert [debug_text(step).note for step in history] == [""] * len(history)
+    assert "sdiv" not in history.origin.compile.program.ir.isolated(["f"], history.target, is_thin=True)

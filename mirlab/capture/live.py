@@ -16,8 +16,9 @@ from mirlab.capture.capturing import capture
 from mirlab.capture.runner import Runner
 from mirlab.compile.description import Compile
 from mirlab.compile.program import STDIN
-from mirlab.history import Failure, History, Trace, debug_saved
+from mirlab.history import Failure, History, Trace
 from mirlab.history.log import CAUSE_MARK, END_MARK, FAILURE_MARK, FORMAT, FORMAT_MARK, TOOL_MARK
+from mirlab.history.reasons import debug_saved
 from mirlab.runtime import files
 
 

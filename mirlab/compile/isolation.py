@@ -151,7 +151,7 @@ class IrModule:
 
     def _influences(self, symbol: str, target: str | None) -> set[str]:
         """The other functions and constants that the backend may consult."""
-        users, mergeable = self._mentioners[symbol], self._mergeable(target)
+        users = self._mentioners[symbol]
         found = {user for user in users if user not in self._definitions}
         if self._headers[symbol].startswith(("define internal", "define private")):
             # Code may depend on whether a local function's address is taken, and one taker is enough to show it.
@@ -160,35 +160,48 @@ class IrModule:
         if self._has_landing_pads:
             # For these, even a call through the wrong type counts as taking the address.
             found.update(users)
-        if len(mergeable) > 1 and mergeable & self._mentions[symbol]:
-            # Global merge groups variables by which functions use them together.
-            found.update(mergeable, *(self._mentioners.get(each, ()) for each in mergeable))
         if backend_for(target).reads_call_graph:
             found |= _reached([symbol], self._mentions) | _reached([symbol], self._mentioners)
         return found
 
-    def isolated(self, functions: Iterable[str], target: str | None, without: Collection[str] = ()) -> str:
-        """`without` are emptied even where they might matter."""
-        symbols = {self._spelling[function] for function in functions}
-        kept = symbols.union(*(self._influences(symbol, target) for symbol in symbols))
-        return self._with_only(kept - {self._spelling.get(name) for name in without})
+    def isolated(
+        self,
+        functions: Iterable[str],
+        target: str | None,
+        without: Collection[str] = (),
+        is_thin: bool = False,
+    ) -> str:
+        """`without` are emptied even where they might matter.
+
+        If it `is_thin`, a function that is there only for global merge does no more than load its variables.
+        """
+        symbols, mergeable = {self._spelling[function] for function in functions}, self._mergeable(target)
+        kept, sharing = symbols.union(*(self._influences(symbol, target) for symbol in symbols)), set[str]()
+        if len(mergeable) > 1 and any(mergeable & self._mentions[symbol] for symbol in symbols):
+            # Global merge groups variables by which functions use them together.
+            sharing = mergeable.union(*(self._mentioners.get(each, ()) for each in mergeable)) - kept
+        emptied = {self._spelling.get(name) for name in without}
+        thin = (sharing - emptied) & self._definitions.keys() if is_thin else set()
+        bodies = {symbol: self._stub(symbol, sorted(mergeable & self._mentions[symbol])) for symbol in thin}
+        return self._with_only((kept | sharing) - emptied - thin, bodies)
 
     def bare(self, functions: Iterable[str]) -> str:
         """With no other body, which may change their code."""
-        return self._with_only({self._spelling[function] for function in functions})
+        return self._with_only({self._spelling[function] for function in functions}, {})
 
-    def _with_only(self, kept: set[str]) -> str:
+    def _with_only(self, kept: set[str], bodies: dict[str, str]) -> str:
         edges = {s: each for s, each in self._mentions.items() if s in kept or s not in self._definitions}
-        needed = _reached([*kept, *self._always_needed], edges)
+        needed = _reached([*kept, *bodies, *self._always_needed], edges)
         stubs = {symbol: self._stub(symbol) for symbol in needed - kept if symbol in self._definitions}
-        return self._rebuilt(dict.fromkeys(self._pieces.keys() - needed, "") | stubs)
+        return self._rebuilt(dict.fromkeys(self._pieces.keys() - needed, "") | stubs | bodies)
 
     def without(self, functions: Collection[str]) -> str:
         symbols = [self._spelling[name] for name in functions if name in self._spelling]
         return self._rebuilt({symbol: self._stub(symbol) for symbol in symbols})
 
-    def _stub(self, symbol: str) -> str:
-        return f"{self._headers[symbol]}\n  unreachable\n}}\n"
+    def _stub(self, symbol: str, loaded: Sequence[str] = ()) -> str:
+        loads = "".join(f"  load volatile i8, ptr @{variable}\n" for variable in loaded)
+        return f"{self._headers[symbol]}\n{loads}  unreachable\n}}\n"
 
     def _rebuilt(self, replacements: dict[str, str]) -> str:
         parts, done = [], 0

@@ -21,10 +21,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mirlab.errors import MirlabError
-from mirlab.history import catalog, debug_saved, failures, log, unselected
+from mirlab.history import catalog, failures, log, unselected
 from mirlab.history.history import Failure, History
 from mirlab.history.index import Entry, FunctionLog, Span, text_at
 from mirlab.history.ir_steps import ir_steps
+from mirlab.history.reasons import debug_saved
 from mirlab.history.step import Snapshot, Step
 from mirlab.history.steps import UNKNOWN, StepBuilder, steps_between, steps_without_dumps
 from mirlab.history.trace import Trace

@@ -24,11 +24,11 @@ from mirlab.compile.isolation import IrModule
 from mirlab.compile.pipeline import pipeline_names, pipeline_titles
 from mirlab.history import History, Step, catalog
 from mirlab.history.debug import DebugText, no_source
-from mirlab.history.debug_log import Run, runs_in
-from mirlab.history.debug_match import Matches, is_llvms
 from mirlab.history.history import DebugSource
 from mirlab.history.ir_steps import IrStep
 from mirlab.history.log import FAILURE_START
+from mirlab.history.reasons.debug_log import Run, runs_in
+from mirlab.history.reasons.debug_match import Matches, is_llvms
 from mirlab.runtime import process
 from mirlab.runtime.files import decode
 from mirlab.toolchain import assertions
@@ -148,7 +148,7 @@ def _inputs(captured: Captured) -> list[tuple[Runner, Callable[[], bytes]]]:
         emptied = runner.module.failing - {function}
         return among.once(
             ("debug input", *emptied),
-            lambda: ir.isolated(names, target, emptied).encode(errors="surrogateescape"),
+            lambda: ir.isolated(names, target, emptied, is_thin=True).encode(errors="surrogateescape"),
         )
 
     def without_lines(read: Callable[[], bytes]) -> bytes:

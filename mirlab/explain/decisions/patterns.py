@@ -46,7 +46,7 @@ def no_reason(*templates: str, means: str) -> Pattern:
 
 
 def unrecognized(*templates: str) -> Pattern:
-    means = "mirlab does not know what these lines of LLVM's mean. They are in the column `said`."
+    means = "mirlab does not know what these lines of LLVM's mean. It keeps them as they are."
     return Pattern(None, "unrecognized", means, templates, UNEXPLAINED)
 
 

@@ -11,11 +11,11 @@ from mirlab.diffing import common
 from mirlab.errors import MirlabError
 from mirlab.history import log
 from mirlab.history.debug import DebugText, debug_text, no_source
-from mirlab.history.debug_log import Run, runs_in
-from mirlab.history.debug_match import Matches
 from mirlab.history.history import DebugSource, History
 from mirlab.history.index import FunctionLog, Index, Read, Span
 from mirlab.history.ir_steps import IrStep
+from mirlab.history.reasons.debug_log import Run, runs_in
+from mirlab.history.reasons.debug_match import Matches
 from mirlab.history.remarks import split_remarks
 from mirlab.history.step import Step
 from mirlab.runtime import limits

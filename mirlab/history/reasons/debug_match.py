@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from mirlab.diffing import common
-from mirlab.history.debug_log import Run
 from mirlab.history.history import History
 from mirlab.history.ir_steps import IrStep
+from mirlab.history.reasons.debug_log import Run
 from mirlab.history.step import Snapshot, Step
 
 _INCIDENTAL = [
