@@ -274,3 +274,12 @@ def test_global_merge_sees_the_other_functions_without_their_code_being_compiled
     assert "_MergedGlobals" in history.assembly
     assert [debug_text(step).note for step in history] == [""] * len(history)
     assert "sdiv" not in history.origin.compile.program.ir.isolated(["f"], history.target, is_thin=True)
+
+
+def test_a_compile_that_ends_with_the_pass_gives_the_same_words(monkeypatch):
+    run = mirlab.trace(CASES / "reasons.ll")
+    expected = run.load("early_exit")["shrink-wrap"].debug
+    monkeypatch.setattr("mirlab.capture.queries.debug._LARGE_INPUT", 0)
+    with monkeypatch.context() as patch:
+        patch.setattr("mirlab.capture.queries.debug._llvmlite", lambda *_: pytest.fail("compiled to the end"))
+        assert run.load("early_exit")["shrink-wrap"].debug == expected != ""

@@ -63,10 +63,11 @@ def answer(captured: Captured, history: History, channels: str = "") -> DebugSou
         versions = " or ".join(map(str, sorted(assertions.LLVMLITE)))
         note = f"{needs} Run `mirlab install assertions` and trace with llvm={versions}, or {_OWN_BUILD}."
     elif library := assertions.library(tool.major):
-        attempts = [partial(_llvmlite, captured, channels, library, *each) for each in _inputs(captured)]
-        engine = Llvmlite(library, captured.compile)
+        inputs, engine = _inputs(captured), Llvmlite(library, captured.compile)
+        attempts = [partial(_llvmlite, captured, channels, library, *each) for each in inputs]
+        up_to = None if channels else partial(_up_to, captured, library, inputs[0][1])
         return _Reasons(
-            captured, history, f"llvmlite's LLVM {tool.major}", attempts, lambda: engine.lacks
+            captured, history, f"llvmlite's LLVM {tool.major}", attempts, lambda: engine.lacks, up_to
         ).find
     else:
         note = f"{needs} Run `mirlab install assertions`, or {_OWN_BUILD}."
@@ -81,6 +82,7 @@ class _Reasons:
         engine: str,
         attempts: Sequence[_Attempt],
         lacks: Callable[[], list[str]],
+        up_to: Callable[[str], _Heard] | None = None,
     ) -> None:
         self._history, self._engine, self._attempts, self._lacks = history, engine, attempts, lacks
         self._failure, self._lock = captured.record.failure, threading.Lock()
@@ -88,11 +90,21 @@ class _Reasons:
         self._is_large = len(captured.input) > _LARGE_INPUT and not captured.runner.batch
         self._made: dict[_Attempt, tuple[Matches, str]] = {}
         self._have_ir: set[_Attempt] = set()
+        self._up_to = up_to if self._is_large else None
+        self._first: dict[Step | IrStep, DebugText] = {}
 
     def find(self, step: Step | IrStep) -> DebugText:
         if not is_llvms(step):
             return DebugText("")
         edit, problem = self._edit_before(step), ""
+        up_to, self._up_to = self._up_to, None
+        if up_to and not edit and isinstance(step, Step) and step.index and step.run == 1:
+            # The first question about a large function is often the only one, so that compile ends with its pass.
+            matches = Matches(self._history, up_to(step.name).runs)
+            if (run := matches.run_of(step)) and run.is_finished and not matches.difference(step, run):
+                self._first[step] = DebugText(run.text)
+        if step in self._first:
+            return self._first[step]
         for attempt in self._attempts[:1] if edit else self._attempts:
             matches, ending = self._matches(attempt, isinstance(step, IrStep))
             run = matches.run_of(step)
@@ -193,6 +205,18 @@ def _llvmlite(
     printing = _printing(runner, captured.function, compile_.own_flags, data, channels, with_ir)
     return _heard(
         runner, captured.function, (*printing, data), lambda: Llvmlite(library, compile_).run(printing, data)
+    )
+
+
+def _up_to(captured: Captured, library: Path, read: Callable[[], bytes], name: str) -> _Heard:
+    """Until a pass has run, with dumps around that one alone."""
+    asked = ["-debug", "-debug-pass=Executions", *recording.only(captured.runner, captured.function)]
+    asked += [f"-print-before={name}", f"-print-after={name}", f"-stop-after={name}"]
+    asked += flags.only(
+        recording.printing(captured.runner, captured.function, asked), ["print-regmask-num-regs"]
+    )
+    return _heard(
+        captured.runner, captured.function, (), lambda: Llvmlite(library, captured.compile).run(asked, read())
     )
 
 
