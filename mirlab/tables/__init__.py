@@ -23,6 +23,16 @@ copies = _table("copies.copies")
 phis = _table("phis.phis")
 implicit_operands = _table("implicit.implicit_operands")
 mux_expansions = _table("muxes.mux_expansions")
+# These three are large, and take a second compile.
+schedule = _table(
+    "scheduling.schedule", first="position_before position_after reason instruction detail", in_explorer=False
+)
+dependences = _table("scheduling.dependences", first="kind latency source target detail", in_explorer=False)
+schedule_regions = _table(
+    "scheduling.schedule_regions",
+    first="pass_name block region pressure_set pressure_before pressure_after limit",
+    in_explorer=False,
+)
 # The Registers pane draws it.
 pressure = _table("allocation.pressure.pressure", in_explorer=False, needs_registers=True)
 assignments = _table("allocation.assignments.assignments", needs_registers=True)

@@ -1,0 +1,162 @@
+"""A scheduling region's graph, drawn by Graphviz, with its critical path."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from functools import cached_property
+from html import escape
+from pathlib import Path
+
+from mirlab.errors import MirlabError, NotFoundError, ToolError
+from mirlab.explain.scheduling import text_of
+from mirlab.explain.scheduling.reading import EXIT, Attempt, Edge
+from mirlab.explain.scheduling.tying import Region, scheduled
+from mirlab.explain.scheduling.wording import brief
+from mirlab.history import History, Step
+from mirlab.mir import counted
+from mirlab.plots.figures import BLUE, GREY, RED
+from mirlab.runtime import files, process
+from mirlab.toolchain.locate import find_dot
+
+_MOST_NODES = 80
+_STYLES = {"data": ("solid", "black"), "memory": ("dashed", BLUE), "barrier": ("dashed", BLUE)}
+
+
+def _label(*lines: str) -> str:
+    """One of dot's HTML-like labels, which hold no control characters and expand `\\N` and its kin."""
+    clean = (escape(re.sub(r"[\x00-\x1f]", "\ufffd", line)).replace("\\", "\\\\") for line in lines)
+    return f"<{'<br/>'.join(clean)}>"
+
+
+def _nodes(attempt: Attempt) -> set[int]:
+    """Those nearest to the critical path, if there are too many."""
+    path = [node for edge in attempt.critical_path for node in (edge.source, edge.target)]
+    on_path = set(path)
+    near = [n for e in attempt.edges if on_path & {e.source, e.target} for n in (e.source, e.target)]
+    ends = [edge.target for edge in attempt.into.get(EXIT, ())]
+    return set(list(dict.fromkeys([*path, *near, *attempt.order, *ends]))[:_MOST_NODES])
+
+
+def _edges(attempt: Attempt, nodes: set[int]) -> list[Edge]:
+    """Without those that only keep an order which other edges keep already."""
+    edges = [edge for edge in attempt.edges if edge.source in nodes and edge.target in nodes]
+    above: dict[int, set[int]] = {}
+    indirect: dict[int, set[int]] = {}
+    for node in [*attempt.proposed, EXIT]:
+        direct = {e.source for e in attempt.into.get(node, ()) if e.is_required and e.source in nodes}
+        if node in nodes:
+            indirect[node] = set().union(*(above.get(source, ()) for source in direct))
+            above[node] = direct | indirect[node]
+    kept = {*attempt.critical_path, *(edge for edge in edges if edge.kind == "data" or not edge.is_required)}
+    joined = {(edge.source, edge.target) for edge in kept if edge.is_required}
+    return [
+        edge
+        for edge in edges
+        if edge in kept or not (edge.source in indirect[edge.target] or (edge.source, edge.target) in joined)
+    ]
+
+
+class RegionGraph:
+    """Has `.svg`, `.dot` and `.save(path)`, and shows itself in a notebook."""
+
+    def __init__(self, step: Step, region: Region) -> None:
+        self._step, self._attempt = step, region.decisive
+        self._title = (
+            f"{step.after.name[:60]}, {step.label}, bb.{self._attempt.block}, region {region.number}"
+        )
+
+    @cached_property
+    def dot(self) -> str:
+        """Graphviz source."""
+        import graphviz
+
+        attempt, nodes = self._attempt, _nodes(self._attempt)
+        path = set(attempt.critical_path)
+        on_path = {node for edge in path for node in (edge.source, edge.target)}
+        title = [self._title, f"The critical path, in red, takes {counted(attempt.cycles, 'cycle')}."]
+        if (shown := len(nodes - {EXIT})) < len(attempt.nodes):
+            title.append(
+                f"Only {shown} of {len(attempt.nodes)} instructions are drawn, starting from that path."
+            )
+        font = {"fontname": "monospace", "fontsize": "10"}
+        source = graphviz.Digraph(
+            graph_attr={**font, "label": _label(*title), "labelloc": "t", "ranksep": "0.25"},
+            node_attr={**font, "shape": "box"},
+            edge_attr={**font, "arrowsize": "0.7"},
+        )
+        for rank, node in enumerate([*attempt.order, EXIT], 1):
+            if node in nodes:
+                text = brief(text_of(self._step, attempt, node) or "the end of the block")
+                note = "after the region" if node == EXIT else f"SU({node}), now #{rank}"
+                source.node(
+                    f"n{node % (len(attempt.nodes) + 1)}",
+                    _label(*textwrap.wrap(text, 34, max_lines=3), note),
+                    color=RED if node in on_path else GREY,
+                    penwidth="2" if node in on_path else None,
+                    style="dashed" if node == EXIT else None,
+                )
+        for edge in _edges(attempt, nodes):
+            style, colour = _STYLES.get(edge.kind, ("dashed" if edge.is_required else "dotted", GREY))
+            colour = RED if edge in path else colour
+            source.edge(
+                *(f"n{node % (len(attempt.nodes) + 1)}" for node in (edge.source, edge.target)),
+                _label(f" {edge.latency} " if edge.kind == "data" else f" {edge.kind} {edge.latency} "),
+                style=style,
+                color=colour,
+                fontcolor=colour,
+                penwidth="2" if edge in path else None,
+                weight="8" if edge in path else None,
+            )
+        return str(source.source)
+
+    def _drawn(self, kind: str) -> bytes:
+        result = process.run([find_dot(), f"-T{kind}"], self.dot.encode())
+        if not result.ok:
+            raise ToolError(f"dot failed: {result.complaint}")
+        return result.stdout
+
+    @cached_property
+    def svg(self) -> str:
+        """The drawing, as the text of an SVG file."""
+        text = self._drawn("svg").decode()
+        return text[text.index("<svg") :]
+
+    def save(self, path: files.PathLike) -> None:
+        """Write .svg, .dot, .png or .pdf, by the extension."""
+        kind = Path(path).suffix.lower()[1:]
+        if kind not in ("svg", "dot", "png", "pdf"):
+            raise MirlabError(f"cannot save a graph as {Path(path).name}: use .svg, .dot, .png or .pdf")
+        data = self.dot.encode() if kind == "dot" else self._drawn(kind)
+        with files.replacing(path) as file:
+            file.write(data)
+
+    def _repr_html_(self) -> str:
+        return f'<div class="mathjax_ignore" style="overflow:auto;max-height:80vh">{self.svg}</div>'
+
+    def __repr__(self) -> str:
+        return f"<RegionGraph of {self._title}: {counted(len(self._attempt.nodes), 'instruction')}>"
+
+
+def dependences(subject: History | Step, region: int | None = None) -> RegionGraph:
+    """The graph of one scheduling region, with its critical path in red.
+
+    A history stands for its first scheduler that has regions. `region` is a number from `tables.schedule`, and by
+    default the region with the most instructions.
+    """
+    if not isinstance(subject, History | Step):
+        raise MirlabError(f"this plot needs a history or a scheduler's step, not {type(subject).__name__}")
+    runs = scheduled(subject)
+    run = next((each for each in runs if each.regions), None)
+    if not run:
+        notes = " ".join(gap.detail for each in runs for gap in each.gaps)
+        raise MirlabError(
+            f"there is no region to draw. {notes or 'No machine scheduler worked on this code.'}"
+        )
+    if region is None:
+        return RegionGraph(run.step, max(run.regions, key=lambda each: len(each.decisive.nodes)))
+    if region not in range(len(run.regions)):
+        raise NotFoundError(
+            f"{run.step.label} has regions 0 to {len(run.regions) - 1}, and none is {region!r}"
+        )
+    return RegionGraph(run.step, run.regions[int(region)])
