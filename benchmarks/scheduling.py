@@ -1,4 +1,4 @@
-"""The scheduling tables, held against the dumps: `python -m benchmarks.scheduling [--every N] [TARGET-LLVM ...]`."""
+"""The scheduling tables, held against the dumps: `python -m benchmarks.scheduling [TARGET-LLVM ...]`."""
 
 import argparse
 import sys
@@ -21,12 +21,14 @@ HEADERS = ["-nostdlibinc", "-isystem", str(CASES / "libc"), "-I", str(BUILD / "i
 LEAST_TIED = 0.99
 
 
-def report(name, every):
+def report(name, every, largest):
     target, llvm = name.split("-")
     flags = [*TARGETS[target], *HEADERS, "-DSTBI_NO_THREAD_LOCALS"]
     run = mirlab.trace(CASES / "workloads" / "stb.c", target=target, llvm=int(llvm), clang_args=flags)
     counts, wrong = Counter(), []
-    for function in (functions := list(run)[::every]):
+    lines = run.compile.program.ir.lines(run)
+    functions = [name for name in run if lines[name] <= largest][::every]
+    for function in functions:
         for step in (step for step in run.load(function) if step.name in SCHEDULERS):
             own, mistakes = check(step)
             counts += own
@@ -39,6 +41,7 @@ def report(name, every):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--every", type=int, default=1, help="check only every Nth function of stb_image")
+    parser.add_argument("--largest", type=int, default=sys.maxsize, help="skip those with more lines of IR")
     parser.add_argument("names", nargs="*", default=[f"{t}-{llvm}" for llvm in (22, 20) for t in TARGETS])
     given = parser.parse_args()
-    sys.exit(not all([report(name, given.every) for name in given.names]))
+    sys.exit(not all([report(name, given.every, given.largest) for name in given.names]))

@@ -38,6 +38,8 @@ def check(step):
     text = step.debug if rows else ""
     attempts = [each for each in read(text) if isinstance(each, Attempt)]
     counts["later tries"] += len(attempts) - len({row.region for row in rows})
+    counts["reverted tries"] += sum(each.is_reverted for each in attempts)
+    counts["reverted reorderings"] += sum(each.order != each.proposed for each in attempts)
     if sum(len(each.picks) for each in attempts) != len(re.findall(r"^(?:\*\* )?Scheduling SU", text, re.M)):
         wrong.append("a pick was not read")
     printed = [int(cycles) for cycles in re.findall(r"^Critical Path.* (\d+)$", text, re.M)]

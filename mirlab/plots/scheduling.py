@@ -19,7 +19,7 @@ from mirlab.plots.figures import BLUE, GREY, RED
 from mirlab.runtime import files, process
 from mirlab.toolchain.locate import find_dot
 
-_MOST_NODES = 80
+_MOST_NODES = 50
 _STYLES = {"data": ("solid", "black"), "memory": ("dashed", BLUE), "barrier": ("dashed", BLUE)}
 
 
@@ -29,13 +29,18 @@ def _label(*lines: str) -> str:
     return f"<{'<br/>'.join(clean)}>"
 
 
-def _nodes(attempt: Attempt) -> set[int]:
-    """Those nearest to the critical path, if there are too many."""
-    path = [node for edge in attempt.critical_path for node in (edge.source, edge.target)]
-    on_path = set(path)
-    near = [n for e in attempt.edges if on_path & {e.source, e.target} for n in (e.source, e.target)]
-    ends = [edge.target for edge in attempt.into.get(EXIT, ())]
-    return set(list(dict.fromkeys([*path, *near, *attempt.order, *ends]))[:_MOST_NODES])
+def _nodes(attempt: Attempt, around: int | None) -> set[int]:
+    """All of a small region. Otherwise one node and its neighbours, or the critical path and its operands."""
+    if around is not None:
+        near = [n for e in attempt.edges if around in (e.source, e.target) for n in (e.source, e.target)]
+        wanted = [around, *near]
+    elif len(attempt.nodes) < _MOST_NODES or not attempt.critical_path:
+        wanted = [*attempt.order, *(edge.target for edge in attempt.into.get(EXIT, ()))]
+    else:
+        path = [node for edge in attempt.critical_path for node in (edge.source, edge.target)]
+        operands = [e.source for node in path for e in attempt.into.get(node, ()) if e.kind == "data"]
+        return {*path, *list(dict.fromkeys([*path, *operands]))[:_MOST_NODES]}
+    return set(list(dict.fromkeys(wanted))[:_MOST_NODES])
 
 
 def _edges(attempt: Attempt, nodes: set[int]) -> list[Edge]:
@@ -60,8 +65,11 @@ def _edges(attempt: Attempt, nodes: set[int]) -> list[Edge]:
 class RegionGraph:
     """Has `.svg`, `.dot` and `.save(path)`, and shows itself in a notebook."""
 
-    def __init__(self, step: Step, region: Region) -> None:
+    def __init__(self, step: Step, region: Region, around: int | None) -> None:
         self._step, self._attempt = step, region.decisive
+        if around is not None and around not in range(size := len(self._attempt.nodes)):
+            raise NotFoundError(f"region {region.number} has nodes 0 to {size - 1}, and none is {around!r}")
+        self._nodes = _nodes(self._attempt, around)
         self._title = (
             f"{step.after.name[:60]}, {step.label}, bb.{self._attempt.block}, region {region.number}"
         )
@@ -71,14 +79,12 @@ class RegionGraph:
         """Graphviz source."""
         import graphviz
 
-        attempt, nodes = self._attempt, _nodes(self._attempt)
+        attempt, nodes = self._attempt, self._nodes
         path = set(attempt.critical_path)
         on_path = {node for edge in path for node in (edge.source, edge.target)}
         title = [self._title, f"The critical path, in red, takes {counted(attempt.cycles, 'cycle')}."]
         if (shown := len(nodes - {EXIT})) < len(attempt.nodes):
-            title.append(
-                f"Only {shown} of {len(attempt.nodes)} instructions are drawn, starting from that path."
-            )
+            title.append(f"Only {shown} of {len(attempt.nodes)} instructions are drawn.")
         font = {"fontname": "monospace", "fontsize": "10"}
         source = graphviz.Digraph(
             graph_attr={**font, "label": _label(*title), "labelloc": "t", "ranksep": "0.25"},
@@ -138,11 +144,14 @@ class RegionGraph:
         return f"<RegionGraph of {self._title}: {counted(len(self._attempt.nodes), 'instruction')}>"
 
 
-def dependences(subject: History | Step, region: int | None = None) -> RegionGraph:
+def dependences(
+    subject: History | Step, region: int | None = None, *, around: int | None = None
+) -> RegionGraph:
     """The graph of one scheduling region, with its critical path in red.
 
     A history stands for its first scheduler that has regions. `region` is a number from `tables.schedule`, and by
-    default the region with the most instructions.
+    default the region with the most instructions. Of a region of 50 or more, only the critical path and its operands
+    are drawn. `around` is a `node` of `tables.schedule`, to draw with its neighbours instead.
     """
     if not isinstance(subject, History | Step):
         raise MirlabError(f"this plot needs a history or a scheduler's step, not {type(subject).__name__}")
@@ -154,9 +163,9 @@ def dependences(subject: History | Step, region: int | None = None) -> RegionGra
             f"there is no region to draw. {notes or 'No machine scheduler worked on this code.'}"
         )
     if region is None:
-        return RegionGraph(run.step, max(run.regions, key=lambda each: len(each.decisive.nodes)))
+        return RegionGraph(run.step, max(run.regions, key=lambda each: len(each.decisive.nodes)), around)
     if region not in range(len(run.regions)):
         raise NotFoundError(
             f"{run.step.label} has regions 0 to {len(run.regions) - 1}, and none is {region!r}"
         )
-    return RegionGraph(run.step, run.regions[int(region)])
+    return RegionGraph(run.step, run.regions[int(region)], around)

@@ -103,6 +103,10 @@ def _placements(step: Step, region: Region) -> Iterator[Placement]:
         for side, position in (("before", row.position_before), ("after", row.position_after)):
             if position is None:
                 row.detail += f" mirlab did not find it in this block of the dump {side} the pass."
+        if None in (row.position_before, row.position_after) and attempt.stage:
+            row.detail += (
+                " AMDGPU's rematerialization stage can move an instruction to another block, and back."
+            )
         yield row
 
 
