@@ -26,10 +26,13 @@ def report(name, every, largest):
     flags = [*TARGETS[target], *HEADERS, "-DSTBI_NO_THREAD_LOCALS"]
     run = mirlab.trace(CASES / "workloads" / "stb.c", target=target, llvm=int(llvm), clang_args=flags)
     counts, wrong = Counter(), []
-    lines = run.compile.program.ir.lines(run)
+    ir = run.compile.program.ir
+    lines = ir.lines(run)
     functions = [name for name in run if lines[name] <= largest][::every]
     for function in functions:
-        for step in (step for step in run.load(function) if step.name in SCHEDULERS):
+        # AMDGPU compiles a function with its callers and callees, which under -debug takes minutes.
+        own_run = mirlab.trace(code=ir.bare([function]), llvm=int(llvm)) if target == "amdgcn" else run
+        for step in (step for step in own_run.load(function) if step.name in SCHEDULERS):
             own, mistakes = check(step)
             counts += own
             wrong += [f"{function}, {step.label}: {mistake}" for mistake in mistakes]
@@ -44,4 +47,5 @@ if __name__ == "__main__":
     parser.add_argument("--largest", type=int, default=sys.maxsize, help="skip those with more lines of IR")
     parser.add_argument("names", nargs="*", default=[f"{t}-{llvm}" for llvm in (22, 20) for t in TARGETS])
     given = parser.parse_args()
-    sys.exit(not all([report(name, given.every, given.largest) for name in given.names]))
+    met = [report(name, given.every, given.largest) for name in given.names]
+    sys.exit(not all(met))

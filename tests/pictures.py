@@ -76,6 +76,8 @@ if __name__ == "__main__":
         PICTURES / "pipeline.png"
     )
     plots.copy_matrix("s390x", cpu="z13").savefig(PICTURES / "copy-matrix.png")
+    scale = mirlab.trace(CASES / "scheduling" / "order.c", target="aarch64")["scale"]
+    plots.dependences(scale).save(PICTURES / "dependences.png")
     plots.frame(mirlab.trace(CASES / "loops.c", target="x86_64")["busy"]).savefig(PICTURES / "frame.png")
     tour(dark=False)
     tour(dark=True)

@@ -1,5 +1,6 @@
 """The machine scheduler's tables and picture, on what LLVM really prints. The dumps around each step are the oracle."""
 
+import re
 from copy import copy
 from functools import cache
 from xml.etree import ElementTree
@@ -92,7 +93,7 @@ def test_amdgpu_tries_again_and_reverts(llvm):
     stages = tables.schedule_regions(step).stages[0]
     assert len(stages) == step.debug.count("::schedule starting") > 1
     assert sum(each.endswith("reverted") for each in stages) == step.debug.count("Attempting to revert") > 0
-    assert agreeing(history) > 50
+    assert agreeing(history) > len(loads + stores)
 
 
 def test_text_that_cannot_be_used_gives_a_row():
@@ -116,6 +117,13 @@ def test_an_instruction_that_is_in_no_dump_has_no_position():
     [row] = rows[rows.position_before.isna() & rows.node.notna()].itertuples()
     assert "OTHER" in row.instruction
     assert "did not find it" in row.detail
+
+
+def test_a_location_that_is_spelled_out_is_no_obstacle():
+    text = traced("aarch64")["scale"]["machine-scheduler"].debug
+    spelled, count = re.subn(r"(?<=debug-location )!\d+", "!DILocation(line: 8, scope: !6)", text)
+    assert count
+    assert tables.schedule(saying(spelled)).position_after.tolist() == list(range(12))
 
 
 def test_the_picture_has_every_node_and_the_critical_path(tmp_path):

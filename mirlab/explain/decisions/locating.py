@@ -21,7 +21,8 @@ from mirlab.runtime.memo import memoized
 
 # What a pass changes in passing, and what differs between a dump and a line of debug text.
 _INCIDENTAL = re.compile(
-    r"\b(?:killed|dead|undef|renamable) |(?<=\w):(?!:)\w+|,? debug-(?:location|instr-number) [^\s,;]+|(?<=!)\d+"
+    r"\b(?:killed|dead|undef|renamable) |(?<=\w):(?!:)\w+|(?<=!)\d+"
+    r"|,? debug-(?:location|instr-number) (?:!DILocation\(.*?\)(?=;| ::| \{|$)|[^\s,;]+)"
     r"|<0x\w*>| ?; .*| \{$"
 )
 _RESULT = re.compile(r"(?:[a-z-]+ )*(%\w+)[^=]* = ")

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import pairwise
 from typing import NamedTuple
 
 from mirlab.diffing import grouped
@@ -75,10 +76,10 @@ class _Block:
     def starts(self, keys: list[str]) -> list[int]:
         """Where a region with these instructions, the last of them its boundary, may start."""
         found = [at for at in self.indices.get(keys[0], ()) if self.keys[at : at + len(keys)] == keys]
-        return [at for at in found if len(keys) > 2 or not self._is_alone(at)]
+        return [at for at in found if len(keys) > 2 or not self._is_alone(at)] or found
 
     def _is_alone(self, index: int) -> bool:
-        """LLVM skips a region of one instruction, unless it has a debug instruction too."""
+        """Most targets skip a region of one instruction, unless it has a debug instruction too."""
         position, stop = self.positions[index], [*self.positions, self.span.stop][index + 1]
         above = self.positions[index - 1] + 1 if index else self.span.start
         return all(self.code[at].in_bundle for at in range(above, stop) if at != position)
@@ -137,7 +138,7 @@ def _regions(step: Step, attempts: list[Attempt], *, is_top_down: bool) -> list[
     _tie(step.before, [(first, list(range(len(first.nodes))), first.before) for first, *_ in tries])
     _tie(step.after, [(last, last.order, last.after) for *_, last in tries])
     for own in tries:
-        links = [(a, b, _same_nodes(a, b)) for a, b in zip(own, own[1:], strict=False)]
+        links = [(a, b, _same_nodes(a, b)) for a, b in pairwise(own)]
         for earlier, later, pairs in links:
             later.before.update((new, earlier.before[old]) for old, new in pairs if old in earlier.before)
         for earlier, later, pairs in reversed(links):
