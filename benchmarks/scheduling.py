@@ -30,8 +30,8 @@ def report(name, every, largest):
     lines = ir.lines(run)
     functions = [name for name in run if lines[name] <= largest][::every]
     for function in functions:
-        # AMDGPU compiles a function with its callers and callees, which under -debug takes minutes.
-        own_run = mirlab.trace(code=ir.bare([function]), llvm=int(llvm)) if target == "amdgcn" else run
+        # Otherwise some functions are compiled with most of the module, which under -debug takes minutes.
+        own_run = mirlab.trace(code=ir.bare([function]), llvm=int(llvm))
         for step in (step for step in own_run.load(function) if step.name in SCHEDULERS):
             own, mistakes = check(step)
             counts += own
