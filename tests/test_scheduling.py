@@ -83,17 +83,31 @@ def test_pressure_before_and_after():
     assert f"of {row.instructions} instructions are drawn" in plots.dependences(run["diff"]).dot
 
 
+def crowded(count, waves):
+    """AMDGPU IR whose vectors hardly fit the registers that so many waves leave."""
+    vector, pointer = "<4 x float>", "ptr addrspace(1)"
+    lines = [f'define void @f({pointer} %p) "amdgpu-waves-per-eu"="{waves},10" {{']
+    for n in range(count):
+        lines += [f"%a{n} = getelementptr {vector}, {pointer} %p, i32 {n}"]
+        lines += [f"%l{n} = load {vector}, {pointer} %a{n}"]
+    for n in range(count):
+        lines += [f"%m{n} = fmul {vector} %l{n}, %l{(n + 5) % count}"]
+        lines += [f"store {vector} %m{n}, {pointer} %a{count - 1 - n}"]
+    return "\n".join([*lines, "ret void", "}"])
+
+
+@pytest.mark.parametrize("size", [10, *in_sweep(8)])
 @pytest.mark.parametrize("llvm", [22, *in_sweep(20)])
-def test_amdgpu_tries_again_and_reverts(llvm):
-    loads = [f"%l{n} = load volatile <4 x i32>, ptr addrspace(1) %p" for n in range(17)]
-    stores = [f"store volatile <4 x i32> %l{n}, ptr addrspace(1) %p" for n in range(17)]
-    code = "\n".join(["define void @f(ptr addrspace(1) %p) {", *loads, *stores, "ret void", "}"])
-    history = mirlab.trace(code=code, target="amdgcn", cpu="gfx900", llvm=llvm)["f"]
+def test_amdgpu_tries_again_and_reverts(size, llvm):
+    history = mirlab.trace(code=crowded(size, size), target="amdgcn", cpu="gfx900", llvm=llvm)["f"]
     step = history["machine-scheduler"]
     stages = tables.schedule_regions(step).stages[0]
+    reverted = [each.endswith("reverted") for each in stages]
     assert len(stages) == step.debug.count("::schedule starting") > 1
-    assert sum(each.endswith("reverted") for each in stages) == step.debug.count("Attempting to revert") > 0
-    assert agreeing(history) > len(loads + stores)
+    assert sum(reverted) == step.debug.count("Attempting to revert")
+    assert check(step)[0]["reverted reorderings"]
+    assert set(tables.schedule(step).reason == "reverted") == {all(reverted)}
+    assert agreeing(history) > 2 * size
 
 
 def test_text_that_cannot_be_used_gives_a_row():
