@@ -9,6 +9,7 @@ import typing as _typing
 from importlib import import_module as _import_module
 
 from mirlab.analysis.verify import Finding, verify
+from mirlab.dag import Dag, parse_dags
 from mirlab.diffing import Diff
 from mirlab.diffing.texts import diff
 from mirlab.errors import CallError, MirlabError, MirlabWarning, NotFoundError, ParseError, ToolError
@@ -23,6 +24,7 @@ from mirlab.mir.reader import parse_mir, read_mir
 from mirlab.runtime.collector import paused as _paused
 from mirlab.surveying import survey
 from mirlab.tracing import trace
+from mirlab.view.dag_diagram import draw_dag
 from mirlab.view.diagram import Diagram, cfg
 from mirlab.view.offline import report
 
@@ -36,6 +38,7 @@ __all__ = [
     "MirlabWarning", "Module", "NotFoundError", "ParseError", "RegMask", "Register", "Step", "ToolError", "Trace",
     "Verbatim", "bisect", "cfg", "compare", "diff", "edit", "explore", "parse_log", "parse_mir", "plots", "read_log",
     "read_mir", "reduce", "report", "survey", "tables", "trace", "verify",
+    "Dag", "draw_dag", "parse_dags",
 ]  # fmt: skip
 
 

@@ -1,10 +1,18 @@
-"""What a pass printed under `-debug`, or why that is not known."""
+"""What a pass printed under `-debug`, or why that is not known, and which passes' text is about selection."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any, Protocol
+
+from mirlab.errors import MirlabError, warn
+from mirlab.history import catalog
+
+if TYPE_CHECKING:
+    from mirlab.history.history import History
+    from mirlab.history.step import Step
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,3 +41,31 @@ class _Step(Protocol):
 def debug_text(step: _Step) -> DebugText:
     """As `step.debug`, but where that would warn, or raise for want of a source, this has a note."""
     return step.find_debug(step)
+
+
+def is_dag_selector(step: Step) -> bool:
+    """FastISel is part of SelectionDAG's pass."""
+    is_named = step.name.endswith("isel") and step.name != "finalize-isel"
+    return is_named or (catalog.selects(step.title) and step.name != "irtranslator")
+
+
+def is_global_isel_rewriter(step: Step) -> bool:
+    """Each target names its own combiners, after the legalizer or the bank selector that they surround."""
+    is_combiner = "legalizer" in step.name or step.name.endswith("regbank-combiner")
+    return is_combiner or step.name == "instruction-select"
+
+
+def selecting_steps(history: History) -> Iterator[Step]:
+    yield from takewhile(lambda step: step.name != "finalize-isel", history)
+    if history.unfinished_step:
+        yield history.unfinished_step
+
+
+def words_of(step: Step) -> str:
+    """Empty, with a warning, if they were left out."""
+    debug = debug_text(step)
+    if not debug.has_source:
+        raise MirlabError(debug.note)
+    if debug.text is None:
+        warn(debug.note)
+    return debug.text or ""

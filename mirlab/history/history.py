@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from mirlab.analysis.verify import Finding, verify
+from mirlab.dag import Dags, read_stages
 from mirlab.errors import MirlabError
 from mirlab.history.calls import Call
-from mirlab.history.debug import NO_HISTORY, DebugText
+from mirlab.history.debug import NO_HISTORY, DebugText, is_dag_selector, selecting_steps, words_of
 from mirlab.history.ir_steps import IrStep, IrSteps
 from mirlab.history.passes import Passes, PassKey
 from mirlab.history.remarks import Remark, split_remarks
@@ -171,6 +172,11 @@ class History(Passes[Step]):
         for step in steps:
             step.all_remarks, step.find_debug = lambda: self.remarks, self._find_debug
         return steps
+
+    @cached_property
+    def dags(self) -> Dags:
+        """The SelectionDAGs, block by block and stage by stage, up to any failure. It needs an LLVM with assertions."""
+        return read_stages("".join(map(words_of, filter(is_dag_selector, selecting_steps(self)))))
 
     @cached_property
     def remarks(self) -> list[Remark]:

@@ -52,7 +52,7 @@ def _span(token: str) -> str:
     return f'<tspan fill="{colour}">{text}</tspan>' if colour else text
 
 
-def _label(text: str) -> str:
+def dot_label(text: str) -> str:
     """Text for one of dot's HTML-like labels, which expand `\\N` and its kin too."""
     return _xml(text).replace("\\", "\\\\")
 
@@ -80,7 +80,37 @@ def _svg_box(box: _Box, is_stub: bool, x: float, y: float, width: float, height:
     return "".join([*parts, f'<rect width="{width}" height="{height}" fill="none" {stroke}/></g>'])
 
 
-class Diagram:
+class Drawing:
+    """What a picture can do, given its `svg` and its `dot`."""
+
+    svg: cached_property[str]
+    dot: cached_property[str]
+
+    def _rendered(self, kind: str) -> bytes:
+        result = process.run([find_dot(), f"-T{kind}"], self.dot.encode())
+        if not result.ok:
+            raise ToolError(f"dot failed: {result.complaint}")
+        return result.stdout
+
+    def save(self, path: files.PathLike) -> None:
+        """Write .svg, .dot, .png or .pdf, by the extension."""
+        kind = Path(path).suffix.lower()
+        if kind in (".svg", ".dot", ".gv"):
+            data = (self.svg if kind == ".svg" else self.dot).encode()
+        elif kind in (".png", ".pdf"):
+            data = self._rendered(kind[1:])
+        else:
+            raise MirlabError(f"cannot save a diagram as {Path(path).name}: use .svg, .dot, .png or .pdf")
+        with files.replacing(path) as file:
+            file.write(data)
+
+    def _repr_html_(self) -> str:
+        # A bare SVG output would be shrunk to the cell's width, which leaves a large graph unreadable.
+        drawing = f'<div style="width:max-content">{self.svg}</div>'
+        return f'<div class="mathjax_ignore" style="overflow:auto;max-height:80vh">{drawing}</div>'
+
+
+class Diagram(Drawing):
     """Has `.svg`, `.dot` and `.save(path)`, and shows itself in a notebook."""
 
     @collector.paused()
@@ -135,7 +165,7 @@ class Diagram:
             cells = [(header_fill, f"{block.label}  {note}")]
             cells += [(fill, f"{sign} {''.join(t[1:] for t in line)}") for sign, fill, _, line in lines]
             rows = "".join(
-                f'<tr><td align="left" bgcolor="{c or "white"}">{_label(t)}</td></tr>' for c, t in cells
+                f'<tr><td align="left" bgcolor="{c or "white"}">{dot_label(t)}</td></tr>' for c, t in cells
             )
             source.node(
                 f"bb{block.number}", f'<<table border="1" cellborder="0" cellspacing="0">{rows}</table>>'
@@ -173,26 +203,6 @@ class Diagram:
                 parts.append(f'<text x="{x + 3}" y="{y + 11}" font-size="10" fill="{muted}">{label}</text>')
         parts += [_svg_box(boxes[i], i >= self._present, *place) for i, place in placed.boxes.items()]
         return "\n".join([*parts, "</g></svg>"])
-
-    def save(self, path: files.PathLike) -> None:
-        """Write .svg, .dot, .png or .pdf, by the extension."""
-        kind = Path(path).suffix.lower()
-        if kind in (".svg", ".dot", ".gv"):
-            data = (self.svg if kind == ".svg" else self.dot).encode()
-        elif kind in (".png", ".pdf"):
-            result = process.run([find_dot(), f"-T{kind[1:]}"], self.dot.encode())
-            if not result.ok:
-                raise ToolError(f"dot failed: {result.complaint}")
-            data = result.stdout
-        else:
-            raise MirlabError(f"cannot save a diagram as {Path(path).name}: use .svg, .dot, .png or .pdf")
-        with files.replacing(path) as file:
-            file.write(data)
-
-    def _repr_html_(self) -> str:
-        # A bare SVG output would be shrunk to the cell's width, which leaves a large graph unreadable.
-        drawing = f'<div style="width:max-content">{self.svg}</div>'
-        return f'<div class="mathjax_ignore" style="overflow:auto;max-height:80vh">{drawing}</div>'
 
     def __repr__(self) -> str:
         return f"<Diagram of {self._function.name[:80]}: {counted(self._present, 'block')}>"

@@ -33,13 +33,13 @@ _SAMPLED_LINES, _WIDEST_PREFIX = 400, 240
 
 
 class Cleaner:
-    """Learnt from a sample of the text."""
+    """Learnt from a sample of the text. `anchor` finds where a line's own text begins, at the `margin` or indented."""
 
-    def __init__(self, sample: str) -> None:
+    def __init__(self, sample: str, anchor: re.Pattern[str] = _ANCHOR) -> None:
         self._is_html = bool(_ENTITY.search(sample)) and not re.search(
             "[<&]", _ENTITY.sub("", _TAGS.sub("", sample))
         )
-        self._prefix = _common_prefix(self._plain(sample))
+        self._prefix = _common_prefix(self._plain(sample), anchor)
 
     def _plain(self, text: str) -> str:
         text = _TAGS.sub("", _COLOUR.sub("", text))
@@ -60,10 +60,10 @@ def _heading(found: re.Match[str]) -> str:
     return words if words.startswith("*") else f"# {words}"
 
 
-def _common_prefix(text: str) -> re.Pattern[str] | None:
+def _common_prefix(text: str, own_text: re.Pattern[str]) -> re.Pattern[str] | None:
     """What stands before most of the lines that can only be MIR, with its numbers free to vary."""
     gaps: dict[str, list[tuple[bool, int]]] = defaultdict(list)
-    found = (_ANCHOR.search(line[:_WIDEST_PREFIX].rstrip()) for line in text.split("\n"))
+    found = (own_text.search(line[:_WIDEST_PREFIX].rstrip()) for line in text.split("\n"))
     anchors = list(islice(filter(None, found), _SAMPLED_LINES))
     starts = [anchor.string[: anchor.start()] for anchor in anchors]
     # The marks of a patch are no prefix, unless every line has the same one.

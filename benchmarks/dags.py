@@ -1,0 +1,86 @@
+"""History.dags and tables.combines, held against LLVM's text: `python -m benchmarks.dags [--every N] [WORKLOAD ...]`."""
+
+import sys
+import time
+from collections import Counter
+from functools import partial
+
+import click
+
+import mirlab
+from mirlab.dag import read_stages
+from tests.dag_oracles import check
+from tests.workloads import BUILD, CASES, TRACES, spill_storm
+
+MOST_GROWTH = 13
+TARGETS = {
+    "x86_64": {"target": "x86_64-linux-gnu"},
+    "aarch64": {"target": "aarch64-linux-gnu"},
+    "s390x": {"target": "s390x-linux-gnu", "cpu": "z13"},
+    "riscv64": {"target": "riscv64-linux-gnu"},
+    "amdgpu": {"target": "amdgcn-amd-amdhsa", "cpu": "gfx942"},
+    "global-isel": {"target": "aarch64-linux-gnu", "global_isel": True},
+    "fast-isel": {"target": "x86_64-linux-gnu", "opt": 0},
+}
+
+
+def stb_image(**options):
+    flags = ["-nostdlibinc", "-isystem", str(CASES / "libc"), "-I", str(BUILD / "include"), "-nogpulib"]
+    flags += ["-DSTBI_NO_STDIO", "-DSTBI_NO_SIMD", "-DSTBI_NO_THREAD_LOCALS"]
+    return mirlab.trace(CASES / "workloads" / "stb.c", clang_args=flags, **options)
+
+
+WORKLOADS = {
+    f"{name}-{llvm}": partial(stb_image, llvm=llvm, **options)
+    for llvm in (22, 20)
+    for name, options in TARGETS.items()
+} | {name: TRACES[name] for name in ("c++", "rust")}
+
+
+def report(label, run, every, most_lines):
+    counts, wrong = Counter(), []
+    for history in map(run.load, list(run)[::every]):
+        if not most_lines or history.ir.count("\n") <= most_lines:
+            own, mistakes = check(history)
+            counts.update(own, functions=1)
+            wrong += [f"{history.name}: {mistake}" for mistake in mistakes]
+    print(
+        f"{label}: {', '.join(f'{n} {what}' for what, n in counts.items())}; {len(wrong)} mistakes",
+        flush=True,
+    )
+    for mistake in wrong[:10]:
+        print(f"  {mistake[:300]}")
+    return not wrong
+
+
+def seconds_to_read(count):
+    """Of a block with that many loads and stores: its nodes, diffs and rewrites, without LLVM's own time."""
+    text = mirlab.trace(code=spill_storm(count), target="x86_64", llvm=22)["f"][0].debug
+    times = []
+    for _ in range(5):
+        start = time.process_time()
+        _ = [dag.diff for dag in read_stages(text)]
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def growth():
+    ratio = seconds_to_read(1000) / seconds_to_read(100)
+    print(f"growth: ten times the nodes take {ratio:.1f} times as long to read")
+    return ratio <= MOST_GROWTH
+
+
+@click.command()
+@click.option("--every", default=1, help="Check only every Nth function.")
+@click.option("--most-lines", default=0, help="Skip the functions with more lines of IR.")
+@click.argument("names", nargs=-1, type=click.Choice([*WORKLOADS, "growth"]))
+def main(every, most_lines, names):
+    met = [
+        growth() if name == "growth" else report(name, WORKLOADS[name](), every, most_lines)
+        for name in names or [*WORKLOADS, "growth"]
+    ]
+    sys.exit(not all(met))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,215 @@
+"""Finding the DAGs in a selector's debug text, or in a paste."""
+
+from __future__ import annotations
+
+import re
+
+from mirlab.dag.model import CANNOT_SELECT, STAGES, Dag, Dags
+from mirlab.dag.nodes import NAME, START, Node, parse_node
+from mirlab.errors import MirlabError, ParseError, warn
+from mirlab.mir import counted
+from mirlab.mir.paste.cleaning import Cleaner
+from mirlab.runtime import collector
+
+_STAGE = f"(?i:{'|'.join(STAGES)}) selection DAG:"
+_HEADING = re.compile(rf"({_STAGE})(?: (?:%bb\.|BB#)(\d+))?(?: '(.*)')?")
+_COUNT = r"SelectionDAG has \d+ nodes:"
+_OPENING = re.compile(rf"{_COUNT}$")
+_FAILURE = re.compile(r"Cannot (?:yet )?select: (.*)")
+_IN_FUNCTION = re.compile(r"In function: (.*)")
+_ROOT = re.compile(rf"^ *(?:ISEL: Starting selection on root node|Selecting): ({START}.*)", re.M)
+_NAMED = re.compile(rf"{NAME}:(?!\d)")
+_REPEAT = re.compile(rf"{NAME}: <multiple use>")
+_LOG_LINE = re.compile(rf"(?:\.\.\. |\*\*\* )?[A-Za-z=].*?(?<!\w){START}|=====|\*\*\*\*\*|SDDbgValues:")
+_CONTINUATION = re.compile(rf"{NAME}(?::\d+)?(?:[,<]| \[|$)|[A-Za-z_]\w*:[a-z]|[<\[%$#=+]|-?\d+\b")
+_FENCE = re.compile(r"```\w*|~~~|\{(?:code|noformat)\}")
+_MARGINS = re.compile(rf"(?P<margin>(?<![\w/-]){_STAGE}|{_COUNT}|In function: )")
+_BARE_NODES = re.compile(rf"(?P<margin>(?!))|(?<![a-z]: )(?<!\w){START}")
+_MOST_WRAPS = 40
+
+
+class _Reader:
+    def __init__(self, text: str, *, is_paste: bool) -> None:
+        self._lines, self._is_paste = text.split("\n"), is_paste
+        self._known: dict[str, Node | None] = {}
+        """Most lines come again at the next stage."""
+        self.dags = Dags()
+        self.unread: list[tuple[int, str]] = []
+        self._open: Dag | None = None
+        self._log_start, self._after_blank = 0, False
+        self._in_schedule = False
+        """The scheduler prints the nodes that are glued together on lines of their own."""
+
+    def _parse(self, line: str) -> Node | None:
+        if line not in self._known:
+            self._known[line] = parse_node(line)
+        return self._known[line]
+
+    def _begin(self, dag: Dag, index: int) -> Dag:
+        dag.log = "\n".join(self._lines[self._log_start : index])
+        self.dags.append(dag)
+        self._open, self._log_start, self._after_blank, self._in_schedule = dag, index + 1, False, False
+        return dag
+
+    def _begin_stage(self, heading: re.Match[str], index: int) -> None:
+        stage = heading[1].lower().removesuffix(" selection dag:")
+        # Objective-C's names hold colons, and a block's seldom does.
+        function, colon, ir_block = (heading[3] or "").rpartition(":")
+        if not colon:
+            function, ir_block = ir_block, ""
+        dag = Dag(function or None, int(heading[2]) if heading[2] else None, ir_block or None, stage)
+        last = self._last_stage()
+        is_same_block = last and (last.function, last.block) == (dag.function, dag.block)
+        if last and is_same_block and STAGES.index(last.stage or "") < STAGES.index(stage):
+            dag.previous = last
+        self._begin(dag, index)
+
+    def _last_stage(self) -> Dag | None:
+        return next((dag for dag in reversed(self.dags) if dag.stage in STAGES), None)
+
+    def _fail(self, blamed: str, index: int) -> int:
+        """For an intrinsic the error names no node, but the line with which its selection began does."""
+        last = self.dags[-1] if self.dags and self.dags[-1].stage == "optimized legalized" else None
+        dag = self._begin(Dag(stage=CANNOT_SELECT), index)
+        if last:
+            dag.function, dag.block, dag.ir_block = last.function, last.block, last.ir_block
+        if _NAMED.match(blamed):
+            index = self._read_node(dag, blamed, index)
+        else:
+            self._open = None
+            if not (roots := _ROOT.findall(dag.log)):
+                self.dags.pop()
+                return index
+            if root := self._parse(roots[-1].rstrip()):
+                dag._parsed[root.name] = root
+        dag.unselected = next(iter(dag._parsed.values()), None)
+        return index
+
+    def _read_node(self, dag: Dag, line: str, index: int) -> int:
+        """Gives the index of its last line, since mail wraps long ones."""
+        node, last, joined = self._parse(line), index, line
+        for following in (
+            range(index + 1, min(index + _MOST_WRAPS, len(self._lines))) if self._is_paste else ()
+        ):
+            more = self._tidy(self._lines[following])
+            if (
+                not more
+                or _NAMED.match(more)
+                or (node and last == following - 1 and not _CONTINUATION.match(more))
+            ):
+                break
+            joined += f" {more}"
+            if longer := self._parse(joined):
+                node, last = longer, following
+        if not node or dag._parsed.setdefault(node.name, node).text != node.text:
+            self._skip(dag, line, index)
+        self._log_start, self._after_blank = last + 1, False
+        return last
+
+    def _skip(self, dag: Dag, line: str, index: int) -> None:
+        dag.unread.append(line)
+        self.unread.append((index + 1, line))
+
+    def _tidy(self, line: str) -> str:
+        return " ".join(line.split()).strip("`") if self._is_paste else line.strip()
+
+    def _read_line(self, line: str, index: int) -> int:
+        dag = self._open
+        if not line:
+            self._after_blank = True
+            self._open = dag if self._is_paste else None
+        elif _NAMED.match(line):
+            if _REPEAT.fullmatch(line):
+                return index
+            if dag and self._after_blank and dag.stage != CANNOT_SELECT and line.partition(":")[0] in dag:
+                dag = None
+            if not dag and self._is_paste and not self._in_schedule and re.match(rf"{START}|t\d", line):
+                dag = self._begin(Dag(), index)
+            if dag:
+                return self._read_node(dag, line, index)
+        elif "selection DAG:" in line and (heading := _HEADING.search(line)):
+            self._begin_stage(heading, index)
+        elif _OPENING.match(line):
+            if self._is_paste and (not dag or dag._parsed):
+                self._begin(Dag(), index)
+        elif "select: " in line and (failure := _FAILURE.search(line)):
+            return self._fail(failure[1], index)
+        elif dag and (named := _IN_FUNCTION.match(line)):
+            dag.function, self._open = named[1], None
+        elif self._is_paste and _LOG_LINE.match(line):
+            self._open = None
+            self._in_schedule |= "SU(" in line
+        elif dag and self._after_blank and line[0].isalpha():
+            self._open = None
+        elif dag:
+            self._skip(dag, line, index)
+        return index
+
+    @collector.paused()
+    def read(self) -> Dags:
+        index = 0
+        while index < len(self._lines):
+            if self._is_paste and _FENCE.fullmatch(self._lines[index].strip()):
+                self._after_blank, self._in_schedule = True, False
+            else:
+                index = self._read_line(self._tidy(self._lines[index]), index)
+            index += 1
+        self.dags.rest = "\n".join(self._lines[self._log_start :])
+        self._mark_failures()
+        return self.dags
+
+    def _mark_failures(self) -> None:
+        for before, dag in zip([None, *self.dags], self.dags, strict=False):
+            if dag.stage == CANNOT_SELECT and dag.unselected:
+                node = dag.unselected = dag[dag.unselected.name]
+                if before and before.stage == "optimized legalized" and node.name in before:
+                    before.unselected = before[node.name]
+
+    def warn_of_unread(self) -> None:
+        if self.unread:
+            shown = "".join(f"\n  line {number}: {line[:160]}" for number, line in self.unread[:5])
+            warn(f"{counted(len(self.unread), 'line')} of a DAG could not be read. `unread` has each.{shown}")
+
+
+def read_stages(text: str) -> Dags:
+    """From the text of a selector's pass, exactly as LLVM printed it."""
+    reader = _Reader(text, is_paste=False)
+    dags = reader.read()
+    reader.warn_of_unread()
+    return dags
+
+
+def parse_dags(text: str) -> Dags:
+    """The SelectionDAGs in pasted text: `-debug` output, a bare DAG, or the tree under "Cannot select".
+
+    It needs no LLVM. A warning names any line of a DAG that cannot be read, and any node that a dump lacks.
+
+    Raises:
+        MirlabError: If the text holds no DAG.
+
+    Example:
+        >>> [dag] = mirlab.parse_dags("t3: i32 = add t1, Constant:i32<1>")
+    """
+    if not isinstance(text, str):
+        raise MirlabError(
+            f"parse_dags takes text, not {type(text).__name__}. For a file, pass its read_text()."
+        )
+    text = re.sub(r"\r\n?", "\n", text)
+    cleaner = Cleaner(text, _MARGINS if _MARGINS.search(text) else _BARE_NODES)
+    reader = _Reader(cleaner.clean(text), is_paste=True)
+    dags = reader.read()
+    if not any(dag._parsed for dag in dags):
+        if reader.unread:
+            number, line = reader.unread[0]
+            raise ParseError("expected a node, such as `t3: i32 = add t1, t2`", "<text>", number, 1, line)
+        raise MirlabError(
+            "the text holds no SelectionDAG: no line is a node such as `t3: i32 = add t1, t2`. "
+            "An llc with assertions prints them under -debug-only=isel,isel-dump."
+        )
+    reader.warn_of_unread()
+    # The tree under an error leaves out the chains, and all that lies deep.
+    if partial := [dag for dag in dags if dag.stage != CANNOT_SELECT and (dag.missing or not dag.nodes)]:
+        lacking = ", ".join(partial[0].missing[:8]) or "all its nodes"
+        others = f" In all, {len(partial)} DAGs are incomplete." if partial[1:] else ""
+        warn(f"{partial[0]!r} is incomplete: the text lacks {lacking}.{others}")
+    return dags

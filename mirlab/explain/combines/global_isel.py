@@ -1,0 +1,129 @@
+"""The rewrites of GlobalISel's combiners, legalizer and selector, which their observers print."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from mirlab.dag.rewrites import Kind
+from mirlab.explain.combines.rows import Combine, cell
+from mirlab.explain.decisions.locating import definitions
+from mirlab.history import INFERRED, OBSERVED, Step
+
+_VISITS: dict[str, Kind] = {
+    "Try combining": "combine",
+    "Trying to combine:": "combine",
+    "Legalizing:": "legalize",
+    "Select:": "select",
+    "Selecting:": "select",
+}
+_EVENT = re.compile(
+    rf"^(?:(?P<visit>{'|'.join(_VISITS)})\s+(?P<visited>.*)"
+    r"|(?:\.\. \.\. )?(?P<change>Erasing|Changing|Changed|Created|New)(?: MI)?: +(?P<instruction>\S.*)"
+    r"|(?:Created|Into):\n(?P<results>  .*(?:\n  .*)*)"
+    r"|\.\. \.\. (?P<action>[A-Z]\w+), \d+, .*"
+    r"|(?P<dead>Dead: .*|Is dead.*))$",
+    re.M,
+)
+_DEFINED = re.compile(r"(%\w+)[^=]* = ")
+_GENERIC = re.compile(r"(?:^|= )(?:[a-z]+ )*G_")
+_ANNOTATION = re.compile(r"(?<=\d):\w+|\((?:<[^>]*>|[a-z]\d+)\)|(?:,? debug-location| ::|;).*")
+
+
+@dataclass(slots=True)
+class _Visit:
+    kind: Kind
+    action: str
+    instruction: str
+    before: list[str] = field(default_factory=list)
+    after: list[str] = field(default_factory=list)
+
+
+def _visits(text: str) -> list[_Visit]:
+    visits: list[_Visit] = []
+    visit, is_dead, changing = None, False, 0
+    for found in _EVENT.finditer(text):
+        change, instruction = found["change"], found["instruction"]
+        if found["visit"]:
+            kind, is_dead, changing = _VISITS[found["visit"]], False, 0
+            visits.append(visit := _Visit(kind, "custom" if kind == "legalize" else kind, found["visited"]))
+        elif found["dead"]:
+            is_dead = True
+        elif change == "Erasing" and is_dead:
+            is_dead = False
+            if visit and visit.kind == "select":
+                visits.pop()
+            visits.append(
+                _Visit(visit.kind if visit else "combine", "erase dead", instruction, [instruction])
+            )
+        elif not visit:
+            continue
+        elif found["action"] and visit.kind == "legalize" and not visit.before + visit.after:
+            visit.action = re.sub(r"(?<=.)(?=[A-Z])", " ", found["action"]).lower()
+        elif found["results"]:
+            visit.after += map(str.strip, found["results"].split("\n"))
+        elif change in ("Erasing", "Changing"):
+            changing += change == "Changing"
+            visit.before.append(instruction)
+        elif change == "Changed":
+            # With no "Changing" before it, the line only puts the instruction back on the work list.
+            if changing:
+                changing -= 1
+                visit.after.append(instruction)
+        elif change:
+            visit.after.append(instruction)
+    return visits
+
+
+def _bare(instruction: str) -> str:
+    """Without what the passes add to an instruction, or print in only some places."""
+    return _ANNOTATION.sub("", instruction).strip()
+
+
+class _Blocks:
+    """LLVM does not say which block an instruction is in, so it is looked up in the dumps around the pass."""
+
+    def __init__(self, step: Step) -> None:
+        self._found: dict[str, set[int]] = defaultdict(set)
+        for function in (step.before, step.after):
+            for block in function.blocks:
+                for instruction in block.instructions:
+                    self._found[self._key(instruction.text)].add(block.number)
+
+    @staticmethod
+    def _key(instruction: str) -> str:
+        defined = _DEFINED.match(instruction)
+        return defined[1] if defined else _bare(instruction)
+
+    def of(self, instruction: str) -> int | None:
+        blocks = self._found[self._key(instruction)]
+        return next(iter(blocks)) if len(blocks) == 1 else None
+
+
+def _selected_in_place(step: Step, instruction: str) -> list[str]:
+    defined = _DEFINED.match(instruction)
+    positions = definitions(step.after).get(defined[1], ()) if defined else ()
+    now = [step.after.instructions[position].text for position in positions]
+    return [text for text in now if not _GENERIC.search(text)]
+
+
+def rows(step: Step, text: str) -> Iterator[Combine]:
+    visits, blocks = _visits(text), _Blocks(step)
+    for visit in visits:
+        after, evidence = visit.after, OBSERVED
+        if not visit.before and not after:
+            # The selector says nothing when it only changes an opcode.
+            if visit.kind != "select" or not _GENERIC.search(visit.instruction):
+                continue
+            if not step.is_shown and visit is visits[-1]:
+                visit.action = "cannot select"
+            else:
+                after, evidence = _selected_in_place(step, visit.instruction), INFERRED
+        own = _bare(visit.instruction)
+        before = cell([visit.instruction, *(each for each in visit.before if _bare(each) != own)]) or ""
+        block = blocks.of(visit.instruction)
+        yield Combine(
+            step.name, block, step.name, visit.kind, visit.action, before, cell(after), None, evidence
+        )

@@ -1,0 +1,66 @@
+"""What a selector's debug text says, counted with no help from mirlab's readers."""
+
+import re
+from collections import Counter
+
+from mirlab.explain.combines import combines
+from mirlab.history.debug import debug_text, selecting_steps
+
+# Each line that reports a rewrite, by the column in which its node or instruction belongs.
+REPORTS = {
+    "before": r"^(?:Replacing(?:\.\d+|:)| \.\.\. replacing:|Old:|\w+ [a-z ]+ (?:result|operand)(?: \d+)?:) +(t\d+: .*)"
+    r"|^(?:\.\. \.\. )?(?:Erasing|Changing(?: MI)?): +(\S.*)",
+    "after": r"^ *(?:\.\.\. into|With(?: chain)?|with|New|To|Morphed node|Created node): +(t\d+: .*)"
+    r"|^(?:Created|\.\. \.\. New MI):\s+(\S.*)",
+}
+
+
+def _key(line):
+    """GlobalISel's selector gives the registers classes between naming an instruction and erasing it."""
+    return line.strip() if re.match(r"t\d", line) else tuple(re.findall(r"%\w+|G_\w+", line.split(" ::")[0]))
+
+
+def check(history):
+    """Counts of what was checked, and the mistakes."""
+    text = "\n".join(debug_text(step).text or "" for step in selecting_steps(history) if _selects(step))
+    left_out = any(debug_text(step).text is None for step in selecting_steps(history) if _selects(step))
+    if left_out:
+        return Counter(left_out=1), []
+    dumps = re.findall(r"selection DAG: %bb\.(\d+) .*\nSelectionDAG has \d+ nodes:\n((?:.+\n)*)", text)
+    dags = [dag for dag in history.dags if dag.stage != "cannot select"]
+    counts, wrong = Counter(dags=len(dumps)), []
+    if len(dags) != len(dumps):
+        wrong.append(f"{len(dags)} DAGs for {len(dumps)} dumps")
+    for dag, (block, dump) in zip(dags, dumps, strict=False):
+        if dag.block != int(block) or [n.text for n in dag.nodes] != [x.strip() for x in dump.splitlines()]:
+            wrong.append(f"{dag} has other nodes than its dump")
+        for node in dag.nodes:
+            counts.update(nodes=1, operands=len(node.operands))
+            printed = ", ".join(map(str, node.operands))
+            rebuilt = f"{node.name}: {','.join(node.types)} = {node.opcode}{node.details} {printed}".strip()
+            used = re.findall(r"(?<= )t\d+\b", re.sub(r"BasicBlock(:ch)?<.*?0x", "", node.text))
+            is_resolved = used == [
+                each.node for each in node.operands if each.kind in ("value", "chain", "glue")
+            ]
+            is_whole = ", ".join(filter(None, [rebuilt, node.location])) == node.text
+            if (
+                not is_resolved
+                or not is_whole
+                or re.search(r" \w\w+:[a-z]+\d", node.details.partition("<")[0])
+            ):
+                wrong.append(f"misread: {node.text}")
+    rows = list(combines(history))
+    counts.update(rows=len(rows), without_block=sum(row.block is None for row in rows))
+    for column, pattern in REPORTS.items():
+        reported = Counter(_key(node or instruction) for node, instruction in re.findall(pattern, text, re.M))
+        cells = (getattr(row, column) or "" for row in rows)
+        tabled = Counter(_key(line) for cell in cells for line in cell.split("\n"))
+        # A row names an instruction once, however often its visit changed it.
+        lost = [key for key, n in reported.items() if tabled[key] < (n if isinstance(key, str) else 1)]
+        counts.update(reports=reported.total())
+        wrong += [f"no row has in `{column}`: {key}" for key in lost]
+    return counts, wrong
+
+
+def _selects(step):
+    return re.search("isel$|legalizer|regbank-combiner|instruction-select", step.name)
