@@ -9,7 +9,7 @@ import click
 
 import mirlab
 from mirlab.dag import read_stages
-from tests.dag_oracles import check
+from tests.dag_oracles import against_line_numbers, check
 from tests.workloads import BUILD, CASES, TRACES, spill_storm
 
 MOST_GROWTH = 13
@@ -30,19 +30,23 @@ def stb_image(**options):
     return mirlab.trace(CASES / "workloads" / "stb.c", clang_args=flags, **options)
 
 
+SOURCES = {"stb": stb_image, "loops": partial(mirlab.trace, CASES / "loops.c", clang_args=["-nogpulib"])}
 WORKLOADS = {
-    f"{name}-{llvm}": partial(stb_image, llvm=llvm, **options)
+    f"{source}-{target}-{llvm}": partial(trace, llvm=llvm, **options)
+    for source, trace in SOURCES.items()
     for llvm in (22, 20)
-    for name, options in TARGETS.items()
+    for target, options in TARGETS.items()
 } | {name: TRACES[name] for name in ("c++", "rust")}
 
 
-def report(label, run, every, most_lines):
+def report(label, run, every, most_lines, trail):
     counts, wrong = Counter(), []
     for history in map(run.load, list(run)[::every]):
         if not most_lines or history.ir.count("\n") <= most_lines:
             own, mistakes = check(history)
             counts.update(own, functions=1)
+            if trail:
+                counts.update(against_line_numbers(history))
             wrong += [f"{history.name}: {mistake}" for mistake in mistakes]
     print(
         f"{label}: {', '.join(f'{n} {what}' for what, n in counts.items())}; {len(wrong)} mistakes",
@@ -73,10 +77,11 @@ def growth():
 @click.command()
 @click.option("--every", default=1, help="Check only every Nth function.")
 @click.option("--most-lines", default=0, help="Skip the functions with more lines of IR.")
+@click.option("--trail", is_flag=True, help="Also compare tables.trail with tables.selection.")
 @click.argument("names", nargs=-1, type=click.Choice([*WORKLOADS, "growth"]))
-def main(every, most_lines, names):
+def main(every, most_lines, trail, names):
     met = [
-        growth() if name == "growth" else report(name, WORKLOADS[name](), every, most_lines)
+        growth() if name == "growth" else report(name, WORKLOADS[name](), every, most_lines, trail)
         for name in names or [*WORKLOADS, "growth"]
     ]
     sys.exit(not all(met))

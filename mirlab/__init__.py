@@ -33,12 +33,11 @@ if _typing.TYPE_CHECKING:
     from mirlab.view.explorer import Explorer
 
 __all__ = [
-    "Bisection", "Block", "BlockRef", "Call", "CallError", "Comparison", "Diagram", "Diff", "Explorer", "Failure",
-    "Finding", "History", "Immediate", "Instruction", "MachineFunction", "MemoryOperand", "MirlabError",
+    "Bisection", "Block", "BlockRef", "Call", "CallError", "Comparison", "Dag", "Diagram", "Diff", "Explorer",
+    "Failure", "Finding", "History", "Immediate", "Instruction", "MachineFunction", "MemoryOperand", "MirlabError",
     "MirlabWarning", "Module", "NotFoundError", "ParseError", "RegMask", "Register", "Step", "ToolError", "Trace",
-    "Verbatim", "bisect", "cfg", "compare", "diff", "edit", "explore", "parse_log", "parse_mir", "plots", "read_log",
-    "read_mir", "reduce", "report", "survey", "tables", "trace", "verify",
-    "Dag", "draw_dag", "parse_dags",
+    "Verbatim", "bisect", "cfg", "compare", "diff", "draw_dag", "edit", "explore", "parse_dags", "parse_log",
+    "parse_mir", "plots", "read_log", "read_mir", "reduce", "report", "survey", "tables", "trace", "verify",
 ]  # fmt: skip
 
 

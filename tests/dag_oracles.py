@@ -4,15 +4,18 @@ import re
 from collections import Counter
 
 from mirlab.explain.combines import combines
+from mirlab.explain.combines.trail import trail
+from mirlab.explain.selection import selection
 from mirlab.history.debug import debug_text, selecting_steps
 
 # Each line that reports a rewrite, by the column in which its node or instruction belongs.
-REPORTS = {
-    "before": r"^(?:Replacing(?:\.\d+|:)| \.\.\. replacing:|Old:|\w+ [a-z ]+ (?:result|operand)(?: \d+)?:) +(t\d+: .*)"
-    r"|^(?:\.\. \.\. )?(?:Erasing|Changing(?: MI)?): +(\S.*)",
-    "after": r"^ *(?:\.\.\. into|With(?: chain)?|with|New|To|Morphed node|Created node): +(t\d+: .*)"
-    r"|^(?:Created|\.\. \.\. New MI):\s+(\S.*)",
-}
+REPORTS = [
+    ("before", r"^(?:Replacing(?:\.\d+|:)| \.\.\. replacing:|Old:) +(t\d+: .*)"),
+    ("before", r"^\w+ [a-z ]+ (?:result|operand)(?: \d+)?: +(t\d+: .*)"),
+    ("after", r"^ *(?:\.\.\. into|With(?: chain)?|with|New|To|Morphed node|Created node): +(t\d+: .*)"),
+    ("before", r"^(?:\.\. \.\. )?(?:Erasing|Changing(?: MI)?): +(\S.*)"),
+    ("after", r"^(?:Created|\.\. \.\. New MI):\s+(\S.*)"),
+]
 
 
 def _key(line):
@@ -51,8 +54,8 @@ def check(history):
                 wrong.append(f"misread: {node.text}")
     rows = list(combines(history))
     counts.update(rows=len(rows), without_block=sum(row.block is None for row in rows))
-    for column, pattern in REPORTS.items():
-        reported = Counter(_key(node or instruction) for node, instruction in re.findall(pattern, text, re.M))
+    for column, pattern in REPORTS:
+        reported = Counter(map(_key, re.findall(pattern, text, re.M)))
         cells = (getattr(row, column) or "" for row in rows)
         tabled = Counter(_key(line) for cell in cells for line in cell.split("\n"))
         # A row names an instruction once, however often its visit changed it.
@@ -64,3 +67,14 @@ def check(history):
 
 def _selects(step):
     return re.search("isel$|legalizer|regbank-combiner|instruction-select", step.name)
+
+
+def against_line_numbers(history):
+    """`tables.selection` finds an instruction's IR in another way: by giving each IR instruction a line number."""
+    lines = {row.place: row.ir_line for row in selection(history)}
+    counts = Counter(instructions=len(lines))
+    for link in (link for link in trail(history) if link.instruction):
+        counts["linked"] += 1
+        if link.ir_line and lines.get(link.place):
+            counts["same_ir" if link.ir_line == lines[link.place] else "other_ir"] += 1
+    return counts

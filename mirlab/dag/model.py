@@ -73,19 +73,20 @@ class Dag:
     unselected: Node | None = None
     unread: list[str] = field(default_factory=list)
     log: str = ""
-    _parsed: dict[str, Node] = field(default_factory=dict)
+    parsed: dict[str, Node] = field(default_factory=dict)
+    """The nodes by name as the reader found them, before their operands are looked up."""
 
     @cached_property
     def _by_name(self) -> dict[str, Node]:
         def resolved(operand: Operand) -> Operand:
-            source = self._parsed.get(operand.node or "")
+            source = self.parsed.get(operand.node or "")
             if not source:
                 return operand
             return Operand(operand.text, operand.node, operand.result, source.kind_of(operand.result))
 
         return {
             name: replace(node, operands=tuple(map(resolved, node.operands)))
-            for name, node in self._parsed.items()
+            for name, node in self.parsed.items()
         }
 
     @cached_property
@@ -102,7 +103,7 @@ class Dag:
     @cached_property
     def rewrites(self) -> list[Rewrite]:
         """What LLVM reported on its way to this stage."""
-        return read_rewrites(self.log, None if self.stage == CANNOT_SELECT else self._parsed)
+        return read_rewrites(self.log, None if self.stage == CANNOT_SELECT else self.parsed)
 
     @cached_property
     def diff(self) -> DagDiff:
@@ -116,24 +117,22 @@ class Dag:
         return ", ".join(filter(None, [self.function, block, self.stage]))
 
     def __getitem__(self, name: str) -> Node:
-        if name not in self._parsed:
-            raise NotFoundError(f"this DAG has no node {name!r}. {suggest(name, self._parsed)}")
+        if name not in self.parsed:
+            raise NotFoundError(f"this DAG has no node {name!r}. {suggest(name, self.parsed)}")
         return self._by_name[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._parsed
+        return name in self.parsed
 
     def __iter__(self) -> Iterator[Node]:
         return iter(self.nodes)
 
     def __str__(self) -> str:
-        return "\n".join(node.text for node in self._parsed.values())
+        return "\n".join(node.text for node in self.parsed.values())
 
     def __repr__(self) -> str:
         failed = f", cannot select {self.unselected.name}" if self.unselected else ""
-        return (
-            f"<Dag{' of ' if self.title else ''}{self.title}: {counted(len(self._parsed), 'node')}{failed}>"
-        )
+        return f"<Dag{' of ' if self.title else ''}{self.title}: {counted(len(self.parsed), 'node')}{failed}>"
 
 
 class Dags(list[Dag]):
@@ -163,7 +162,7 @@ def _successors(dag: Dag) -> dict[str, Node]:
     found: dict[str, Node] = {}
     for rewrite in reversed(dag.rewrites):
         old = name_of(rewrite.before)
-        if not rewrite.after or old in found:
+        if not rewrite.after or old in found or rewrite.action == "replace chain":
             continue
         # A pattern names the nodes that it builds from the inside out, and a replacement its first result first.
         line = rewrite.after[-1 if rewrite.kind == "select" else 0]
@@ -183,8 +182,9 @@ def _state(node: Node) -> tuple[object, ...]:
 
 def _diff(before: Dag, after: Dag) -> DagDiff:
     diff, successors, kept = DagDiff(), _successors(after), set()
+    now = {node.name: node for node in after.nodes}
     for old in before.nodes:
-        new = after[old.name] if old.name in after else None
+        new = now.get(old.name)
         if old.is_leaf:
             continue
         if new and (new.opcode, new.types) == (old.opcode, old.types):

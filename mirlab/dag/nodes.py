@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-NAME = r"(?:t\d+|0x[0-9a-fA-F]+|[0-9A-F]{16}|[0-9A-F]{8})"
-"""A build without assertions names a node by its address, as all did before LLVM 3.8. Windows prints no `0x`."""
+NAME = r"(?:t\d+|0x[0-9a-fA-F]+)"
+"""A build without assertions names a node by its address, as all did before LLVM 3.8."""
 _TYPES = r"[A-Za-z]\w*(?:,[A-Za-z]\w*)*"
 START = rf"{NAME}: (?:{_TYPES})? ?= "
 

@@ -21,7 +21,9 @@ _ROOT = re.compile(rf"^ *(?:ISEL: Starting selection on root node|Selecting): ({
 _NAMED = re.compile(rf"{NAME}:(?!\d)")
 _REPEAT = re.compile(rf"{NAME}: <multiple use>")
 _LOG_LINE = re.compile(rf"(?:\.\.\. |\*\*\* )?[A-Za-z=].*?(?<!\w){START}|=====|\*\*\*\*\*|SDDbgValues:")
-_CONTINUATION = re.compile(rf"{NAME}(?::\d+)?(?:[,<]| \[|$)|[A-Za-z_]\w*:[a-z]|[<\[%$#=+]|-?\d+\b")
+_CONTINUATION = re.compile(
+    rf"{NAME}(?::\d+)?(?:[,<]| \[|$)|[A-Za-z_]\w*:[a-z]|[<\[%$]|# D:|(?:\+ )?-?\d+(?:,| \[|$)"
+)
 _FENCE = re.compile(r"```\w*|~~~|\{(?:code|noformat)\}")
 _MARGINS = re.compile(rf"(?P<margin>(?<![\w/-]){_STAGE}|{_COUNT}|In function: )")
 _BARE_NODES = re.compile(rf"(?P<margin>(?!))|(?<![a-z]: )(?<!\w){START}")
@@ -81,8 +83,8 @@ class _Reader:
                 self.dags.pop()
                 return index
             if root := self._parse(roots[-1].rstrip()):
-                dag._parsed[root.name] = root
-        dag.unselected = next(iter(dag._parsed.values()), None)
+                dag.parsed[root.name] = root
+        dag.unselected = next(iter(dag.parsed.values()), None)
         return index
 
     def _read_node(self, dag: Dag, line: str, index: int) -> int:
@@ -101,7 +103,7 @@ class _Reader:
             joined += f" {more}"
             if longer := self._parse(joined):
                 node, last = longer, following
-        if not node or dag._parsed.setdefault(node.name, node).text != node.text:
+        if not node or dag.parsed.setdefault(node.name, node).text != node.text:
             self._skip(dag, line, index)
         self._log_start, self._after_blank = last + 1, False
         return last
@@ -130,7 +132,7 @@ class _Reader:
         elif "selection DAG:" in line and (heading := _HEADING.search(line)):
             self._begin_stage(heading, index)
         elif _OPENING.match(line):
-            if self._is_paste and (not dag or dag._parsed):
+            if self._is_paste and (not dag or dag.parsed):
                 self._begin(Dag(), index)
         elif "select: " in line and (failure := _FAILURE.search(line)):
             return self._fail(failure[1], index)
@@ -198,7 +200,7 @@ def parse_dags(text: str) -> Dags:
     cleaner = Cleaner(text, _MARGINS if _MARGINS.search(text) else _BARE_NODES)
     reader = _Reader(cleaner.clean(text), is_paste=True)
     dags = reader.read()
-    if not any(dag._parsed for dag in dags):
+    if not any(dag.parsed for dag in dags):
         if reader.unread:
             number, line = reader.unread[0]
             raise ParseError("expected a node, such as `t3: i32 = add t1, t2`", "<text>", number, 1, line)

@@ -21,7 +21,8 @@ _LABELS = {
     "type_action": rf"{_TYPE_ACTION}(?: \d+)?:",
     "into": r"\.\.\. into:|To:",
     "replacing": r"Replacing\.\d+|Replacing:|\.\.\. replacing:|Old:",
-    "replacement": r"With(?: chain)?:|with:|and:|New:",
+    "replacement": r"With:|with:|and:|New:",
+    "chain": r"With chain:",
     "matched": r"(?:Morphed|Created) node:|=>",
 }
 _OUTCOMES = {
@@ -37,7 +38,7 @@ _OUTCOMES = {
 }
 _EVENT = re.compile(
     rf"^ *(?:(?:{'|'.join(f'(?P<{name}>{label})' for name, label in _LABELS.items())}) +(?={START})"
-    rf"|(?P<outcome>{'|'.join(_OUTCOMES)})$)",
+    rf"|(?P<outcome>{'|'.join(_OUTCOMES)})$|(?P<end>===== Instruction selection ends))",
     re.M,
 )
 _NEVER_SELECTED = ("EntryToken", "TokenFactor", "CopyFromReg", "CopyToReg")
@@ -112,6 +113,10 @@ class _Reader:
             # A node whose operand was legalized in place is visited again.
             if (updated := self._updated.pop(name_of(text), None)) and text != updated.before:
                 updated.after.append(text)
+        elif event == "end":
+            self.end_visit()
+        elif event == "chain" and self._replaced:
+            self._replaced.action, self._replaced.after = "replace chain", [text]
         elif event == "created":
             self._created.append(text)
         elif event == "outcome":

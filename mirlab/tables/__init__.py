@@ -11,8 +11,9 @@ instructions = _table("contents.instructions")
 blocks = _table("contents.blocks")
 passes = _table("contents.passes")
 selection = _table("selection.selection")
-# It takes a second compile, and has several rows for each instruction.
+# These take a second compile, and have several rows for each instruction.
 combines = _table("combines.combines", first="block stage action before after", in_explorer=False)
+trail = _table("combines.trail.trail", first="ir stage node instruction", in_explorer=False)
 remarks = _table("remarks.remarks", first="pass_name name message")
 # The Why pane shows it, one pass at a time.
 decisions = _table(

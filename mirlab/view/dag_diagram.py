@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from functools import cached_property
 from html import escape
 
@@ -17,11 +17,12 @@ from mirlab.view.diagram import Drawing, dot_label
 
 MOST_NODES, NEIGHBOURHOOD = 400, 60
 """dot takes minutes over thousands of nodes, so of a larger DAG only a neighbourhood is drawn."""
-_WIDEST, _OPERANDS_IN_A_ROW, _MOST_WITH_ENTRY = 44, 8, 24
+_WIDEST, _OPERANDS_IN_A_ROW, _SMALL, _MOST_USERS = 44, 8, 24, 12
 _SIGNS = {"added": "+ ", "replaced": "→ ", "modified": "~ ", "removed": "− ", "unselected": "✗ "}
 _FILLS = {"added": "added", "replaced": "moved", "modified": "modified", "removed": "removed", "": "block"}
 _LEAF = re.compile(r"(?:Target|Opaque|OpaqueTarget)?Constant(?:FP)?:(\w+)<(.*)>|Register:\w+ (.*)")
-_NOISE = re.compile(r":ch\b| ?0x[0-9a-f]+(?=>)|^Target(?=[A-Z])")
+_NOISE = re.compile(r"^Target(?=[A-Z])|(?<=\w):ch\b|(?<=[^<]) 0x[0-9a-f]+(?=>$)")
+"""A block keeps its address only if it has no name."""
 
 
 def _edge_style(kind: str) -> dict[str, str]:
@@ -48,8 +49,8 @@ def _folded(operand: Operand, dag: Dag) -> str:
 
 
 def _row(cells: list[str]) -> str:
-    table = f'<table border="0" columns="*" color="{bundle.colours()["rule"]}" cellspacing="0" cellpadding="3"><tr>{"".join(cells)}</tr></table>'
-    return f"<tr><td>{table}</td></tr>"
+    style = f'border="0" columns="*" color="{bundle.colours()["rule"]}" cellspacing="0" cellpadding="3"'
+    return f"<tr><td><table {style}><tr>{''.join(cells)}</tr></table></td></tr>"
 
 
 def _box(node: Node, dag: Dag, change: str, note: str) -> str:
@@ -90,6 +91,14 @@ def _neighbourhood(dag: Dag, centre: str) -> set[str]:
                 seen.add(name)
                 queue.append(name)
     return seen
+
+
+def _hubs(nodes: list[Node]) -> set[str]:
+    """The nodes whose edges would cross a large picture from end to end. Their users name them anyway."""
+    if len(nodes) <= _SMALL:
+        return set()
+    users = Counter(name for node in nodes for name in {each.node for each in node.operands})
+    return {node.name for node in nodes if node.opcode == "EntryToken" or users[node.name] > _MOST_USERS}
 
 
 def _marks(dag: Dag, diff: DagDiff) -> dict[str, tuple[str, str]]:
@@ -143,6 +152,9 @@ class DagDiagram(Drawing):
 
         font = {"fontname": "monospace", "fontsize": "11"}
         layout = {"ranksep": "0.35", "nodesep": "0.2", "nslimit": "4", "mclimit": "0.5"}
+        is_large = len(self._nodes) + len(self._gone) > 2 * NEIGHBOURHOOD
+        if is_large:
+            layout["splines"] = "polyline"
         graph = graphviz.Digraph(
             graph_attr={"label": self._caption(), "labelloc": "t", "labeljust": "l", **layout, **font},
             node_attr={"shape": "plain", **font},
@@ -151,10 +163,7 @@ class DagDiagram(Drawing):
         dag, before = self._dag, self._dag.previous or self._dag
         boxes = [(node.name, node, dag, *self._marks.get(node.name, ("", ""))) for node in self._nodes]
         boxes += [(f"old_{node.name}", node, before, "removed", "") for node in self._gone]
-        # The entry token's edges would cross a large picture from end to end. Its users name it anyway.
-        drawn = {
-            key for key, node, *_ in boxes if node.opcode != "EntryToken" or len(boxes) <= _MOST_WITH_ENTRY
-        }
+        drawn = {key for key, *_ in boxes} - _hubs([node for _, node, *_ in boxes])
         for key, node, owner, change, note in boxes:
             # dot reads entities in a tooltip, and backslashes twice.
             tooltip = (
@@ -167,7 +176,11 @@ class DagDiagram(Drawing):
                     source = f"old_{source}" if f"old_{source}" in drawn else source
                     style = {"color": bundle.colours()["removed-ink"], "style": "dotted"}
                 if source in drawn and operand.kind not in ("leaf", "unknown"):
-                    graph.edge(f"{source}:o{operand.result}:s", f"{key}:i{index}:n", **style)
+                    # Ports pull each box aside a little, which adds up to a slant in a long chain.
+                    ends = (
+                        (source, key) if is_large else (f"{source}:o{operand.result}:s", f"{key}:i{index}:n")
+                    )
+                    graph.edge(*ends, **style)
         return str(graph.source)
 
     @cached_property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
 from html import escape
@@ -80,11 +81,16 @@ def _svg_box(box: _Box, is_stub: bool, x: float, y: float, width: float, height:
     return "".join([*parts, f'<rect width="{width}" height="{height}" fill="none" {stroke}/></g>'])
 
 
-class Drawing:
+class Drawing(ABC):
     """What a picture can do, given its `svg` and its `dot`."""
 
-    svg: cached_property[str]
-    dot: cached_property[str]
+    @property
+    @abstractmethod
+    def svg(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def dot(self) -> str: ...
 
     def _rendered(self, kind: str) -> bytes:
         result = process.run([find_dot(), f"-T{kind}"], self.dot.encode())

@@ -27,7 +27,8 @@ _EVENT = re.compile(
     r"|(?P<dead>Dead: .*|Is dead.*))$",
     re.M,
 )
-_DEFINED = re.compile(r"(%\w+)[^=]* = ")
+_ERASE_DEAD = "erase dead"
+_DEFINED = re.compile(r"(%\w+)[^=]* = (?:[a-z]+ )*(\w+)")
 _GENERIC = re.compile(r"(?:^|= )(?:[a-z]+ )*G_")
 _ANNOTATION = re.compile(r"(?<=\d):\w+|\((?:<[^>]*>|[a-z]\d+)\)|(?:,? debug-location| ::|;).*")
 
@@ -55,9 +56,7 @@ def _visits(text: str) -> list[_Visit]:
             is_dead = False
             if visit and visit.kind == "select":
                 visits.pop()
-            visits.append(
-                _Visit(visit.kind if visit else "combine", "erase dead", instruction, [instruction])
-            )
+            visits.append(_Visit(visit.kind if visit else "combine", _ERASE_DEAD, instruction, [instruction]))
         elif not visit:
             continue
         elif found["action"] and visit.kind == "legalize" and not visit.before + visit.after:
@@ -82,24 +81,35 @@ def _bare(instruction: str) -> str:
     return _ANNOTATION.sub("", instruction).strip()
 
 
+def _keys(instruction: str) -> list[str]:
+    """What to know an instruction by: its vreg with its opcode and without, or else its text."""
+    defined = _DEFINED.match(instruction)
+    return [f"{defined[1]} {defined[2]}", defined[1]] if defined else [_bare(instruction)]
+
+
 class _Blocks:
     """LLVM does not say which block an instruction is in, so it is looked up in the dumps around the pass."""
 
     def __init__(self, step: Step) -> None:
+        self._is_legalizer = step.name == "legalizer"
         self._found: dict[str, set[int]] = defaultdict(set)
         for function in (step.before, step.after):
             for block in function.blocks:
                 for instruction in block.instructions:
-                    self._found[self._key(instruction.text)].add(block.number)
+                    for key in _keys(instruction.text):
+                        self._found[key].add(block.number)
 
-    @staticmethod
-    def _key(instruction: str) -> str:
-        defined = _DEFINED.match(instruction)
-        return defined[1] if defined else _bare(instruction)
-
-    def of(self, instruction: str) -> int | None:
-        blocks = self._found[self._key(instruction)]
-        return next(iter(blocks)) if len(blocks) == 1 else None
+    def of(self, visit: _Visit) -> int | None:
+        """Ask in the order of the visits."""
+        # A dead instruction may be printed with the vreg that took the place of its own.
+        blocks = self._found[_keys(visit.instruction)[0 if visit.action == _ERASE_DEAD else -1]]
+        if len(blocks) != 1:
+            return None
+        # The legalizer builds beside the instruction, except for a phi.
+        if self._is_legalizer and visit.kind == "legalize" and "G_PHI" not in visit.instruction:
+            for key in (key for each in visit.after for key in _keys(each)):
+                self._found[key] = self._found[key] or blocks
+        return next(iter(blocks))
 
 
 def _selected_in_place(step: Step, instruction: str) -> list[str]:
@@ -123,7 +133,7 @@ def rows(step: Step, text: str) -> Iterator[Combine]:
                 after, evidence = _selected_in_place(step, visit.instruction), INFERRED
         own = _bare(visit.instruction)
         before = cell([visit.instruction, *(each for each in visit.before if _bare(each) != own)]) or ""
-        block = blocks.of(visit.instruction)
+        block = blocks.of(visit)
         yield Combine(
             step.name, block, step.name, visit.kind, visit.action, before, cell(after), None, evidence
         )

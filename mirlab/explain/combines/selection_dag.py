@@ -27,9 +27,17 @@ def _row(pass_name: str, block: int | None, stage: str | None, rewrite: Rewrite)
     )
 
 
-def _of_dag(pass_name: str, dag: Dag) -> Iterator[Combine]:
+def _missed_instructions(history: History) -> list[str]:
+    """The debug text says only that FastISel gave up. Its remarks, in the same order, name the IR instruction."""
+    actions = [found[1] for dag in history.dags for found in _GAVE_UP.finditer(dag.log)]
+    messages = (" ".join(remark.message.split()) for remark in (history.remarks if actions else ()))
+    remarked = list(filter(None, map(_GAVE_UP.match, messages)))
+    return [found[2] for found in remarked] if [found[1] for found in remarked] == actions else []
+
+
+def _of_dag(pass_name: str, dag: Dag, missed: Iterator[str]) -> Iterator[Combine]:
     for found in _GAVE_UP.finditer(dag.log):
-        before = found[2] or found[0]
+        before = next(missed, None) or found[2] or found[0]
         yield Combine(pass_name, dag.block, "fast-isel", "select", found[1], before, None, None, OBSERVED)
     failed = dag.unselected if dag.stage == CANNOT_SELECT else None
     stage = "selected" if failed else dag.stage
@@ -41,9 +49,9 @@ def _of_dag(pass_name: str, dag: Dag) -> Iterator[Combine]:
 
 
 def rows(history: History, pass_name: str) -> Iterator[Combine]:
-    dags = history.dags
+    dags, missed = history.dags, iter(_missed_instructions(history))
     for dag in dags:
-        yield from _of_dag(pass_name, dag)
+        yield from _of_dag(pass_name, dag, missed)
     # A stage in which the compiler stopped has no dump, and so no name.
     for rewrite in read_rewrites(dags.rest, None) if dags else ():
         yield _row(pass_name, dags[-1].block, None, rewrite)

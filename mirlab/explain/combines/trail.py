@@ -1,0 +1,135 @@
+"""From each IR instruction through its DAG nodes to the machine instructions."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mirlab.dag import Dag
+from mirlab.dag.model import CANNOT_SELECT
+from mirlab.errors import MirlabError, warn
+from mirlab.history import INFERRED, OBSERVED, History, Place
+from mirlab.history.debug import is_dag_selector, selecting_steps, words_of
+from mirlab.mir import MachineFunction
+from mirlab.mir.ir import Statement, statements
+
+_DUMP = re.compile(r"^SelectionDAG has \d+ nodes:$", re.M)
+_ORDER = re.compile(r"^ +(t\d+): \S+ = ([\w.]+)(?:(?!# D:).)*?\[ORD=(\d+)\]", re.M)
+_SCHEDULE = re.compile(r"\*\*\* Final schedule \*\*\*\n((?:(?:SU\(| |\*).*\n|\n)*)")
+_UNIT = re.compile(r"^SU\(\d+\): (t\d+): .*\n+((?: +t\d+: .*\n+)*)", re.M)
+_PHI = re.compile(r'\s+%(?:"[^"]*"|\S+) = phi ')
+_FIRST_ORDER = 2
+"""LLVM counts a block's instructions from here, without its phis. The arguments come before."""
+
+
+@dataclass(slots=True)
+class Link:
+    block: int | None
+    stage: str | None
+    ir: str | None
+    ir_line: int | None
+    node: str
+    instruction: str | None
+    evidence: str
+    place: Place
+
+
+def _orders(history: History) -> list[dict[str, tuple[str, int]]]:
+    """For each dump, each node's opcode and the place in its IR block of the instruction that LLVM made it for."""
+    verbose = history.rerun("-dag-dump-verbose")
+    text = "".join(map(words_of, filter(is_dag_selector, selecting_steps(verbose))))
+    return [
+        {name: (opcode, int(order)) for name, opcode, order in reversed(_ORDER.findall(dump))}
+        for dump in _DUMP.split(text)[1:]
+    ]
+
+
+def _ir_blocks(ir: str) -> dict[str | None, list[Statement]]:
+    """The entry block is also under None, since it may have no label."""
+    blocks: dict[str | None, list[Statement]] = {None: []}
+    current = blocks[None]
+    for each in statements(ir):
+        if each.is_instruction and not _PHI.match(each.text):
+            current.append(each)
+        elif not each.is_instruction and each.text.rstrip().endswith(":"):
+            current = blocks[each.result] = [] if blocks[None] else blocks[None]
+    return blocks
+
+
+def _emitted(dag: Dag, after_dump: str, function: MachineFunction, span: range) -> dict[str, tuple[int, str]]:
+    """The nodes are emitted in the schedule's order. So those of one opcode pair off with its instructions."""
+    schedule = _SCHEDULE.search(after_dump)
+    names, positions = defaultdict(list), defaultdict(list)
+    for last, glued in _UNIT.findall(schedule[1]) if schedule else ():
+        for name in [*re.findall(r"^ +(t\d+): ", glued, re.M), last]:
+            if name in dag:
+                names[dag[name].opcode].append(name)
+    for position in span:
+        positions[function.instructions[position].opcode].append(position)
+    return {
+        name: (position, OBSERVED if len(own) == 1 else INFERRED)
+        for opcode, own in names.items()
+        if len(own) == len(positions[opcode])
+        for name, position in zip(own, positions[opcode], strict=True)
+    }
+
+
+def trail(history: History) -> Iterator[Link]:
+    """One row for each DAG node at each stage, with the IR instruction that it is for and the instruction it became.
+
+    It needs an LLVM with assertions, and compiles the function again. `instruction` is filled at stage `selected`.
+
+    Raises:
+        MirlabError: For a log, or a function that FastISel had a part in.
+
+    Example:
+        >>> tables.trail(history).query("ir == '%q = udiv i32 %x, 7'")
+    """
+    dags = [dag for dag in history.dags if dag.stage != CANNOT_SELECT]
+    if not dags:
+        return
+    if not history.origin or not history.ir:
+        raise MirlabError("following IR through the DAG needs a trace of source or IR, not a log")
+    if "FastISel is enabled" in dags[0].log:
+        raise MirlabError(
+            "FastISel gives SelectionDAG only parts of blocks, which cannot be traced to the IR"
+        )
+    orders, blocks = _orders(history), _ir_blocks(history.ir)
+    if len(orders) != len(dags):
+        raise MirlabError(f"{history.name} has other DAGs when LLVM is asked where their nodes came from")
+    if "Eliding argument copy" in dags[0].log:
+        warn(
+            "LLVM leaves the elided copy of an argument out of its count, so the entry block's nodes have no `ir`."
+        )
+        blocks[None].clear()
+    step = next(filter(is_dag_selector, history), None)
+    function = step.after if step else MachineFunction(history.name)
+    spans = {block.number: span for block, span in zip(function.blocks, function.spans, strict=True)}
+    labels = {block.number: block.ir_block for block in function.blocks}
+    blocks.setdefault(labels.get(0), blocks[None])
+    following = [*(dag.log for dag in dags[1:]), history.dags.rest]
+    for dag, order, after_dump in zip(dags, orders, following, strict=True):
+        number = -1 if dag.block is None else dag.block
+        own = blocks.get(dag.ir_block or labels.get(number) or "", []) if number else blocks[None]
+        emitted = (
+            _emitted(dag, after_dump, function, spans.get(number, range(0)))
+            if dag.stage == "selected"
+            else {}
+        )
+        for node in (node for node in dag.nodes if node.operands):
+            opcode, index = order.get(node.name, ("", 0))
+            is_known = node.opcode.partition("::")[0] == opcode and 0 <= index - _FIRST_ORDER < len(own)
+            source = own[index - _FIRST_ORDER] if is_known else None
+            position, evidence = emitted.get(node.name, (-1, OBSERVED))
+            yield Link(
+                dag.block,
+                dag.stage,
+                " ".join(source.text.split()) if source else None,
+                source.lines[0] + 1 if source else None,
+                node.text,
+                function.instructions[position].text if position >= 0 else None,
+                evidence,
+                Place(step.index if step and position >= 0 else -1, position),
+            )
