@@ -266,6 +266,12 @@ def test_no_line_is_dropped_in_silence(line):
     assert (dag.unread, len(dag.nodes)) == ([line], 6)
 
 
+def test_text_around_a_dag():
+    assert len(parse_dags(f"{DUMP}\n# Machine code for function f: IsSSA\n\n%0:gr32 = COPY $edi")) == 1
+    with pytest.warns(MirlabWarning, match="line 1: ; t1"):
+        parse_dags(f"; t1: i8 = undef\n{DUMP}")
+
+
 def test_bad_pastes():
     with pytest.warns(MirlabWarning, match="lacks t1"):
         assert parse_dags("t3: i32 = add t1, Constant:i32<1>")[0].missing == ["t1"]

@@ -192,7 +192,7 @@ def _diff(before: Dag, after: Dag) -> DagDiff:
                 diff.modified.append((old, new))
         else:
             # An address is used again for an unrelated node, but `t7` never is.
-            is_morphed = new and (old.name.startswith("t") or after.stage == "selected")
+            is_morphed = new and (old.name.startswith("t") or (after.stage == "selected" and not new.is_leaf))
             if not (new := new if is_morphed else successors.get(old.name)):
                 diff.removed.append(old)
                 continue

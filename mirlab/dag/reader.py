@@ -24,6 +24,8 @@ _LOG_LINE = re.compile(rf"(?:\.\.\. |\*\*\* )?[A-Za-z=].*?(?<!\w){START}|=====|\
 _CONTINUATION = re.compile(
     rf"{NAME}(?::\d+)?(?:[,<]| \[|$)|[A-Za-z_]\w*:[a-z]|[<\[%$]|# D:|(?:\+ )?-?\d+(?:,| \[|$)"
 )
+_DAMAGED = re.compile(rf"(?<!\w){START}|^\W?(?:\.\.\.|…)\W?$")
+"""A node behind a prefix, or the mark of lines that were left out."""
 _FENCE = re.compile(r"```\w*|~~~|\{(?:code|noformat)\}")
 _MARGINS = re.compile(rf"(?P<margin>(?<![\w/-]){_STAGE}|{_COUNT}|In function: )")
 _BARE_NODES = re.compile(rf"(?P<margin>(?!))|(?<![a-z]: )(?<!\w){START}")
@@ -141,10 +143,12 @@ class _Reader:
         elif self._is_paste and _LOG_LINE.match(line):
             self._open = None
             self._in_schedule |= "SU(" in line
-        elif dag and self._after_blank and line[0].isalpha():
+        elif dag and self._after_blank and not _DAMAGED.search(line):
             self._open = None
         elif dag:
             self._skip(dag, line, index)
+        elif self._is_paste and re.search(rf"(?<!\w){START}", line):
+            self.unread.append((index + 1, line))
         return index
 
     @collector.paused()
@@ -170,7 +174,7 @@ class _Reader:
     def warn_of_unread(self) -> None:
         if self.unread:
             shown = "".join(f"\n  line {number}: {line[:160]}" for number, line in self.unread[:5])
-            warn(f"{counted(len(self.unread), 'line')} of a DAG could not be read. `unread` has each.{shown}")
+            warn(f"{counted(len(self.unread), 'line')} of a DAG could not be read.{shown}")
 
 
 def read_stages(text: str) -> Dags:
