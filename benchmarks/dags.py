@@ -10,7 +10,7 @@ import click
 import mirlab
 from mirlab.dag import read_stages
 from tests.dag_oracles import against_line_numbers, check
-from tests.workloads import BUILD, CASES, TRACES, spill_storm
+from tests.workloads import BUILD, CASES, TRACES, clang, output_of, spill_storm
 
 MOST_GROWTH = 13
 TARGETS = {
@@ -24,10 +24,14 @@ TARGETS = {
 }
 
 
-def stb_image(**options):
-    flags = ["-nostdlibinc", "-isystem", str(CASES / "libc"), "-I", str(BUILD / "include"), "-nogpulib"]
-    flags += ["-DSTBI_NO_STDIO", "-DSTBI_NO_SIMD", "-DSTBI_NO_THREAD_LOCALS"]
-    return mirlab.trace(CASES / "workloads" / "stb.c", clang_args=flags, **options)
+def stb_image(llvm, target, cpu=None, opt=2, **options):
+    """As IR, since line tables make LLVM's debug text many times slower to print."""
+    flags = [f"--target={target}", f"-O{opt}", "-nostdlibinc", "-nogpulib", "-isystem", CASES / "libc"]
+    flags += ["-I", BUILD / "include", "-DSTBI_NO_STDIO", "-DSTBI_NO_SIMD", "-DSTBI_NO_THREAD_LOCALS"]
+    if cpu:
+        flags.append(f"-mcpu={cpu}" if target.startswith("amdgcn") else f"-march={cpu}")
+    ir = output_of([clang(llvm), *flags, "-S", "-emit-llvm", "-o", "-", CASES / "workloads" / "stb.c"]).stdout
+    return mirlab.trace(code=ir, llvm=llvm, cpu=cpu, opt=opt, **options)
 
 
 SOURCES = {"stb": stb_image, "loops": partial(mirlab.trace, CASES / "loops.c", clang_args=["-nogpulib"])}

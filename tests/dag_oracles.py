@@ -35,8 +35,10 @@ def check(history):
     if len(dags) != len(dumps):
         wrong.append(f"{len(dags)} DAGs for {len(dumps)} dumps")
     for dag, (block, dump) in zip(dags, dumps, strict=False):
-        if dag.block != int(block) or [n.text for n in dag.nodes] != [x.strip() for x in dump.splitlines()]:
-            wrong.append(f"{dag} has other nodes than its dump")
+        # A root that has one user is printed twice.
+        lines = list(dict.fromkeys(map(str.strip, dump.splitlines())))
+        if dag.block != int(block) or [node.text for node in dag.nodes] != lines:
+            wrong.append(f"{dag!r} has other nodes than its dump")
         for node in dag.nodes:
             counts.update(nodes=1, operands=len(node.operands))
             printed = ", ".join(map(str, node.operands))
