@@ -29,6 +29,7 @@ def check(history):
     left_out = any(debug_text(step).text is None for step in selecting_steps(history) if _selects(step))
     if left_out:
         return Counter(left_out=1), []
+    text = re.sub(r"(?s)= inlineasm.*?', MDNode", lambda found: found[0].replace("\n", "⏎"), text)
     dumps = re.findall(r"selection DAG: %bb\.(\d+) .*\nSelectionDAG has \d+ nodes:\n((?:.+\n)*)", text)
     dags = [dag for dag in history.dags if dag.stage != "cannot select"]
     counts, wrong = Counter(dags=len(dumps)), []
@@ -43,7 +44,7 @@ def check(history):
             counts.update(nodes=1, operands=len(node.operands))
             printed = ", ".join(map(str, node.operands))
             rebuilt = f"{node.name}: {','.join(node.types)} = {node.opcode}{node.details} {printed}".strip()
-            used = re.findall(r"(?<= )t\d+\b", re.sub(r"BasicBlock(:ch)?<.*?0x", "", node.text))
+            used = re.findall(r"(?<= )t\d+\b", re.sub(r"BasicBlock(:ch)?<.*?0x|'.*', MDNode", "", node.text))
             is_resolved = used == [
                 each.node for each in node.operands if each.kind in ("value", "chain", "glue")
             ]

@@ -131,8 +131,8 @@ def test_the_trail_of_a_division():
         "SHR32ri",
     ]
     assert list(made.evidence[made.node.str.contains("SHR32ri")]) == ["inferred", "inferred"]
-    with pytest.raises(MirlabError, match="FastISel"):
-        tables.trail(traced("fast-isel")["mixed"])
+    with pytest.warns(MirlabWarning, match="FastISel"):
+        assert tables.trail(traced("fast-isel")["mixed"]).empty
 
 
 @pytest.mark.sweep
@@ -183,6 +183,16 @@ def test_the_stages_up_to_a_failure(body, opcode):
         [pasted] = parse_dags(llc("-mtriple=x86_64", stdin=code).stderr)
         assert (pasted.function, pasted.unselected.opcode) == ("f", opcode)
         assert kinds(pasted.unselected) == ["value", "value"]
+
+
+def test_inline_assembly_of_several_lines():
+    assembly = r"nop # it's t3, (\0A\0A\09nop"
+    code = f'define void @f() {{\ncall void asm sideeffect "{assembly}", ""()\nret void\n}}'
+    history = mirlab.trace(code=code, target="x86_64", llvm=22)["f"]
+    assert check(history)[1] == []
+    for dags in (history.dags, parse_dags(history[0].debug)):
+        [node] = (node for node in dags.at("selected") if node.opcode == "inlineasm")
+        assert "'nop # it's t3, (⏎⏎" in node.operands[1].text
 
 
 def test_a_whole_log_pastes_as_it_traces():

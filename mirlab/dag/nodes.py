@@ -17,9 +17,15 @@ _REFERENCE = re.compile(rf"({NAME})(?::(\d+))?((?:[<\[]| [<\[]| dbg:).*)?")
 _LEAF = re.compile(rf"(?:{_OPCODE}):{_TYPES}.*|<null>")
 _FIRST_OPERAND = re.compile(rf" (?={NAME}\b|(?!dbg:)(?:<_+>|[A-Za-z_][\w.]*(?:::\w+)*):[A-Za-z])")
 _LOCATION = re.compile(r".*:\d+(?: @\[.*\])?")
-# A block's name is printed without quotes, whatever it holds.
+# A block's name and inline assembly are printed with no escapes, whatever they hold.
 _BRACKET = re.compile(
-    r"""(?:(?<=BasicBlock)|(?<=BasicBlock:ch))<.*?\b0x[0-9a-f]+>|"[^"]*"|'[^']*'|->|[<\[(>\])]"""
+    r"""(?:(?<=BasicBlock)|(?<=BasicBlock:ch))<.*?\b0x[0-9a-f]+>"""
+    r"""|'.*?'(?=(?: # D:\d)?, MDNode)|^'.*'|"[^"]*"|'[^']*'|->|[<\[(>\])]"""
+)
+LINE_BREAK = "⏎"
+_STRING = rf"'(?:(?!{START})[\s\S])*?'"
+_ASSEMBLY = re.compile(
+    rf"= (?:inlineasm[^\n']*{_STRING}(?: # D:\d)?, MDNode|TargetExternalSymbol{_STRING}(?= [\[#]| *$))", re.M
 )
 _BOOKKEEPING = re.compile(r" ?\[(?:ORD|ID)=-?\d+\]| ?# D:0")
 
@@ -90,6 +96,11 @@ class Node:
 
     def __repr__(self) -> str:
         return f"<Node {self.text}>"
+
+
+def with_assembly_on_one_line(text: str) -> str:
+    """LLVM prints the line breaks of inline assembly as they are."""
+    return _ASSEMBLY.sub(lambda found: found[0].replace("\n", LINE_BREAK), text)
 
 
 def plain(text: str) -> str:

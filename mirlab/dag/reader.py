@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from mirlab.dag.model import CANNOT_SELECT, STAGES, Dag, Dags
-from mirlab.dag.nodes import NAME, START, Node, parse_node
+from mirlab.dag.nodes import LINE_BREAK, NAME, START, Node, parse_node, with_assembly_on_one_line
 from mirlab.errors import MirlabError, ParseError, warn
 from mirlab.mir import counted
 from mirlab.mir.paste.cleaning import Cleaner
@@ -34,7 +34,7 @@ _MOST_WRAPS = 40
 
 class _Reader:
     def __init__(self, text: str, *, is_paste: bool) -> None:
-        self._lines, self._is_paste = text.split("\n"), is_paste
+        self._lines, self._is_paste = with_assembly_on_one_line(text).split("\n"), is_paste
         self._known: dict[str, Node | None] = {}
         """Most lines come again at the next stage."""
         self.dags = Dags()
@@ -112,7 +112,7 @@ class _Reader:
 
     def _skip(self, dag: Dag, line: str, index: int) -> None:
         dag.unread.append(line)
-        self.unread.append((index + 1, line))
+        self.unread.append((index, line))
 
     def _tidy(self, line: str) -> str:
         return " ".join(line.split()).strip("`") if self._is_paste else line.strip()
@@ -148,7 +148,7 @@ class _Reader:
         elif dag:
             self._skip(dag, line, index)
         elif self._is_paste and re.search(rf"(?<!\w){START}", line):
-            self.unread.append((index + 1, line))
+            self.unread.append((index, line))
         return index
 
     @collector.paused()
@@ -171,9 +171,13 @@ class _Reader:
                 if before and before.stage == "optimized legalized" and node.name in before:
                     before.unselected = before[node.name]
 
+    def number(self, index: int) -> int:
+        """A line's number in the text as it was given."""
+        return index + 1 + sum(line.count(LINE_BREAK) for line in self._lines[:index])
+
     def warn_of_unread(self) -> None:
         if self.unread:
-            shown = "".join(f"\n  line {number}: {line[:160]}" for number, line in self.unread[:5])
+            shown = "".join(f"\n  line {self.number(at)}: {line[:160]}" for at, line in self.unread[:5])
             warn(f"{counted(len(self.unread), 'line')} of a DAG could not be read.{shown}")
 
 
@@ -206,8 +210,10 @@ def parse_dags(text: str) -> Dags:
     dags = reader.read()
     if not any(dag.parsed for dag in dags):
         if reader.unread:
-            number, line = reader.unread[0]
-            raise ParseError("expected a node, such as `t3: i32 = add t1, t2`", "<text>", number, 1, line)
+            index, line = reader.unread[0]
+            raise ParseError(
+                "expected a node, such as `t3: i32 = add t1, t2`", "<text>", reader.number(index), 1, line
+            )
         raise MirlabError(
             "the text holds no SelectionDAG: no line is a node such as `t3: i32 = add t1, t2`. "
             "An llc with assertions prints them under -debug-only=isel,isel-dump."

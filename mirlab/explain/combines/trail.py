@@ -82,7 +82,7 @@ def trail(history: History) -> Iterator[Link]:
     It needs an LLVM with assertions, and compiles the function again. `instruction` is filled at stage `selected`.
 
     Raises:
-        MirlabError: For a log, or a function that FastISel had a part in.
+        MirlabError: For a log, or if there is no source of reasons.
 
     Example:
         >>> tables.trail(history).query("ir == '%q = udiv i32 %x, 7'")
@@ -93,9 +93,8 @@ def trail(history: History) -> Iterator[Link]:
     if not history.origin or not history.ir:
         raise MirlabError("following IR through the DAG needs a trace of source or IR, not a log")
     if "FastISel is enabled" in dags[0].log:
-        raise MirlabError(
-            "FastISel gives SelectionDAG only parts of blocks, which cannot be traced to the IR"
-        )
+        warn(f"{history.name} has no trail, because FastISel gave SelectionDAG only parts of its blocks.")
+        return
     orders, blocks = _orders(history), _ir_blocks(history.ir)
     if len(orders) != len(dags):
         raise MirlabError(f"{history.name} has other DAGs when LLVM is asked where their nodes came from")
