@@ -1,5 +1,6 @@
 """History.dags and tables.combines, held against LLVM's text: `python -m benchmarks.dags [--every N] [WORKLOAD ...]`."""
 
+import re
 import sys
 import time
 from collections import Counter
@@ -24,34 +25,41 @@ TARGETS = {
 }
 
 
-def stb_image(llvm, target, cpu=None, opt=2, **options):
+def stb_image(every, llvm, target, cpu=None, opt=2, **options):
     """As IR, since line tables make LLVM's debug text many times slower to print."""
     flags = [f"--target={target}", f"-O{opt}", "-nostdlibinc", "-nogpulib", "-isystem", CASES / "libc"]
     flags += ["-I", BUILD / "include", "-DSTBI_NO_STDIO", "-DSTBI_NO_SIMD", "-DSTBI_NO_THREAD_LOCALS"]
     if cpu:
         flags.append(f"-mcpu={cpu}" if target.startswith("amdgcn") else f"-march={cpu}")
     ir = output_of([clang(llvm), *flags, "-S", "-emit-llvm", "-o", "-", CASES / "workloads" / "stb.c"]).stdout
+    if every > 1:
+        names = re.findall(r"^define .*?@(\w+)\(", ir, re.M)[::every]
+        ir = output_of(
+            [clang(llvm).with_name("llvm-extract"), "-S", *(f"--func={n}" for n in names)], ir
+        ).stdout
     return mirlab.trace(code=ir, llvm=llvm, cpu=cpu, opt=opt, **options)
 
 
-SOURCES = {"stb": stb_image, "loops": partial(mirlab.trace, CASES / "loops.c", clang_args=["-nogpulib"])}
+def loops(_every, **options):
+    return mirlab.trace(CASES / "loops.c", clang_args=["-nogpulib"], **options)
+
+
 WORKLOADS = {
     f"{source}-{target}-{llvm}": partial(trace, llvm=llvm, **options)
-    for source, trace in SOURCES.items()
+    for source, trace in (("stb", stb_image), ("loops", loops))
     for llvm in (22, 20)
     for target, options in TARGETS.items()
-} | {name: TRACES[name] for name in ("c++", "rust")}
+} | {name: lambda _every, name=name: TRACES[name]() for name in ("c++", "rust")}
 
 
-def report(label, run, every, most_lines, trail):
+def report(label, run, trail):
     counts, wrong = Counter(), []
-    for history in map(run.load, list(run)[::every]):
-        if not most_lines or history.ir.count("\n") <= most_lines:
-            own, mistakes = check(history)
-            counts.update(own, functions=1)
-            if trail:
-                counts.update(against_line_numbers(history))
-            wrong += [f"{history.name}: {mistake}" for mistake in mistakes]
+    for history in map(run.load, run):
+        own, mistakes = check(history)
+        counts.update(own, functions=1)
+        if trail:
+            counts.update(against_line_numbers(history))
+        wrong += [f"{history.name}: {mistake}" for mistake in mistakes]
     print(
         f"{label}: {', '.join(f'{n} {what}' for what, n in counts.items())}; {len(wrong)} mistakes",
         flush=True,
@@ -79,13 +87,12 @@ def growth():
 
 
 @click.command()
-@click.option("--every", default=1, help="Check only every Nth function.")
-@click.option("--most-lines", default=0, help="Skip the functions with more lines of IR.")
+@click.option("--every", default=1, help="Check only every Nth function of stb_image.")
 @click.option("--trail", is_flag=True, help="Also compare tables.trail with tables.selection.")
 @click.argument("names", nargs=-1, type=click.Choice([*WORKLOADS, "growth"]))
-def main(every, most_lines, trail, names):
+def main(every, trail, names):
     met = [
-        growth() if name == "growth" else report(name, WORKLOADS[name](), every, most_lines, trail)
+        growth() if name == "growth" else report(name, WORKLOADS[name](every), trail)
         for name in names or [*WORKLOADS, "growth"]
     ]
     sys.exit(not all(met))
