@@ -82,7 +82,7 @@ class _Reasons:
         engine: str,
         attempts: Sequence[_Attempt],
         lacks: Callable[[], list[str]],
-        up_to: Callable[[str], _Heard] | None = None,
+        up_to: Callable[[Step], _Heard] | None = None,
     ) -> None:
         self._history, self._engine, self._attempts, self._lacks = history, engine, attempts, lacks
         self._failure, self._lock = captured.record.failure, threading.Lock()
@@ -98,9 +98,9 @@ class _Reasons:
             return DebugText("")
         edit, problem = self._edit_before(step), ""
         up_to, self._up_to = self._up_to, None
-        if up_to and not edit and isinstance(step, Step) and step.index and step.run == 1:
+        if up_to and not edit and isinstance(step, Step) and step.run == 1:
             # The first question about a large function is often the only one, so that compile ends with its pass.
-            matches = Matches(self._history, up_to(step.name).runs)
+            matches = Matches(self._history, up_to(step).runs)
             if (run := matches.run_of(step)) and run.is_finished and not matches.difference(step, run):
                 self._first[step] = DebugText(run.text)
         if step in self._first:
@@ -208,10 +208,11 @@ def _llvmlite(
     )
 
 
-def _up_to(captured: Captured, library: Path, read: Callable[[], bytes], name: str) -> _Heard:
+def _up_to(captured: Captured, library: Path, read: Callable[[], bytes], step: Step) -> _Heard:
     """Until a pass has run, with dumps around that one alone."""
     asked = ["-debug", "-debug-pass=Executions", *recording.only(captured.runner, captured.function)]
-    asked += [f"-print-before={name}", f"-print-after={name}", f"-stop-after={name}"]
+    asked.append(f"-print-before={step.name}" if step.index else "-print-isel-input")
+    asked += [f"-print-after={step.name}", f"-stop-after={step.name}"]
     asked += flags.only(
         recording.printing(captured.runner, captured.function, asked), ["print-regmask-num-regs"]
     )
