@@ -53,8 +53,14 @@ def native():
     return cases(range(24), calls=2)
 
 
-@every_target
-@pytest.mark.parametrize("opt", [0, 2])
+@pytest.mark.parametrize(
+    ("target", "opt"),
+    [
+        pytest.param(target, opt, marks=() if opt or target == "s390x" else pytest.mark.sweep)
+        for target in TARGETS
+        for opt in (0, 2)
+    ],
+)
 def test_random_functions_agree_with_native_execution(native, target, opt):
     source, found = native
     run = mirlab.trace(code=source, target=target, opt=opt, clang_args=FLAGS)

@@ -117,6 +117,11 @@ class LiveTrace(Trace):
         suspects = sorted(functions, key=lambda name: not found or name != found.function)
         return next(filter(None, (self[name].failure for name in suspects)), found)
 
+    @cached_property
+    def _every_reason(self) -> dict[str, str]:
+        """Kept, since `-debug` prints addresses, and a trace that is saved twice should give the same file."""
+        return dict(zip(self, self.worked(debug_saved.saved_line), strict=True))
+
     def save(self, path: files.PathLike, *, reasons: bool | None = None) -> None:
         """Write LLVM's log of every function, which `read_log` opens.
 
@@ -127,7 +132,7 @@ class LiveTrace(Trace):
         """
         compile_ = self.compile
         if reasons or (reasons is None and compile_.program.is_small):
-            debug = dict(zip(self, self.worked(debug_saved.saved_line), strict=True))
+            debug = self._every_reason
         else:
             asked = [each for each in list(self._histories.values()) if reasons is None and each.debug_source]
             debug = {history.name: debug_saved.saved_line(history) for history in asked}
