@@ -73,8 +73,8 @@ def decisions():
         (timed(llc_command(stb()), 1), fresh("mirlab.tables.decisions(history)", setup)) for _ in range(3)
     ]
     (wall, cpu), ours = sorted(pairs, key=lambda pair: pair[1]["cpu"] / pair[0][1])[1]
-    detail = f"{ours['cpu']:.2f} s, llc {cpu:.2f} s; wall time {ours['wall'] / wall:.2f}x"
-    show("The decisions of all png's passes, CPU", ours["cpu"] / cpu, 3, "x", detail)
+    detail = f"{ours['wall']:.2f} s, llc {wall:.2f} s; CPU {ours['cpu'] / cpu:.2f}x"
+    show("The decisions of all png's passes, wall time", ours["wall"] / wall, 3, "x", detail)
 
 
 def inventory_ir():

@@ -45,8 +45,8 @@ class _Heard:
     """How the compile ended, if it did not finish."""
 
 
-_Attempt = Callable[[bool], _Heard]
-"""One compile, with or without the dumps that check the IR passes."""
+_Attempt = Callable[[], _Heard]
+"""One compile."""
 
 
 def answer(captured: Captured, history: History, channels: str = "") -> DebugSource:
@@ -87,10 +87,9 @@ class _Reasons:
         self._history, self._engine, self._attempts, self._lacks = history, engine, attempts, lacks
         self._failure, self._lock = captured.record.failure, threading.Lock()
         self._reads_mir = captured.compile.tool.has_assertions
-        self._is_large = len(captured.input) > _LARGE_INPUT and not captured.runner.batch
+        is_large = len(captured.input) > _LARGE_INPUT and not captured.runner.batch
         self._made: dict[_Attempt, tuple[Matches, str]] = {}
-        self._have_ir: set[_Attempt] = set()
-        self._up_to = up_to if self._is_large else None
+        self._up_to = up_to if is_large else None
         self._first: dict[Step | IrStep, DebugText] = {}
 
     def find(self, step: Step | IrStep) -> DebugText:
@@ -98,7 +97,7 @@ class _Reasons:
             return DebugText("")
         edit, problem = self._edit_before(step), ""
         up_to, self._up_to = self._up_to, None
-        if up_to and not edit and isinstance(step, Step) and step.run == 1:
+        if up_to and not edit and isinstance(step, Step) and step.run == 1 and step is not self._history[-1]:
             # The first question about a large function is often the only one, so that compile ends with its pass.
             matches = Matches(self._history, up_to(step).runs)
             if (run := matches.run_of(step)) and run.is_finished and not matches.difference(step, run):
@@ -106,7 +105,7 @@ class _Reasons:
         if step in self._first:
             return self._first[step]
         for attempt in self._attempts[:1] if edit else self._attempts:
-            matches, ending = self._matches(attempt, isinstance(step, IrStep))
+            matches, ending = self._matches(attempt)
             run = matches.run_of(step)
             problem = self._problem(step, run, matches, ending)
             if run and not problem:
@@ -124,14 +123,11 @@ class _Reasons:
         earlier = self._history[: step.index] if isinstance(step, Step) else []
         return next((each for each in earlier if not is_llvms(each) and each.changed), None)
 
-    def _matches(self, attempt: _Attempt, with_ir: bool) -> tuple[Matches, str]:
-        """Dumping a large function's IR is slow, so that waits until an IR pass is asked about."""
+    def _matches(self, attempt: _Attempt) -> tuple[Matches, str]:
         with self._lock:
-            if attempt not in self._made or (with_ir and attempt not in self._have_ir):
-                heard = attempt(with_ir := with_ir or not self._is_large)
+            if attempt not in self._made:
+                heard = attempt()
                 self._made[attempt] = Matches(self._history, heard.runs), heard.ending
-                if with_ir:
-                    self._have_ir.add(attempt)
             return self._made[attempt]
 
     def _problem(self, step: Step | IrStep, run: Run | None, matches: Matches, ending: str) -> str:
@@ -199,10 +195,10 @@ def _as_rustc_has_it(rustc: Rustc, function: str, target: str) -> bytes:
 
 
 def _llvmlite(
-    captured: Captured, channels: str, library: Path, runner: Runner, read: Callable[[], bytes], with_ir: bool
+    captured: Captured, channels: str, library: Path, runner: Runner, read: Callable[[], bytes]
 ) -> _Heard:
     compile_, data = runner.compile, read()
-    printing = _printing(runner, captured.function, compile_.own_flags, data, channels, with_ir)
+    printing = _printing(runner, captured.function, compile_.own_flags, data, channels)
     return _heard(
         runner, captured.function, (*printing, data), lambda: Llvmlite(library, compile_).run(printing, data)
     )
@@ -221,7 +217,7 @@ def _up_to(captured: Captured, library: Path, read: Callable[[], bytes], step: S
     )
 
 
-def _own(captured: Captured, channels: str, with_ir: bool) -> _Heard:
+def _own(captured: Captured, channels: str) -> _Heard:
     """With Python passes, each run between them is repeated."""
     runner, compile_, function = captured.runner, captured.compile, captured.function
     runs: list[Run] = []
@@ -231,24 +227,17 @@ def _own(captured: Captured, channels: str, with_ir: bool) -> _Heard:
     ]:
         on = runner.on(engine)
         quiet = [flag for flag in extra if not flags.only_reports(flag)]
-        asked = [*quiet, *_printing(on, function, quiet, data, channels, with_ir)]
+        asked = [*quiet, *_printing(on, function, quiet, data, channels)]
         heard = _heard(on, function, (*asked, data), partial(on.compile.run, asked, data))
         runs, ending = [*runs, *heard.runs], heard.ending
     return _Heard(runs, ending)
 
 
-def _printing(
-    runner: Runner, function: str, extra: Sequence[str], data: bytes, channels: str, with_ir: bool
-) -> list[str]:
+def _printing(runner: Runner, function: str, extra: Sequence[str], data: bytes, channels: str) -> list[str]:
     """The dumps that the trace was made from, so that the two can be compared."""
     engine, unwanted = runner.compile.engine, ("print-mi-addrs", "pass-remarks-missed", "debug-pass")
     wanted = flags.without(recording.printing(runner, function, extra), unwanted)
-    if (
-        with_ir
-        and not channels
-        and runner.compile.program.module is None
-        and "-print-after-all" not in wanted
-    ):
+    if not channels and runner.compile.program.module is None and "-print-after-all" not in wanted:
         machine = set(map(catalog.pass_name, pipeline_titles(engine, tuple(extra))))
         others = pipeline_names(engine, tuple(extra)) - machine - catalog.ANALYSES
         names = ",".join(sorted(name for name in others if not name.endswith("-isel")))

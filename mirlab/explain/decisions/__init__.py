@@ -39,6 +39,7 @@ from mirlab.history.debug import debug_text
 from mirlab.history.history import DebugSource
 from mirlab.history.ir_steps import IrStep
 from mirlab.runtime.memo import memoized
+from mirlab.runtime.parallel import Task
 
 VOCABULARIES: dict[str, Vocabulary] = {
     "loop-reduce": ir_passes.STRENGTH_REDUCTION,
@@ -195,10 +196,12 @@ def decisions(subject: History | Step | IrStep) -> Iterator[Decision]:
     if not isinstance(subject, History):
         yield from _of_step(subject, is_alone=True)
         return
-    # The IR passes come first, since the compile that answers for them answers for the others too.
-    steps: list[Step | IrStep] = [*subject.ir_steps, *subject]
+    with Task(
+        lambda: subject.ir_steps
+    ) as ir_steps:  # That is another compile, as long as the one under -debug.
+        if subject and not (last := debug_text(subject[-1])).has_source:
+            raise MirlabError(last.note)
+        steps: list[Step | IrStep] = [*ir_steps.result(), *subject]
     for step in steps:
         if _vocabulary(step):
             yield from _of_step(step, is_alone=False)
-    if subject and not (last := debug_text(subject[-1])).has_source:
-        raise MirlabError(last.note)
