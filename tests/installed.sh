@@ -16,7 +16,7 @@ env/bin/pip install --quiet "$1"
 export MIRLAB_HOME="$work/toolchains" JUPYTER_RUNTIME_DIR="$work/runtime"
 unset MIRLAB_LLVM
 env/bin/mirlab install
-env/bin/mirlab doctor | grep "^llc .*$MIRLAB_HOME"
+env/bin/mirlab doctor | grep "$MIRLAB_HOME/llvm-22/bin/llc"  # It is listed even where the machine has a newer one.
 env/bin/mirlab report "$checkout/tests/cases/sample.c" --target s390x -o report.html
 grep -q "class Explorer" report.html
 env/bin/python -c "import mirlab; assert 'gr32bit' in mirlab.tables.register_classes('s390x').values"
