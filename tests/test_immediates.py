@@ -66,7 +66,7 @@ def test_plain_numbers_get_nothing():
 
 def test_neither_a_register_list_nor_a_neighbours_line_is_taken_for_a_number():
     code = "typedef int v __attribute__((vector_size(16), aligned(4))); v f(v *p) { return *p + *p; }"
-    history = mirlab.trace(code=code, target="armv7a-linux-gnueabihf", features="neon")["f"]
+    history = mirlab.trace(code=code, target="armv7a-linux-gnueabihf", cpu="cortex-a9")["f"]
     assert decoded(history, "VLD1q32") == [None]
     code = "long f(long (**p)(long, long), long *q) { return p[24](q[1], q[2]) + q[3]; }"
     history = mirlab.trace(code=code, target="powerpc64le")["f"]
