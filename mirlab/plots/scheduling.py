@@ -6,9 +6,8 @@ import re
 import textwrap
 from functools import cached_property
 from html import escape
-from pathlib import Path
 
-from mirlab.errors import MirlabError, NotFoundError, ToolError
+from mirlab.errors import MirlabError, NotFoundError
 from mirlab.explain.scheduling import text_of
 from mirlab.explain.scheduling.reading import EXIT, Attempt, Edge
 from mirlab.explain.scheduling.tying import Region, scheduled
@@ -16,8 +15,7 @@ from mirlab.explain.scheduling.wording import brief
 from mirlab.history import History, Step
 from mirlab.mir import counted
 from mirlab.plots.figures import BLUE, GREY, RED
-from mirlab.runtime import files, process
-from mirlab.toolchain.locate import find_dot
+from mirlab.toolchain.drawing import Drawing
 
 _MOST_NODES = 50
 _STYLES = {"data": ("solid", "black"), "memory": ("dashed", BLUE), "barrier": ("dashed", BLUE)}
@@ -62,7 +60,7 @@ def _edges(attempt: Attempt, nodes: set[int]) -> list[Edge]:
     ]
 
 
-class RegionGraph:
+class RegionGraph(Drawing):
     """Has `.svg`, `.dot` and `.save(path)`, and shows itself in a notebook."""
 
     def __init__(self, step: Step, region: Region, around: int | None) -> None:
@@ -116,29 +114,11 @@ class RegionGraph:
             )
         return str(source.source)
 
-    def _drawn(self, kind: str) -> bytes:
-        result = process.run([find_dot(), f"-T{kind}"], self.dot.encode())
-        if not result.ok:
-            raise ToolError(f"dot failed: {result.complaint}")
-        return result.stdout
-
     @cached_property
     def svg(self) -> str:
         """The drawing, as the text of an SVG file."""
-        text = self._drawn("svg").decode()
+        text = self._rendered("svg").decode()
         return text[text.index("<svg") :]
-
-    def save(self, path: files.PathLike) -> None:
-        """Write .svg, .dot, .png or .pdf, by the extension."""
-        kind = Path(path).suffix.lower()[1:]
-        if kind not in ("svg", "dot", "png", "pdf"):
-            raise MirlabError(f"cannot save a graph as {Path(path).name}: use .svg, .dot, .png or .pdf")
-        data = self.dot.encode() if kind == "dot" else self._drawn(kind)
-        with files.replacing(path) as file:
-            file.write(data)
-
-    def _repr_html_(self) -> str:
-        return f'<div class="mathjax_ignore" style="overflow:auto;max-height:80vh">{self.svg}</div>'
 
     def __repr__(self) -> str:
         return f"<RegionGraph of {self._title}: {counted(len(self._attempt.nodes), 'instruction')}>"

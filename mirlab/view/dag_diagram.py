@@ -12,8 +12,9 @@ from mirlab.dag.model import STAGES
 from mirlab.dag.nodes import plain
 from mirlab.errors import MirlabError
 from mirlab.mir import counted
+from mirlab.toolchain.drawing import Drawing
 from mirlab.view import bundle, listings
-from mirlab.view.diagram import Drawing, dot_label
+from mirlab.view.diagram import dot_label
 
 MOST_NODES, NEIGHBOURHOOD = 400, 60
 """dot takes minutes over thousands of nodes, so of a larger DAG only a neighbourhood is drawn."""

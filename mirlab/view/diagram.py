@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
 from html import escape
-from pathlib import Path
 from typing import NamedTuple
 
 from mirlab.analysis.frequency import frequencies
 from mirlab.analysis.graph import graph
 from mirlab.diffing import Diff
-from mirlab.errors import MirlabError, ToolError
+from mirlab.errors import MirlabError
 from mirlab.history import Step
 from mirlab.mir import Block, MachineFunction, Module, counted
-from mirlab.runtime import collector, files, process
-from mirlab.toolchain.locate import find_dot
+from mirlab.runtime import collector
+from mirlab.toolchain.drawing import Drawing
 from mirlab.view import bundle, labels, layout, tokens
 from mirlab.view.layout import HEADER, LINE, PADDING
 
@@ -79,41 +77,6 @@ def _svg_box(box: _Box, is_stub: bool, x: float, y: float, width: float, height:
         parts.append(f'<text x="{PADDING}" y="{top + 13}" xml:space="preserve">{hint}{sign} {text}</text>')
     stroke = f'stroke="{bundle.colours()["faint"]}"' + (' stroke-dasharray="4 3"' if is_stub else "")
     return "".join([*parts, f'<rect width="{width}" height="{height}" fill="none" {stroke}/></g>'])
-
-
-class Drawing(ABC):
-    """What a picture can do, given its `svg` and its `dot`."""
-
-    @property
-    @abstractmethod
-    def svg(self) -> str: ...
-
-    @property
-    @abstractmethod
-    def dot(self) -> str: ...
-
-    def _rendered(self, kind: str) -> bytes:
-        result = process.run([find_dot(), f"-T{kind}"], self.dot.encode())
-        if not result.ok:
-            raise ToolError(f"dot failed: {result.complaint}")
-        return result.stdout
-
-    def save(self, path: files.PathLike) -> None:
-        """Write .svg, .dot, .png or .pdf, by the extension."""
-        kind = Path(path).suffix.lower()
-        if kind in (".svg", ".dot", ".gv"):
-            data = (self.svg if kind == ".svg" else self.dot).encode()
-        elif kind in (".png", ".pdf"):
-            data = self._rendered(kind[1:])
-        else:
-            raise MirlabError(f"cannot save a diagram as {Path(path).name}: use .svg, .dot, .png or .pdf")
-        with files.replacing(path) as file:
-            file.write(data)
-
-    def _repr_html_(self) -> str:
-        # A bare SVG output would be shrunk to the cell's width, which leaves a large graph unreadable.
-        drawing = f'<div style="width:max-content">{self.svg}</div>'
-        return f'<div class="mathjax_ignore" style="overflow:auto;max-height:80vh">{drawing}</div>'
 
 
 class Diagram(Drawing):

@@ -31,7 +31,7 @@ _ENVIRONMENT_SYMBOL = "@_ZN08NumbaEnv"
 
 
 @dataclass(frozen=True)
-class Llvmlite(Engine):
+class NumbaBackend(Engine):
     """Numba's own backend. It lives in the user's process and takes no flags, so all that is kept is its output."""
 
     assembly: bytes = field(repr=False)
@@ -82,7 +82,7 @@ def compiled(function: Any, signature: object, options: Options, llvm: Choice) -
     engine = replace(found.engine, settings=(*features, *found.engine.settings))
     reference = None
     if not (options.cpu or options.features or options.opt is not None):
-        own = Llvmlite(tool, environment, engine.settings, assembly.encode())
+        own = NumbaBackend(tool, environment, engine.settings, assembly.encode())
         reference = Reference(own, machine, Task(partial(own.run, (), b"")))
     program = replace(found.program, aliases=((function.__name__, overload.symbol),))
     return replace(found, program=program, engine=engine, reference=reference).changed(options)
