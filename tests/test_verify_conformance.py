@@ -20,6 +20,8 @@ def test_no_error_where_llc_finds_none(row):
         said = llc(
             *row["flags"].split(), "-x=mir", "-run-pass=none", "-verify-machineinstrs", stdin=text
         ).stderr
-        assert "Bad machine code" in said, errors
+        # llc stops at the first function that it refuses.
+        (opcode,) = re.findall(r"^- instruction: (?:.* = )?(\w+)", said, re.M)
+        assert f" {opcode} " in errors[0].message
     else:
         assert errors == []
