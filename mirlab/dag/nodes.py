@@ -30,6 +30,8 @@ _ASSEMBLY = re.compile(
 _BOOKKEEPING = re.compile(r" ?\[(?:ORD|ID)=-?\d+\]| ?# D:0")
 
 Kind = Literal["value", "chain", "glue", "leaf", "unknown"]
+_KINDS: dict[str, Kind] = {"ch": "chain", "glue": "glue", "flag": "glue"}
+"""Glue was called `flag` before LLVM 2.9."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +91,7 @@ class Node:
             return "leaf"
         if result >= len(self.types):
             return "unknown"
-        return "chain" if self.types[result] == "ch" else "glue" if self.types[result] == "glue" else "value"
+        return _KINDS.get(self.types[result], "value")
 
     def __str__(self) -> str:
         return self.text

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from mirlab.dag import pastes
 from mirlab.dag.model import CANNOT_SELECT, STAGES, Dag, Dags
 from mirlab.dag.nodes import LINE_BREAK, NAME, START, Node, parse_node, with_assembly_on_one_line
 from mirlab.errors import MirlabError, ParseError, warn
@@ -13,14 +14,16 @@ from mirlab.runtime import collector
 
 _STAGE = f"(?i:{'|'.join(STAGES)}) selection DAG:"
 _HEADING = re.compile(rf"({_STAGE})(?: (?:%bb\.|BB#)(\d+))?(?: '(.*)')?")
-_COUNT = r"SelectionDAG has \d+ nodes:"
+_COUNT = r"SelectionDAG has (\d+) nodes:"
 _OPENING = re.compile(rf"{_COUNT}$")
 _FAILURE = re.compile(r"Cannot (?:yet )?select: (.*)")
 _IN_FUNCTION = re.compile(r"In function: (.*)")
 _ROOT = re.compile(rf"^ *(?:ISEL: Starting selection on root node|Selecting): ({START}.*)", re.M)
 _NAMED = re.compile(rf"{NAME}:(?!\d)")
 _REPEAT = re.compile(rf"{NAME}: <multiple use>")
-_LOG_LINE = re.compile(rf"(?:\.\.\. |\*\*\* )?[A-Za-z=].*?(?<!\w){START}|=====|\*\*\*\*\*|SDDbgValues:")
+_LOG_LINE = re.compile(
+    rf"(?:\.\.\. |\*\*\* )?[A-Za-z=].*?(?<!\w){START}|=====|\*\*\*\*\*|SDDbgValues:|PLEASE submit|Stack dump:"
+)
 _CONTINUATION = re.compile(
     rf"{NAME}(?::\d+)?(?:[,<]| \[|$)|[A-Za-z_]\w*:[a-z]|[<\[%$]|# D:|(?:\+ )?-?\d+(?:,| \[|$)"
 )
@@ -32,6 +35,10 @@ _BARE_NODES = re.compile(rf"(?P<margin>(?!))|(?<![a-z]: )(?<!\w){START}")
 _MOST_WRAPS = 40
 
 
+def _continues(node: Node, line: str) -> bool:
+    return line.startswith("@[") if node.location else bool(_CONTINUATION.match(line))
+
+
 class _Reader:
     def __init__(self, text: str, *, is_paste: bool) -> None:
         self._lines, self._is_paste = with_assembly_on_one_line(text).split("\n"), is_paste
@@ -39,6 +46,8 @@ class _Reader:
         """Most lines come again at the next stage."""
         self.dags = Dags()
         self.unread: list[tuple[int, str]] = []
+        self.counts: dict[Dag, int] = {}
+        """How many nodes LLVM announced."""
         self._open: Dag | None = None
         self._log_start, self._after_blank = 0, False
         self._in_schedule = False
@@ -91,6 +100,7 @@ class _Reader:
 
     def _read_node(self, dag: Dag, line: str, index: int) -> int:
         """Gives the index of its last line, since mail wraps long ones."""
+        line = pastes.without_comment(line) if self._is_paste else line
         node, last, joined = self._parse(line), index, line
         for following in (
             range(index + 1, min(index + _MOST_WRAPS, len(self._lines))) if self._is_paste else ()
@@ -99,7 +109,7 @@ class _Reader:
             if (
                 not more
                 or _NAMED.match(more)
-                or (node and last == following - 1 and not _CONTINUATION.match(more))
+                or (node and last == following - 1 and not _continues(node, more))
             ):
                 break
             joined += f" {more}"
@@ -133,9 +143,9 @@ class _Reader:
                 return self._read_node(dag, line, index)
         elif "selection DAG:" in line and (heading := _HEADING.search(line)):
             self._begin_stage(heading, index)
-        elif _OPENING.match(line):
-            if self._is_paste and (not dag or dag.parsed):
-                self._begin(Dag(), index)
+        elif opening := _OPENING.match(line):
+            if self._is_paste:
+                self.counts[dag if dag and not dag.parsed else self._begin(Dag(), index)] = int(opening[1])
         elif "select: " in line and (failure := _FAILURE.search(line)):
             return self._fail(failure[1], index)
         elif dag and (named := _IN_FUNCTION.match(line)):
@@ -173,7 +183,8 @@ class _Reader:
 
     def number(self, index: int) -> int:
         """A line's number in the text as it was given."""
-        return index + 1 + sum(line.count(LINE_BREAK) for line in self._lines[:index])
+        split = sum(line.startswith(pastes.SAME_LINE) for line in self._lines[: index + 1])
+        return index + 1 - split + sum(line.count(LINE_BREAK) for line in self._lines[:index])
 
     def warn_of_unread(self) -> None:
         if self.unread:
@@ -204,9 +215,9 @@ def parse_dags(text: str) -> Dags:
         raise MirlabError(
             f"parse_dags takes text, not {type(text).__name__}. For a file, pass its read_text()."
         )
-    text = re.sub(r"\r\n?", "\n", text)
+    text = pastes.with_lost_breaks(re.sub(r"\r\n?", "\n", text))
     cleaner = Cleaner(text, _MARGINS if _MARGINS.search(text) else _BARE_NODES)
-    reader = _Reader(cleaner.clean(text), is_paste=True)
+    reader = _Reader(pastes.with_whole_labels(cleaner.clean(text)), is_paste=True)
     dags = reader.read()
     if not any(dag.parsed for dag in dags):
         if reader.unread:
@@ -214,8 +225,12 @@ def parse_dags(text: str) -> Dags:
             raise ParseError(
                 "expected a node, such as `t3: i32 = add t1, t2`", "<text>", reader.number(index), 1, line
             )
+        failure = _FAILURE.search(text)
+        cause = "no line is a node such as `t3: i32 = add t1, t2`"
+        if failure and "intrinsic" in failure[1]:
+            cause = f"LLVM's error names only the {failure[1].strip()}, and lists no nodes"
         raise MirlabError(
-            "the text holds no SelectionDAG: no line is a node such as `t3: i32 = add t1, t2`. "
+            f"the text holds no SelectionDAG: {cause}. "
             "An llc with assertions prints them under -debug-only=isel,isel-dump."
         )
     reader.warn_of_unread()
@@ -224,4 +239,7 @@ def parse_dags(text: str) -> Dags:
         lacking = ", ".join(partial[0].missing[:8]) or "all its nodes"
         others = f" In all, {len(partial)} DAGs are incomplete." if partial[1:] else ""
         warn(f"{partial[0]!r} is incomplete: the text lacks {lacking}.{others}")
+    for dag, count in reader.counts.items():
+        if dag not in partial and not dag.unread and pastes.most_nodes(dag) < count:
+            warn(f"{dag!r} is incomplete: the text has fewer than the {count} nodes that LLVM announced.")
     return dags
