@@ -163,3 +163,26 @@ def test_bad_arguments():
         plots.dependences(history, around=12)
     with pytest.raises(MirlabError, match="needs a history"):
         plots.dependences(traced("aarch64"))
+
+
+def test_llvm_20_has_the_words_for_ir_with_an_order_of_uses():
+    """Its llc cannot print that order, and the order of a block's predecessors is that of a new phi's operands."""
+    code = """define void @f(ptr %p, i64 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %at = getelementptr [3 x i64], ptr %p, i64 %i
+  store i64 %i, ptr %at
+  %next = add i64 %i, 1
+  %more = icmp ne i64 %next, %n
+  br i1 %more, label %loop, label %done
+done:
+  ret void
+  uselistorder label %loop, { 1, 0 }
+}"""
+    history = mirlab.trace(code=code, target="x86_64", llvm=20)["f"]
+    assert history.dags
+    rows = tables.schedule(history)
+    assert len(rows) > 2
+    assert "left-out" not in set(rows.reason)

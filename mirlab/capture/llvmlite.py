@@ -27,6 +27,8 @@ _HARD_FLOAT = "-float-abi=hard"
 _CODE_MODELS = ("tiny", "small", "kernel", "medium", "large")
 _MODULE_ASM = re.compile(rb"\nmodule asm .*")
 
+_USE_ORDER = re.compile(rb"\n *uselistorder.*")
+
 
 @dataclass(frozen=True, slots=True)
 class Llvmlite:
@@ -73,7 +75,8 @@ class Llvmlite:
             reading = [flag for flag in ["-preserve-ll-uselistorder"] if flag[1:] in engine.tool.options]
             plain = replace(engine, settings=tuple(flags.without(given, flags.BOUNDS)))
             printed = plain.run([*reading, "-stop-before=pre-isel-intrinsic-lowering"], data).stdout
-            data = ir_of(printed).encode(errors="surrogateescape") or data
+            if ir := ir_of(printed).encode(errors="surrogateescape"):
+                data = ir if reading else _with_use_orders(ir, data)
         # llvmlite can parse only this machine's assembly, and no pass reads the module's.
         return _MODULE_ASM.sub(b"", b"\n" + data)
 
@@ -103,6 +106,14 @@ class Llvmlite:
             or (triple.startswith("loongarch64") and self.compile.tool.major > 20)
         )
         return "medium" if is_medium else "small"
+
+
+def _with_use_orders(printed: bytes, original: bytes) -> bytes:
+    """Before LLVM 22, llc cannot print the order of a value's uses, on which the code depends."""
+    functions, orders = printed.split(b"\n}\n"), list(map(_USE_ORDER.findall, original.split(b"\n}\n")))
+    if len(functions) != len(orders):
+        return printed
+    return b"\n}\n".join(text + b"".join(own) for text, own in zip(functions, orders, strict=True))
 
 
 def _command(library: Path) -> list[str]:
