@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import dropwhile
 
 from mirlab.explain.combines import combines
 from mirlab.explain.combines.trail import trail
@@ -21,6 +22,10 @@ REPORTS = [
 def _key(line):
     """GlobalISel's selector gives the registers classes between naming an instruction and erasing it."""
     return line.strip() if re.match(r"t\d", line) else tuple(re.findall(r"%\w+|G_\w+", line.split(" ::")[0]))
+
+
+def _without_results(key):
+    return tuple(dropwhile(lambda word: word.startswith("%"), key)) or key[1:]
 
 
 def check(history):
@@ -63,6 +68,9 @@ def check(history):
         tabled = Counter(_key(line) for cell in cells for line in cell.split("\n"))
         # A row names an instruction once, however often its visit changed it.
         lost = [key for key, n in reported.items() if tabled[key] < (n if isinstance(key, str) else 1)]
+        # An erased instruction is printed with the vreg that replaced its own, and the table has it as it was.
+        renamed = {_without_results(key) for key in tabled if column == "before" and isinstance(key, tuple)}
+        lost = [key for key in lost if _without_results(key) not in renamed - {()}]
         counts.update(reports=reported.total())
         wrong += [f"no row has in `{column}`: {key}" for key in lost]
     return counts, wrong

@@ -24,10 +24,12 @@ _EVENT = re.compile(
     r"|(?:\.\. \.\. )?(?P<change>Erasing|Changing|Changed|Created|New)(?: MI)?: +(?P<instruction>\S.*)"
     r"|(?:Created|Into):\n(?P<results>  .*(?:\n  .*)*)"
     r"|\.\. \.\. (?P<action>[A-Z]\w+), \d+, .*"
+    r"|(?P<failure>\.\. Unable to legalize|Selection failed!)"
     r"|(?P<dead>Dead: .*|Is dead.*))$",
     re.M,
 )
 _ERASE_DEAD = "erase dead"
+_FAILURES = {"legalize": "unable to legalize", "select": "cannot select"}
 _DEFINED = re.compile(r"(%\w+)[^=]* = (?:[a-z]+ )*(\w+)")
 _GENERIC = re.compile(r"(?:^|= )(?:[a-z]+ )*G_")
 _ANNOTATION = re.compile(r"(?<=\d):\w+|\((?:<[^>]*>|[a-z]\d+)\)|(?:,? debug-location| ::|;).*")
@@ -40,6 +42,18 @@ class _Visit:
     instruction: str
     before: list[str] = field(default_factory=list)
     after: list[str] = field(default_factory=list)
+    failed_at: int | None = None
+    """Where the text says that it failed."""
+
+
+def _as_it_was(erased: str, visit: _Visit | None) -> str:
+    """An instruction whose result was replaced is printed with the vreg that took the place of its own."""
+    if not visit or not visit.after or " = " not in erased:
+        return erased
+    is_own = _bare(erased).partition(" = ")[2] == _bare(visit.instruction).partition(" = ")[2]
+    # A twin that is erased has a vreg that nothing uses any more.
+    is_renamed = any(re.search(rf"{re.escape(_keys(erased)[-1])}\b", each) for each in visit.after)
+    return visit.instruction if is_own and is_renamed else erased
 
 
 def _visits(text: str) -> list[_Visit]:
@@ -47,6 +61,8 @@ def _visits(text: str) -> list[_Visit]:
     visit, is_dead, changing = None, False, 0
     for found in _EVENT.finditer(text):
         change, instruction = found["change"], found["instruction"]
+        if change == "Erasing":
+            instruction = _as_it_was(instruction, visit)
         if found["visit"]:
             kind, is_dead, changing = _VISITS[found["visit"]], False, 0
             visits.append(visit := _Visit(kind, "custom" if kind == "legalize" else kind, found["visited"]))
@@ -59,6 +75,8 @@ def _visits(text: str) -> list[_Visit]:
             visits.append(_Visit(visit.kind if visit else "combine", _ERASE_DEAD, instruction, [instruction]))
         elif not visit:
             continue
+        elif found["failure"]:
+            visit.failed_at = found.start()
         elif found["action"] and visit.kind == "legalize" and not visit.before + visit.after:
             visit.action = re.sub(r"(?<=.)(?=[A-Z])", " ", found["action"]).lower()
         elif found["results"]:
@@ -92,6 +110,8 @@ class _Blocks:
 
     def __init__(self, step: Step) -> None:
         self._is_legalizer = step.name == "legalizer"
+        numbers = {block.number for function in (step.before, step.after) for block in function.blocks}
+        self._only = numbers.pop() if len(numbers) == 1 else None
         self._found: dict[str, set[int]] = defaultdict(set)
         for function in (step.before, step.after):
             for block in function.blocks:
@@ -104,7 +124,7 @@ class _Blocks:
         # A dead instruction may be printed with the vreg that took the place of its own.
         blocks = self._found[_keys(visit.instruction)[0 if visit.action == _ERASE_DEAD else -1]]
         if len(blocks) != 1:
-            return None
+            return self._only
         # The legalizer builds beside the instruction, except for a phi.
         if self._is_legalizer and visit.kind == "legalize" and "G_PHI" not in visit.instruction:
             for key in (key for each in visit.after for key in _keys(each)):
@@ -119,11 +139,25 @@ def _selected_in_place(step: Step, instruction: str) -> list[str]:
     return [text for text in now if not _GENERIC.search(text)]
 
 
+def _fatal(step: Step, text: str, visits: list[_Visit]) -> _Visit | None:
+    """The visit at which the pass gave up, whether the compile then ended or SelectionDAG took over."""
+    if step.is_shown and "FailedISel" not in step.after.properties:
+        return None
+    # The legalizer sets aside an artifact that it cannot legalize, and blames the first if it gets no further.
+    if "not retrying!" in text:
+        start = text.rfind("=== New Iteration ===")
+        return next((each for each in visits if (each.failed_at or 0) > start), None)
+    return next((each for each in visits[-1:] if each.failed_at), None)
+
+
 def rows(step: Step, text: str) -> Iterator[Combine]:
     visits, blocks = _visits(text), _Blocks(step)
+    fatal = _fatal(step, text, visits)
     for visit in visits:
         after, evidence = visit.after, OBSERVED
-        if not visit.before and not after:
+        if visit is fatal:
+            visit.action = _FAILURES[visit.kind]
+        elif not visit.before and not after:
             # The selector says nothing when it only changes an opcode.
             if visit.kind != "select" or not _GENERIC.search(visit.instruction):
                 continue
