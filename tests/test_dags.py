@@ -125,6 +125,7 @@ def test_the_trail_of_a_division():
         "SUBREG_TO_REG",
         "IMUL64rri32",
         "SHR64ri",
+        "COPY",
         "SUB32rr",
         "SHR32ri",
         "ADD32rr",

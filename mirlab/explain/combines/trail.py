@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mirlab.dag import Dag
 from mirlab.dag.model import CANNOT_SELECT
 from mirlab.errors import MirlabError, warn
-from mirlab.history import INFERRED, OBSERVED, History, Place
+from mirlab.explain.combines.emission import emitted
+from mirlab.history import OBSERVED, History, Place
 from mirlab.history.debug import is_dag_selector, selecting_steps, words_of
 from mirlab.mir import MachineFunction
 from mirlab.mir.ir import Statement, statements
 
 _DUMP = re.compile(r"^SelectionDAG has \d+ nodes:$", re.M)
 _ORDER = re.compile(r"^ +(t\d+): \S+ = ([\w.]+)(?:(?!# D:).)*?\[ORD=(\d+)\]", re.M)
-_SCHEDULE = re.compile(r"\*\*\* Final schedule \*\*\*\n((?:(?:SU\(| |\*).*\n|\n)*)")
-_UNIT = re.compile(r"^SU\(\d+\): (t\d+): .*\n+((?: +t\d+: .*\n+)*)", re.M)
 _PHI = re.compile(r'\s+%(?:"[^"]*"|\S+) = phi ')
 _FIRST_ORDER = 2
 """LLVM counts a block's instructions from here, without its phis. The arguments come before."""
@@ -38,7 +35,7 @@ class Link:
 
 def _orders(history: History) -> list[dict[str, tuple[str, int]]]:
     """For each dump, each node's opcode and the place in its IR block of the instruction that LLVM made it for."""
-    verbose = history.rerun("-dag-dump-verbose")
+    verbose = history.rerun("-dag-dump-verbose") if history.origin else history
     text = "".join(map(words_of, filter(is_dag_selector, selecting_steps(verbose))))
     return [
         {name: (opcode, int(order)) for name, opcode, order in reversed(_ORDER.findall(dump))}
@@ -58,31 +55,14 @@ def _ir_blocks(ir: str) -> dict[str | None, list[Statement]]:
     return blocks
 
 
-def _emitted(dag: Dag, after_dump: str, function: MachineFunction, span: range) -> dict[str, tuple[int, str]]:
-    """The nodes are emitted in the schedule's order. So those of one opcode pair off with its instructions."""
-    schedule = _SCHEDULE.search(after_dump)
-    names, positions = defaultdict(list), defaultdict(list)
-    for last, glued in _UNIT.findall(schedule[1]) if schedule else ():
-        for name in [*re.findall(r"^ +(t\d+): ", glued, re.M), last]:
-            if name in dag:
-                names[dag[name].opcode].append(name)
-    for position in span:
-        positions[function.instructions[position].opcode].append(position)
-    return {
-        name: (position, OBSERVED if len(own) == 1 else INFERRED)
-        for opcode, own in names.items()
-        if len(own) == len(positions[opcode])
-        for name, position in zip(own, positions[opcode], strict=True)
-    }
-
-
 def trail(history: History) -> Iterator[Link]:
     """One row for each DAG node at each stage, with the IR instruction that it is for and the instruction it became.
 
-    It needs an LLVM with assertions, and compiles the function again. `instruction` is filled at stage `selected`.
+    It needs an LLVM with assertions, and compiles the function again for `ir`, which a log therefore lacks.
+    `instruction` is filled at stage `selected`.
 
     Raises:
-        MirlabError: For a log, or if there is no source of reasons.
+        MirlabError: If there is no source of reasons.
 
     Example:
         >>> tables.trail(history).query("ir == '%q = udiv i32 %x, 7'")
@@ -90,15 +70,18 @@ def trail(history: History) -> Iterator[Link]:
     dags = [dag for dag in history.dags if dag.stage != CANNOT_SELECT]
     if not dags:
         return
-    if not history.origin or not history.ir:
-        raise MirlabError("following IR through the DAG needs a trace of source or IR, not a log")
     if "FastISel is enabled" in dags[0].log:
         warn(f"{history.name} has no trail, because FastISel gave SelectionDAG only parts of its blocks.")
         return
-    orders, blocks = _orders(history), _ir_blocks(history.ir)
+    orders, blocks = _orders(history), _ir_blocks(history.ir or "")
     if len(orders) != len(dags):
         raise MirlabError(f"{history.name} has other DAGs when LLVM is asked where their nodes came from")
-    if "Eliding argument copy" in dags[0].log:
+    if not history.origin and not (history.ir and any(orders)):
+        warn(
+            f"the trail of {history.name} has no `ir`. A log tells it only if it was made with -dag-dump-verbose "
+            "and has the IR that was selected. Trace the source or IR to have it."
+        )
+    elif "Eliding argument copy" in dags[0].log:
         warn(
             "LLVM leaves the elided copy of an argument out of its count, so the entry block's nodes have no `ir`."
         )
@@ -112,16 +95,12 @@ def trail(history: History) -> Iterator[Link]:
     for dag, order, after_dump in zip(dags, orders, following, strict=True):
         number = -1 if dag.block is None else dag.block
         own = blocks.get(dag.ir_block or labels.get(number) or "", []) if number else blocks[None]
-        emitted = (
-            _emitted(dag, after_dump, function, spans.get(number, range(0)))
-            if dag.stage == "selected"
-            else {}
-        )
+        links = emitted(after_dump, function, spans.get(number, range(0))) if dag.stage == "selected" else {}
         for node in (node for node in dag.nodes if node.operands):
             opcode, index = order.get(node.name, ("", 0))
             is_known = node.opcode.partition("::")[0] == opcode and 0 <= index - _FIRST_ORDER < len(own)
             source = own[index - _FIRST_ORDER] if is_known else None
-            position, evidence = emitted.get(node.name, (-1, OBSERVED))
+            position, evidence = links.get(node.name, (-1, OBSERVED))
             yield Link(
                 dag.block,
                 dag.stage,
