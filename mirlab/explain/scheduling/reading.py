@@ -151,7 +151,7 @@ def _pick(turn: int, text: str, placed: re.Match[str]) -> Pick:
     if picks := list(_PICK.finditer(choosing)):
         said = [" ".join(each.split()) for each in (*candidates[-1:], picks[-1][0])]
         return Pick(turn, end, picks[-1][1], False, ready, "\n".join([*said, line]), pending)
-    # AMDGPU's strategy announces no pick where it had no choice.
+    # AMDGPU's strategy, and any that works from one end only, announces no pick where it had no choice.
     word = "ONLY1" if ready == 1 and "Cand SU(" not in choosing else None
     return Pick(turn, end, word, word is not None, ready, "\n".join([*candidates[-1:], line]), pending)
 
