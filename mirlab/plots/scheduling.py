@@ -83,6 +83,7 @@ class RegionGraph(Drawing):
         title = [self._title, f"The critical path, in red, takes {counted(attempt.cycles, 'cycle')}."]
         if (shown := len(nodes - {EXIT})) < len(attempt.nodes):
             title.append(f"Only {shown} of {len(attempt.nodes)} instructions are drawn.")
+        title.append("Edges show latencies, and # the new order.")
         font = {"fontname": "monospace", "fontsize": "10"}
         source = graphviz.Digraph(
             graph_attr={**font, "label": _label(*title), "labelloc": "t", "ranksep": "0.25"},

@@ -1,11 +1,15 @@
 """Showing and saving a picture that Graphviz can draw."""
 
+import re
 from abc import ABC, abstractmethod
 from pathlib import Path
 
 from mirlab.errors import MirlabError, ToolError
 from mirlab.runtime import files, process
 from mirlab.toolchain.locate import find_dot
+
+_TALLEST_WHOLE = 1000
+"""In the SVG's own units. A taller picture scrolls within a notebook's cell."""
 
 
 class Drawing(ABC):
@@ -40,4 +44,6 @@ class Drawing(ABC):
     def _repr_html_(self) -> str:
         # A bare SVG output would be shrunk to the cell's width, which leaves a large graph unreadable.
         drawing = f'<div style="width:max-content">{self.svg}</div>'
-        return f'<div class="mathjax_ignore" style="overflow:auto;max-height:80vh">{drawing}</div>'
+        height = re.search(r'height="(\d+)', self.svg)
+        limit = "none" if height and int(height[1]) <= _TALLEST_WHOLE else "80vh"
+        return f'<div class="mathjax_ignore" style="overflow:auto;max-height:{limit}">{drawing}</div>'
