@@ -9,6 +9,13 @@ from course.source import LABS, read
 from mirlab.toolchain import locate
 from tests.labs import execute, of_sources, shown
 
+DISCUSSED = {
+    "03": ["WidenScalar, 0, s16"],
+    "04": ["CSEInfo::Recording new MI G_MUL\nCSEInfo::Found Instr %3"],
+    "10": ["'ADD32rm'", "ADD32rm\n", "ADD32rr\n<Diagram"],
+}
+"""What the prose of a lab says that its given cells show."""
+
 
 def attempts(lab):
     """Each cell to run, with the answer that it judges if it is a check."""
@@ -43,7 +50,10 @@ def work_through(lab, folder):
 
 @pytest.mark.parametrize("lab", LABS[:4] + LABS[5:], ids=lambda lab: lab.stem)
 def test_wrong_answers_get_their_hints_and_solutions_pass(lab, tmp_path):
-    assert "✓ Right." in work_through(lab, tmp_path)
+    output = work_through(lab, tmp_path)
+    assert "✓ Right." in output
+    for words in DISCUSSED.get(lab.stem[:2], ()):
+        assert words in output
 
 
 def test_the_miscompile_on_llvm_10(tmp_path):

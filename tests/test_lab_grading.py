@@ -31,7 +31,7 @@ def nbgrader(course, *arguments):
 def course(tmp_path_factory):
     folder = tmp_path_factory.mktemp("course")
     write_course(folder)
-    nbgrader(folder, "generate_assignment", "0*")
+    nbgrader(folder, "generate_assignment", "*")
     return folder
 
 
@@ -96,7 +96,7 @@ def test_a_solved_copy_gets_every_point_and_an_unsolved_one_none(course, labs):
     submit(course, "careless", LABS[0], mangled(course, LABS[0]))
     submit(course, "unsolved", LABS[0], released(course, LABS[0]))
     submit(course, "unsolved", LABS[4], shipped(LABS[4]))
-    nbgrader(course, "autograde", "0*")
+    nbgrader(course, "autograde", "*")
     nbgrader(course, "export")
 
     with (course / "grades.csv").open() as file:

@@ -3,15 +3,17 @@
 import nbformat
 import pytest
 
-from course.build import notebook
+import mirlab
+from course.build import ROOT, notebook
 from course.source import LABS, read
+from mirlab.toolchain import locate
 from tests.labs import execute, shipped, shown
 
 each_lab = pytest.mark.parametrize("lab", LABS, ids=lambda lab: lab.stem)
 
 
-def test_there_are_nine_labs():
-    assert [lab.stem[:2] for lab in LABS] == [f"0{number}" for number in range(1, 10)]
+def test_there_are_ten_labs():
+    assert [lab.stem[:2] for lab in LABS] == [f"{number:02}" for number in range(1, 11)]
 
 
 @each_lab
@@ -46,3 +48,23 @@ def test_a_folded_cell_gives_nothing_away(lab):
     folded = [cell.source for cell in nbformat.read(shipped(lab), 4).cells if "jupyter" in cell.metadata]
     assert len(folded) == sum(cell.role in ("check", "support") for cell in read(lab))
     assert not any("assert " in source or "def " in source for source in folded)
+
+
+def the_tours_dag():
+    [cell] = [c for c in nbformat.read(ROOT / "notebooks" / "00-tour.ipynb", 4).cells if c.id == "tour-dag"]
+    displayed = []
+    exec(cell.source, {"mirlab": mirlab, "display": displayed.append})
+    return displayed
+
+
+def test_the_tour_shows_a_multiply_being_replaced_and_the_whole_picture():
+    [dag] = the_tours_dag()
+    assert [(old.opcode, new.opcode) for old, new in dag.diff.replaced] == [("mul", "add")]
+    assert "max-height:none" in mirlab.draw_dag(dag)._repr_html_()
+
+
+def test_the_tour_goes_on_without_assertions(tmp_path, monkeypatch, capsys):
+    (tmp_path / "llvm-22").symlink_to(locate.home() / "llvm-22")
+    monkeypatch.setenv("MIRLAB_HOME", str(tmp_path))
+    assert the_tours_dag() == []
+    assert "mirlab install assertions" in capsys.readouterr().out
