@@ -52,6 +52,8 @@ class Rewrite:
     after: list[str] = field(default_factory=list)
     """What LLVM names as the result. It names none for most of the type legalizer's work."""
     created: list[str] = field(default_factory=list)
+    span: tuple[int, int] = (0, 0)
+    """Where in the text the visit that made it starts and ends."""
 
 
 def name_of(line: str) -> str:
@@ -70,6 +72,7 @@ class _Reader:
         """The visit's rewrite of its own node, while that may still get a result."""
         self._replaced: Rewrite | None = None
         self._updated: dict[str, Rewrite] = {}
+        self.offset = self._visit_offset = self._earlier_rewrites = 0
 
     def _add(self, kind: Kind, action: str, before: str) -> Rewrite:
         self.rewrites.append(Rewrite(kind, action, before))
@@ -88,6 +91,9 @@ class _Reader:
             self._claim_created(self._own)
             if self._own.action.endswith("operand") and not self._own.after:
                 self._updated[name_of(self._node)] = self._own
+        for rewrite in self.rewrites[self._earlier_rewrites :]:
+            rewrite.span = self._visit_offset, self.offset
+        self._visit_offset, self._earlier_rewrites = self.offset, len(self.rewrites)
         self._visit, self._outcome, self._created, self._own, self._replaced = "", "", [], None, None
 
     def _end_selection(self) -> None:
@@ -150,7 +156,7 @@ def read_rewrites(text: str, result: Mapping[str, Node] | None) -> list[Rewrite]
     """`result` has the nodes of the dump that follows the text, if one does."""
     reader = _Reader(result)
     for found in _EVENT.finditer(text):
-        event = found.lastgroup or ""
+        event, reader.offset = found.lastgroup or "", found.start()
         end = text.find("\n", found.end())
         line = text[found.end() : end if end >= 0 else None].rstrip()
         if event == "type_action":
@@ -159,5 +165,6 @@ def read_rewrites(text: str, result: Mapping[str, Node] | None) -> list[Rewrite]
             reader.replace(found[event], line)
         else:
             reader.read(event, line or found[event])
+    reader.offset = len(text)
     reader.end_visit()
     return reader.rewrites

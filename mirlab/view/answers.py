@@ -30,7 +30,7 @@ from mirlab.runtime.progress import progress
 from mirlab.target.backends import backend_for
 from mirlab.target.facts import facts_for
 from mirlab.toolchain.locate import llc_like
-from mirlab.view import reasons
+from mirlab.view import node_links, parts, reasons
 from mirlab.view.labels import heats, ir_change
 from mirlab.view.payload import Json, Payload, describe_pass, is_large, summary
 from mirlab.view.shared_layouts import BOX_SIZES
@@ -60,6 +60,7 @@ class Answers:
         self._histories: dict[str, History] = {}
         self._llcs: dict[str, Path] = {}
         self._payloads: dict[str, Payload] = {}
+        self._parts: dict[tuple[str, int], Json] = {}
         if isinstance(subject, Step):
             step, whole = subject, subject.history
             subject = whole if isinstance(whole, History) else _as_history(step)
@@ -91,12 +92,12 @@ class Answers:
     def everything(self) -> dict[str, str]:
         """Every answer that the page can ask for."""
         held = self.hold([["functions"], ["tables"]], {})
-        parts = (
+        shares = (
             map(_all_answers, self._histories.values())
             if self._trace is None
             else self._trace.worked(_all_answers)
         )
-        for name, part in zip(self.names, list(parts), strict=True):
+        for name, part in zip(self.names, list(shares), strict=True):
             held |= part
             self.hold(self._target_tables(name), held)
         return held
@@ -119,6 +120,14 @@ class Answers:
 
     def selectable(self, name: str) -> set[str]:
         return self._payload(name).selectable
+
+    def parts(self, name: str, index: int) -> Json:
+        """What a step unfolds into."""
+        if (name, index) not in self._parts:
+            found = parts.of_step(self.history(name), index)
+            reasons.shorten(parts.rewrites_in(found), is_report=not self._is_live)
+            self._parts[name, index] = found
+        return self._parts[name, index]
 
     @collector.paused()
     def answer(self, request: Request) -> bytes:
@@ -157,6 +166,10 @@ class Answers:
                 return self._payload(name).layouts.layout(group, size)
             case ["meanings", str(name)]:
                 return self._payload(name).meanings()
+            case ["parts", str(name), int(index)]:
+                return self.parts(name, index)
+            case ["links", str(name)]:
+                return node_links.links(self.history(name), may_compile=self._is_live)
             case ["why", str(name)]:
                 return reasons.of_history(self.history(name), with_text=not self._is_live)
             case ["why", str(name), int(place)]:
@@ -194,6 +207,8 @@ class Answers:
         """Answer each before taking the next: the history tells how many layouts there are."""
         yield from (["assembly", name], ["history", name], ["meanings", name], ["why", name])
         yield from ([kind, name] for kind in _OF_HISTORY)
+        yield from (["parts", name, index] for index in parts.unfolding(self.history(name)))
+        yield ["links", name]
         payload = self._payload(name)
         for group in range(len(payload.layouts.groups)):
             yield from (["layout", name, group, size] for size in BOX_SIZES)

@@ -10,6 +10,7 @@ from pathlib import Path
 from mirlab.view.answers import PANES
 
 _STATIC = Path(__file__).resolve().parent / "static"
+_SHEETS = ("code.css", "explorer.css", "parts.css")
 _IMPORT = re.compile(r'^import \{[^}]*\} from "([\w./-]+)";\n', re.M)
 
 
@@ -33,7 +34,7 @@ def script(entry: str) -> str:
 
 @cache
 def style(*names: str) -> str:
-    return "\n".join((_STATIC / name).read_text("utf-8") for name in names or ("code.css", "explorer.css"))
+    return "\n".join((_STATIC / name).read_text("utf-8") for name in names or _SHEETS)
 
 
 @cache

@@ -15,15 +15,13 @@ from mirlab.mir import counted
 from mirlab.toolchain.drawing import Drawing
 from mirlab.view import bundle, listings
 from mirlab.view.diagram import dot_label
+from mirlab.view.labels import brief_leaf, node_marks
 
 MOST_NODES, NEIGHBOURHOOD = 400, 60
 """dot takes minutes over thousands of nodes, so of a larger DAG only a neighbourhood is drawn."""
 _WIDEST, _OPERANDS_IN_A_ROW, _SMALL, _MOST_USERS = 44, 8, 24, 12
 _SIGNS = {"added": "+ ", "replaced": "→ ", "modified": "~ ", "removed": "− ", "unselected": "✗ "}
 _FILLS = {"added": "added", "replaced": "moved", "modified": "modified", "removed": "removed", "": "block"}
-_LEAF = re.compile(r"(?:Target|Opaque|OpaqueTarget)?Constant(?:FP)?:(\w+)<(.*)>|Register:\w+ (.*)")
-_NOISE = re.compile(r"^Target(?=[A-Z])|(?<=\w):ch\b|(?<=[^<]) 0x[0-9a-f]+(?=>$)")
-"""A block keeps its address only if it has no name."""
 
 
 def _edge_style(kind: str) -> dict[str, str]:
@@ -40,13 +38,9 @@ def _short(text: str) -> str:
 
 
 def _folded(operand: Operand, dag: Dag) -> str:
-    """A leaf in few words. The node's tooltip has all of them."""
     if operand.kind != "leaf":
         return operand.text
-    text = dag[operand.node].inline_text if operand.node else plain(operand.text)
-    if found := _LEAF.fullmatch(text):
-        return found[3] or f"{found[1]} {found[2]}"
-    return _NOISE.sub("", text)
+    return brief_leaf(dag[operand.node].inline_text if operand.node else plain(operand.text))
 
 
 def _row(cells: list[str]) -> str:
@@ -102,25 +96,12 @@ def _hubs(nodes: list[Node]) -> set[str]:
     return {node.name for node in nodes if node.opcode == "EntryToken" or users[node.name] > _MOST_USERS}
 
 
-def _marks(dag: Dag, diff: DagDiff) -> dict[str, tuple[str, str]]:
-    """Each changed node's kind of change, and a note on it."""
-    marks = {node.name: ("added", "") for node in diff.added}
-    marks |= {new.name: ("modified", "") for _, new in diff.modified}
-    replaced = defaultdict(list)
-    for old, new in diff.replaced:
-        replaced[new.name].append(old.opcode if old.name == new.name else f"{old.name}: {old.opcode}")
-    marks |= {name: ("replaced", f"replaces {', '.join(olds)}") for name, olds in replaced.items()}
-    if dag.unselected:
-        marks[dag.unselected.name] = "unselected", "cannot select"
-    return marks
-
-
 class DagDiagram(Drawing):
     """Has `.svg`, `.dot` and `.save(path)`, and shows itself in a notebook."""
 
     def __init__(self, dag: Dag, around: str | None, diff: bool) -> None:
         self._dag, self._diff = dag, dag.diff if diff else DagDiff()
-        self._marks = _marks(dag, self._diff)
+        self._marks = node_marks(dag, self._diff)
         self._nodes = [node for node in dag.nodes if node is dag.unselected or not node.is_leaf] or dag.nodes
         # A node that became a constant has no box to be named in.
         self._gone = self._diff.removed + [old for old, new in self._diff.replaced if new.name not in dag]

@@ -15,17 +15,20 @@ import traitlets
 from IPython import get_ipython
 from IPython.display import publish_display_data
 
+from mirlab.dag import Dag, Node
 from mirlab.errors import MirlabError, suggest
 from mirlab.history import History, Step
+from mirlab.history.debug import is_dag_selector
 from mirlab.runtime import cancel
 from mirlab.runtime.parallel import Task
-from mirlab.view import bundle, listings
+from mirlab.view import bundle, listings, parts
 from mirlab.view.answers import PANES, Answers, Request, Subject
 
 _CARRIED = {
-    "function": ("function", "step", "selection"),
+    "function": ("function", "step", "part", "selection"),
     "step": ("function", "step"),
-    "selection": ("function", "step", "selection"),
+    "part": ("function", "step", "part"),
+    "selection": ("function", "step", "part", "selection"),
     "pane": ("pane",),
 }
 """What the page is told when Python sets each attribute. A step means nothing without its function."""
@@ -64,22 +67,28 @@ class _Shared(traitlets.Any):
     def set(self, obj: Any, value: Any) -> None:
         super().set(obj, value)
         if obj.comm is not None:
+            if self.name in ("step", "pane"):
+                obj._note({"part": ()})  # noqa: SLF001
             obj._turn += 1  # noqa: SLF001
             order = {name: getattr(obj, name) for name in _CARRIED[str(self.name)]}
             obj.send({"turn": obj._turn, "order": order})  # noqa: SLF001
 
 
 class Explorer(anywidget.AnyWidget):
-    """Python can read and set `function`, `step`, `pane` and `selection`.
+    """Python can read and set `function`, `step`, `part`, `pane` and `selection`.
 
     `step` reads as an index into `history`, and can be set to an index, a pass name, a name and a run, or a Step.
-    `selection` is a register such as `"%3"`, an index into `history[step].after.instructions`, or None.
+    `part` is a place inside the step, such as `("bb.0", "legalized")` for a stage of selection and
+    `("bb.0", "legalized", 2)` for its second rewrite. It is `()` for the whole step, and can be set to a Dag.
+    `selection` is a register such as `"%3"`, an index into `history[step].after.instructions`, a node such as
+    `"t7"` of the DAG on screen, or None.
     """
 
     _esm = bundle.script("widget.js")
     _css = bundle.style()
     function = _Shared("").tag(sync=True)
     step = _Shared(0).tag(sync=True)
+    part = _Shared(()).tag(sync=True)
     pane = _Shared("diff").tag(sync=True)
     selection = _Shared(None).tag(sync=True)
     _turn = traitlets.Int().tag(sync=True)
@@ -111,11 +120,11 @@ class Explorer(anywidget.AnyWidget):
     def _start_over(self, change: Any) -> None:
         if change.old:
             self._answers.first_step = None
-            self._note({"step": self._answers.opening_step(self.function), "selection": None})
+            self._note({"step": self._answers.opening_step(self.function), "part": (), "selection": None})
 
     def _note(self, shown: dict[str, Any]) -> None:
         """Set attributes without giving the page an order."""
-        for name in (name for name in ("function", "step", "pane", "selection") if name in shown):
+        for name in (name for name in ("function", "step", "part", "pane", "selection") if name in shown):
             traitlets.Any.set(getattr(Explorer, name), self, shown[name])
 
     @traitlets.validate("step")
@@ -123,6 +132,21 @@ class Explorer(anywidget.AnyWidget):
         key = proposal.value.index if isinstance(proposal.value, Step) else proposal.value
         step: Step | None = self.history[key] if self.history else None
         return step.index if step else 0
+
+    @traitlets.validate("part")
+    def _known_part(self, proposal: Any) -> parts.PartPath:
+        """A block is in the step that has DAGs, whichever step is on screen."""
+        value, history = proposal.value, self.history
+        if isinstance(value, Dag):
+            value = parts.path_of(history, value)
+        path = value if isinstance(value, tuple | list) else [value]
+        if value is None or not path:
+            return ()
+        selectors = [index for index, step in parts.unfolding(history).items() if is_dag_selector(step)]
+        step = selectors[0] if selectors and isinstance(path[0], str) else self.step
+        found = parts.checked(self._answers.parts(self.function, step), path)
+        self._note({"step": step})
+        return found
 
     @traitlets.validate("pane")
     def _known_pane(self, proposal: Any) -> str:
@@ -142,6 +166,12 @@ class Explorer(anywidget.AnyWidget):
                     f"no pass of {self.function} has a {value}. {suggest(value, sorted(known))}"
                 )
             return value
+        if self.part and isinstance(value, str | Node):
+            name = value.name if isinstance(value, Node) else value
+            known = parts.node_names(self._answers.parts(self.function, self.step), self.part)
+            if name not in known:
+                raise MirlabError(f"the DAG on screen has no node {name!r}. {suggest(name, sorted(known))}")
+            return name
         instructions = self.history[self.step].after.instructions if self.history else ()
         index = value if isinstance(value, Integral) and not isinstance(value, bool) else None
         position = next((p for p, i in enumerate(instructions) if i is value or index == p), None)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from math import log1p
 
 from mirlab.analysis.graph import graph
 from mirlab.analysis.verify import verify
+from mirlab.dag import Dag, DagDiff
 from mirlab.diffing.alignment import Alignment, BlockPair
 from mirlab.diffing.ir import IrRow
 from mirlab.history import Failure
@@ -18,6 +20,10 @@ from mirlab.view.tokens import BLOCK, differences, tokens
 SIGNS = {"added": "+", "removed": "−", "modified": "~", "moved": "↕", "": " "}
 _MOST_EDGE_LABELS = 4
 """Under a switch, more labels would overlap."""
+
+_LEAF = re.compile(r"(?:Target|Opaque|OpaqueTarget)?Constant(?:FP)?:(\w+)<(.*)>|Register:\w+ (.*)")
+_NOISE = re.compile(r"^Target(?=[A-Z])|(?<=\w):ch\b|(?<=[^<]) 0x[0-9a-f]+(?=>$)")
+"""A block keeps its address only if it has no name."""
 
 
 def _renumbered(token: str, pairs: Alignment) -> str:
@@ -110,3 +116,23 @@ def heats(function: MachineFunction, runs: Mapping[int, float]) -> list[tuple[st
     counts = [runs.get(block.number, 0) for block in function.blocks]
     hottest = log1p(max(counts, default=0)) or 1
     return [(f"{n:,.0f}×" if 10 <= n < 1e6 else f"{n:.2g}×", round(log1p(n) / hottest, 2)) for n in counts]
+
+
+def brief_leaf(text: str) -> str:
+    """A leaf in few words. Its user's tooltip has all of them."""
+    if found := _LEAF.fullmatch(text):
+        return found[3] or f"{found[1]} {found[2]}"
+    return _NOISE.sub("", text)
+
+
+def node_marks(dag: Dag, diff: DagDiff) -> dict[str, tuple[str, str]]:
+    """Each changed node's kind of change, and a note on it."""
+    found = {node.name: ("added", "") for node in diff.added}
+    found |= {new.name: ("modified", "") for _, new in diff.modified}
+    replaced = defaultdict(list)
+    for old, new in diff.replaced:
+        replaced[new.name].append(old.opcode if old.name == new.name else f"{old.name}: {old.opcode}")
+    found |= {name: ("replaced", f"replaces {', '.join(olds)}") for name, olds in replaced.items()}
+    if dag.unselected:
+        found[dag.unselected.name] = "unselected", "cannot select"
+    return found

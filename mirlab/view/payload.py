@@ -23,7 +23,7 @@ from mirlab.mir import Block, Instruction, Register, Verbatim
 from mirlab.runtime.progress import progress
 from mirlab.target.backends import backend_for
 from mirlab.target.facts import facts_for
-from mirlab.view import labels
+from mirlab.view import labels, parts
 from mirlab.view.shared_layouts import SharedLayouts
 from mirlab.view.sources import source_lines
 from mirlab.view.tokens import tokens
@@ -205,6 +205,7 @@ class Payload:
                 "step": history.failed_at,
             },
             "steps": list(map(self._outline, history, phases)),
+            "unfolding": parts.outline(history),
             "part": None if self._in_parts else self.part(range(len(history))),
         }
 

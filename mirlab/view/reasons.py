@@ -14,6 +14,8 @@ from mirlab.view.payload import Json
 
 REPORT_BUDGET = 400_000
 """The characters of debug text that a report keeps for one function."""
+REWRITES_BUDGET = 100_000
+"""The characters that it keeps besides, of what LLVM said at each rewrite of a DAG."""
 _PAGE_BUDGET = 10_000_000
 """The characters of one pass's text that a live explorer is sent."""
 
@@ -59,9 +61,19 @@ def of_step(step: Step | IrStep) -> Json:
 
 def text_of(step: Step | IrStep, budget: int = _PAGE_BUDGET) -> Json:
     """The first lines that fit, and how many more there are."""
-    text = (debug_text(step).text or "").rstrip()
+    return _cut((debug_text(step).text or "").rstrip(), budget)
+
+
+def shorten(rewrites: Sequence[Json], *, is_report: bool) -> None:
+    """Cut what LLVM said at each rewrite to its share."""
+    share = _share([len(each["said"]) for each in rewrites], REWRITES_BUDGET if is_report else _PAGE_BUDGET)
+    for each in rewrites:
+        each["said"] = _cut(each["said"], share)
+
+
+def _cut(text: str, budget: int) -> Json:
     end = len(text) if len(text) <= budget else max(0, text.rfind("\n", 0, budget))
-    return {"text": text[:end], "cut": text.count("\n", end)}
+    return {"text": text[:end], "cut": text.count("\n", end) + (1 if text and not end else 0)}
 
 
 def _share(sizes: Sequence[int], budget: int) -> int:

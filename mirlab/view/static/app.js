@@ -1,5 +1,6 @@
 import { paintSelection, pointOf, textLine } from "./code.js";
 import { button, el, notice, scrollWithin } from "./dom.js";
+import { keyOf } from "./model/parts.js";
 import { describeDecisions } from "./model/reasons.js";
 import { nearest, State } from "./model/state.js";
 import { Inspector } from "./panels/inspector.js";
@@ -7,6 +8,7 @@ import { InstructionCard } from "./panels/instruction_card.js";
 import { RemarksPanel } from "./panels/remarks.js";
 import { Sidebar, scanProgress, stepLabel } from "./panels/sidebar.js";
 import { IrPassPane } from "./panes/ir_passes.js";
+import { PartPane } from "./panes/part.js";
 
 const TOGGLES = [
   ["liveness", "Flags", "f", "kill and dead flags, renamable and ties"],
@@ -23,6 +25,7 @@ export class Explorer {
     this.state = state;
     this.panes = Object.fromEntries(PANES.map(([name, , PaneClass]) => [name, new PaneClass(state)]));
     this.irPassPane = new IrPassPane(state);
+    this.partPane = new PartPane(state);
     this.remarks = new RemarksPanel(state);
     this.sidebar = new Sidebar(
       state,
@@ -41,7 +44,10 @@ export class Explorer {
       button(
         title,
         `${title} (${n + 1})`,
-        () => state.go(IR_PANES.includes(name) ? state.place : state.step, name),
+        () => {
+          state.pane = name;
+          state.goTo(name === "diff" ? state.position : [IR_PANES.includes(name) ? state.place : state.step]);
+        },
         "ml-tab",
       ),
     );
@@ -66,12 +72,12 @@ export class Explorer {
     // A clicked button may be redrawn, and the keys would then go to the notebook.
     this.element.addEventListener(
       "click",
-      (event) => event.detail && !(event.target instanceof HTMLInputElement) && this.focus(),
+      (event) => event.detail && !(/** @type {Element} */ (event.target).closest("input, select")) && this.focus(),
       true,
     );
     state.changed = (what) => {
       const drawing = this.draw(what);
-      if (what !== "list") this.drawing = drawing;
+      if (what !== "list" && what !== "fold") this.drawing = drawing;
     };
     this.drawing = Promise.resolve();
     /** @type {Element | null} */
@@ -116,6 +122,7 @@ export class Explorer {
   /** Go to the search's next hit: here, else in the next pass of the list. */
   async nextHit() {
     const { state } = this;
+    if (state.search && state.part.length && (this.jump(1) || state.walk(1) || state.parts.nextBlockWithHit())) return;
     const listed = state.listed();
     const isNamed = listed.some((n) => state.pipeline.steps[n].name === state.search);
     if (!state.search || (!isNamed && this.jump(1))) return;
@@ -145,7 +152,8 @@ export class Explorer {
 
   /** @returns {Pane} */
   get pane() {
-    const { irStep, pane } = this.state;
+    const { irStep, pane, part } = this.state;
+    if (part.length) return this.partPane;
     return irStep && pane !== "why" ? this.irPassPane : this.panes[pane];
   }
 
@@ -174,10 +182,9 @@ export class Explorer {
   bindings() {
     const { state } = this;
     const digits = PANES.map((_, n) => String(n + 1));
-    const touching = () => state.timeline().map(([n]) => n);
     return [
-      [["ArrowDown", "ArrowRight", "j"], "↓ → j", "Next pass", () => state.walk(1)],
-      [["ArrowUp", "ArrowLeft", "k"], "↑ ← k", "Previous pass", () => state.walk(-1)],
+      [["ArrowDown", "ArrowRight", "j"], "↓ → j", "Next pass, stage or rewrite", () => state.walk(1)],
+      [["ArrowUp", "ArrowLeft", "k"], "↑ ← k", "Previous pass, stage or rewrite", () => state.walk(-1)],
       [
         ["Home", "End"],
         "Home End",
@@ -188,7 +195,7 @@ export class Explorer {
         ["]", "["],
         "] [",
         "Next or previous pass that touched the selection",
-        (key) => state.advance(touching(), key === "]" ? 1 : -1),
+        (key) => state.followSelection(key === "]" ? 1 : -1),
       ],
       [
         ["n", "p"],
@@ -205,6 +212,9 @@ export class Explorer {
       ],
       [["u"], "u", "Unchanged passes", () => state.toggle("unchanged")],
       [["b"], "b", "The IR passes before selection", () => this.sidebar.toggleIrPasses()],
+      [["d"], "d", "Unfold selection into stages, or a stage into rewrites", () => state.parts.toggleHere()],
+      [[".", ","], ". ,", "Next or previous block's DAG", (key) => state.parts.nextBlock(key === "." ? 1 : -1)],
+      [[], "a", "All of a large DAG, or the nodes near the selection", () => {}],
       [["r"], "r", "LLVM's remarks and messages", () => this.sidebar.toggleRemarks()],
       [["/"], "/", "Search by pass, opcode or register", () => this.sidebar.search.focus()],
       [["Enter"], "Enter", "Next hit, going on to other passes", () => this.nextHit()],
@@ -213,7 +223,7 @@ export class Explorer {
       [["c"], "c", "Fold the CFG's blocks to their headers", () => state.toggle("folded")],
       [["h"], "h", "Colour the CFG by how often each block runs", () => state.toggle("heat")],
       [["o"], "o", "Open another function", () => this.sidebar.picker.focus()],
-      [[], "+ − 0", "Zoom or fit the CFG", () => {}],
+      [[], "+ − 0", "Zoom or fit the graph", () => {}],
       [["z"], "z", "Full screen", () => this.fullScreen()],
       [["Escape"], "Esc", "Clear the selection, then the search", () => this.dismiss()],
       [["?"], "?", "", () => this.toggleHelp()],
@@ -226,13 +236,15 @@ export class Explorer {
     const isNotebooks = event.metaKey || event.ctrlKey !== event.altKey || (event.key === "Enter" && event.shiftKey);
     this.element.toggleAttribute("data-lm-suppress-shortcuts", !isNotebooks);
     if (isNotebooks) return;
-    if (event.target instanceof HTMLInputElement) {
+    if (event.target instanceof HTMLInputElement || event.target instanceof HTMLSelectElement) {
       if (event.key === "Escape") this.focus();
       if (event.key === "Enter" && event.target === this.sidebar.search && this.state.ready) this.finishSearch();
       return event.stopPropagation();
     }
-    if (!this.state.ready || (event.key === "Enter" && event.target !== this.element)) return;
+    if (!this.state.loaded || (event.key === "Enter" && event.target !== this.element)) return;
     const binding = this.keys.find(([keys]) => keys.includes(event.key));
+    if (!this.state.ready && !this.state.part.length && !["d", "j", "ArrowDown", "ArrowRight"].includes(event.key))
+      return;
     binding?.[3](event.key);
     if (binding || this.pane.key?.(event.key)) {
       event.preventDefault();
@@ -255,17 +267,23 @@ export class Explorer {
   drawHeader() {
     const { state } = this;
     const { failure, fallback, compile, caution } = state.loaded?.data ?? {};
-    const step = state.pass;
+    const inside = state.parts.heading();
+    const step = inside ?? state.pass;
     const count = state.loaded?.steps.length ?? 0;
     const arrows = [-1, 1].map((way) =>
       button(way < 0 ? "‹" : "›", way < 0 ? "Previous pass (↑)" : "Next pass (↓)", () => state.walk(way)),
     );
     const origin = compile && Object.assign(el("div", "ml-command", compile), { title: compile });
-    const position = el("span", "ml-step-number", state.irStep ? "Before selection" : `${state.step + 1} of ${count}`);
+    const number = inside?.number ?? (state.irStep ? "Before selection" : `${state.step + 1} of ${count}`);
+    const position = el("span", "ml-step-number", number);
     const summary = step?.summary && el("b", "ml-summary", `Here: ${step.summary}.`);
-    const decided = state.pane !== "why" && describeDecisions(state.decisionsAt(state.place));
+    const decided = !inside && state.pane !== "why" && describeDecisions(state.decisionsAt(state.place));
     const why =
       decided && button(`Why? ${decided}`, "Show the decisions (6)", () => state.go(state.place, "why"), "ml-why-link");
+    const owner = inside ? undefined : state.parts.unfolding[state.place];
+    const enter = () => state.parts.enter(state.place);
+    const words = owner && (owner.hasDags ? "Open the DAGs" : "Open the rewrites");
+    const open = words && button(words, `Step through ${owner.name} (d)`, enter, "ml-why-link");
     const isSelection = state.loaded?.steps[state.place]?.phase === "Instruction selection";
     const warning = (/** @type {string} */ text) => el("div", "ml-banner ml-warning", text);
     const parts = [
@@ -273,12 +291,20 @@ export class Explorer {
       caution && warning(caution),
       step &&
         el("div", "ml-title", ...arrows, el("h3", "", stepLabel(step)), el("span", "ml-status", step.title), position),
-      step && step.name !== "input" && el("p", "", step.explanation && `${step.explanation} `, summary, why),
+      step &&
+        step.name !== "input" &&
+        el("p", "", step.explanation && `${step.explanation} `, summary, why, owner?.isFinished && open),
       step?.note && warning(step.note),
       fallback && isSelection && warning(`GlobalISel fell back to SelectionDAG: ${fallback}`),
       failure &&
         state.place >= failure.step &&
-        el("div", "ml-banner ml-error", el("b", "", `✕ ${failure.headline}`), el("pre", "", failure.message)),
+        el(
+          "div",
+          "ml-banner ml-error",
+          el("b", "", `✕ ${failure.headline}`),
+          owner && !owner.isFinished && open,
+          !inside && el("pre", "", failure.message),
+        ),
     ];
     this.header.replaceChildren(...parts.flatMap((part) => (part ? [part] : [])));
   }
@@ -287,6 +313,7 @@ export class Explorer {
   async draw(what) {
     const { state, stage, pane } = this;
     this.inspector.draw();
+    if (what === "fold") return this.sidebar.draw(false);
     if (what === "list") {
       // Redrawing the row under a pressed button would lose the click.
       if (!this.sidebar.passes.matches(":active")) this.sidebar.draw(false);
@@ -307,12 +334,14 @@ export class Explorer {
     this.drawHeader();
     this.remarks.draw();
     PANES.forEach(([name], n) => {
-      this.tabs[n].ariaPressed = String(name === (pane === this.irPassPane ? "diff" : state.pane));
+      this.tabs[n].ariaPressed = String(
+        name === (pane === this.irPassPane || pane === this.partPane ? "diff" : state.pane),
+      );
     });
     TOGGLES.forEach(([name], n) => {
       this.toggles[n].ariaPressed = String(state.shows[name]);
     });
-    const ir = !state.ready && state.loaded?.data.ir;
+    const ir = !state.ready && !state.part.length && state.loaded?.data.ir;
     if (ir) {
       const code = el("div", "ml-scroll ml-code");
       code.append(notice("No pass finished. This is the IR that the backend was given."));
@@ -320,9 +349,16 @@ export class Explorer {
       return stage.replaceChildren(code);
     }
     try {
-      if (!state.ready)
+      if (!state.ready && !state.part.length)
         throw new Error(state.error || (state.loaded ? "No pass finished." : `Waiting for ${state.function}…`));
-      if (!state.pipeline.has(state.step)) {
+      if (state.part.length && !state.parts.here) {
+        stage.replaceChildren(notice("Asking LLVM…"));
+        await state.parts.require();
+        if (turn !== this.turn) return;
+        this.sidebar.draw();
+        this.drawHeader();
+      }
+      if (state.ready && !state.pipeline.has(state.step)) {
         stage.replaceChildren(notice("Waiting for this pass…"));
         await state.fetchStep(state.step);
         if (turn !== this.turn) return;
@@ -338,6 +374,7 @@ export class Explorer {
     }
     this.drawSearchStatus();
     // Says what is on screen, for whoever drives the explorer from outside.
-    if (turn === this.turn) this.element.dataset.showing = state.ready ? `${state.pane} ${state.place}` : "";
+    const isShown = state.ready || state.part.length;
+    if (turn === this.turn) this.element.dataset.showing = isShown ? `${state.pane} ${keyOf(state.position)}` : "";
   }
 }

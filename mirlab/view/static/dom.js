@@ -10,6 +10,13 @@ export function el(tag, classes = "", ...children) {
   return node;
 }
 
+/** @param {string} tag @param {Record<string, string | number>} attributes */
+export function svgNode(tag, attributes) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, String(value));
+  return node;
+}
+
 /** @param {string} label @param {string} hint @param {() => void} action */
 export function button(label, hint, action, classes = "") {
   const node = el("button", classes, label);

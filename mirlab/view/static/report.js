@@ -11,6 +11,7 @@ function linked() {
   return {
     function: name && JSON.stringify(["history", name]) in held.answers ? name : held.function,
     step: pass ? [pass, Number(link.get("run") ?? 1)] : name ? 0 : held.step,
+    part: link.getAll("part").map((each) => (/^\d+$/.test(each) ? Number(each) : each)),
     pane: PANES.find(([each]) => each === pane)?.[0] ?? "diff",
     selection,
     picked: selection !== null && /^\d+$/.test(from) ? [selection, Number(from)] : null,
@@ -23,7 +24,7 @@ const offline = new Explorer({
   initial: linked(),
   held: held.answers,
   fetch: () => Promise.reject(new Error("This report does not hold that.")),
-  publish({ function: name, pane, picked }) {
+  publish({ function: name, part, pane, picked }) {
     const step = offline.state.pass;
     const link = new URLSearchParams({
       function: name,
@@ -32,6 +33,7 @@ const offline = new Explorer({
       pane,
       ...(picked && { selection: String(picked[0]), from: String(picked[1]) }),
     });
+    for (const each of part) link.append("part", String(each));
     document.title = `${name} · mirlab`;
     if (`#${link}` !== location.hash) history[following ? "replaceState" : "pushState"](null, "", `#${link}`);
   },

@@ -6,8 +6,12 @@ type Pipeline = import("./model/history.js").Pipeline;
 declare const PANES: [string, string, new (state: State) => Pane][];
 
 type Query = (string | number)[];
-/** "list" is the list of passes and what tells of progress, and leaves the pane alone. */
-type Redraw = "all" | "selection" | "list";
+/** "list" is the list of passes and what tells of progress, and leaves the pane alone. So does "fold", which the user asked for. */
+type Redraw = "all" | "selection" | "list" | "fold";
+/** The names that lead to a part of a step: a block, a stage and a rewrite's number from 1, or only such a number. */
+type PartPath = (string | number)[];
+/** A row of the list: a step, which below zero is an IR pass, and a path within it. */
+type Position = [number, ...PartPath];
 type Side = "before" | "after";
 
 interface BlockData {
@@ -123,6 +127,8 @@ interface Outline {
   steps: StepData[];
   /** The request for each table that describes the target. It starts with the table's name. */
   targetTables: string[][];
+  /** By step, the passes that have parts. One that did not finish is under the last that did. */
+  unfolding: Record<number, { name: string; hasDags: boolean; isFinished: boolean }>;
   part?: Part | null;
 }
 
@@ -177,6 +183,67 @@ interface Track {
   start: number;
 }
 
+/** Its name, types, opcode, operands and whole line. An operand has its words, and a kind unless it is a leaf. */
+type DagNode = [string, string, string, [string, string?][], string];
+
+/** Its lines are indexes into its block's `nodes`, or under GlobalISel the text of instructions. */
+interface Rewrite {
+  label: string;
+  kind: string;
+  action: string;
+  evidence: string;
+  block?: number | null;
+  before: (number | string)[];
+  after: (number | string)[];
+  created?: number[];
+  said?: DebugText;
+}
+
+interface DagStage {
+  name: string;
+  nodes: number[];
+  /** Those of the stage before that this one lacks. */
+  gone: number[];
+  /** By name, how a node changed and a note on it. */
+  marks: Record<string, [string, string]>;
+  heirs: Record<string, string>;
+  counts: Record<string, number>;
+  summary: string;
+  unread: string[];
+  rewrites: Rewrite[];
+}
+
+interface DagBlock {
+  name: string;
+  number: number;
+  label: string | null;
+  irLine: number | null;
+  stages: DagStage[];
+  nodes: DagNode[];
+}
+
+/** What a step unfolds into. See parts.py. */
+interface StepParts {
+  error?: string;
+  blocks?: DagBlock[];
+  about?: Record<string, string>;
+  rewrites?: Rewrite[];
+}
+
+/** By block and node, a position or a line of IR with its evidence. `lines` has them stage by stage, or once for all. */
+interface NodeLinks {
+  caveat?: string;
+  positions?: Record<string, Record<string, [number, string]>>;
+  lines?: Record<string, Record<string, [number, string]>[]>;
+}
+
+/** A node as one step shows it: how it changed, or "context", and a note. */
+interface ShownNode {
+  node: DagNode;
+  change: string;
+  note: string;
+}
+
 interface LayoutData {
   width: number;
   height: number;
@@ -190,6 +257,7 @@ interface Shared {
   function: string;
   /** An index, or in a link a pass's name and run. */
   step: number | [string, number];
+  part: PartPath;
   pane: string;
   selection: string | number | null;
   picked?: Picked | null;

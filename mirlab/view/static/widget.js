@@ -46,7 +46,7 @@ function widget() {
     };
     const explorer = new Explorer({
       initial: /** @type {Shared} */ (
-        Object.fromEntries(["function", "step", "pane", "selection"].map((name) => [name, model.get(name)]))
+        Object.fromEntries(["function", "step", "part", "pane", "selection"].map((name) => [name, model.get(name)]))
       ),
       held: model.get("_held"),
       fetch: (request) =>

@@ -1,4 +1,5 @@
 import { ASPECT, Pipeline } from "./history.js";
+import { keyOf, Parts } from "./parts.js";
 import { NOTHING_SAID } from "./reasons.js";
 import { Value } from "./value.js";
 
@@ -19,6 +20,11 @@ export class State {
     this.host = host;
     this.function = host.initial.function;
     this.step = 0;
+    /** @type {PartPath} The part of the step on screen. Empty for the whole step. */
+    this.part = [];
+    this.parts = new Parts(this);
+    /** @type {string | null} The selected node, in the block that `part` is in. */
+    this.node = null;
     this.pane = host.initial.pane;
     /** @type {Pipeline | null} */
     this.loaded = null;
@@ -193,14 +199,14 @@ export class State {
     this.wanted = name === this.function ? { ...this.wanted, ...wanted } : wanted;
     if (name !== this.function || !this.loaded) await this.load(name);
     if (name !== this.function) return;
-    if (this.ready) {
-      const { step = this.step, selection, picked } = this.wanted;
+    if (this.loaded) {
+      const { step = this.step, part, selection, picked } = this.wanted;
       const { steps } = this.pipeline;
       const isNamed = (/** @type {PassData} */ each) => `${[each.name, each.run]}` === `${step}`;
       const index = typeof step === "number" ? step : steps.findIndex(isNamed);
-      this.step = Math.max(0, Math.min(index, steps.length - 1));
       const irIndex = index < 0 ? this.irSteps.findIndex(isNamed) : -1;
-      if ("step" in this.wanted || "pane" in this.wanted) this.irIndex = irIndex < 0 ? null : irIndex;
+      const place = irIndex < 0 ? Math.max(0, Math.min(index, steps.length - 1)) : irIndex - this.irSteps.length;
+      if ("step" in this.wanted || "pane" in this.wanted) this.moveTo([place, ...(part ?? [])]);
       if (selection !== undefined) this.setSelection(...(picked ?? [selection, this.point()]));
       this.wanted = {};
     }
@@ -211,7 +217,7 @@ export class State {
   /** @param {string} name */
   async load(name) {
     Object.assign(this, { function: name, loaded: null, error: "", picked: null, value: null, track: null });
-    Object.assign(this, { onDemand: {}, irIndex: null });
+    Object.assign(this, { onDemand: {}, irIndex: null, part: [], parts: new Parts(this), node: null });
     this.changed("all");
     try {
       const free = ON_DEMAND.filter((kind) => JSON.stringify([kind, name]) in this.host.held);
@@ -266,7 +272,7 @@ export class State {
 
   /** Whether a search or a selection is waiting for the other passes. */
   get isScanning() {
-    return Boolean(this.search || this.picked) && this.ready && !this.pipeline.isComplete;
+    return Boolean(this.search || (this.picked && !this.node)) && this.ready && !this.pipeline.isComplete;
   }
 
   /** The state on one side of this step. @param {Side} side */
@@ -278,6 +284,12 @@ export class State {
   setSelection(selection, wanted) {
     const { pipeline } = this;
     const point = Math.min(wanted, pipeline.steps.length);
+    const isNode = typeof selection === "string" && !/^[%$]/.test(selection);
+    this.node = isNode && this.part.length ? selection : null;
+    if (isNode || !this.ready) {
+      Object.assign(this, { value: null, track: null, picked: this.node ? [this.node, point] : null });
+      return;
+    }
     const isInstruction = typeof selection === "number" && selection in pipeline.at(point).lines;
     this.value = typeof selection === "string" ? new Value(pipeline, selection, point) : null;
     this.track = isInstruction ? pipeline.track(point, selection) : null;
@@ -301,9 +313,10 @@ export class State {
 
   /** @returns {Shared} */
   get shared() {
-    const awaited = this.picked && !this.pipeline.has(this.step) ? this.picked[0] : null;
+    const awaited = this.picked && (this.node || !this.pipeline.has(this.step)) ? this.picked[0] : null;
     const selection = this.value?.nameAt(this.point()) ?? (this.selected() >= 0 ? this.selected() : awaited);
-    return { function: this.function, step: this.step, pane: this.pane, selection, picked: this.picked };
+    const { step, part, pane, picked } = this;
+    return { function: this.function, step, part, pane, selection, picked };
   }
 
   /** @param {"all" | "selection"} what */
@@ -334,8 +347,28 @@ export class State {
 
   /** @param {number} step One below zero counts back through the IR passes. */
   go(step, pane = this.pane) {
-    Object.assign(this, { step: Math.max(0, step), pane, irIndex: step < 0 ? step + this.irSteps.length : null });
+    this.pane = pane;
+    this.goTo([step]);
+  }
+
+  /** @param {Position} position */
+  goTo(position) {
+    this.moveTo(position);
     this.commit("all");
+  }
+
+  /** Outside its block, a selected node gives way to the instruction that it became. @param {Position} position */
+  moveTo([place, ...part]) {
+    const leavesNode = this.node && keyOf([place, part[0]]) !== keyOf([this.place, this.part[0]]);
+    if (leavesNode) this.setSelection(this.parts.emitted(this.node)?.[0] ?? null, this.point());
+    Object.assign(this, { step: Math.max(0, place), irIndex: place < 0 ? place + this.irSteps.length : null });
+    this.part = place in this.parts.unfolding ? part : [];
+    this.parts.unfoldAbove(this.position);
+  }
+
+  /** @returns {Position} */
+  get position() {
+    return [this.place, ...this.part];
   }
 
   /** The step on screen, as `go` takes it. */
@@ -357,9 +390,15 @@ export class State {
     });
   }
 
-  /** To the next or previous pass in the list. @param {number} direction */
-  walk(direction) {
-    this.advance([...this.listedIrPasses(), ...this.listed()], direction);
+  /** To the next or previous row of the list that passes a test. @param {number} direction @param {(position: Position) => boolean} test */
+  walk(direction, test = () => true) {
+    const places = [...new Set([...this.listedIrPasses(), ...this.listed(), this.place])].sort((a, b) => a - b);
+    /** @type {Position[]} */
+    const rows = places.flatMap((place) => [[place], ...this.parts.listed(place)]);
+    if (direction < 0) rows.reverse();
+    const next = rows.slice(rows.map(keyOf).indexOf(keyOf(this.position)) + 1).find(test);
+    if (next) this.goTo(next);
+    return Boolean(next);
   }
 
   /** @param {string} name */
@@ -378,7 +417,7 @@ export class State {
         ? `${step.name} ${step.title}`.toLowerCase().includes(text) ||
           (hits.size && pipeline.touches(n, hits, this.visible))
         : step.changed || step.messages || step.python || !step.shown || stopped || this.shows.unchanged;
-      return fits || this.isListedForWhy(n) ? [n] : [];
+      return fits || this.isListedForWhy(n) || this.parts.listed(n).length ? [n] : [];
     });
   }
 
@@ -389,8 +428,10 @@ export class State {
     return events.flatMap((event, n) => (event ? [/** @type {[number, string]} */ ([n, event])] : []));
   }
 
-  /** Move to the nearest of `steps` in a direction. @param {number[]} steps @param {number} direction */
-  advance(steps, direction) {
+  /** To the next or previous part or pass that touched the selection. @param {number} direction */
+  followSelection(direction) {
+    if (this.part.length && this.walk(direction, this.parts.touchTest())) return;
+    const steps = this.timeline().map(([n]) => n);
     const next = nearest(steps, this.place, direction);
     if (next !== undefined) this.go(next);
   }

@@ -15,7 +15,7 @@ export class Inspector {
 
   draw() {
     const { state, element } = this;
-    element.hidden = !state.ready || !state.picked || state.irIndex !== null;
+    element.hidden = !state.ready || !state.picked || state.irIndex !== null || state.part.length > 0;
     if (element.hidden) return;
     const { pipeline, track } = state;
     const events = el("div", track ? "ml-events" : "ml-events ml-chips");
@@ -25,6 +25,12 @@ export class Inspector {
       const [text] = irLines(pipeline.data.ir ?? "", false).find(([, number]) => number === state.irLine) ?? [""];
       const row = button("", "The IR instruction that it came from", () => state.go(0, "diff"), "ml-ir-origin");
       row.append(el("b", "", "LLVM IR"), el("em", "", "from"), el("span", "ml-code", text.trim()));
+      events.append(row);
+    }
+    const { selector } = state.parts;
+    if (selector !== undefined && (track?.positions[selector + 1] ?? -1) >= 0) {
+      const row = button("", "Go to its block's DAG (d)", () => state.parts.enter(selector), "ml-dag-origin");
+      row.append(el("b", "", "SelectionDAG"), el("em", "", "through"), el("u", "", "Show its nodes"));
       events.append(row);
     }
     for (const [n, event] of state.isScanning ? [] : state.timeline()) {

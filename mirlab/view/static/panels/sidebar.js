@@ -1,6 +1,8 @@
 import { SIGNS } from "../code.js";
 import { button, el, notice, scrollWithin, searchBox } from "../dom.js";
+import { keyOf } from "../model/parts.js";
 import { countDecisions, describeDecisions, VERDICTS } from "../model/reasons.js";
+import { partRows } from "./part_rows.js";
 
 /** @param {PassData} step */
 export function stepLabel(step) {
@@ -131,7 +133,7 @@ export class Sidebar {
     const { why } = state.onDemand;
     this.why.hidden = !state.ready || Boolean(why?.steps);
     this.why.textContent = why && !why.error ? "Asking why…" : "Ask why";
-    if (!state.ready) {
+    if (!state.loaded) {
       this.drawnFor = "";
       return this.passes.replaceChildren();
     }
@@ -140,9 +142,10 @@ export class Sidebar {
       state.pipeline.version,
       state.search && [state.search, state.pane],
       state.shows,
+      state.parts.version,
       Object.values(state.onDemand).map(Object.keys),
     ]);
-    const row = () => this.passes.querySelector(`[data-step="${state.place}"]`);
+    const row = () => this.passes.querySelector(`[data-step="${CSS.escape(keyOf(state.position))}"]`);
     if (key !== this.drawnFor || !row()) this.rebuild();
     this.drawnFor = key;
     this.passes.querySelector("[aria-current]")?.removeAttribute("aria-current");
@@ -222,11 +225,11 @@ export class Sidebar {
   rebuild() {
     const { state } = this;
     const { pipeline } = state;
-    const listed = [...new Set([...state.listed(), state.step])].sort((a, b) => a - b);
+    const listed = state.ready ? [...new Set([...state.listed(), state.step])].sort((a, b) => a - b) : [];
     const counts = listed.map((n) => nonzero(pipeline.counts(n, state.visible)));
     const largest = Math.max(1, ...counts.map(totalOf));
     const { scrollTop } = this.passes;
-    this.passes.replaceChildren(...this.irPassRows(largest));
+    this.passes.replaceChildren(...(state.ready ? this.irPassRows(largest) : []));
     listed.forEach((n, k) => {
       const step = pipeline.steps[n];
       if (step.phase !== pipeline.steps[listed[k - 1]]?.phase) this.passes.append(el("h4", "", step.phase));
@@ -237,9 +240,12 @@ export class Sidebar {
         pipeline.has(n) && errors("after") > errors("before") && el("span", "ml-tag ml-error", "! error"),
       ];
       this.passes.append(this.row(n, step, counts[k], largest, tags));
+      if (state.parts.unfolding[n]?.isFinished) this.passes.append(...partRows(state, n, this.done));
     });
     if (pipeline.data.failure)
       this.passes.append(el("div", "ml-failure ml-error", `✕ ${pipeline.data.failure.headline}`));
+    const last = Math.max(0, pipeline.steps.length - 1);
+    if (state.parts.unfolding[last]?.isFinished === false) this.passes.append(...partRows(state, last, this.done));
     this.passes.scrollTop = scrollTop;
     const idle = pipeline.steps.filter((step) => step.shown && !step.changed).length;
     this.unchanged.hidden = !idle || pipeline.steps.length === 1;

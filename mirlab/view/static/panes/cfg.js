@@ -1,5 +1,5 @@
 import { instructionCell, isHit, paintSelection, problemAt, selectionTest } from "../code.js";
-import { button, el, flash, indexesWhere } from "../dom.js";
+import { button, el, flash, indexesWhere, svgNode } from "../dom.js";
 import { nearest } from "../model/state.js";
 import { Viewport } from "./viewport.js";
 
@@ -7,13 +7,6 @@ const EDGES_IN_A_NODE = 12;
 const READABLE = 0.8;
 /** How much room a layout gives each block, as in shared_layouts.py. */
 const BOX_SIZE = { plain: 0, withDetails: 1, folded: 2 };
-
-/** @param {string} tag @param {Record<string, string | number>} attributes */
-function svgNode(tag, attributes) {
-  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, String(value));
-  return node;
-}
 
 /** @type {WeakMap<LayoutData, SVGElement>} */
 const edgeLayers = new WeakMap();
@@ -48,14 +41,9 @@ export class CfgPane {
     this.view = new Viewport(() => this.drawVisible());
     this.status = el("span", "ml-status");
     this.boxLayer = el("div", "ml-code");
-    const zooming = [
-      button("−", "Zoom out (-)", () => this.key("-")),
-      button("+", "Zoom in (+, or Ctrl and the wheel)", () => this.key("+")),
-      button("Fit", "Show the whole graph (0)", () => this.key("0")),
-    ];
     this.fold = button("Fold", "Fold blocks to their headers (c)", () => state.toggle("folded"), "ml-toggle");
     this.heat = button("Heat", "Colour blocks by their runs in each call (h)", () => state.toggle("heat"), "ml-toggle");
-    const tools = el("div", "ml-zoom", ...zooming, this.fold, this.heat, this.status);
+    const tools = el("div", "ml-zoom", ...this.view.buttons(), this.fold, this.heat, this.status);
     this.element = el("div", "ml-cfg", this.view.element, tools);
     /** @type {[string, number][]} For each block, how often it runs, and how hot that is from 0 to 1. */
     this.heats = [];
@@ -272,9 +260,6 @@ export class CfgPane {
 
   /** @param {string} key */
   key(key) {
-    if (key === "0") this.view.fit();
-    else if (["+", "=", "-"].includes(key)) this.view.zoom(key === "-" ? 0.8 : 1.25);
-    else return false;
-    return true;
+    return this.view.key(key);
   }
 }

@@ -1,4 +1,4 @@
-import { el } from "../dom.js";
+import { button, el } from "../dom.js";
 
 /** A surface to pan and zoom, with an overview to move by. */
 export class Viewport {
@@ -91,6 +91,22 @@ export class Viewport {
   reveal(node) {
     const [outer, inner] = [this.element.getBoundingClientRect(), node.getBoundingClientRect()];
     if (inner.bottom > outer.bottom - 40) this.pan(0, outer.bottom - 60 - inner.bottom);
+  }
+
+  buttons() {
+    return [
+      button("−", "Zoom out (-)", () => this.key("-")),
+      button("+", "Zoom in (+, or Ctrl and the wheel)", () => this.key("+")),
+      button("Fit", "Show the whole graph (0)", () => this.key("0")),
+    ];
+  }
+
+  /** True if the key zooms. @param {string} key */
+  key(key) {
+    if (key === "0") this.fit();
+    else if (["+", "=", "-"].includes(key)) this.zoom(key === "-" ? 0.8 : 1.25);
+    else return false;
+    return true;
   }
 
   fit() {
