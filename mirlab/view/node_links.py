@@ -5,10 +5,12 @@ from __future__ import annotations
 from mirlab.dag import Dag
 from mirlab.dag.rewrites import name_of
 from mirlab.errors import MirlabError
-from mirlab.explain.combines.trail import emitted_nodes, trail
+from mirlab.explain.combines.trail import _emitted as emitted
+from mirlab.explain.combines.trail import trail
 from mirlab.explain.selection import selection
 from mirlab.history import INFERRED, OBSERVED, History
 from mirlab.history.debug import debug_text, is_dag_selector
+from mirlab.mir import MachineFunction
 from mirlab.view.parts import Json, by_block, unfolding
 
 Links = dict[str, tuple[int, str]]
@@ -22,8 +24,8 @@ def links(history: History, *, may_compile: bool) -> Json:
         raise MirlabError("This function has no DAGs.")
     if "FastISel is enabled" in history.dags[0].log:
         raise MirlabError("Nodes have no links here, because FastISel selected parts of the blocks.")
-    blocks, emitted = by_block(history), emitted_nodes(history)
-    positions = {name: emitted.get(stages[-1], {}) for name, stages in blocks.items()}
+    blocks, selected = by_block(history), _positions(history)
+    positions = {name: selected.get(stages[-1], {}) for name, stages in blocks.items()}
     if not history.origin or not history.ir:
         return {"positions": positions, "lines": {}, "caveat": "A log does not say which IR a node is for."}
     if may_compile:
@@ -34,6 +36,18 @@ def links(history: History, *, may_compile: bool) -> Json:
     origins = {row.place.position: (row.ir_line, row.evidence) for row in selection(history) if row.ir_line}
     lines = {name: [_worked_back(stages, positions[name], origins)] for name, stages in blocks.items()}
     return {"positions": positions, "lines": lines}
+
+
+def _positions(history: History) -> dict[Dag, Links]:
+    """For each selected DAG, its nodes' positions in the selector's code, with the evidence."""
+    step, dags = next(filter(is_dag_selector, history), None), history.dags
+    code = step.after if step else MachineFunction(history.name)
+    spans = dict(zip((block.number for block in code.blocks), code.spans, strict=True))
+    return {
+        dag: dict(emitted(dag, after_dump, code, spans[dag.block]))
+        for dag, after_dump in zip(dags, [*(dag.log for dag in dags[1:]), dags.rest], strict=False)
+        if dag.stage == "selected" and dag.block in spans
+    }
 
 
 def _asked(history: History, blocks: dict[str, list[Dag]]) -> dict[str, list[Links]]:

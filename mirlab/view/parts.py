@@ -41,7 +41,9 @@ _STAGES = {
 def unfolding(history: History) -> dict[int, Step]:
     """The steps that have parts, by index. One that did not finish has no index, and goes under the last."""
     steps = [s for s in selecting_steps(history) if is_dag_selector(s) or is_global_isel_rewriter(s)]
-    selector = next(filter(is_dag_selector, reversed(steps)), None)
+    # GlobalISel's pipeline has SelectionDAG's pass too, which does nothing unless it is fallen back on.
+    working = [each for each in steps if each is history.unfinished_step or each.start is not each.end]
+    selector = next(filter(is_dag_selector, reversed(working)), None)
     found: dict[int, Step] = {}
     for step in (each for each in steps if each is selector or not is_dag_selector(each)):
         found.setdefault(max(0, len(history) - 1) if step is history.unfinished_step else step.index, step)
@@ -117,7 +119,7 @@ def of_step(history: History, index: int) -> Json:
         return {"rewrites": list(_generic_rewrites(step, debug.text))}
     if not history.dags:
         raise MirlabError("No SelectionDAG was built for this function. FastISel and GlobalISel need none.")
-    labels = {block.number: block.ir_block for block in step.after.blocks}
+    labels = {b.number: b.ir_block.removeprefix("%ir-block.") for b in step.after.blocks if b.ir_block}
     starts = {s.result: s.lines[0] + 1 for s in statements(history.ir or "") if not s.is_instruction}
     blocks = []
     for name, stages in by_block(history).items():

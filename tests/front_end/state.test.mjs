@@ -110,7 +110,7 @@ test("a physical register is found in its aliases", async () => {
 test("the list holds the steps that changed something, or those that match the search", async () => {
   const { state } = await opened();
   assert.deepEqual(state.listed(), [0, 2, 3]);
-  state.advance(state.listed(), 1);
+  state.walk(1);
   assert.equal(state.step, 2);
   state.find("mul");
   assert.deepEqual(state.listed(), [0, 2]);

@@ -76,18 +76,6 @@ def _emitted(dag: Dag, after_dump: str, function: MachineFunction, span: range) 
     }
 
 
-def emitted_nodes(history: History) -> dict[Dag, dict[str, tuple[int, str]]]:
-    """For each selected DAG, its nodes' positions in the selector's code, with the evidence. It takes no compile."""
-    step, dags = next(filter(is_dag_selector, history), None), history.dags
-    function = step.after if step else MachineFunction(history.name)
-    spans = {block.number: span for block, span in zip(function.blocks, function.spans, strict=True)}
-    return {
-        dag: _emitted(dag, after_dump, function, spans[dag.block])
-        for dag, after_dump in zip(dags, [*(dag.log for dag in dags[1:]), dags.rest], strict=False)
-        if dag.stage == "selected" and dag.block in spans
-    }
-
-
 def trail(history: History) -> Iterator[Link]:
     """One row for each DAG node at each stage, with the IR instruction that it is for and the instruction it became.
 
@@ -117,13 +105,18 @@ def trail(history: History) -> Iterator[Link]:
         blocks[None].clear()
     step = next(filter(is_dag_selector, history), None)
     function = step.after if step else MachineFunction(history.name)
-    positions = emitted_nodes(history)
-    labels = {block.number: block.ir_block for block in function.blocks}
+    spans = {block.number: span for block, span in zip(function.blocks, function.spans, strict=True)}
+    labels = {b.number: b.ir_block.removeprefix("%ir-block.") for b in function.blocks if b.ir_block}
     blocks.setdefault(labels.get(0), blocks[None])
-    for dag, order in zip(dags, orders, strict=True):
+    following = [*(dag.log for dag in dags[1:]), history.dags.rest]
+    for dag, order, after_dump in zip(dags, orders, following, strict=True):
         number = -1 if dag.block is None else dag.block
         own = blocks.get(dag.ir_block or labels.get(number) or "", []) if number else blocks[None]
-        emitted = positions.get(dag, {})
+        emitted = (
+            _emitted(dag, after_dump, function, spans.get(number, range(0)))
+            if dag.stage == "selected"
+            else {}
+        )
         for node in (node for node in dag.nodes if node.operands):
             opcode, index = order.get(node.name, ("", 0))
             is_known = node.opcode.partition("::")[0] == opcode and 0 <= index - _FIRST_ORDER < len(own)

@@ -291,9 +291,11 @@ export class Explorer {
       caution && warning(caution),
       step &&
         el("div", "ml-title", ...arrows, el("h3", "", stepLabel(step)), el("span", "ml-status", step.title), position),
-      step &&
-        step.name !== "input" &&
-        el("p", "", step.explanation && `${step.explanation} `, summary, why, owner?.isFinished && open),
+      inside
+        ? Object.assign(el("p", "ml-one-line", summary, " ", inside.explanation), { title: inside.explanation })
+        : step &&
+          step.name !== "input" &&
+          el("p", "", step.explanation && `${step.explanation} `, summary, why, owner?.isFinished && open),
       step?.note && warning(step.note),
       fallback && isSelection && warning(`GlobalISel fell back to SelectionDAG: ${fallback}`),
       failure &&
@@ -316,7 +318,7 @@ export class Explorer {
     if (what === "fold") return this.sidebar.draw(false);
     if (what === "list") {
       // Redrawing the row under a pressed button would lose the click.
-      if (!this.sidebar.passes.matches(":active")) this.sidebar.draw(false);
+      if (!this.sidebar.passes.matches(":active, :has(select:focus)")) this.sidebar.draw(false);
       return this.drawSearchStatus();
     }
     if (what === "selection") {

@@ -1,8 +1,10 @@
 import { linesOf } from "./parts.js";
 
-const [CHARACTER_WIDTH, NODE_PADDING, NODE_HEIGHT, RANK_HEIGHT, NODE_GAP] = [7.25, 14, 22, 42, 12];
-const WIDEST_NODE = 46;
+const [CHARACTER_WIDTH, NODE_PADDING, NODE_HEIGHT, RANK_HEIGHT, NODE_GAP] = [6.65, 14, 30, 44, 10];
+const WIDEST_NODE = 30;
 const MOST_NEIGHBOURS = 12;
+/** In a larger graph the entry token has no edges, which would cross it from end to end. Its users name it anyway. */
+const SMALL_GRAPH = 32;
 const SWEEPS = 8;
 
 /** The name of the node that gives an operand such as "t7:1". @param {string} words */
@@ -50,15 +52,18 @@ export class DagGraph {
     this.nodes = new Map();
     for (const [name, types, opcode, operands] of block.nodes) {
       const node = this.nodes.get(name) ?? { operands: new Set(), users: new Set(), width: 0, isEntry: false };
-      const text = `+ ${name}: ${types} = ${opcode} ${operands.map(([words]) => words).join(", ")}`;
-      node.width = Math.max(node.width, Math.ceil(Math.min(text.length, WIDEST_NODE) * CHARACTER_WIDTH + NODE_PADDING));
+      const lines = [`+ ${name} ${opcode} ${types}`, operands.map(([words]) => words).join(", ")];
+      const length = Math.max(...lines.map((line) => line.length));
+      node.width = Math.max(node.width, Math.ceil(Math.min(length, WIDEST_NODE) * CHARACTER_WIDTH + NODE_PADDING));
       node.isEntry = opcode === "EntryToken";
       for (const [words, kind] of operands) if (kind) node.operands.add(sourceOf(words));
       this.nodes.set(name, node);
     }
     for (const [name, { operands }] of this.nodes) {
       for (const source of operands) {
-        if (!this.nodes.get(source)?.users.add(name)) operands.delete(source);
+        const node = this.nodes.get(source);
+        if (!node || (node.isEntry && this.nodes.size > SMALL_GRAPH)) operands.delete(source);
+        else node.users.add(name);
       }
     }
   }
@@ -71,9 +76,9 @@ export class DagGraph {
     while (seen.size < count && (queue.length || hubs.length)) {
       const isHubsTurn = !queue.length;
       const name = (isHubsTurn ? hubs : queue).shift() ?? "";
-      const { operands = [], users = [], isEntry } = this.nodes.get(name) ?? {};
+      const { operands = [], users = [] } = this.nodes.get(name) ?? {};
       const neighbours = [...operands, ...users];
-      const waits = !isHubsTurn && (isEntry || neighbours.length > MOST_NEIGHBOURS);
+      const waits = !isHubsTurn && neighbours.length > MOST_NEIGHBOURS;
       if (waits) hubs.push(name);
       for (const each of waits ? [...operands].slice(0, 4) : neighbours) {
         if (seen.has(each) || seen.size >= count) continue;
@@ -153,13 +158,13 @@ export class DagGraph {
     }
     const left = Math.min(...filled.map(([first]) => first.x - first.width / 2));
     const right = Math.max(...filled.map((row) => row[row.length - 1].x + row[row.length - 1].width / 2));
-    /** @type {Map<string, {box: number[], lane: number[][]}>} A lane has its x, top and bottom in each row. */
+    /** @type {Map<string, {box: number[], lane: number[][]}>} A lane has a point in each row. */
     const places = new Map();
     for (const [name, [{ x, width }, ...lane]] of slots) {
       const top = (ranks.get(name) ?? 0) * RANK_HEIGHT;
-      const passing = lane.map((slot, n) => [slot.x - left, top + (n + 1) * RANK_HEIGHT]);
+      const passing = lane.map((slot, n) => [slot.x - left, top + (n + 1) * RANK_HEIGHT + NODE_HEIGHT / 2]);
       const box = [Math.round(x - width / 2 - left), top, width, NODE_HEIGHT];
-      places.set(name, { box, lane: passing.map(([x, y]) => [x, y, y + NODE_HEIGHT]) });
+      places.set(name, { box, lane: passing });
     }
     return { width: right - left, height: rows.length * RANK_HEIGHT + NODE_HEIGHT, places };
   }

@@ -5,20 +5,20 @@ import { Viewport } from "./viewport.js";
 
 /** Of a block that has more nodes than the first number over all its steps, the second number are drawn. */
 const [WHOLE_DAG, NEAREST_NODES] = [64, 36];
-const READABLE_DAG = 0.85;
+/** A graph is fitted to the view down to the first scale, and otherwise shown at the second. */
+const [SMALLEST_FIT, READABLE_DAG] = [0.7, 0.9];
 /** @type {Record<string, string>} */
 const NODE_SIGNS = { added: "+", replaced: "→", modified: "~", removed: "−", unselected: "✕" };
 
 /** An edge from a node's lane into the top of a box. @param {{box: number[], lane: number[][]}} from @param {number} x @param {number} y */
 function edgePath({ box: [left, top, width, height], lane }, x, y) {
-  let [atX, atY] = [left + width / 2, top + height];
-  let path = `M${atX},${atY}`;
-  for (const [nextX, entry, exit] of [...lane.filter(([, entry]) => entry < y), [x, y, y]]) {
-    const middle = (atY + entry) / 2;
-    path += `C${atX},${middle} ${nextX},${middle} ${nextX},${entry}V${exit}`;
-    [atX, atY] = [nextX, exit];
-  }
-  return path;
+  const [startX, startY] = [left + width / 2, top + height];
+  const points = [[startX, startY + 6], ...lane.filter(([, at]) => at < y), [x, y - 6]];
+  const curves = points.map(([atX, atY], n) => {
+    const next = points[n + 1];
+    return `Q${atX},${atY} ${next ? [(atX + next[0]) / 2, (atY + next[1]) / 2] : [x, y]}`;
+  });
+  return `M${startX},${startY}${curves.join("")}`;
 }
 
 /** A block's DAG at the stage or the rewrite on screen. Operands are above their users. */
@@ -83,7 +83,8 @@ export class DagView {
       this.centre = seeds[0];
       this.layout = graph.layOut(isWhole ? new Set(graph.nodes.keys()) : graph.around(seeds, NEAREST_NODES));
       this.view.size = this.layout;
-      this.view.scale = Math.max(READABLE_DAG, this.view.fittingScale);
+      const { fittingScale } = this.view;
+      this.view.scale = fittingScale >= SMALLEST_FIT ? fittingScale : READABLE_DAG;
     }
     this.fill();
     this.all.hidden = graph.nodes.size <= WHOLE_DAG;
@@ -116,7 +117,7 @@ export class DagView {
       const all = spots.map((spot) => spot[axis]);
       return Math.max(all[0] - reach, Math.min(all[0] + reach, (Math.min(...all) + Math.max(...all)) / 2));
     };
-    return [along(0, Math.max(0, width / 2 - 170)), along(1, Math.max(0, height / 2 - 60))];
+    return [along(0, Math.max(0, width / 2 - 120)), along(1, Math.max(0, height / 2 - 60))];
   }
 
   /** How many of a node's operands and users the layout leaves out. @param {string} name */
@@ -140,7 +141,7 @@ export class DagView {
       const inputs = each.node[3].filter(([, kind]) => kind);
       inputs.forEach(([words, kind], n) => {
         const [source, from] = [shown.get(sourceOf(words)), layout.places.get(sourceOf(words))];
-        if (!source || !from) return;
+        if (!source || !from || !this.graph?.nodes.get(name)?.operands.has(source.node[0])) return;
         const isFaint = ["context", "removed"].includes(each.change);
         const isChosen = [name, source.node[0]].includes(state.parts.focus ?? "");
         const classes = `ml-wire ml-${kind}${isFaint ? " ml-faint" : ""}${isChosen ? " ml-chosen" : ""}`;
@@ -159,21 +160,13 @@ export class DagView {
   box({ node: [name, types, opcode, operands, text], change, note }, isRelated) {
     const { state } = this;
     const words = operands.flatMap(([words, kind], n) => [
-      n ? ", " : " ",
+      n ? ", " : "",
       el("span", kind ? `ml-${kind}` : "tn", words),
     ]);
     const title = el("span", state.mentions(text) ? "to ml-hit" : "to", opcode);
-    const line = el(
-      "div",
-      "",
-      el("i", "", NODE_SIGNS[change]),
-      `${name}: `,
-      el("span", "tc", types),
-      " = ",
-      title,
-      ...words,
-    );
-    const box = el("div", `ml-node ml-${change || "same"}`, line);
+    const sign = el("i", "", NODE_SIGNS[change]);
+    const heading = el("div", "", sign, `${name} `, title, " ", el("span", "tc", types));
+    const box = el("div", `ml-node ml-${change || "same"}`, heading, words.length > 0 && el("div", "", ...words));
     const hidden = this.hiddenNeighbours(name);
     box.title = [text, note, hidden && `${hidden} more next to it: click to see them`].filter(Boolean).join("\n");
     box.dataset.node = name;

@@ -178,9 +178,12 @@ export class PartPane {
     }
     const [origin, emitted] = [parts.origin(focus), parts.emitted(focus)];
     const { block, stage } = here ?? {};
-    const own = (/** @type {number} */ n) => block?.nodes[n][0] === focus;
-    const line = stage?.nodes.find(own);
-    const text = (line === undefined ? block?.nodes.findLast(([name]) => name === focus) : block?.nodes[line])?.[4];
+    const related = parts.related();
+    const present =
+      stage?.nodes.flatMap((n) => (block && related.has(block.nodes[n][0]) ? [block.nodes[n]] : [])) ?? [];
+    const own = present.find(([name]) => name === focus);
+    const others = present.map(([name, , opcode]) => `${name} ${opcode}`).join(", ");
+    const isGuess = present.some(([name]) => parts.origin(name)?.[1] === "inferred");
     /** @param {string} label @param {Node | string} content @param {string} [evidence] */
     const row = (label, content, evidence) =>
       el(
@@ -198,7 +201,9 @@ export class PartPane {
       emitted && state.pipeline.tokens(state.snapshot().lines[emitted[0]]).filter((t) => state.showsToken(t));
     trail.replaceChildren(
       row("IR", ir ?? unknown("No origin is known."), origin?.[1]),
-      row("Node", `${text ?? focus}${line === undefined ? "  (not in this stage's DAG)" : ""}`),
+      own
+        ? row("Node", own[4])
+        : row("Nodes", `${others || "None"} (this stage has no ${focus})`, isGuess ? "inferred" : ""),
       row(
         "Became",
         code?.map((token) => token.slice(1)).join("") ?? unknown("No instruction of its own."),
