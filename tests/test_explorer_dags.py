@@ -134,3 +134,17 @@ def test_without_assertions_the_answer_says_how_to_get_them():
     answers = Answers(mirlab.trace(CASES / "strided.ll", llvm=19))
     answer = json.loads(gzip.decompress(answers.answer(["parts", answers.names[0], 0])))
     assert "mirlab install assertions" in answer["error"]
+
+
+def test_a_block_that_has_no_name_is_linked_to_its_ir():
+    code = """define i32 @f(i32 %a, i1 %c) {
+      br i1 %c, label %1, label %3
+      %2 = udiv i32 %a, 7
+      ret i32 %2
+      ret i32 0
+    }"""
+    history = mirlab.trace(code=code, target="x86_64")["f"]
+    trail = tables.trail(history)
+    assert set(trail[trail.node.str.contains("= udiv")].ir) == {"%2 = udiv i32 %a, 7"}
+    block = next(each for each in parts.of_step(history, 0)["blocks"] if each["label"] == "1")
+    assert history.ir.splitlines()[block["irLine"] - 1].startswith("1:")

@@ -94,6 +94,8 @@ def test_a_report_made_in_workers_holds_each_functions_own_answers(workers, llvm
             # LLVM's raw text is not the same in every compile.
             steps = json.loads(texts[key])["steps"]
             texts[key] = json.dumps({n: each["decisions"] for n, each in steps.items() if each["decisions"]})
+        for key in (key for key in texts if key.startswith('["parts"')):
+            texts[key] = re.sub(r'0x[0-9a-f]+|"said":\{.*?"cut":\d+\}', "", texts[key])
         return {key: unnumbered(text) for key, text in texts.items() if not key.startswith('["history"')}
 
     alone, together = (mirlab.trace(SAMPLE, target="x86_64", llvm=llvm) for _ in range(2))

@@ -136,7 +136,8 @@ class Answers:
             result = self._answer(request)
         except MirlabError as error:
             result = {"error": str(error)}
-        return gzip.compress(json.dumps(result, separators=(",", ":"), default=str).encode(), 5, mtime=0)
+        text = json.dumps(result, separators=(",", ":"), default=str)
+        return gzip.compress(text.encode(), 5 if self._is_live else 9, mtime=0)
 
     def hold(self, requests: Iterable[Request], held: dict[str, str]) -> dict[str, str]:
         """Add the answers that `held` lacks, as text, by their request as JavaScript would write it."""
@@ -244,7 +245,8 @@ def _table(name: str, subject: History | MachineFunction | str, **options: objec
     caveat = None if isinstance(subject, str) else table.caveat(subject)
     return {
         "columns": columns,
-        "rows": list(zip(*map(cells.get, columns), strict=True)),
+        # By column, which compresses better than by row.
+        "cells": [cells[column] for column in columns],
         "about": caveat or table.description,
     }
 

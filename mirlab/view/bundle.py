@@ -12,6 +12,8 @@ from mirlab.view.answers import PANES
 _STATIC = Path(__file__).resolve().parent / "static"
 _SHEETS = ("code.css", "explorer.css", "parts.css")
 _IMPORT = re.compile(r'^import \{[^}]*\} from "([\w./-]+)";\n', re.M)
+_DOC_COMMENT = re.compile(r"^ */\*\*(?:(?!\*/).)*\*/\n", re.M | re.S)
+"""These are for the type checker, and would be a sixth of the script in every report and notebook."""
 
 
 @cache
@@ -23,7 +25,7 @@ def script(entry: str) -> str:
         if path in added:
             return ""
         added.add(path)
-        text = path.read_text("utf-8")
+        text = _DOC_COMMENT.sub("", path.read_text("utf-8"))
         imports = "".join(with_imports((path.parent / name).resolve()) for name in _IMPORT.findall(text))
         return imports + re.sub(r"^export (?!default)", "", _IMPORT.sub("", text), flags=re.M)
 

@@ -74,13 +74,16 @@ def _worked_back(stages: list[Dag], positions: Links, origins: dict[int, tuple[i
             results = map(name_of, [*rewrite.after, *reversed(rewrite.created)])
             # A node that was there before is for its own IR.
             new = [name for name in results if name not in seen]
-            made.append((name_of(rewrite.before), new))
+            # Rewriting a branch or a load mostly rebuilds its operands, which are for other IR.
+            has_chain = "ch" in rewrite.before.split()[1].split(",")
+            if not has_chain or rewrite.after:
+                made.append((name_of(rewrite.before), new[:1] if has_chain else new, has_chain))
             seen.update(new)
         seen.update(dag.parsed)
-    for old, new in reversed(made):
+    for old, new, _ in reversed(made):
         if known := next((lines[name] for name in new if name in lines), None):
             lines.setdefault(old, (known[0], INFERRED))
-    for old, new in made:
-        for name in new if old in lines else ():
+    for old, new, has_chain in made:
+        for name in new if old in lines and not has_chain else ():
             lines.setdefault(name, (lines[old][0], INFERRED))
     return lines

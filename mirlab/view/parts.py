@@ -140,7 +140,7 @@ def _generic_rewrites(step: Step, text: str) -> Iterator[Json]:
         before, after = row.before.splitlines(), (row.after or "").splitlines()
         opcodes = [_opcode(lines[at]) for lines, at in ((before, 0), (after, -1)) if lines]
         yield {
-            "label": " → ".join(opcodes),
+            "label": " → ".join(opcodes) if after else f"{opcodes[0]}: {row.action}",
             "kind": row.kind,
             "action": row.action,
             "evidence": row.evidence,

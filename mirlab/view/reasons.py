@@ -14,7 +14,7 @@ from mirlab.view.payload import Json
 
 REPORT_BUDGET = 400_000
 """The characters of debug text that a report keeps for one function."""
-REWRITES_BUDGET = 100_000
+REWRITES_BUDGET = 50_000
 """The characters that it keeps besides, of what LLVM said at each rewrite of a DAG."""
 _PAGE_BUDGET = 10_000_000
 """The characters of one pass's text that a live explorer is sent."""

@@ -290,12 +290,18 @@ export class Explorer {
       origin,
       caution && warning(caution),
       step &&
-        el("div", "ml-title", ...arrows, el("h3", "", stepLabel(step)), el("span", "ml-status", step.title), position),
+        el(
+          "div",
+          "ml-title",
+          ...arrows,
+          el("h3", "", stepLabel(step)),
+          el("span", "ml-status", step.title),
+          owner?.isFinished && open,
+          position,
+        ),
       inside
         ? Object.assign(el("p", "ml-one-line", summary, " ", inside.explanation), { title: inside.explanation })
-        : step &&
-          step.name !== "input" &&
-          el("p", "", step.explanation && `${step.explanation} `, summary, why, owner?.isFinished && open),
+        : step && step.name !== "input" && el("p", "", step.explanation && `${step.explanation} `, summary, why),
       step?.note && warning(step.note),
       fallback && isSelection && warning(`GlobalISel fell back to SelectionDAG: ${fallback}`),
       failure &&

@@ -81,9 +81,11 @@ export class PartPane {
     this.drawTrail();
     this.dag.draw(target);
     const line = this.lines.findIndex(([, number]) => number === parts.origin(parts.focus)?.[0]);
-    const first = [...parts.related()].flatMap((name) => parts.emitted(name)?.[0] ?? [])[0];
+    const all = [...parts.related()].flatMap((name) => parts.emitted(name)?.[0] ?? []);
+    const own = parts.emitted(parts.focus)?.[0];
     if (line >= 0) this.ir.reveal(line);
-    if (first !== undefined) this.machine.reveal(this.positions.indexOf(first));
+    for (const position of all.length ? [Math.min(...all), own ?? Math.min(...all)] : [])
+      this.machine.reveal(this.positions.indexOf(position));
     this.paint();
   }
 
@@ -109,7 +111,7 @@ export class PartPane {
   }
 
   /** @param {Rewrite} rewrite @param {DagBlock} [block] */
-  drawRewrite({ before, after, created = [], evidence, said, block: number }, block) {
+  drawRewrite({ before, after, created = [], action, evidence, said, block: number }, block) {
     const { state } = this;
     const line = (/** @type {string} */ change) => (/** @type {number | string} */ each) => {
       const [name, , , , text = ""] = typeof each === "string" ? ["", "", "", [], each] : (block?.nodes[each] ?? []);
@@ -127,7 +129,7 @@ export class PartPane {
       ...before.map(line("removed")),
       title("After ", isInferred && inferredTag()),
       isInferred && el("div", "ml-list-note", unnamed, after.length > 0 && standIn),
-      !isInferred && !after.length && el("div", "ml-list-note", "Nothing."),
+      !isInferred && !after.length && el("div", "ml-list-note", `Nothing: ${action}.`),
       ...after.map(line("added")),
       created.length > 0 && title("Created on the way"),
       ...created.map(line("added")),
@@ -199,16 +201,15 @@ export class PartPane {
       .trim();
     const code =
       emitted && state.pipeline.tokens(state.snapshot().lines[emitted[0]]).filter((t) => state.showsToken(t));
+    const became = parts.unfolding[state.step].isFinished
+      ? unknown("No instruction is linked to it. It was rewritten, or became a COPY or nothing.")
+      : remark("Selection did not finish.");
     trail.replaceChildren(
       row("IR", ir ?? unknown("No origin is known."), origin?.[1]),
       own
         ? row("Node", own[4])
         : row("Nodes", `${others || "None"} (this stage has no ${focus})`, isGuess ? "inferred" : ""),
-      row(
-        "Became",
-        code?.map((token) => token.slice(1)).join("") ?? unknown("No instruction of its own."),
-        emitted?.[1],
-      ),
+      row("Became", code?.map((token) => token.slice(1)).join("") ?? became, emitted?.[1]),
     );
   }
 

@@ -11,6 +11,11 @@ function cellText(value) {
   return value === null ? "" : Array.isArray(value) ? value.join(", ") : String(value);
 }
 
+/** @param {any[][]} columns */
+function byRow(columns) {
+  return (columns[0] ?? []).map((_, row) => columns.map((column) => column[row]));
+}
+
 /** @implements {Pane} */
 export class TablesPane {
   /** @param {State} state */
@@ -63,6 +68,7 @@ export class TablesPane {
     const unlinked = targetTables[ofTarget.indexOf(this.name)];
     const table = await state
       .ask(...(unlinked ?? ["table", state.function, this.name, ...snapshot]))
+      .then(({ columns, cells, about }) => ({ columns, rows: byRow(cells), about }))
       .catch((error) => ({ columns: [], rows: [], about: error.message }));
     if (turn !== this.turn) return;
     this.table = table;
