@@ -13,7 +13,7 @@ _STATIC = Path(__file__).resolve().parent / "static"
 _SHEETS = ("code.css", "explorer.css", "parts.css")
 _IMPORT = re.compile(r'^import \{[^}]*\} from "([\w./-]+)";\n', re.M)
 _DOC_COMMENT = re.compile(r"^ */\*\*(?:(?!\*/).)*\*/\n", re.M | re.S)
-"""These are for the type checker, and would be a sixth of the script in every report and notebook."""
+"""These are for the type checker, and would otherwise be in every report and notebook."""
 
 
 @cache
