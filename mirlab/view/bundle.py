@@ -10,7 +10,10 @@ from pathlib import Path
 from mirlab.view.answers import PANES
 
 _STATIC = Path(__file__).resolve().parent / "static"
+_SHEETS = ("code.css", "explorer.css", "parts.css")
 _IMPORT = re.compile(r'^import \{[^}]*\} from "([\w./-]+)";\n', re.M)
+_DOC_COMMENT = re.compile(r"^ */\*\*(?:(?!\*/).)*\*/\n", re.M | re.S)
+"""These are for the type checker, and would otherwise be in every report and notebook."""
 
 
 @cache
@@ -22,7 +25,7 @@ def script(entry: str) -> str:
         if path in added:
             return ""
         added.add(path)
-        text = path.read_text("utf-8")
+        text = _DOC_COMMENT.sub("", path.read_text("utf-8"))
         imports = "".join(with_imports((path.parent / name).resolve()) for name in _IMPORT.findall(text))
         return imports + re.sub(r"^export (?!default)", "", _IMPORT.sub("", text), flags=re.M)
 
@@ -33,7 +36,7 @@ def script(entry: str) -> str:
 
 @cache
 def style(*names: str) -> str:
-    return "\n".join((_STATIC / name).read_text("utf-8") for name in names or ("code.css", "explorer.css"))
+    return "\n".join((_STATIC / name).read_text("utf-8") for name in names or _SHEETS)
 
 
 @cache

@@ -73,7 +73,7 @@ test("a selection goes where Python says, and is published as it moves", async (
   assert.deepEqual([...state.track.positions], [-1, 1, 1, 0, 0]);
   assert.deepEqual(state.timeline(), [[0, "created"], [2, "merged"]]);
   state.go(3);
-  assert.deepEqual(host.published.at(-1), { function: "f", step: 3, pane: "diff", selection: 0, picked: [1, 1] });
+  assert.deepEqual(host.published.at(-1), { function: "f", step: 3, part: [], pane: "diff", selection: 0, picked: [1, 1] });
 });
 
 test("a selection is followed back to where it was made", async () => {
@@ -110,7 +110,7 @@ test("a physical register is found in its aliases", async () => {
 test("the list holds the steps that changed something, or those that match the search", async () => {
   const { state } = await opened();
   assert.deepEqual(state.listed(), [0, 2, 3]);
-  state.advance(state.listed(), 1);
+  state.walk(1);
   assert.equal(state.step, 2);
   state.find("mul");
   assert.deepEqual(state.listed(), [0, 2]);

@@ -89,7 +89,7 @@ def trail(history: History) -> Iterator[Link]:
     step = next(filter(is_dag_selector, history), None)
     function = step.after if step else MachineFunction(history.name)
     spans = {block.number: span for block, span in zip(function.blocks, function.spans, strict=True)}
-    labels = {block.number: block.ir_block for block in function.blocks}
+    labels = {b.number: b.ir_block.removeprefix("%ir-block.") for b in function.blocks if b.ir_block}
     blocks.setdefault(labels.get(0), blocks[None])
     following = [*(dag.log for dag in dags[1:]), history.dags.rest]
     for dag, order, after_dump in zip(dags, orders, following, strict=True):
