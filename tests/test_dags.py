@@ -10,7 +10,8 @@ from IPython.core.interactiveshell import InteractiveShell
 
 import mirlab
 from mirlab import MirlabError, MirlabWarning, NotFoundError, ParseError, parse_dags, tables
-from tests.dag_oracles import against_line_numbers, check
+from mirlab.explain.combines import combines
+from tests.dag_oracles import against_line_numbers, check, check_text
 from tests.workloads import CASES, in_sweep, llc
 
 MIXED = CASES / "dags" / "mixed.ll"
@@ -193,6 +194,54 @@ def test_inline_assembly_of_several_lines():
     for dags in (history.dags, parse_dags(history[0].debug)):
         [node] = (node for node in dags.at("selected") if node.opcode == "inlineasm")
         assert "'nop # it's t3, (⏎⏎" in node.operands[1].text
+
+
+def test_names_that_look_like_punctuation():
+    history = mirlab.trace(CASES / "dags" / "names.ll", target="x86_64", llvm=22)["it's: f"]
+    assert check(history)[1] == []
+    for dags in (history.dags, parse_dags(history[0].debug)):
+        assert {dag.function for dag in dags} == {"it's: f"}
+        assert {dag.ir_block for dag in dags} == {"first>, t2", "it's (0x1f> \"", "a:b = c"}
+
+
+@pytest.mark.parametrize("file", ["it's.c", "a (b.c", "a, b> c.c", "x = y/a.c", "C:\\Bob's\\a.c"])
+@pytest.mark.parametrize("operands", ["", " t0, Constant:i32<1>"])
+def test_odd_file_names(file, operands):
+    location = f"{file}:1:2 @[ {file}:3:4 ]"
+    [dag] = parse_dags(f"t0: ch = EntryToken\nt1: i32 = op{operands}, {location}")
+    assert (dag["t1"].location, len(dag["t1"].operands)) == (location, 2 if operands else 0)
+
+
+def test_a_damaged_operand_is_not_taken_for_a_file_name():
+    with pytest.raises(ParseError):
+        parse_dags("t1: i32 = add t0, Constant:i32<1, a.c:1:2")
+
+
+def test_a_store_that_the_target_lowers_is_custom():
+    code = "define void @f(ptr %p, <2 x i32> %v) {\nstore <2 x i32> %v, ptr %p, align 4\nret void\n}"
+    history = mirlab.trace(
+        code=code.replace("ptr", "ptr addrspace(5)"), llvm=22, **OPTIONS["amdgpu"] | {"cpu": "gfx900"}
+    )["f"]
+    rows = tables.combines(history).query("kind == 'legalize' and before.str.contains('= store')")
+    assert set(rows.action) == {"custom"}
+
+
+def test_the_oracle_notices_a_lost_row_and_an_unknown_line():
+    history = traced("x86")["by_seven"]
+    text, rows = history[0].debug, list(combines(history))
+    for lost in rows:
+        if lost.evidence == "observed":
+            assert check_text(text, history.dags, [row for row in rows if row is not lost])[1]
+    assert check_text(f"{text}\nFolded: t1: i32 = add t2, t3", history.dags, rows)[1]
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("target", ["x86_64", "aarch64", "s390x", "riscv64"])
+def test_unusual_code(target):
+    run = mirlab.trace(CASES / "dags" / "varied.cpp", target=f"{target}-linux-gnu", llvm=22)
+    checked = [check(run[name]) for name in run]
+    assert [mistake for _, wrong in checked for mistake in wrong] == []
+    assert all(counts["reports"] for counts, _ in checked)
 
 
 def test_a_whole_log_pastes_as_it_traces():

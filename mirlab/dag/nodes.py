@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 NAME = r"(?:t\d+|0x[0-9a-fA-F]+)"
@@ -17,9 +17,10 @@ _REFERENCE = re.compile(rf"({NAME})(?::(\d+))?((?:[<\[]| [<\[]| dbg:).*)?")
 _LEAF = re.compile(rf"(?:{_OPCODE}):{_TYPES}.*|<null>")
 _FIRST_OPERAND = re.compile(rf" (?={NAME}\b|(?!dbg:)(?:<_+>|[A-Za-z_][\w.]*(?:::\w+)*):[A-Za-z])")
 _LOCATION = re.compile(r".*:\d+(?: @\[.*\])?")
+_NO_FILE = re.compile(rf"^{NAME}\b|^(?:{_OPCODE}):[A-Za-z]|{START}")
 # A block's name and inline assembly are printed with no escapes, whatever they hold.
 _BRACKET = re.compile(
-    r"""(?:(?<=BasicBlock)|(?<=BasicBlock:ch))<.*?\b0x[0-9a-f]+>"""
+    r"""(?:(?<=BasicBlock)|(?<=BasicBlock:ch))<.*?\b0x[0-9a-f]+>(?=,|$| \[| #| dbg:)"""
     r"""|'.*?'(?=(?: # D:\d)?, MDNode)|^'.*'|"[^"]*"|'[^']*'|->|[<\[(>\])]"""
 )
 LINE_BREAK = "⏎"
@@ -141,6 +142,21 @@ def _split(text: str, masked: str) -> list[str]:
 
 def parse_node(line: str) -> Node | None:
     """None unless the whole line is a node. Operands that name other nodes are of kind `unknown`."""
+    if node := _balanced_node(line):
+        return node
+    # A file's name is printed with no escapes, so its quotes and brackets need not pair.
+    head = line
+    while ", " in head:
+        head = head.rpartition(", ")[0]
+        location = line[len(head) + 2 :]
+        if _NO_FILE.search(location):
+            return None
+        if _LOCATION.fullmatch(location) and (node := _balanced_node(head)):
+            return None if node.location else replace(node, location=location, text=line)
+    return None
+
+
+def _balanced_node(line: str) -> Node | None:
     found = _LINE.fullmatch(line)
     masked = _masked(found[4]) if found else None
     if not found or masked is None or " = " in masked or masked.endswith(","):

@@ -57,16 +57,24 @@ class _Reader:
 
     def _begin_stage(self, heading: re.Match[str], index: int) -> None:
         stage = heading[1].lower().removesuffix(" selection dag:")
-        # Objective-C's names hold colons, and a block's seldom does.
-        function, colon, ir_block = (heading[3] or "").rpartition(":")
-        if not colon:
-            function, ir_block = ir_block, ""
+        function, ir_block = self._names(heading[3] or "", index)
         dag = Dag(function or None, int(heading[2]) if heading[2] else None, ir_block or None, stage)
         last = self._last_stage()
         is_same_block = last and (last.function, last.block) == (dag.function, dag.block)
         if last and is_same_block and STAGES.index(last.stage or "") < STAGES.index(stage):
             dag.previous = last
         self._begin(dag, index)
+
+    def _names(self, both: str, index: int) -> tuple[str, str]:
+        """A function's name and its block's, either of which may hold the colon that joins them."""
+        if both.count(":") > 1:
+            announced = [line[4:] for line in self._lines[self._log_start : index] if line.startswith("=== ")]
+            for function in [*announced, *(dag.function for dag in self.dags[-1:])]:
+                if function and both.startswith(f"{function}:"):
+                    return function, both[len(function) + 1 :]
+        # Objective-C's names hold colons, and a block's seldom does.
+        function, colon, ir_block = both.rpartition(":")
+        return (function, ir_block) if colon else (both, "")
 
     def _last_stage(self) -> Dag | None:
         return next((dag for dag in reversed(self.dags) if dag.stage in STAGES), None)
@@ -155,10 +163,12 @@ class _Reader:
     def read(self) -> Dags:
         index = 0
         while index < len(self._lines):
-            if self._is_paste and _FENCE.fullmatch(self._lines[index].strip()):
+            line = self._lines[index]
+            if self._is_paste and _FENCE.fullmatch(line.strip()):
                 self._after_blank, self._in_schedule = True, False
-            else:
-                index = self._read_line(self._tidy(self._lines[index]), index)
+            # Nine lines in ten lie between the dumps, where only a heading or an error matters.
+            elif self._is_paste or self._open or "selection DAG:" in line or "select: " in line:
+                index = self._read_line(self._tidy(line), index)
             index += 1
         self.dags.rest = "\n".join(self._lines[self._log_start :])
         self._mark_failures()

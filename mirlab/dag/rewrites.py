@@ -31,6 +31,7 @@ _OUTCOMES = {
     "Successfully converted node to libcall": "libcall",
     "Successfully promoted node": "promote",
     "Trying custom legalization": "custom",
+    "Trying custom lowering": "custom",
     "Could not custom legalize node": "",
     "Expanding": "expand",
     "Promoting": "promote",
