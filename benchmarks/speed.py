@@ -77,6 +77,26 @@ def decisions():
     show("The decisions of all png's passes, wall time", ours["wall"] / wall, 3, "x", detail)
 
 
+def dags():
+    work = f"mirlab.draw_dag(mirlab.trace({str(stb())!r}, llvm=22)[{PNG!r}].dags[0]).svg"
+    pairs = [(timed(llc_command(stb()), 1), fresh(work)) for _ in range(7)]
+    (wall, _), ours = sorted(pairs, key=lambda pair: pair[1]["wall"] / pair[0][0])[3]
+    cpu = statistics.median(each["cpu"] / llc for (_, llc), each in pairs)
+    detail = f"{ours['wall']:.2f} s, llc {wall:.2f} s; CPU {cpu:.2f}x"
+    show("From trace to the picture of png's first DAG, wall time", ours["wall"] / wall, 2, "x", detail)
+
+
+def dag_growth():
+    """LLVM's own time is left out. Each small run is paired with a large one."""
+    setup = f"{TABLES}; history = mirlab.trace({{!r}}, target='x86_64', llvm=22)['f']; history[0].debug"
+    work = "[dag.diff for dag in history.dags], mirlab.tables.combines(history), mirlab.draw_dag(history.dags[-1]).dot"
+    paths = [written(f"storm-{n}.ll", spill_storm(n)) for n in (400, 4000)]
+    pairs = [[fresh(work, setup.format(str(path)))["own"] for path in paths] for _ in range(3)]
+    small, large = sorted(pairs, key=lambda pair: pair[1] / pair[0])[1]
+    detail = f"{large:.2f} s, from {small:.2f} s"
+    show("DAGs, diffs and combines of ten times the nodes, our CPU", large / small, 13, "x", detail)
+
+
 def inventory_ir():
     """What the C++ workload's build gives its backend."""
     [entry] = json.loads((inventory_build() / "compile_commands.json").read_text())
@@ -306,4 +326,6 @@ def options():
 
 
 if __name__ == "__main__":
-    main(cold, reasons, decisions, everything, log, keys, scale, huge, storm, tiny, failing, options)
+    main(
+        cold, reasons, decisions, dags, dag_growth, everything, log, keys, scale, huge, storm, tiny, failing, options
+    )  # fmt: skip
