@@ -34,7 +34,7 @@ VISIT = r"(?:Combining|Legalizing|Legalizing vector op|ISEL: Starting selection 
 # What may stand before a node in any other line. A label that is in none of these lists is a mistake.
 REMARKS = (
     r"|Legalizing node:|Analyzing operand:|Legally typed node:|Creating [a-z ]+:|New node [a-z ]+:|Created libcall:"
-    r"|Promoting|Expected MemSDNode|Custom lowering:|.*SU\(\d+\):|(?:Base|Index)(?:_?Reg)?|==|.*Cannot select:"
+    r"|Promoting|Expected MemSDNode|Custom lowering:|.*SU\(\d+\):|(?:Base|Index)(?:_?Reg)?(?: negate)?|==|.*Cannot select:"
 )
 FREE_TEXT = r"""BasicBlock(:ch)?<.*?0x\w{8,}>|'.*', MDNode|[@%.]"[^"]*\""""
 

@@ -186,6 +186,13 @@ def test_the_stages_up_to_a_failure(body, opcode):
         assert kinds(pasted.unselected) == ["value", "value"]
 
 
+def test_a_large_function_that_cannot_be_selected():
+    comments = "; This line only makes the input large.\n" * 2000
+    call = "%r = call i32 @llvm.x86.bmi.pdep.32(i32 %a, i32 %a)"
+    code = f"define i32 @f(i32 %a) {{\n{comments}{call}\nret i32 %r\n}}"
+    assert mirlab.trace(code=code, target="x86_64", llvm=22)["f"].dags[-1].stage == "cannot select"
+
+
 def test_inline_assembly_of_several_lines():
     assembly = r"nop # it's t3, (\0A\0A\09nop"
     code = f'define void @f() {{\ncall void asm sideeffect "{assembly}", ""()\nret void\n}}'

@@ -97,7 +97,8 @@ class _Reasons:
             return DebugText("")
         edit, problem = self._edit_before(step), ""
         up_to, self._up_to = self._up_to, None
-        if up_to and not edit and isinstance(step, Step) and step.run == 1 and step is not self._history[-1]:
+        has_successor = step.index < len(self._history) - 1
+        if up_to and not edit and isinstance(step, Step) and step.run == 1 and has_successor:
             # The first question about a large function is often the only one, so that compile ends with its pass.
             matches = Matches(self._history, up_to(step).runs)
             if (run := matches.run_of(step)) and run.is_finished and not matches.difference(step, run):
