@@ -1,6 +1,7 @@
 """`History.dags`, `parse_dags`, their pictures and `tables.combines`. LLVM's own text is the oracle."""
 
 import html
+import re
 import textwrap
 from functools import cache
 from xml.etree import ElementTree
@@ -15,6 +16,7 @@ from tests.dag_oracles import against_line_numbers, check, check_text
 from tests.workloads import CASES, in_sweep, llc
 
 MIXED = CASES / "dags" / "mixed.ll"
+LARGE = "; This line only makes the input large.\n" * 2000
 OPTIONS = {
     "x86": {"target": "x86_64"},
     "amdgpu": {"target": "amdgcn-amd-amdhsa", "cpu": "gfx942"},
@@ -187,10 +189,19 @@ def test_the_stages_up_to_a_failure(body, opcode):
 
 
 def test_a_large_function_that_cannot_be_selected():
-    comments = "; This line only makes the input large.\n" * 2000
     call = "%r = call i32 @llvm.x86.bmi.pdep.32(i32 %a, i32 %a)"
-    code = f"define i32 @f(i32 %a) {{\n{comments}{call}\nret i32 %r\n}}"
+    code = f"define i32 @f(i32 %a) {{\n{LARGE}{call}\nret i32 %r\n}}"
     assert mirlab.trace(code=code, target="x86_64", llvm=22)["f"].dags[-1].stage == "cannot select"
+
+
+def test_the_gpu_selectors_channels_give_all_that_debug_does():
+    declarations, _, mixed = MIXED.read_text().split("\n\n")
+    histories = [
+        mirlab.trace(code=f"{declarations}\n{padding}{mixed}", llvm=22, **OPTIONS["amdgpu"])["mixed"]
+        for padding in ("", LARGE)
+    ]
+    small, large = (re.sub(r"0x\w+", "", history["amdgpu-isel"].debug) for history in histories)
+    assert "Combining" in small and large == small
 
 
 def test_inline_assembly_of_several_lines():

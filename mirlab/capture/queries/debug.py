@@ -36,6 +36,11 @@ from mirlab.toolchain import assertions
 _OWN_BUILD = "pass llvm= a build of LLVM with assertions (-DLLVM_ENABLE_ASSERTIONS=ON)"
 _NAME = r'("[^"\n]*"|[\w$.-]+)'
 _LARGE_INPUT, _MUCH_METADATA = 50_000, 300
+_AMDGPU_SELECTOR = (
+    "isel,isel-dump,selectiondag,dagcombine,legalize-types,legalizedag,legalizevectorops,pre-RA-sched,"
+    "instr-emitter,function-lowering-info,amdgpu-isel,si-lower,si-instr-info,capture-tracking,ir"
+)
+"""Its channels. Under `-debug`, the analyses of control flow before it print for minutes on a large function."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -207,7 +212,8 @@ def _llvmlite(
 
 def _up_to(captured: Captured, library: Path, read: Callable[[], bytes], step: Step) -> _Heard:
     """Until a pass has run, with dumps around that one alone."""
-    asked = ["-debug", "-debug-pass=Executions", *recording.only(captured.runner, captured.function)]
+    debug = f"-debug-only={_AMDGPU_SELECTOR}" if step.name == "amdgpu-isel" else "-debug"
+    asked = [debug, "-debug-pass=Executions", *recording.only(captured.runner, captured.function)]
     asked.append(f"-print-before={step.name}" if step.index else "-print-isel-input")
     asked += [f"-print-after={step.name}", f"-stop-after={step.name}"]
     asked += flags.only(
