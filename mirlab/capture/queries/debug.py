@@ -36,6 +36,11 @@ from mirlab.toolchain import assertions
 _OWN_BUILD = "pass llvm= a build of LLVM with assertions (-DLLVM_ENABLE_ASSERTIONS=ON)"
 _NAME = r'("[^"\n]*"|[\w$.-]+)'
 _LARGE_INPUT, _MUCH_METADATA = 50_000, 300
+_AMDGPU_SELECTOR = (
+    "isel,isel-dump,selectiondag,dagcombine,legalize-types,legalizedag,legalizevectorops,pre-RA-sched,"
+    "instr-emitter,function-lowering-info,amdgpu-isel,si-lower,si-instr-info,capture-tracking,ir"
+)
+"""Its channels. Under `-debug`, the analyses of control flow before it print for minutes on a large function."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +102,8 @@ class _Reasons:
             return DebugText("")
         edit, problem = self._edit_before(step), ""
         up_to, self._up_to = self._up_to, None
-        if up_to and not edit and isinstance(step, Step) and step.run == 1 and step is not self._history[-1]:
+        has_successor = step.index < len(self._history) - 1
+        if up_to and not edit and isinstance(step, Step) and step.run == 1 and has_successor:
             # The first question about a large function is often the only one, so that compile ends with its pass.
             matches = Matches(self._history, up_to(step).runs)
             if (run := matches.run_of(step)) and run.is_finished and not matches.difference(step, run):
@@ -206,7 +212,8 @@ def _llvmlite(
 
 def _up_to(captured: Captured, library: Path, read: Callable[[], bytes], step: Step) -> _Heard:
     """Until a pass has run, with dumps around that one alone."""
-    asked = ["-debug", "-debug-pass=Executions", *recording.only(captured.runner, captured.function)]
+    debug = f"-debug-only={_AMDGPU_SELECTOR}" if step.name == "amdgpu-isel" else "-debug"
+    asked = [debug, "-debug-pass=Executions", *recording.only(captured.runner, captured.function)]
     asked.append(f"-print-before={step.name}" if step.index else "-print-isel-input")
     asked += [f"-print-after={step.name}", f"-stop-after={step.name}"]
     asked += flags.only(
