@@ -46,6 +46,10 @@ def by_function(assembly: str, functions: Iterable[str] = ()) -> dict[str, str]:
     }
 
 
+def ends_function(line: str) -> bool:
+    return bool(_END.match(f"{line}\n"))
+
+
 def instructions(assembly: str) -> list[str]:
     """Without directives, labels, comments, and the label numbers that count through a module."""
     lines = (_COMMENT.sub("", line).strip() for line in assembly.split("\n") if line.startswith("\t"))

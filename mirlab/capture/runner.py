@@ -41,6 +41,10 @@ class ModuleRuns:
         return ModuleRuns, (self._compile,), known | {"_is_searched": self._is_searched}
 
     @property
+    def compile(self) -> Compile:
+        return self._compile
+
+    @property
     def result(self) -> process.Result:
         """Of the module as it stands."""
         return self._without(frozenset())[1]

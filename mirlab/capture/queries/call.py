@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from mirlab.capture import assembly, front_end, module_output
 from mirlab.capture.captured import Captured
+from mirlab.capture.machine_code import assembler
 from mirlab.capture.runner import Runner
 from mirlab.compile import flags
 from mirlab.compile.description import Compile
@@ -23,7 +23,6 @@ from mirlab.history.calls import Call
 from mirlab.mir.symbols import demangled
 from mirlab.runtime.files import decode
 from mirlab.runtime.memo import memoized
-from mirlab.toolchain import locate
 
 if TYPE_CHECKING:
     from mirlab.emulation.calls import Callee
@@ -37,25 +36,6 @@ def require_emulator() -> None:
             "running code needs the emulator Unicorn, which is under the GPL and so is an extra: mirlab[run]. "
             "In a clone, install it with `pip install '.[run]'`."
         )
-
-
-def _assembler(compile_: Compile, function: str) -> list[str]:
-    """It is given every feature that any function has."""
-    tool, program, given = compile_.tool, compile_.program, compile_.all_flags
-    own = re.search(r'"target-cpu"="([^"]+)"', program.ir.attributes(function))
-    cpu = own[1] if own else flags.last(given, "mcpu")
-    lists = [*flags.values(given, "mattr"), *set(re.findall(r'"target-features"="([^"]*)"', program.ir.text))]
-    features = sorted({each for text in lists for each in text.split(",") if each.startswith("+")})
-    if tool.name == "clang":
-        chosen = ["-target-cpu", cpu] if cpu else []
-        chosen += [word for each in features for word in ("-target-feature", each)]
-        return [str(tool.path), "-cc1as", "-triple", program.target, *chosen, "-filetype", "obj", "-o", "-"]
-    if not (mc := locate.companion(tool, "llvm-mc")):
-        raise ToolError(
-            "running code needs the assembler llvm-mc, which was not found. Run `mirlab install`."
-        )
-    chosen = [f"-triple={program.target}", f"-mcpu={cpu}", f"-mattr={','.join(features)}"]
-    return [str(mc), *chosen, "-filetype=obj"]
 
 
 @memoized
@@ -87,7 +67,7 @@ def callee(runner: Runner, function: str, module: str) -> Callee:
         known = returns_unsigned(function, front_end.ir_with_types(runner))
         return "zeroext" in signature.result.attributes if known is None else known
 
-    image = Image(Listing(module, assembly.symbol(function)), caller, machine, _assembler(compile_, function))
+    image = Image(Listing(module, assembly.symbol(function)), caller, machine, assembler(compile_, function))
     return Callee(assembly.symbol(function), signature, machine, image, is_unsigned)
 
 

@@ -11,11 +11,13 @@ from typing import NamedTuple
 from mirlab.capture import assembly
 from mirlab.capture.function_outputs import Output, outputs
 from mirlab.capture.live import LiveTrace
+from mirlab.capture.machine_code import MachineCode, machine_code
 from mirlab.capture.partial_mir import documents_of
 from mirlab.capture.runner import ModuleRuns
 from mirlab.compile.engines import Engine
 from mirlab.errors import MirlabError, warn
 from mirlab.explain.allocation.slots import Access
+from mirlab.explain.costs.occupancy import Resources, resources
 from mirlab.explain.costs.spill_code import spill_code, written_spill_code
 from mirlab.history import Trace
 from mirlab.mir.symbols import demangled
@@ -39,12 +41,31 @@ class Change:
     reloads_b: int | None
     frame_size_a: int | None
     frame_size_b: int | None
+    bytes_a: int | None
+    bytes_b: int | None
+    occupancy_a: int | None
+    occupancy_b: int | None
+    vgprs_a: int | None
+    vgprs_b: int | None
+    agprs_a: int | None
+    agprs_b: int | None
+    sgprs_a: int | None
+    sgprs_b: int | None
 
 
 class _Measured(NamedTuple):
     assembly: str
     figures: tuple[int | None, ...]
     """Instructions, spills, reloads and the frame's size."""
+    size: int | None
+    resources: Resources
+
+    @property
+    def cells(self) -> tuple[int | None, ...]:
+        return *self.figures, self.size, *self.resources
+
+
+_ABSENT = _Measured("", (None, None, None, None), None, Resources())
 
 
 def _outputs(run: LiveTrace) -> dict[str, Output]:
@@ -69,10 +90,19 @@ def _final_mir(run: LiveTrace, engine: Engine) -> dict[str, str]:
     return documents_of(result.stdout) if result.ok else {}
 
 
+def _code_by(run: LiveTrace, engine: Engine | None) -> MachineCode:
+    """llc may stand in for rustc's assembly, but the object file is rustc's own."""
+    runner = run.runner.on(engine) if engine and run.compile.engine.reads_ir else run.runner
+    return machine_code(runner.module)
+
+
 def _measured(run: LiveTrace) -> dict[str, _Measured]:
     """A function's passes are captured only where its final MIR does not show all of its spill code."""
     names = {assembly.symbol(name): name for name in run}
     final_mir, found = cache(partial(_final_mir, run)), {}
+    code_by = cache(partial(_code_by, run))
+    is_gpu = run.compile.program.target.startswith("amdgcn")
+    stated = resources(code_by(None).assembly) if is_gpu else {}
     for symbol, output in _outputs(run).items():
         name, text = names.get(symbol), output.assembly
         spilling: list[Access] | None = None
@@ -84,8 +114,19 @@ def _measured(run: LiveTrace) -> dict[str, _Measured]:
         counts = (None, None) if spilling is None else (kinds["spill"], kinds["reload"])
         # Braces mark a VLIW packet.
         real = [line for line in assembly.instructions(text) if line[0] not in "{}"]
-        found[symbol] = _Measured(text, (len(real), *counts, output.frame_size))
+        if output.engine or not run.compile.is_unchanged or not run.compile.engine.reads_ir:
+            size = code_by(output.engine).size(symbol)
+        else:
+            size = None  # No run of the backend gives the code that the user's compiler does.
+        figures = len(real), *counts, output.frame_size
+        found[symbol] = _Measured(text, figures, size, stated.get(symbol, Resources()))
     return found
+
+
+def _is_same(x: _Measured, y: _Measured) -> bool:
+    """The same instructions may be encoded or aligned otherwise, or share the GPU with fewer waves."""
+    pairs = (x.size, y.size), (x.resources.occupancy, y.resources.occupancy)
+    return assembly.same_code(x.assembly, y.assembly) and all(a == b or None in (a, b) for a, b in pairs)
 
 
 def _renamed(ours: dict[str, _Measured], theirs: dict[str, _Measured]) -> dict[str, str]:
@@ -96,11 +137,12 @@ def _renamed(ours: dict[str, _Measured], theirs: dict[str, _Measured]) -> dict[s
     return {name: symbols[text] for name, text in alone[0].items() if text in symbols}
 
 
-def _rank(row: Change) -> tuple[bool, int, int, int]:
+def _rank(row: Change) -> tuple[int, ...]:
     def loss(name: str) -> int:
         return (getattr(row, f"{name}_a") or 0) - (getattr(row, f"{name}_b") or 0)
 
-    return row.same, loss("instructions"), loss("spills") + loss("reloads"), loss("frame_size")
+    spilling = loss("spills") + loss("reloads")
+    return row.same, loss("instructions"), spilling, loss("frame_size"), -loss("occupancy"), loss("bytes")
 
 
 def changes(a: Trace, b: Trace) -> list[Change]:
@@ -121,7 +163,7 @@ def changes(a: Trace, b: Trace) -> list[Change]:
     renamed, rows = _renamed(ours, theirs), []
     for name in [*ours, *(name for name in theirs if name not in ours and name not in renamed.values())]:
         x, y = ours.get(name), theirs.get(renamed.get(name, name))
-        same = bool(x and y and assembly.same_code(x.assembly, y.assembly))
-        figures = (each.figures if each else (None, None, None, None) for each in (x, y))
+        same = bool(x and y and _is_same(x, y))
+        figures = ((each or _ABSENT).cells for each in (x, y))
         rows.append(Change(name, same, *(n for pair in zip(*figures, strict=True) for n in pair)))
     return sorted(rows, key=_rank)
