@@ -217,10 +217,6 @@ def test_size_is_the_object_files(target, tmp_path):
     assert run["sum"].origin.ask("size") == size_in_object(run, "sum", tmp_path) > 0
 
 
-def test_mach_o_has_no_size():
-    assert mirlab.trace(code="void f(void) {}", target="arm64-apple-macos")["f"].origin.ask("size") is None
-
-
 @pytest.mark.sweep
 @pytest.mark.parametrize("llvm", [11, 14, 19, 22, 23])
 def test_the_threshold_that_keeps_the_cmov(llvm, watched, monkeypatch):

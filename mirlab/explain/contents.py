@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from mirlab.analysis import vregs as analysis
 from mirlab.analysis.frequency import frequencies
 from mirlab.analysis.graph import graph
+from mirlab.explain.costs.sizes import BlockSize, block_sizes
 from mirlab.history import History, catalog
 from mirlab.mir import Block, MachineFunction
 from mirlab.runtime.progress import progress
@@ -80,6 +81,8 @@ class BlockRow:
     live_ins: str
     probabilities: tuple[float | None, ...]
     frequency: float
+    bytes: int | None = None
+    padding: int | None = None
 
 
 def blocks(function: MachineFunction) -> Iterator[BlockRow]:
@@ -89,6 +92,14 @@ def blocks(function: MachineFunction) -> Iterator[BlockRow]:
         around = tuple(edges.predecessors[b.number]), b.successors, edges.loop_depth[b.number]
         flow = b.probabilities, runs[b.number]
         yield BlockRow(b.number, b.ir_block, len(b.instructions), *around, " ".join(b.live_ins), *flow)
+
+
+def final_blocks(history: History) -> Iterator[BlockRow]:
+    """Only the final code has an encoding, and so a size."""
+    sizes = block_sizes(history)
+    for row in blocks(history[-1].after):
+        row.bytes, row.padding = sizes.get(row.block, BlockSize())
+        yield row
 
 
 @dataclass(slots=True)

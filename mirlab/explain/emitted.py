@@ -80,6 +80,12 @@ def is_emitted(instruction: Instruction, facts: Facts | None) -> bool:
     return not (_SILENT.match(instruction.opcode) or (opcode and "meta" in opcode.flags))
 
 
+def block_starts(assembly: str) -> dict[int, int]:
+    """The number of the block that each line starts, by its label or the comment that stands for one."""
+    labels = enumerate(map(_BLOCK.match, assembly.split("\n")))
+    return {line: int(label[1] or label[2]) for line, label in labels if label}
+
+
 def emitted(function: MachineFunction, assembly: str) -> dict[int, Source]:
     """By line, from 0. `function` is the code after the last pass. Nothing in assembly says this, so it is inferred."""
     facts = facts_for(function.target)

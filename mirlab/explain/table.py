@@ -63,6 +63,8 @@ class Table:
     in_explorer: bool
     needs_registers: bool = False
     """Whether it means nothing on a target that has no physical registers."""
+    of_final_code: Callable[[History], Iterable[Any]] | None = None
+    """For a table of one function, what gives the rows of a history's last state, where the compile adds to them."""
 
     @cached_property
     def _types(self) -> list[Any]:
@@ -122,8 +124,20 @@ class Table:
     def rows_and_caveat(self, more: Sequence[Any], subject: Any) -> tuple[list[Any], str | None]:
         return self.rows_of(more, subject), self.caveat(subject)
 
+    def rows_at(self, history: History | None, function: MachineFunction) -> list[Any]:
+        """Of one of a history's states."""
+        if self.of_final_code and history and function is history[-1].after:
+            return list(self.of_final_code(history))
+        return list(self.rows(function))
+
     def rows_of(self, more: Sequence[Any], subject: Any) -> list[Any]:
+        if isinstance(subject, Step) and self.subject is MachineFunction:
+            return self.rows_at(
+                subject.history if isinstance(subject.history, History) else None, subject.after
+            )
         if isinstance(subject, History) and self.subject is MachineFunction:
             named = (step for step in subject if step.name == self.after)
-            return list(self.rows(next(named, subject[0 if self.after else -1]).after)) if subject else []
+            return (
+                self.rows_at(subject, next(named, subject[0 if self.after else -1]).after) if subject else []
+            )
         return list(self.rows(subject, *more))

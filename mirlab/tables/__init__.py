@@ -8,7 +8,7 @@ from mirlab.tables.frames import table as _table
 
 vregs = _table("contents.vregs", after="finalize-isel")
 instructions = _table("contents.instructions")
-blocks = _table("contents.blocks")
+blocks = _table("contents.blocks", of_final_code="final_blocks")
 passes = _table("contents.passes")
 selection = _table("selection.selection")
 # These take a second compile, and have several rows for each instruction.

@@ -66,7 +66,7 @@ def frame_of(table: Table, /, *arguments: Any, **options: Any) -> pd.DataFrame:
     subject = given.after if table.subject is MachineFunction and isinstance(given, Step) else given
     if not isinstance(subject, History | table.accepted):
         raise MirlabError(f"this table needs {_NEEDED[table.subject]}, not {type(given).__name__}")
-    return _frame(table, *_warned([rows_of(subject)]))
+    return _frame(table, *_warned([rows_of(given)]))
 
 
 DECLARED: dict[str, Table] = {}
@@ -86,11 +86,13 @@ def table(
     first: str = "",
     in_explorer: bool = True,
     needs_registers: bool = False,
+    of_final_code: str | None = None,
 ) -> Callable[..., pd.DataFrame]:
     """Declare the function at `path` within `mirlab.explain`, and give its counterpart for `mirlab.tables`."""
     module, _, name = path.rpartition(".")
-    rows = getattr(import_module(f"mirlab.explain.{module}"), name)
-    declared = DECLARED[name] = Table(rows, after, tuple(first.split()), in_explorer, needs_registers)
+    defined = vars(import_module(f"mirlab.explain.{module}"))
+    rows, final = defined[name], defined[of_final_code] if of_final_code else None
+    declared = DECLARED[name] = Table(rows, after, tuple(first.split()), in_explorer, needs_registers, final)
 
     @wraps(declared.rows)
     def frame(*arguments: Any, **options: Any) -> pd.DataFrame:

@@ -19,6 +19,7 @@ from mirlab.compile import flags
 from mirlab.errors import MirlabError, suggest
 from mirlab.explain.allocation.budget import budget, is_exact
 from mirlab.explain.allocation.names import Names
+from mirlab.explain.costs.sizes import line_sizes
 from mirlab.explain.emitted import emitted
 from mirlab.explain.selection import selection
 from mirlab.explain.values import moves
@@ -182,7 +183,7 @@ class Answers:
             case [str(kind), str(name), int(snapshot)] if kind in _OF_SNAPSHOT:
                 return _OF_SNAPSHOT[kind](self.history(name), self._payload(name).states[snapshot].function)
             case ["table", str(name), str(table), int(snapshot)] if table in _tables(MachineFunction):
-                return _table(table, self._payload(name).states[snapshot].function)
+                return _table(table, self._payload(name).states[snapshot].function, self.history(name))
             case ["table", str(name), str(table)] if table in _tables(History):
                 return _table(table, self.history(name))
         raise MirlabError(f"the explorer asked for something unknown: {request}")
@@ -233,13 +234,20 @@ def _plain(cell: object) -> object:
     return [*cell[:_LONGEST_LIST], f"and {len(cell) - _LONGEST_LIST:,} more"]
 
 
-def _table(name: str, subject: History | MachineFunction | str, **options: object) -> Json:
+def _table(
+    name: str, subject: History | MachineFunction | str, within: History | None = None, **options: object
+) -> Json:
     from mirlab.tables.frames import DECLARED
 
     table = DECLARED[name]
+    rows = (
+        table.rows_at(within, subject)
+        if isinstance(subject, MachineFunction)
+        else list(table.rows(subject, **options))
+    )
     cells = {
         column: list(map(_plain, values)) if kind in (list, list | None, float, float | None) else values
-        for column, values, kind in table.by_column(list(table.rows(subject, **options)))
+        for column, values, kind in table.by_column(rows)
     }
     columns = table.in_order_of_use(cells)
     caveat = None if isinstance(subject, str) else table.caveat(subject)
@@ -293,11 +301,23 @@ def _heat(history: History, function: MachineFunction) -> Json:
     return {"blocks": heats(function, frequencies(function))}
 
 
+def _sizes(history: History) -> Json:
+    """Each line's bytes, which are 0 for most that are no instruction, and the function's."""
+    pieces = line_sizes(history)
+    by_line = {piece.line: size for piece, size in pieces}
+    return {
+        "sizes": [by_line.get(n, 0) for n in range(max(by_line, default=-1) + 1)],
+        "padding": sum(size for piece, size in pieces if piece.is_padding),
+        "bytes": history.origin.ask("size") if history.origin else None,
+    }
+
+
 def _assembly(history: History) -> Json:
     if history.assembly:
         return {
             "text": history.assembly,
             "sources": emitted(history[-1].after, history.assembly) if history else {},
+            **_sizes(history),
         }
     if not history.origin:
         return {"why": "a log or a piece of MIR holds none. mirlab.trace compiles a program."}

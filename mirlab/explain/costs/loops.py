@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mirlab.analysis.frequency import frequencies
@@ -12,6 +12,7 @@ from mirlab.analysis.graph import graph
 from mirlab.explain.allocation.shortages import callee
 from mirlab.explain.costs import caveats
 from mirlab.explain.costs.cycles import cpu_of, cycles, likeliest_path, mca_of
+from mirlab.explain.costs.sizes import block_sizes
 from mirlab.explain.costs.spill_code import spill_code
 from mirlab.explain.cse.expressions import is_call
 from mirlab.explain.emitted import is_emitted
@@ -40,6 +41,7 @@ class Loop:
     location: str | None
     place: Place
     caveat: str = ""
+    bytes: int | None = None
 
 
 def _copies(history: History) -> Collection[int] | None:
@@ -122,6 +124,11 @@ def loops_by(history: History, mca: Path | None) -> list[Loop]:
     return list(rows.values())
 
 
+def _bytes(history: History, blocks: Collection[int]) -> int | None:
+    sizes = block_sizes(history)
+    return sum(sizes[n].bytes or 0 for n in blocks) if sizes.keys() >= set(blocks) else None
+
+
 def loops(history: History) -> list[Loop]:
     """One row for each loop in the final code, with llvm-mca's estimate of its cycles per iteration."""
-    return loops_by(history, mca_of(history))
+    return [replace(row, bytes=_bytes(history, row.blocks)) for row in loops_by(history, mca_of(history))]

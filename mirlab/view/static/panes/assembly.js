@@ -4,6 +4,23 @@ import { button, el, flash, indexesWhere, notice, scrollWithin } from "../dom.js
 const LINES_IN_CHUNK = 100;
 const DEBUG_LINE = /^\s*(?:\.(?:loc|file|cv_loc)\s|(?:#|\/\/|;|@)+ ?DEBUG_(?:VALUE|LABEL):)/;
 
+/**
+ * @typedef {object} AssemblyAnswer
+ * @property {string} [text]
+ * @property {string} [why] Why there is no text.
+ * @property {Record<number, [number, Record<string, [string, number][]>]>} sources
+ * @property {number[]} [sizes] The bytes of each line. Empty where they are not known.
+ * @property {number | null} [bytes]
+ * @property {number} [padding]
+ */
+
+/** @param {number} bytes @param {number | undefined} padding @param {number[]} sizes */
+function describeSize(bytes, padding, sizes) {
+  const total = `${bytes.toLocaleString("en")} ${bytes === 1 ? "byte" : "bytes"} in the object file`;
+  if (!sizes.length) return `${total}. The size of each line is not known.`;
+  return `${total}${padding ? `, ${padding} of them padding` : ""}. The margin has each line's share.`;
+}
+
 /** Every line is in the page, so that it can be selected and found. @implements {Pane} */
 export class AssemblyPane {
   /** @param {State} state */
@@ -11,7 +28,8 @@ export class AssemblyPane {
     this.state = state;
     this.scroller = el("div", "ml-scroll ml-code");
     this.copier = button("Copy", "Copy the whole function", () => this.copy(), "ml-copy");
-    this.element = el("div", "ml-assembly", this.scroller, this.copier);
+    this.total = el("div", "ml-byte-total");
+    this.element = el("div", "ml-assembly", this.scroller, this.total, this.copier);
     /** @type {HTMLElement[]} */
     this.rows = [];
     this.text = "";
@@ -51,12 +69,15 @@ export class AssemblyPane {
     const { state } = this;
     this.shown = "";
     this.copier.hidden = true;
+    this.total.replaceChildren();
     this.scroller.replaceChildren(notice("Compiling…"));
-    /** @type {{text?: string, why?: string, sources: Record<number, [number, Record<string, [string, number][]>]>}} */
-    const { text = "", why, sources } = await state.ask("assembly", name);
+    /** @type {AssemblyAnswer} */
+    const { text = "", why, sources, sizes = [], bytes, padding } = await state.ask("assembly", name);
     if (name !== state.function || !state.ready) return;
     Object.assign(this, { shown: name, text });
     this.copier.hidden = !text;
+    this.total.textContent = bytes ? describeSize(bytes, padding, sizes) : "";
+    this.element.classList.toggle("ml-sized", sizes.length > 0);
     this.scroller.dataset.point = String(state.pipeline.steps.length);
     this.rows = (text ? text.split("\n") : []).map((line, n) => {
       const [position, registers] = sources[n] ?? [-1, {}];
@@ -73,6 +94,7 @@ export class AssemblyPane {
         return span;
       });
       if (position >= 0) row.dataset.position = String(position);
+      if (sizes[n]) row.dataset.bytes = String(sizes[n]);
       return row;
     });
     this.scroller.replaceChildren(text ? "" : notice(`There is no assembly: ${why}`));
