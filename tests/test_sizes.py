@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 
+import pandas as pd
 import pytest
 
 import mirlab
@@ -19,7 +20,8 @@ from tests.workloads import CASES, clang, in_sweep, llc, output_of, stb
 SOURCE = r"""
 int g(int);
 int f(double *p, int n) {
-  switch (n) { case 0: return g(7); case 1: return g(n) * 77777; case 2: return *p; case 3: return g(2) + 1; case 4: n = g(9); }
+  switch (n) { case 0: return g(7); case 1: return g(n) * 77777;
+    case 2: return *p; case 3: return g(2) + 1; case 4: n = g(9); }
   double s = 1.234567;
   for (int i = 0; i < n; i++) { s = s * p[i] + 3.14159; if (s > 9) g(i); }
   __asm__ volatile("nop\n\tnop");
@@ -139,3 +141,21 @@ def test_sizes_of_a_kernel(tmp_path):
     flags = ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-nogpulib", "-O2", "-c"]
     command = [clang(), *flags, CASES / "kernel.cl"]
     checked([mirlab.trace(command=command)["blur"]], command, tmp_path)
+
+
+def test_sizes_follow_a_python_pass():
+    code = "int f(int a, int b) { return a * b; } int g(int a) { return a; }"
+
+    def drop_multiply(function):
+        for each in function.instructions:
+            if each.opcode.startswith("IMUL"):
+                each.erase()
+
+    def only_for_f(function):
+        assert function.name == "f"
+
+    sizes = [
+        tables.blocks(mirlab.trace(code=code, target="x86_64", insert_after=passes)["f"]).bytes.tolist()
+        for passes in ({}, {"postrapseudos": drop_multiply}, {"postrapseudos": only_for_f})
+    ]
+    assert sizes == [[6], [3], [pd.NA]]

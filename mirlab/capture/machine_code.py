@@ -9,7 +9,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ from mirlab.capture.runner import ModuleRuns
 from mirlab.compile import flags
 from mirlab.compile.description import Compile
 from mirlab.compile.engines import Clang
-from mirlab.errors import MirlabError, ToolError, TransientError, suppress_refusal
+from mirlab.errors import MirlabError, ToolError, suppress_refusal
 from mirlab.runtime import process
 from mirlab.runtime.files import decode
 from mirlab.runtime.memo import memoized
@@ -102,6 +101,8 @@ class MachineCode:
 
     def __init__(self, module: ModuleRuns) -> None:
         self._module, self._compile = module, module.compile
+        # A Python pass that was written for one function may raise anything on another.
+        self._refusal = Exception if module.compile.options.splices else MirlabError
 
     def size(self, symbol: str) -> int | None:
         """Mach-O and COFF record no sizes, so there it is the sum of the function's lines."""
@@ -112,15 +113,20 @@ class MachineCode:
         lines = self.lines(symbol)
         return sum(size for _, size in lines) if lines else None
 
+    def prepare(self) -> None:
+        """Make the object file now."""
+        _ = self._object
+
     def lines(self, symbol: str) -> list[tuple[Piece, int]] | None:
         """The size of each piece of the function's assembly."""
         return self._lines.get(symbol) if self._object.symbols else None
 
-    @cached_property
+    @property
+    @memoized
     def assembly(self) -> str:
         """The whole module's, from a run that has been made already if there is one."""
         compile_ = self._compile
-        with suppress_refusal():
+        with suppress_refusal(self._refusal):
             if compile_.reference and compile_.is_unchanged and (own := compile_.reference.run.result()).ok:
                 return decode(own.stdout)
             if compile_.options.splices or compile_.program.module is not None:
@@ -128,7 +134,8 @@ class MachineCode:
             return decode(self._module.completed()[1].stdout)
         return ""
 
-    @cached_property
+    @property
+    @memoized
     def _object(self) -> objects.ObjectFile:
         """The whole module is compiled, since a jump to a neighbour may be shorter than one to a stub."""
         while True:
@@ -136,17 +143,16 @@ class MachineCode:
             if failing:
                 data = program.ir.without(failing).encode(errors="surrogateescape")
                 compile_ = replace(compile_, program=replace(program, data=data))
-            try:
+            with suppress_refusal(self._refusal):
                 return objects.read(module_output.by_backend(compile_, as_object=True))
-            except TransientError:
-                raise
-            except MirlabError:  # The compile stops early or fails, or the target writes only assembly.
-                if not flags.early_ends(compile_.all_flags):
-                    self._module.completed()  # It finds the other functions that fail.
-                if self._module.failing == failing:
-                    return objects.read(b"")
+            # The compile stops early or fails, or the target writes only assembly.
+            if not flags.early_ends(compile_.all_flags):
+                self._module.completed()  # It finds the other functions that fail.
+            if self._module.failing == failing:
+                return objects.read(b"")
 
-    @cached_property
+    @property
+    @memoized
     def _elf_sizes(self) -> dict[str, int]:
         return {name: each.size for name, each in self._object.symbols.items() if each.size}
 
@@ -173,7 +179,8 @@ class MachineCode:
                 return objects.read(result.stdout)
         return objects.read(b"")
 
-    @cached_property
+    @property
+    @memoized
     def _lines(self) -> dict[str, list[tuple[Piece, int]]]:
         bodies = dict(self._bodies())
         labelled, names = self._labelled(bodies), [body.label for body in bodies.values()]

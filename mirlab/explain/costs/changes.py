@@ -103,7 +103,10 @@ def _measured(run: LiveTrace) -> dict[str, _Measured]:
     code_by = cache(partial(_code_by, run))
     is_gpu = run.compile.program.target.startswith("amdgcn")
     stated = resources(code_by(None).assembly) if is_gpu else {}
-    for symbol, output in _outputs(run).items():
+    with parallel.Task(code_by(run.compile.engine).prepare) as assembling:
+        emitted = _outputs(run)
+        assembling.result()
+    for symbol, output in emitted.items():
         name, text = names.get(symbol), output.assembly
         spilling: list[Access] | None = None
         if name and output.engine and not _SPILLS_TO_REGISTERS.search(text):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from mirlab.capture.machine_code import Piece
 from mirlab.explain.emitted import block_starts, is_emitted
 from mirlab.history import History
 from mirlab.runtime.memo import memoized
+from mirlab.runtime.parallel import Task
 from mirlab.target.facts import facts_for
 
 
@@ -22,9 +24,13 @@ class BlockSize(NamedTuple):
 @memoized
 def line_sizes(history: History) -> list[tuple[Piece, int]]:
     """For `history.assembly`. Empty where they cannot be told."""
-    if not history.origin or not history.assembly:
+    if not history.origin or history.failure:
         return []
-    return history.origin.ask("line_sizes", history.assembly) or []
+    # The assembly and the object file may each take a compile of the whole module.
+    with Task(partial(history.origin.ask, "size")) as sizing:
+        text = history.assembly
+        sizing.result()
+    return (text and history.origin.ask("line_sizes", text)) or []
 
 
 def _size_of(pieces: list[tuple[Piece, int]]) -> BlockSize:
