@@ -1,5 +1,6 @@
 """Sizes in bytes against the object file, and occupancy against the compiler's comments."""
 
+import doctest
 import gzip
 import json
 import re
@@ -12,10 +13,11 @@ import mirlab
 from mirlab import tables
 from mirlab.capture import machine_code
 from mirlab.explain.costs.sizes import line_sizes
+from mirlab.toolchain import objects
 from mirlab.toolchain.locate import find_llc
 from mirlab.view.answers import Answers
 from tests import size_oracles as oracles
-from tests.workloads import CASES, clang, in_sweep, llc, output_of, stb
+from tests.workloads import CASES, ROOT, clang, in_sweep, llc, output_of, stb, tiny_functions
 
 SOURCE = r"""
 int g(int);
@@ -30,7 +32,7 @@ int f(double *p, int n) {
 """
 
 
-def objects(command, folder):
+def written(command, folder):
     """What the command writes, and the same with its blocks' labels kept."""
     plain, labelled = folder / "plain.o", folder / "labelled.o"
     output_of([*command, "-o", plain])
@@ -42,7 +44,7 @@ def objects(command, folder):
 
 
 def checked(histories, command, folder, *flags):
-    plain, labelled = objects(command, folder)
+    plain, labelled = written(command, folder)
     facts = oracles.symbols(plain), oracles.instruction_addresses(plain, *flags), oracles.symbols(labelled)
     counts = sum((oracles.against_object(each, *facts) for each in histories), Counter())
     print(dict(counts))
@@ -159,3 +161,16 @@ def test_sizes_follow_a_python_pass():
         for passes in ({}, {"postrapseudos": drop_multiply}, {"postrapseudos": only_for_f})
     ]
     assert sizes == [[6], [3], [pd.NA]]
+
+
+def test_a_module_is_assembled_once(monkeypatch):
+    read, calls = objects.read, []
+    monkeypatch.setattr(objects, "read", lambda data: calls.append(data) or read(data))
+    blocks = tables.blocks(mirlab.trace(code=tiny_functions(10), target="x86_64"))
+    assert (blocks.bytes.notna().all(), len(calls)) == (True, 2)
+
+
+def test_the_manuals_example():
+    (session,) = re.findall(r"^```pycon\n(.*?)^```", (ROOT / "docs/costs.md").read_text(), re.M | re.S)
+    example = doctest.DocTestParser().get_doctest(session, {}, "costs.md", None, 0)
+    assert doctest.DocTestRunner().run(example).failed == 0
