@@ -15,6 +15,7 @@ from mirlab.errors import MirlabError
 from mirlab.history.calls import Call
 from mirlab.history.debug import NO_HISTORY, DebugText, is_dag_selector, selecting_steps, words_of
 from mirlab.history.ir_steps import IrStep, IrSteps
+from mirlab.history.optimizer import OptimizerSteps
 from mirlab.history.passes import Passes, PassKey
 from mirlab.history.remarks import Remark, split_remarks
 from mirlab.history.step import Snapshot, Step
@@ -172,6 +173,24 @@ class History(Passes[Step]):
         for step in steps:
             step.all_remarks, step.find_debug = lambda: self.remarks, self._find_debug
         return steps
+
+    @cached_property
+    def optimizer_steps(self) -> IrSteps:
+        """The passes that clang or rustc ran before the backend, each with its remarks. Empty for IR and MIR input.
+
+        The first use runs the compiler again on the source.
+
+        Raises:
+            MirlabError: For a log, or if the source no longer gives this function's IR.
+
+        Example:
+            >>> history.optimizer_steps["loop-vectorize"].remarks
+        """
+        if not self.origin:
+            raise MirlabError(
+                "the optimizer's steps need the source, which a log lacks. Call mirlab.trace on it."
+            )
+        return OptimizerSteps(self.name, self.origin.ask("optimizer"))
 
     @cached_property
     def dags(self) -> Dags:

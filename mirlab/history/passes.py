@@ -94,7 +94,7 @@ class Passes(Sequence[S]):
                 )
             return steps[int(key)]
         name, run = key if isinstance(key, tuple) and len(key) == 2 else (key, 1)
-        runs = [step for step in steps if step.name == catalog.canonical(str(name))]
+        runs = [step for step in steps if step.name == self._canonical(str(name))]
         if not runs:
             raise NotFoundError(
                 f"no pass named {name!r} ran on {self.name}. {suggest(name, (s.name for s in steps))}"
@@ -104,6 +104,9 @@ class Passes(Sequence[S]):
                 f"{name} ran {counted(len(runs), 'time')}, counting from 1, so there is no run {run!r}"
             )
         return runs[int(run) - 1]
+
+    def _canonical(self, name: str) -> str:
+        return catalog.canonical(name)
 
     def __contains__(self, key: Any) -> bool:
         try:
