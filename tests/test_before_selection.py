@@ -44,7 +44,7 @@ def test_each_ir_step_ends_where_llc_stops_after_it(version):
         assert body(getattr(history.ir_steps[name], side), "fill") == body(written, "fill")
     assert "scevgep" in "".join(history.ir_steps["loop-reduce"].diff.added)
     assert not history.ir_steps["expand-reductions"].changed
-    assert history.ir_steps[-1].after == history.ir
+    assert history.ir_steps[-1].after == history.function_ir
     assert history[0].name == "x86-isel"
 
 

@@ -147,4 +147,4 @@ def test_a_block_that_has_no_name_is_linked_to_its_ir():
     trail = tables.trail(history)
     assert set(trail[trail.node.str.contains("= udiv")].ir) == {"%2 = udiv i32 %a, 7"}
     block = next(each for each in parts.of_step(history, 0)["blocks"] if each["label"] == "1")
-    assert history.ir.splitlines()[block["irLine"] - 1].startswith("1:")
+    assert history.function_ir.splitlines()[block["irLine"] - 1].startswith("1:")

@@ -65,7 +65,7 @@ def test_save_round_trips_with_no_llvm(tmp_path, monkeypatch, version, name):
     assert (list(saved), saved.failure) == (list(run), None)
     for function, history in run.items():
         assert [(s.name, s.after) for s in saved[function]] == [(s.name, s.after) for s in history]
-        assert saved[function].ir == history.ir
+        assert saved[function].ir == history.function_ir
 
 
 def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):

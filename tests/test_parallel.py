@@ -59,7 +59,7 @@ def unnumbered(text):
 
 def told(history):
     steps = [(s.label, s.summary, s.messages, unnumbered(str(s.after))) for s in history]
-    return steps, unnumbered(history.ir), history.fallback, history.failure, history.command
+    return steps, unnumbered(history.function_ir), history.fallback, history.failure, history.command
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,9 @@ _WHOLE_MODULE_FLAG = re.compile(
 )
 # The order of a global's or a constant's uses counts them through all functions, so it cannot outlive isolation.
 _SHARED_USE_ORDER = re.compile(r'^ *uselistorder(?:_bb .*| (?!.* %(?:[\w$.-]+|"[^"\n]*"), \{).*)\n', re.M)
+_ONLY_FOR_DEFINITIONS = re.compile(
+    r'(?: (?:comdat|prefix|prologue|personality)\b(?![^"]*"\().*|(?: ![\w.]+ !\d+)* \{)$'
+)
 _UNINDENTED = re.compile(rb"\n(?!  |\n)")
 _PREVENT_ISOLATION = ("blockaddress(", "ProfileSummary", "sanitize_memtag", "@printf(ptr addrspace")
 
@@ -199,6 +202,12 @@ class IrModule:
         symbols = [self._spelling[name] for name in functions if name in self._spelling]
         return self._rebuilt({symbol: self._stub(symbol) for symbol in symbols})
 
+    def alone(self, function: str) -> str:
+        """With the other functions declared, except those that an alias or a block's address needs defined."""
+        aliased = re.findall(rf"^@.*\b(?:alias|ifunc) .*{_SYMBOL}", self._outside, re.M)
+        kept = {self._spelling[function], *aliased, *re.findall(rf"blockaddress\({_SYMBOL}", self.text)}
+        return self._rebuilt({s: _declaration(line) for s, line in self._headers.items() if s not in kept})
+
     def _stub(self, symbol: str, loaded: Sequence[str] = ()) -> str:
         loads = "".join(f"  load volatile i8, ptr @{variable}\n" for variable in loaded)
         return f"{self._headers[symbol]}\n{loads}  unreachable\n}}\n"
@@ -210,6 +219,13 @@ class IrModule:
                 parts += [self.text[done : found.start()], replacements[symbol]]
                 done = found.end()
         return "".join([*parts, self.text[done:]])
+
+
+def _declaration(header: str) -> str:
+    """A local function stays local to the linked program, so that it is called in the same way."""
+    header = re.sub(r"^define (?:internal|private) (?:dso_local )?", "define dso_local ", header)
+    header = re.sub(r"^define (?:(?:linkonce|weak)(?:_odr)? |available_externally )?", "declare ", header)
+    return f"{_ONLY_FOR_DEFINITIONS.sub('', header)}\n"
 
 
 def ir_of(output: bytes) -> str:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 from mirlab.diffing.equivalence import align_compiles, lines, same_code
 from mirlab.errors import MirlabError, warn
 from mirlab.history import INFERRED, OBSERVED, History, Place
-from mirlab.mir.ir import statements
+from mirlab.mir.ir import NAME, statements
 from mirlab.mir.symbols import demangled
 from mirlab.runtime.memo import memoized
 
@@ -21,22 +22,35 @@ class Selected:
     evidence: str
     block: int
     ir_line: int | None
-    """In `history.ir`, from 1."""
+    """From 1. In `history.ir` for the table, and in `history.function_ir` from `selected`."""
     place: Place
 
 
-@memoized
+def lines_before_function(history: History) -> int:
+    """How many lines `history.ir` has ahead of the function."""
+    name = re.search(rf"@(?:{NAME})\(", history.function_ir or "")
+    found = name and re.search(rf"^ *define [^@\n]*{re.escape(name[0])}", history.ir or "", re.M)
+    return found.string.count("\n", 0, found.start()) if found else 0
+
+
 def selection(history: History) -> list[Selected]:
     """One row for each instruction that selection made, with the IR instruction that it came from."""
+    rows = selected(history)
+    ahead = lines_before_function(history) if rows else 0
+    return [replace(row, ir_line=row.ir_line and row.ir_line + ahead) for row in rows]
+
+
+@memoized
+def selected(history: History) -> list[Selected]:
     if not history:
         return []
-    if not history.origin or not history.ir or history[0].before.blocks:
+    if not history.origin or not history.function_ir or history[0].before.blocks:
         raise MirlabError(
             "following IR to machine instructions needs a trace of source or IR, not a log or MIR"
         )
     ours, numbered = history[0].after, history.origin.ask("selection")
-    ir = {each.lines[0] + 1: " ".join(each.text.split()) for each in statements(history.ir)}
-    starts = [each.lines[0] + 1 for each in statements(history.ir) if each.is_instruction]
+    ir = {each.lines[0] + 1: " ".join(each.text.split()) for each in statements(history.function_ir)}
+    starts = [each.lines[0] + 1 for each in statements(history.function_ir) if each.is_instruction]
     is_same = same_code(ours, numbered)
     if is_same:
         twins = dict(zip(lines(ours, frozenset()), lines(numbered, frozenset()), strict=True))

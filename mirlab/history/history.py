@@ -123,7 +123,7 @@ class History(Passes[Step]):
     Attributes:
         name: The function's symbol.
         target: Its triple, or as much of it as is known.
-        ir: The IR that instruction selection was given.
+        function_ir: The function as instruction selection was given it, from `define` to `}`. `ir` adds its module.
         command: A shell command that prints these dumps. None for a log.
         inputs: The files that it was made from, which mirlab never writes over.
         fallback: Why GlobalISel gave this function to SelectionDAG, if it did.
@@ -145,7 +145,7 @@ class History(Passes[Step]):
         debug: Callable[[History], DebugSource] = lambda _: lambda _: NO_HISTORY,
     ) -> None:
         super().__init__(name, steps)
-        self.target, self.ir, self.command, self.inputs = target, ir, command, inputs
+        self.target, self.function_ir, self.command, self.inputs = target, ir, command, inputs
         self.fallback, self.origin, self._ir_steps = fallback, origin, ir_steps
         self._failure, self._debug = failure, debug
         self.debug_source: DebugSource | None = None
@@ -165,6 +165,14 @@ class History(Passes[Step]):
     def failure(self) -> Failure | None:
         """Why the compiler stopped on this function, if it did. The first use may compile it again to learn more."""
         return self.origin.ask("diagnosis", self._failure) if self._failure and self.origin else self._failure
+
+    @cached_property
+    def ir(self) -> str | None:
+        """The IR that instruction selection was given, as a module that llc compiles. Other functions are declared.
+
+        The first use may compile the function again. A log holds only `function_ir`, and gives that.
+        """
+        return self.origin.ask("module_ir") if self.origin and self.function_ir else self.function_ir
 
     @cached_property
     def ir_steps(self) -> IrSteps:

@@ -20,7 +20,7 @@ from mirlab.errors import MirlabError, suggest
 from mirlab.explain.allocation.budget import budget, is_exact
 from mirlab.explain.allocation.names import Names
 from mirlab.explain.emitted import emitted
-from mirlab.explain.selection import selection
+from mirlab.explain.selection import selected
 from mirlab.explain.values import moves
 from mirlab.history import INFERRED, History, Step, Trace
 from mirlab.mir import MachineFunction, Module
@@ -270,7 +270,7 @@ def _remarks(history: History) -> Json:
 
 
 def _selection(history: History) -> Json:
-    rows = selection(history)
+    rows = selected(history)
     answer: Json = {"lines": {row.place.position: row.ir_line for row in rows if row.ir_line}}
     if any(row.evidence == INFERRED for row in rows):
         answer["caveat"] = (

@@ -6,8 +6,8 @@ from mirlab.dag import Dag
 from mirlab.dag.rewrites import name_of
 from mirlab.errors import MirlabError
 from mirlab.explain.combines.emission import emitted
-from mirlab.explain.combines.trail import trail
-from mirlab.explain.selection import selection
+from mirlab.explain.combines.trail import links_of
+from mirlab.explain.selection import selected
 from mirlab.history import INFERRED, OBSERVED, History
 from mirlab.history.debug import debug_text, is_dag_selector
 from mirlab.mir import MachineFunction
@@ -24,16 +24,16 @@ def links(history: History, *, may_compile: bool) -> Json:
         raise MirlabError("This function has no DAGs.")
     if "FastISel is enabled" in history.dags[0].log:
         raise MirlabError("Nodes have no links here, because FastISel selected parts of the blocks.")
-    blocks, selected = by_block(history), _positions(history)
-    positions = {name: selected.get(stages[-1], {}) for name, stages in blocks.items()}
-    if not history.origin or not history.ir:
+    blocks, by_dag = by_block(history), _positions(history)
+    positions = {name: by_dag.get(stages[-1], {}) for name, stages in blocks.items()}
+    if not history.origin or not history.function_ir:
         return {"positions": positions, "lines": {}, "caveat": "A log does not say which IR a node is for."}
     if may_compile:
         return {"positions": positions, "lines": _asked(history, blocks)}
     if not history or history[0] is not selector:
         caveat = "A report does not hold which IR these nodes are for. The explorer in a notebook can ask."
         return {"positions": positions, "lines": {}, "caveat": caveat}
-    origins = {row.place.position: (row.ir_line, row.evidence) for row in selection(history) if row.ir_line}
+    origins = {row.place.position: (row.ir_line, row.evidence) for row in selected(history) if row.ir_line}
     lines = {name: [_worked_back(stages, positions[name], origins)] for name, stages in blocks.items()}
     return {"positions": positions, "lines": lines}
 
@@ -52,7 +52,7 @@ def _positions(history: History) -> dict[Dag, Links]:
 
 def _asked(history: History, blocks: dict[str, list[Dag]]) -> dict[str, list[Links]]:
     """Stage by stage."""
-    found = {(row.block, row.stage, row.node): row.ir_line for row in trail(history)}
+    found = {(row.block, row.stage, row.node): row.ir_line for row in links_of(history)}
 
     def of(dag: Dag) -> Links:
         lines = {node.name: found.get((dag.block, dag.stage, node.text)) for node in dag.nodes}

@@ -120,7 +120,7 @@ def of_step(history: History, index: int) -> Json:
     if not history.dags:
         raise MirlabError("No SelectionDAG was built for this function. FastISel and GlobalISel need none.")
     labels = {b.number: b.ir_block.removeprefix("%ir-block.") for b in step.after.blocks if b.ir_block}
-    starts = {s.result: s.lines[0] + 1 for s in statements(history.ir or "") if not s.is_instruction}
+    starts = {s.result: s.lines[0] + 1 for s in statements(history.function_ir or "") if not s.is_instruction}
     blocks = []
     for name, stages in by_block(history).items():
         first, nodes = stages[0], _Nodes()

@@ -191,7 +191,7 @@ class Payload:
         phases = catalog.phases([step.name for step in history])
         return {
             "name": history.name,
-            "ir": history.ir,
+            "ir": history.function_ir,
             "fallback": history.fallback,
             "compile": history.origin and history.origin.description,
             "caution": history.origin and history.origin.caution,

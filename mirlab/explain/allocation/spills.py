@@ -11,6 +11,7 @@ from mirlab.analysis.graph import graph
 from mirlab.explain.allocation.assignments import FAST, Round, rounds
 from mirlab.explain.allocation.fast import leaving_their_block
 from mirlab.explain.allocation.needless import still_in
+from mirlab.explain.allocation.raised import raised_by
 from mirlab.explain.allocation.shortages import Shortage, Shortages, callee
 from mirlab.history import INFERRED, OBSERVED, History, Place, Step
 from mirlab.runtime.memo import memoized
@@ -59,10 +60,12 @@ def _reason(step: Step, shortages: Shortages, vreg: str, shortage: Shortage | No
     return "unexplained", f"No shortage was found. {vreg} comes closest {where} {shortage.limit}."
 
 
-def _cause(step: Step, shortages: Shortages, vreg: str) -> dict[str, Any]:
+def _cause(history: History, step: Step, shortages: Shortages, vreg: str) -> dict[str, Any]:
     """The fields that all of one vreg's rows share, from the function as the allocator received it."""
     worst = shortages.tightest(vreg)
     reason, detail = _reason(step, shortages, vreg, worst)
+    if worst and reason == "pressure" and (raised := raised_by(history, step, worst)):
+        detail += f" {raised}"
     if worst and shortages.crosses_unknown_call(vreg):
         detail += " It also crosses a call whose regmask the dump does not give in full."
     found: dict[str, Any] = {
@@ -80,7 +83,7 @@ def _cause(step: Step, shortages: Shortages, vreg: str) -> dict[str, Any]:
 def _of_round(history: History, each: Round) -> Iterator[Spill]:
     step, depth = each.step, graph(each.step.after).loop_depth
     shortages = Shortages(history, step)
-    cause = cache(lambda vreg: _cause(step, shortages, vreg) if vreg else {})
+    cause = cache(lambda vreg: _cause(history, step, shortages, vreg) if vreg else {})
     held = still_in(history, each)
     for position, slot, kind in each.accesses:
         vreg, block = each.origins.get(slot), step.after.block_at(position).number

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mirlab.dag.model import CANNOT_SELECT
 from mirlab.errors import MirlabError, warn
 from mirlab.explain.combines.emission import emitted
+from mirlab.explain.selection import lines_before_function
 from mirlab.history import OBSERVED, History, Place
 from mirlab.history.debug import is_dag_selector, selecting_steps, words_of
 from mirlab.mir import MachineFunction
@@ -67,16 +68,23 @@ def trail(history: History) -> Iterator[Link]:
     Example:
         >>> tables.trail(history).query("ir == '%q = udiv i32 %x, 7'")
     """
+    rows = list(links_of(history))
+    ahead = lines_before_function(history) if any(row.ir_line for row in rows) else 0
+    return (replace(row, ir_line=row.ir_line and row.ir_line + ahead) for row in rows)
+
+
+def links_of(history: History) -> Iterator[Link]:
+    """The trail, with `ir_line` counted in `history.function_ir`."""
     dags = [dag for dag in history.dags if dag.stage != CANNOT_SELECT]
     if not dags:
         return
     if "FastISel is enabled" in dags[0].log:
         warn(f"{history.name} has no trail, because FastISel gave SelectionDAG only parts of its blocks.")
         return
-    orders, blocks = _orders(history), _ir_blocks(history.ir or "")
+    orders, blocks = _orders(history), _ir_blocks(history.function_ir or "")
     if len(orders) != len(dags):
         raise MirlabError(f"{history.name} has other DAGs when LLVM is asked where their nodes came from")
-    if not history.origin and not (history.ir and any(orders)):
+    if not history.origin and not (history.function_ir and any(orders)):
         warn(
             f"the trail of {history.name} has no `ir`. A log tells it only if it was made with -dag-dump-verbose "
             "and has the IR that was selected. Trace the source or IR to have it."

@@ -175,7 +175,9 @@ class Comparison:
             ignore |= {PROLOGUE}
         # Up to LLVM 10 the usual alignment is not printed.
         in_ir = ignore if is_one_llvm else ignore | {"alignment"}
-        self.ir_differs = bool(a.ir and b.ir and essence(a.ir, in_ir) != essence(b.ir, in_ir))
+        self.ir_differs = bool(
+            a.function_ir and b.function_ir and essence(a.function_ir, in_ir) != essence(b.function_ir, in_ir)
+        )
         """Whether instruction selection was given other IR. False if either side does not have its IR."""
         self.passes: list[AlignedPass] = []
         functions = a[0].before, b[0].before

@@ -40,7 +40,7 @@ class Traffic:
     """The loads and stores on one path round a loop."""
 
     def __init__(self, history: History, path: Sequence[int]) -> None:
-        function, self._ir = history[-1].after, history.ir
+        function, self._ir = history[-1].after, history.function_ir
         self._facts = facts = facts_for(function.target)
         code = _code(function, path, facts)
         self._loads, self._stores = ([i for i in code if _does(kind, i, facts)] for kind in ("load", "store"))

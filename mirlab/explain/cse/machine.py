@@ -170,6 +170,6 @@ def _is_optnone(history: History) -> bool:
     given = (
         history.origin.compile.program.ir.attributes(history.name)
         if history.origin
-        else (history.ir or "").partition("\n")[0]
+        else (history.function_ir or "").partition("\n")[0]
     )
     return "optnone" in given.split()

@@ -97,7 +97,7 @@ class Matches:
         if state.dump:
             return state.dump()
         # Before instruction selection there is only the IR.
-        return str(state.function) if state.function.blocks else self._history.ir or ""
+        return str(state.function) if state.function.blocks else self._history.function_ir or ""
 
 
 def _code(dump: bytes) -> bytes:
