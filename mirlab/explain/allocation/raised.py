@@ -57,7 +57,7 @@ def _ir_rise(steps: Sequence[IrStep], limit: int) -> str:
         return ""
     states = [steps[0].before, *(step.after for step in steps)]
     rise = _rise(len(steps), lambda n: most_live(states[n]), limit)
-    if not rise or (step := steps[rise.at]).note or step.name in (*_PROMOTERS, "unlisted"):
+    if not rise or (step := steps[rise.at]).name in (*_PROMOTERS, "unlisted") or "may share" in step.note:
         return ""
     said = f"{step.label} raised the most IR values live at once from {rise.before} to {rise.after}"
     if (moved := sunk(step.before, step.after)) and 2 * moved[0].total() >= rise.after - rise.before:
