@@ -92,7 +92,7 @@ def _before_selection(history: History, selected: int, limit: int) -> str:
 @memoized
 def _raised(history: History, allocator: int, pressure_set: str, limit: int) -> str:
     # Until selection is over, a vreg may have no class.
-    start = history["finalize-isel"].index if "finalize-isel" in history else 0
+    start = next((step.index for step in history if step.name == "finalize-isel"), 0)
     steps = [step for step in history[start:allocator] if step.start is not step.end]
     if not (first := history[start].before).blocks:
         return ""
