@@ -15,6 +15,7 @@ from mirlab.errors import MirlabError
 from mirlab.history.calls import Call
 from mirlab.history.debug import NO_HISTORY, DebugText, is_dag_selector, selecting_steps, words_of
 from mirlab.history.ir_steps import IrStep, IrSteps
+from mirlab.history.optimizer import OptimizerSteps
 from mirlab.history.passes import Passes, PassKey
 from mirlab.history.remarks import Remark, split_remarks
 from mirlab.history.step import Snapshot, Step
@@ -122,7 +123,7 @@ class History(Passes[Step]):
     Attributes:
         name: The function's symbol.
         target: Its triple, or as much of it as is known.
-        ir: The IR that instruction selection was given.
+        function_ir: The function as instruction selection was given it, from `define` to `}`. `ir` adds its module.
         command: A shell command that prints these dumps. None for a log.
         inputs: The files that it was made from, which mirlab never writes over.
         fallback: Why GlobalISel gave this function to SelectionDAG, if it did.
@@ -144,7 +145,7 @@ class History(Passes[Step]):
         debug: Callable[[History], DebugSource] = lambda _: lambda _: NO_HISTORY,
     ) -> None:
         super().__init__(name, steps)
-        self.target, self.ir, self.command, self.inputs = target, ir, command, inputs
+        self.target, self.function_ir, self.command, self.inputs = target, ir, command, inputs
         self.fallback, self.origin, self._ir_steps = fallback, origin, ir_steps
         self._failure, self._debug = failure, debug
         self.debug_source: DebugSource | None = None
@@ -166,12 +167,38 @@ class History(Passes[Step]):
         return self.origin.ask("diagnosis", self._failure) if self._failure and self.origin else self._failure
 
     @cached_property
+    def ir(self) -> str | None:
+        """The IR that instruction selection was given, as a module that llc compiles. Other functions are declared.
+
+        The first use may compile the function again. A log holds only `function_ir`, and gives that.
+        """
+        return self.origin.ask("module_ir") if self.origin and self.function_ir else self.function_ir
+
+    @cached_property
     def ir_steps(self) -> IrSteps:
         """The backend's IR passes, such as LSR and CodeGenPrepare. A log has them only if it holds their dumps."""
         steps = IrSteps(self.name, self.origin.ask("ir_passes") if self.origin else self._ir_steps())
         for step in steps:
             step.all_remarks, step.find_debug = lambda: self.remarks, self._find_debug
         return steps
+
+    @cached_property
+    def optimizer_steps(self) -> IrSteps:
+        """The passes that clang or rustc ran before the backend, each with its remarks. Empty for IR and MIR input.
+
+        The first use runs the compiler again on the source.
+
+        Raises:
+            MirlabError: For a log, or if the source no longer gives this function's IR.
+
+        Example:
+            >>> history.optimizer_steps["loop-vectorize"].remarks
+        """
+        if not self.origin:
+            raise MirlabError(
+                "the optimizer's steps need the source, which a log lacks. Call mirlab.trace on it."
+            )
+        return OptimizerSteps(self.name, self.origin.ask("optimizer"))
 
     @cached_property
     def dags(self) -> Dags:
