@@ -21,6 +21,7 @@ from mirlab.hunt import Bisection, bisect, reduce
 from mirlab.mir import Block, Instruction, MachineFunction, Module
 from mirlab.mir.operands import BlockRef, Immediate, MemoryOperand, Register, RegMask, Verbatim
 from mirlab.mir.reader import parse_mir, read_mir
+from mirlab.reviewing import review
 from mirlab.runtime.collector import paused as _paused
 from mirlab.surveying import survey
 from mirlab.tracing import trace
@@ -37,7 +38,8 @@ __all__ = [
     "Failure", "Finding", "History", "Immediate", "Instruction", "MachineFunction", "MemoryOperand", "MirlabError",
     "MirlabWarning", "Module", "NotFoundError", "ParseError", "RegMask", "Register", "Step", "ToolError", "Trace",
     "Verbatim", "bisect", "cfg", "compare", "diff", "draw_dag", "edit", "explore", "parse_dags", "parse_log",
-    "parse_mir", "plots", "read_log", "read_mir", "reduce", "report", "survey", "tables", "trace", "verify",
+    "parse_mir", "plots", "read_log", "read_mir", "reduce", "report", "review", "survey", "tables", "trace",
+    "verify",
 ]  # fmt: skip
 
 

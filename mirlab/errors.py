@@ -8,6 +8,9 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 class MirlabError(Exception):
@@ -22,8 +25,21 @@ class MirlabWarning(UserWarning):
     """A result is usable, but there is something to know about it."""
 
 
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Keeps this thread's warnings from being shown. `warnings.catch_warnings` would take every thread's."""
+    messages: list[str] = []
+    previous = _collected.set(messages)
+    try:
+        yield messages
+    finally:
+        _collected.reset(previous)
+
+
 def warn(message: str) -> None:
     """As from the user's own line, however deep in mirlab the cause was found."""
+    if (messages := _collected.get()) is not None:
+        return messages.append(message)
     level, frame = 1, inspect.currentframe()
     while frame and re.match(r"mirlab\b|functools$|contextlib$", frame.f_globals.get("__name__", "")):
         level, frame = level + 1, frame.f_back

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 from inspect import signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from mirlab.compile.program import LANGUAGES
 from mirlab.errors import MirlabError, suggest
@@ -24,6 +24,8 @@ from mirlab.tracing import trace
 if TYPE_CHECKING:
     import pandas as pd
 
+S = TypeVar("S")
+T = TypeVar("T")
 Table = Callable[[History], "pd.DataFrame"]
 _Part = tuple[str | None, "pd.DataFrame | str"]
 """A function's name, and its table or what went wrong."""
@@ -44,7 +46,7 @@ def open_input(path: PathLike | None, **options: Any) -> Trace:
     return read_log(path, **options)
 
 
-def _described(error: Exception) -> str:
+def described(error: Exception) -> str:
     return str(error) if isinstance(error, MirlabError) else f"{type(error).__name__}: {error}"
 
 
@@ -65,7 +67,7 @@ def _flat(frame: object) -> pd.DataFrame:
     return frame.reset_index(drop=repeated or not labelled or frame.empty)
 
 
-def _one_module(path: str, table: Table, options: dict[str, Any]) -> list[_Part]:
+def _one_module(table: Table, options: dict[str, Any], path: str) -> list[_Part]:
     run = open_input(path, **options)
     of_function: dict[str, list[_Part]] = {name: [] for name in run}
     for name, load in run.loaders():  # The histories are not kept, so memory does not grow with the module.
@@ -76,17 +78,45 @@ def _one_module(path: str, table: Table, options: dict[str, Any]) -> list[_Part]
         except CancelledError:
             raise
         except Exception as error:  # A fault in `table` costs one function.
-            of_function[name].append((name, _described(error)))
+            of_function[name].append((name, described(error)))
     parts = [part for each in of_function.values() for part in each]
     if isinstance(run, SavedTrace) and run.failure and run.failure.function not in run:
         parts.append((run.failure.function, str(run.failure)))
     return parts
 
 
-def _task(table: Table, options: dict[str, Any], wanted: str | None, path: str) -> list[_Part]:
+def _task(work: Callable[[S], T], wanted: str | None, item: S) -> T:
     """`wanted` is a folder that exists until the survey ends, which a token in another process can see too."""
     token = CancelToken(lambda: wanted is not None and not Path(wanted).exists())
-    return token.run(_one_module, path, table, options)
+    return token.run(work, item)
+
+
+def outcomes(
+    work: Callable[[S], T], items: Sequence[S], executor: Executor | None, unit: str
+) -> Generator[T | Exception, None, None]:
+    """Each item's result in order, or its exception, such as a lost worker's. Closing it cancels the rest."""
+    if executor is not None and not hasattr(executor, "submit"):
+        raise MirlabError(f"executor must be a concurrent.futures executor, not {executor!r}")
+    with ExitStack() as cleanup:
+        is_local = isinstance(executor, ThreadPoolExecutor | ProcessPoolExecutor)
+        task = partial(_task, work, cleanup.enter_context(temporary_folder()) if is_local else None)
+        futures = cleanup.enter_context(closing(parallel.finished(task, items, executor=executor)))
+        for future in progress(futures, len(items), unit):
+            try:
+                outcome: T | Exception = future.result()
+            except Exception as error:
+                outcome = error
+            yield outcome
+
+
+def check_option_names(options: Mapping[str, Any]) -> None:
+    if unknown := options.keys() - (valid := list(signature(trace).parameters)[2:]):
+        wrong = min(map(str, unknown))
+        raise MirlabError(f"trace has no option {wrong!r}. {suggest(wrong, valid)}")
+
+
+def as_list(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
+    return list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
 
 
 def _is_ours(table: object) -> bool:
@@ -117,23 +147,14 @@ def survey(
     import pandas as pd
 
     make = _table_of_one_history(table)
-    if executor is not None and not hasattr(executor, "submit"):
-        raise MirlabError(f"executor must be a concurrent.futures executor, not {executor!r}")
-    if unknown := options.keys() - (valid := list(signature(trace).parameters)[2:]):
-        raise MirlabError(f"trace has no option {min(unknown)!r}. {suggest(min(unknown), valid)}")
-    given = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
+    check_option_names(options)
+    given = as_list(paths)
     places = [str(path_of(path).absolute()) for path in given]
 
     frames = []
-    with ExitStack() as cleanup:
-        is_local = isinstance(executor, ThreadPoolExecutor | ProcessPoolExecutor)
-        task = partial(_task, make, options, cleanup.enter_context(temporary_folder()) if is_local else None)
-        futures = cleanup.enter_context(closing(parallel.finished(task, places, executor=executor)))
-        for name, future in zip(given, progress(futures, len(places), "module"), strict=True):
-            try:
-                parts = future.result()
-            except Exception as error:  # A lost worker costs one module.
-                parts = [(None, _described(error))]
+    with closing(outcomes(partial(_one_module, make, options), places, executor, "module")) as found:
+        for name, outcome in zip(given, found, strict=True):
+            parts: list[_Part] = [(None, described(outcome))] if isinstance(outcome, Exception) else outcome
             for function, part in parts:
                 frame = pd.DataFrame({"error": [part]}) if isinstance(part, str) else part
                 frames.append(_nullable(frame).assign(path=os.fspath(name), function=function))

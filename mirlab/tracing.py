@@ -17,6 +17,47 @@ from mirlab.runtime import files, limits
 from mirlab.toolchain.locate import Choice
 
 
+def _check_strings(**values: object) -> None:
+    for option, value in values.items():
+        if not isinstance(value, str | None):
+            raise MirlabError(f"{option} must be a string, not {value!r}")
+
+
+def checked_options(
+    target: str | None = None,
+    cpu: str | None = None,
+    features: Words = None,
+    opt: int | None = None,
+    global_isel: bool | None = None,
+    passes: Words = None,
+    disable: Words = (),
+    replace: Replacements | None = None,
+    insert_after: Insertions | None = None,
+    verify: bool | None = None,
+    llc_args: Words = (),
+    clang_args: Words = (),
+    timeout: float = limits.SECONDS,
+) -> Options:
+    """Those of `trace`'s arguments that say how to compile, and not what."""
+    _check_strings(target=target, cpu=cpu)
+    if not isinstance(timeout, int | float) or not 0 < timeout <= 1e6:
+        raise MirlabError(f"timeout must be a number of seconds above 0, not {timeout!r}")
+    return Options(
+        triples.normalize(target) if target else None,
+        cpu,
+        options.features(features),
+        None if opt is None else options.level(opt),
+        global_isel,
+        options.names(passes, repeats=True),
+        tuple(map(catalog.canonical, options.names(disable))),
+        verify,
+        options.arguments(llc_args),
+        options.arguments(clang_args),
+        timeout,
+        splices(replace, insert_after),
+    )
+
+
 def trace(
     path: files.PathLike | Callable[..., object] | None = None,
     *,
@@ -75,27 +116,13 @@ def trace(
         >>> run = mirlab.trace("src/parser.cpp", build="build")
         >>> run["parse"]["machine-cse"].diff
     """
-    for option, value in {"lang": lang, "target": target, "cpu": cpu}.items():
-        if not isinstance(value, str | None):
-            raise MirlabError(f"{option} must be a string, not {value!r}")
-    if not isinstance(timeout, int | float) or not 0 < timeout <= 1e6:
-        raise MirlabError(f"timeout must be a number of seconds above 0, not {timeout!r}")
+    _check_strings(lang=lang)
     if not isinstance(run_line, int) or run_line < 0:
         raise MirlabError(f"run_line must be a number from 1, or False, not {run_line!r}")
-    chosen = Options(
-        triples.normalize(target) if target else None,
-        cpu,
-        options.features(features),
-        None if opt is None else options.level(opt),
-        global_isel,
-        options.names(passes, repeats=True),
-        tuple(map(catalog.canonical, options.names(disable))),
-        verify,
-        options.arguments(llc_args),
-        options.arguments(clang_args),
-        timeout,
-        splices(replace, insert_after),
-    )
+    chosen = checked_options(
+        target, cpu, features, opt, global_isel, passes, disable, replace, insert_after, verify,
+        llc_args, clang_args, timeout,
+    )  # fmt: skip
     compile_ = describe(Request(path, code, lang, command, cwd, build, run_line, llvm, chosen, signature))
     splice.check(compile_)
 

@@ -2,34 +2,15 @@
 
 from __future__ import annotations
 
-import os
-import shutil
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from functools import partial
-from inspect import signature
-from pathlib import Path
 from typing import Any
 
 import click
 
-from mirlab import hunt
 from mirlab.cli import comparing, installing, running, showing
-from mirlab.diffing import Diff
-from mirlab.diffing.texts import diff as diff_of
-from mirlab.errors import MirlabError, suggest
-from mirlab.explain.compare import compare as compare_of
-from mirlab.history import History, Step, Trace
-from mirlab.mir import counted
-from mirlab.mir.reader import read_mir
-from mirlab.runtime import files
-from mirlab.surveying import open_input
-from mirlab.toolchain import assertions, locate
-from mirlab.toolchain.tools import DEFAULT_VERSION
-from mirlab.trace_flags import Tracing, given, parsed, trace_options
+from mirlab.errors import MirlabError
 
 
 class _Group(click.Group):

@@ -10,8 +10,8 @@ from functools import lru_cache
 from mirlab.compile import flags
 from mirlab.compile.description import Compile
 from mirlab.compile.engines import EMPTY_FUNCTION, Engine
-from mirlab.compile.options import SWITCHES
-from mirlab.compile.pipeline import pipeline_names, pipeline_titles
+from mirlab.compile.options import SWITCHES, Options
+from mirlab.compile.pipeline import pipeline_names, pipeline_titles, respelled
 from mirlab.errors import MirlabError, ToolError, suggest
 from mirlab.history import catalog
 from mirlab.mir.triples import normalize
@@ -50,8 +50,7 @@ def check(compile_: Compile) -> None:
         raise MirlabError("passes= runs single passes, which llc can do only on .mir input")
     if options.llc_args or flags.only(compile_.all_flags, flags.BOUNDS):
         _check_flags(compile_)
-    if options.disable:
-        _check_disable(compile_)
+    check_disable(compile_.engine, options)
 
 
 def _check_flags(compile_: Compile) -> None:
@@ -73,15 +72,17 @@ def _check_flags(compile_: Compile) -> None:
 
 
 @lru_cache(maxsize=64)
-def _probed(engine: Engine, given: tuple[str, ...]) -> process.Result:
+def _probed(engine: Engine, given: tuple[str, ...], ir: bytes = EMPTY_FUNCTION) -> process.Result:
     """An explanation asks for the same rerun of every function."""
-    return engine.probe(given)
+    return engine.probe(given, ir)
 
 
-def _check_disable(compile_: Compile) -> None:
+def check_disable(engine: Engine, options: Options) -> None:
     """LLVM ignores a request to skip a pass that it needs, or has never heard of."""
-    engine, options = compile_.engine.unbounded(), compile_.options
-    skipping = flags.without(compile_.own_flags, flags.BOUNDS)
+    if not options.disable:
+        return
+    skipping = flags.without(respelled(engine, options.flags(engine.tool)), flags.BOUNDS)
+    engine = engine.unbounded()
     plain = flags.without(replace(options, disable=()).flags(engine.tool), flags.BOUNDS)
     ran = [catalog.pass_name(title) for title in pipeline_titles(engine, tuple(plain))]
     ran += sorted(map(catalog.canonical, pipeline_names(engine, tuple(plain))))
@@ -90,7 +91,7 @@ def _check_disable(compile_: Compile) -> None:
     }
     if "opt-disable" in engine.tool.options:
         verbose = [flag for flag in ["-opt-disable-enable-verbosity"] if engine.takes([flag])]
-        said = decode(engine.probe([*skipping, *verbose], _LOOP).stderr)
+        said = decode(_probed(engine, (*skipping, *verbose), _LOOP).stderr)
         skippable = {
             catalog.pass_name(listed) if " " in listed else catalog.canonical(listed)
             for listed in re.findall(r"NOT running pass (?:\(\d+\) )?(.*?) on ", said)

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from mirlab.compile import options
 from mirlab.compile.inputs import launchers, shell
@@ -183,8 +184,15 @@ def _unquoted(word: str) -> str:
     return re.sub(part, lambda found: found[1] or unescaped(found[2] or found[3] or ""), word)
 
 
-def from_build(path: files.PathLike, build: files.PathLike) -> tuple[Command, Path]:
-    """A file's compile, and where the file is. A path that is not here may be the end of one in the build."""
+class Entry(NamedTuple):
+    """One compile of a compile_commands.json."""
+
+    folder: Path
+    source: Path
+    line: str | list[str]
+
+
+def database_of(build: files.PathLike) -> Path:
     database = files.path_of(build).absolute()
     if database.is_dir():
         database /= "compile_commands.json"
@@ -193,15 +201,31 @@ def from_build(path: files.PathLike, build: files.PathLike) -> tuple[Command, Pa
                 f"{database.parent} has no compile_commands.json. CMake writes one with "
                 "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON, Meson always does, and `bear -- make` makes one for make."
             )
+    return database
+
+
+def entries_of(database: Path) -> list[Entry]:
+    entries = []
     try:
-        entries = [
-            (database.parent / entry["directory"], entry["file"], entry.get("arguments") or entry["command"])
-            for entry in json.loads(files.read_bytes(database).decode("utf-8-sig", "surrogateescape"))
-        ]
-        sources = [Path(os.path.normpath(folder / file)) for folder, file, _ in entries]
+        for entry in json.loads(files.read_bytes(database).decode("utf-8-sig", "surrogateescape")):
+            folder, file = database.parent / entry["directory"], entry["file"]
+            line = entry.get("arguments") or entry["command"]
+            if isinstance(line, str):
+                line = line.replace(
+                    "\\$$", "\\$"
+                )  # CMake leaves in the escape that is meant for make and ninja.
+            entries.append(Entry(folder, Path(os.path.normpath(folder / file)), line))
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         problem = f"an entry has no {error}" if isinstance(error, KeyError) else error
         raise MirlabError(f"{database} is not a compilation database: {problem}") from None
+    return entries
+
+
+def from_build(path: files.PathLike, build: files.PathLike) -> tuple[Command, Path]:
+    """A file's compile, and where the file is. A path that is not here may be the end of one in the build."""
+    database = database_of(build)
+    entries = entries_of(database)
+    sources = [entry.source for entry in entries]
     wanted = files.path_of(path)
     if wanted.exists():
         hits = [n for n, source in enumerate(sources) if same_file(source, wanted)]
@@ -215,6 +239,4 @@ def from_build(path: files.PathLike, build: files.PathLike) -> tuple[Command, Pa
     folder, _, line = entries[hits[0]]
     if any(entries[n][2] != line for n in hits):
         warn(f"the build compiles {path} {len(hits)} times, and this is the first. Pass another as command=.")
-    if isinstance(line, str):
-        line = line.replace("\\$$", "\\$")  # CMake leaves in the escape that is meant for make and ninja.
     return from_line(line, folder, sources[hits[0]]), sources[hits[0]]

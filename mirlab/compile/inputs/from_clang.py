@@ -21,7 +21,7 @@ from mirlab.compile.options import Options
 from mirlab.compile.program import STDIN, Input, Program, read_input
 from mirlab.errors import MirlabError, ToolError, warn
 from mirlab.mir import triples
-from mirlab.runtime import files
+from mirlab.runtime import files, process
 from mirlab.runtime.parallel import Task
 from mirlab.target.backends import backend_for
 from mirlab.toolchain import headers, locate
@@ -48,6 +48,7 @@ def of_source(given: Input, tool: Tool, asked: Invocation) -> Compile:
     # An llc that the user named, or built without a clang, is the backend that they want to see.
     is_named = choice is not None and files.path_of(choice).is_file()
     stand_in = tool if tool.name == "llc" and (is_named or locate.beside(tool, "clang") != clang) else None
+    asked = replace(asked, needs_ir=True) if stand_in else asked
     side, rest = gpu.one_side(given.language, options)
     target = rest.target or (stand_in.default_triple if stand_in else None)
     chosen = _driver_flags(replace(rest, opt=options.level, target=target), clang.default_triple)
@@ -209,7 +210,14 @@ def _compiled(clang: Tool, job: cc1.Job, asked: Invocation) -> Compile:
     lines = ["-debug-info-kind=line-tables-only"] if adds_lines else []
     ordered = [*backend.cc1, *lines, "-emit-llvm", "-o", "-", "-emit-llvm-uselists", *job.source]
     with own:
-        result = environment.run(clang, ordered, stdin)
+        if (
+            not asked.needs_ir
+            and asked.options == unchanged
+            and not _NOT_FOUND.search(own.result().complaint)
+        ):
+            result = process.Result(0, b"", b"")
+        else:
+            result = environment.run(clang, ordered, stdin)
         if not result.ok:
             kind = _MissingHeaderError if _NOT_FOUND.search(result.complaint) else ToolError
             raise kind(f"clang failed:\n{result.complaint}")

@@ -146,6 +146,14 @@ def compiled(given: Input, llc: Tool, asked: Invocation, line: Sequence[str] | N
         if len(given.data) >= SMALL and "filter-passes" in llc.options:
             pipeline_names(aimed_at(target or llc.default_triple), tuple(options.flags(llc)))
 
+    # Only reading them tells the target of bitcode, and where MIR with no flags of its own starts.
+    is_placed_mir = given.language == "mir" and line is not None and is_document(text)
+    if not asked.needs_ir and (given.language == "ll" or is_placed_mir):
+        program = Program(given, given.data, IrModule(""), target or llc.default_triple)
+        whole = Compile(
+            program, aimed_at(program.target), options, asked.described(llc), None, line is not None
+        )
+        return whole.changed(options)
     try:
         with Task(ask_early) as asking:
             is_mir = given.language == "mir"

@@ -22,6 +22,8 @@ class Invocation:
     environment: Environment
     line: str = ""
     """The command or the RUN line that the flags came from, for people to read."""
+    needs_ir: bool = True
+    """If not, the compile is only to be run whole, and its `Program` may hold no IR and list no functions."""
 
     def by(self, tool: Tool) -> "Invocation":
         """With each of `llc_args` as one word. llc's help knows which take a value, and clang's does not."""

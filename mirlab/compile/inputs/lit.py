@@ -1,4 +1,4 @@
-"""The llc RUN lines of a lit test. They are someone else's text, so nothing in them is run as written."""
+"""The RUN lines of a lit test. They are someone else's text, so nothing in them is run as written."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from mirlab.toolchain.tools import Tool
 _DIRECTIVE = re.compile(r"^[ \t]*(?:[;#]|//)+.*?\b(RUN|DEFINE|REDEFINE):(.*)")
 _BRANCH = r"%\{((?:(?!%if\b|%\}).)*)%\}"
 _INNERMOST_IF = re.compile(rf"%if\s+([^%]*?)\s*{_BRANCH}(?:\s*%else\s*{_BRANCH}|(?!\s*%else))")
-_LLC = re.compile(r"%?llc(?:_dwarf|-\d+)?")
+LLC = re.compile(r"%?llc(?:_dwarf|-\d+)?")
 _PERCENT = "\0"
 """Stands for the % that `%%` gives, until all other substitutions are made."""
 _SED_OPTIONS = ("-e", "-E", "-r", "-n")
@@ -31,7 +31,7 @@ _SED_OPTIONS = ("-e", "-E", "-r", "-n")
 @dataclass(frozen=True, slots=True)
 class RunLine:
     arguments: list[str]
-    """llc's. The test's own path is still `%s` where it is a whole word."""
+    """The program's. The test's own path is still `%s` where it is a whole word."""
     stdin: str | None
     feeders: list[list[str]]
     """The commands whose output is piped into it."""
@@ -39,6 +39,10 @@ class RunLine:
     """The `%if` conditions that decide its arguments and that mirlab cannot evaluate."""
     is_skipped: bool = False
     """Whether a `%if` keeps lit from running it here."""
+    program: str = "llc"
+    """As the line spells it."""
+    later_runs: int = 0
+    """How many more times the line runs such a program."""
 
     def __str__(self) -> str:
         words = (word if "%" in word else shlex.quote(literal(word)) for word in self.arguments)
@@ -50,12 +54,13 @@ def literal(word: str) -> str:
     return word.replace(_PERCENT, "%")
 
 
-def run_lines(given: Input, tool: Tool) -> list[RunLine]:
+def run_lines(given: Input, tool: Tool, program: re.Pattern[str] = LLC) -> list[RunLine]:
+    """Those that run `program`."""
     text = given.data.decode(errors="surrogateescape")
     found = []
     for line, defined in _directives(text):
         try:
-            found += _run_line(line, defined | _substitutions(given, tool), tool)
+            found += _run_line(line, defined | _substitutions(given, tool), tool, program)
         except MirlabError as error:
             raise MirlabError(f"cannot read a RUN line: {error}\nrun_line=False ignores them all.") from None
     return found
@@ -98,8 +103,10 @@ def _substitutions(given: Input, tool: Tool) -> dict[str, str]:
     }
 
 
-def _run_line(line: str, substitutions: dict[str, str], tool: Tool) -> list[RunLine]:
-    """The line's run of llc, if it has one. A condition that cannot be evaluated is tried both ways."""
+def _run_line(
+    line: str, substitutions: dict[str, str], tool: Tool, program: re.Pattern[str]
+) -> list[RunLine]:
+    """The line's run of the program, if it has one. A condition that cannot be evaluated is tried both ways."""
     unknown: list[str] = []
 
     def holds(assumed: bool, condition: str) -> bool:
@@ -107,12 +114,14 @@ def _run_line(line: str, substitutions: dict[str, str], tool: Tool) -> list[RunL
             unknown.append(condition)
         return assumed if known is None else known
 
-    found, other = (_llc(_branched(line, partial(holds, each)), substitutions) for each in (True, False))
+    found, other = (
+        _run_of(program, _branched(line, partial(holds, each)), substitutions) for each in (True, False)
+    )
     if found and other and found != other:
         return [replace(found, undecided=", ".join(dict.fromkeys(unknown)))]
     if chosen := found or other:
         return [chosen]
-    skipped = _llc(_branched(line, lambda _: True), substitutions)
+    skipped = _run_of(program, _branched(line, lambda _: True), substitutions)
     return [replace(skipped, is_skipped=True)] if skipped else []
 
 
@@ -141,16 +150,17 @@ def _holds(condition: str, tool: Tool) -> bool | None:
     return {"true": True, "false": False, "asserts": "debug-only" in tool.options}.get(condition)
 
 
-def _llc(line: str, substitutions: dict[str, str]) -> RunLine | None:
+def _run_of(program: re.Pattern[str], line: str, substitutions: dict[str, str]) -> RunLine | None:
     for name, value in substitutions.items():
         line = line.replace(name, value if name.startswith("%{") else shlex.quote(value))[:100_000]
-    for stages in shell_syntax.flattened(shell_syntax.parse(line) if "llc" in line else []):
+    found = []
+    for stages in shell_syntax.flattened(shell_syntax.parse(line) if program.search(line) else []):
         commands = [_unwrapped([*map(_unquoted, stage.words)]) for stage in stages]
         for at, words in enumerate(commands):
-            if words and _LLC.fullmatch(Path(words[0]).name):
+            if words and program.fullmatch(Path(words[0]).name):
                 stdin = next((stage.stdin for stage in stages[: at + 1] if stage.stdin), None)
-                return RunLine(words[1:], stdin and _unquoted(stdin), commands[:at])
-    return None
+                found.append(RunLine(words[1:], stdin and _unquoted(stdin), commands[:at], program=words[0]))
+    return replace(found[0], later_runs=len(found) - 1) if found else None
 
 
 def _unquoted(word: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from mirlab.compile.checks import check
+from mirlab.compile.checks import check, check_disable
 from mirlab.compile.description import Compile
 from mirlab.compile.engines import Environment
 from mirlab.compile.inputs import commands, from_clang, from_llc, from_numba, from_rustc
@@ -36,6 +36,8 @@ class Request:
     llvm: Choice
     options: Options
     signature: object = None
+    needs_ir: bool = True
+    """As `Invocation.needs_ir`."""
 
 
 def describe(request: Request) -> Compile:
@@ -65,9 +67,8 @@ def describe(request: Request) -> Compile:
         )
     if command is None:
         given = read_input(path, code, request.lang)
-        compile_ = _of_input(
-            given, Invocation(given, options, request.llvm, Environment(options.timeout)), request.run_line
-        )
+        asked = Invocation(given, options, request.llvm, Environment(options.timeout), "", request.needs_ir)
+        compile_ = _of_input(given, asked, request.run_line)
     else:
         # A C compiler's command knows its file's language better than the extension does.
         lang = request.lang or ("c" if command.family == "cc" and path is not None else None)
@@ -75,10 +76,14 @@ def describe(request: Request) -> Compile:
         line = files.printable(shlex.join([Path(command.program).name, *command.arguments]))
         environment = Environment(options.timeout, command.cwd, command.env)
         family = {"cc": from_clang, "llc": from_llc, "rustc": from_rustc}[command.family]
-        compile_ = family.of_command(command, Invocation(named, options, request.llvm, environment, line))
+        asked = Invocation(named, options, request.llvm, environment, line, request.needs_ir)
+        compile_ = family.of_command(command, asked)
     _warn_if_untested(compile_.tool.major)
     from_numba.warn_if_given_as_text(compile_)
-    check(compile_)
+    if request.needs_ir:
+        check(compile_)
+    else:
+        check_disable(compile_.engine, compile_.options)  # The run itself will report any other bad option.
     return compile_
 
 
