@@ -9,6 +9,7 @@ from functools import cached_property
 from mirlab.diffing.equivalence import IGNORABLE, MASKS, PROLOGUE, Ignored, same_code
 from mirlab.diffing.sequences import Pair, best_alignment, gaps, interleaved
 from mirlab.errors import MirlabError, suggest
+from mirlab.explain.compare.cause import Cause, cause_of
 from mirlab.explain.compare.ir import essence
 from mirlab.explain.compare.loops import LoopPair, caveats, cost_rows, paired_loops
 from mirlab.explain.compare.side_by_side import Row, SideBySide
@@ -188,6 +189,14 @@ class Comparison:
     def first_divergence(self) -> AlignedPass | None:
         """The first pass after which the code differs. None if it never does."""
         return next((each for each in self.passes if not each.same), None)
+
+    @cached_property
+    def cause(self) -> Cause | None:
+        """The stage and the pass that account for the difference. None if the final code is the same.
+
+        The first use compiles the function several more times.
+        """
+        return cause_of(self)
 
     def verdict(self) -> list[str]:
         """Sentences on where the two part, and on whatever weakens that claim."""
