@@ -7,7 +7,7 @@ import re
 import shlex
 import threading
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 
 from mirlab.compile import flags
 from mirlab.diffing.edited import Edited
@@ -129,15 +129,6 @@ class Options:
         kept = self.overriding(settings)
         level = [] if flags.only(kept, ["O"]) else [f"-O{self.level}"]
         return (*self.target_flags, *level, *kept)
-
-    def in_words(self) -> dict[str, str]:
-        """Each option that could set two compiles apart, as `name=value`. Empty where it has its default."""
-        found = {}
-        for name in (each.name for each in fields(self) if each.name not in ("target", "timeout", "splices")):
-            value = getattr(self, name)
-            is_set = value not in (None, DEFAULT_LEVEL) if name == "opt" else value
-            found[name] = f"{name}={' '.join(value) if type(value) is tuple else value}" if is_set else ""
-        return found
 
     @property
     def for_reference(self) -> Options:

@@ -9,7 +9,8 @@ from functools import cached_property
 from mirlab.diffing.equivalence import IGNORABLE, MASKS, PROLOGUE, Ignored, same_code
 from mirlab.diffing.sequences import Pair, best_alignment, gaps, interleaved
 from mirlab.errors import MirlabError, suggest
-from mirlab.explain.compare.ir import essence
+from mirlab.explain.compare.ir import AlignedIrPass, aligned_ir, essence
+from mirlab.explain.compare.labels import labels_of, on_side
 from mirlab.explain.compare.loops import LoopPair, caveats, cost_rows, paired_loops
 from mirlab.explain.compare.side_by_side import Row, SideBySide
 from mirlab.history import History, Step, Trace, catalog
@@ -150,31 +151,20 @@ def _columns(cells: list[list[str]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
-def _settings(history: History) -> dict[str, str]:
-    settings = {"function": history.name, "target": history.target or "unknown target"}
-    if not history.origin:
-        return settings
-    compile_ = history.origin.compile
-    settings |= {"llvm": f"LLVM {compile_.tool.release}", "input": compile_.program.given.name}
-    return settings | compile_.options.in_words() | {"line": compile_.description.partition(", ")[2]}
-
-
 class Comparison:
     """`passes` holds every pass of both histories, in order."""
 
     def __init__(self, a: History, b: History, ignore: Ignored = frozenset()) -> None:
         self.a, self.b = a, b
-        settings = _settings(a), _settings(b)
-        differing = [key for key, value in settings[0].items() if settings[1].get(key, value) != value]
-        labels = [", ".join(filter(None, map(each.get, differing))) for each in settings]
-        self.labels = (labels[0] or "default", labels[1] or "default") if differing else ("a", "b")
+        self.labels = labels_of(a, b)
         """What sets each side apart, such as its version of LLVM."""
-        is_one_llvm = all("llvm" in each for each in settings) and "llvm" not in differing
+        releases = {each.origin and each.origin.compile.tool.release for each in (a, b)}
+        is_one_llvm = len(releases) == 1 and None not in releases
         ignore |= set() if is_one_llvm else {MASKS}
         if not all(step.is_known for step in (*a, *b) if isinstance(step, ShrinkWrap)):
             ignore |= {PROLOGUE}
         # Up to LLVM 10 the usual alignment is not printed.
-        in_ir = ignore if is_one_llvm else ignore | {"alignment"}
+        self._in_ir = in_ir = ignore if is_one_llvm else ignore | {"alignment"}
         self.ir_differs = bool(a.ir and b.ir and essence(a.ir, in_ir) != essence(b.ir, in_ir))
         """Whether instruction selection was given other IR. False if either side does not have its IR."""
         self.passes: list[AlignedPass] = []
@@ -189,6 +179,11 @@ class Comparison:
         """The first pass after which the code differs. None if it never does."""
         return next((each for each in self.passes if not each.same), None)
 
+    @cached_property
+    def ir_passes(self) -> list[AlignedIrPass]:
+        """The backend's IR passes, aligned as `passes` are. The first use compiles each side again to get them."""
+        return list(aligned_ir(self.a.ir_steps, self.b.ir_steps, self._in_ir))
+
     def verdict(self) -> list[str]:
         """Sentences on where the two part, and on whatever weakens that claim."""
         first = self.first_divergence
@@ -198,7 +193,7 @@ class Comparison:
         elif not self._starts_alike:
             said.append("The code differs before the first pass.")
         else:
-            only = "" if first.a and first.b else f", which runs only in {self.labels[first.a is None]}"
+            only = "" if first.a and first.b else f", which runs only {on_side(self.labels[first.a is None])}"
             said.append(f"The code first differs after {first.label}{only}.")
             said += dict.fromkeys(
                 step.note for step in first.steps if step and not step.is_certain and step.note

@@ -1,33 +1,139 @@
-"""Whether instruction selection was given the same IR twice."""
+"""The IR of two compiles: whether it is the same, where it is not, and their IR passes side by side."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
-from mirlab.mir.ir import NAME, with_splats
+from mirlab.diffing.ir import IrDiff, IrRow
+from mirlab.diffing.sequences import best_alignment, interleaved
+from mirlab.explain.compare.spelling import respelled
+from mirlab.history.ir_steps import IrStep
+from mirlab.history.passes import Passes
+from mirlab.mir.ir import NAME, statements
 
-_NO_CODE = re.compile(
-    r"^\s*(?:#dbg_|(?:tail )?call void @llvm\.dbg\.|uselistorder).*|(?<!\S);.*|, ![\w.]+ !\d+| #\d+|(?<=!)\d+|\bnoundef ",
-    re.M,
-)
 _IGNORABLE = {
     "flags": r"\b(?:nsw|nuw|nusw|exact|disjoint|nneg|samesign|inbounds|fast|nnan|ninf|nsz|arcp|contract|afn|reassoc) ",
     "alignment": r",? align \d+",
 }
+_LOCAL = re.compile(rf"%({NAME})|^({NAME})(?=:$)")
+_POINTER_CAST = re.compile(rf"  %({NAME}) = bitcast ptr %({NAME}) to ptr")
+
+
+def _compared(ir: str, ignore: Collection[str]) -> list[tuple[str, str]]:
+    """Each statement of the body as it was printed, and respelled with its values numbered in order."""
+    heading, _, rest = ir.partition("define ")[2].partition("\n")
+    body = statements(rest.partition("\n}")[0])
+    arguments = re.findall(rf" %({NAME})(?=[,)])", heading)
+    entry = str(sum(map(str.isdigit, arguments)))
+    if body and not body[0].is_instruction:
+        entry = body.pop(0).result or entry
+    numbers = {name: n for n, name in enumerate([*arguments, entry])}
+    kept, casts = [], {}
+    for each in body:
+        text = respelled(each.text) if each.is_instruction else each.text
+        for name in _IGNORABLE.keys() & ignore:
+            text = re.sub(_IGNORABLE[name], "", text)
+        # Only typed pointers needed these.
+        if cast := _POINTER_CAST.fullmatch(text):
+            casts[cast[1]] = cast[2]
+            continue
+        kept.append((each.text, text))
+        if each.result:
+            numbers.setdefault(each.result, len(numbers))
+    for name, source in casts.items():
+        numbers[name] = numbers.get(source, -1)
+
+    def numbered(found: re.Match[str]) -> str:
+        name = found[1] or found[2]
+        return found[0].replace(name, str(numbers.get(name, name)))
+
+    return [(printed, _LOCAL.sub(numbered, text)) for printed, text in kept]
 
 
 def essence(ir: str, ignore: Collection[str]) -> list[str]:
-    """The words of a function's body, without metadata, and with its values numbered in the order that they come."""
-    body = _NO_CODE.sub("", with_splats(ir).partition("define ")[2].partition("\n")[2])
-    for pattern in (_IGNORABLE[name] for name in ignore if name in _IGNORABLE):
-        body = re.sub(pattern, "", body)
-    if re.match(rf"(?:{NAME}):", body):
-        body = body.partition("\n")[2]  # An entry block with no name has no label.
-    numbers: dict[str, int] = {}
-    return re.sub(
-        rf"%({NAME})|^({NAME}):",
-        lambda m: f"%{numbers.setdefault(m[1] or m[2], len(numbers))}",
-        body,
-        flags=re.M,
-    ).split()
+    """The words of a function's body, without names, metadata, or the spelling of any one version of LLVM."""
+    types: dict[str, int] = {}
+    body = "\n".join(text for _, text in _compared(ir, ignore))
+    return re.sub(rf"%(?!\d)({NAME})", lambda m: f"%type{types.setdefault(m[1], len(types))}", body).split()
+
+
+class IrDifference(IrDiff):
+    """The bodies of two compiles' IR, as each printed it. Names and spelling are no difference."""
+
+    def __init__(self, before: str, after: str, ignore: Collection[str] = ()) -> None:
+        super().__init__(before, after)
+        self._ignore = ignore
+
+    @cached_property
+    def rows(self) -> list[IrRow]:
+        """Every statement of both sides, in order."""
+        sides = [_compared(ir, self._ignore) for ir in (self.before, self.after)]
+        old, new = ((printed for printed, _ in side) for side in sides)
+        rows = IrDiff(*("\n".join(text for _, text in side) for side in sides)).rows
+        return [IrRow(row.before and next(old), row.after and next(new), row.differs) for row in rows]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class AlignedIrPass:
+    """One IR pass of either pipeline, with the run that answers to it in the other, if any does."""
+
+    a: IrStep | None
+    b: IrStep | None
+    diff: IrDifference
+    """The two sides' IR after it."""
+
+    @property
+    def steps(self) -> tuple[IrStep | None, IrStep | None]:
+        """`a` and `b`."""
+        return self.a, self.b
+
+    @property
+    def name(self) -> str:
+        """As the first pipeline calls it, if it has the pass."""
+        return next(filter(None, self.steps)).name
+
+    @property
+    def label(self) -> str:
+        """Its name on each side, if they differ, with its run."""
+        return " / ".join(dict.fromkeys(step.label for step in filter(None, self.steps)))
+
+    @property
+    def same(self) -> bool:
+        """Whether both sides hold the same IR after it."""
+        return not self.diff
+
+    @property
+    def changed(self) -> bool:
+        """Whether it changed either side."""
+        return any(step.changed for step in filter(None, self.steps))
+
+    def __str__(self) -> str:
+        """Where the two functions differ, with `-` for the first and `+` for the second."""
+        return f"After {self.label}:\n{self.diff}" if self.diff else f"After {self.label} the IR is the same."
+
+    def __repr__(self) -> str:
+        return f"<AlignedIrPass {self.label}: {'same' if self.same else 'different'} IR>"
+
+
+def _likeness(a: IrStep, b: IrStep) -> float:
+    """Of repeated runs, those that did work belong together."""
+    if a.name != b.name and a.title != b.title:
+        return 0
+    return (4 if a.before != a.after and b.before != b.after else 1) + (0.01 if a.run == b.run else 0)
+
+
+def aligned_ir(a: Passes[IrStep], b: Passes[IrStep], ignore: Collection[str]) -> Iterator[AlignedIrPass]:
+    """Nothing if either side lacks its IR passes, as a log may."""
+    if not a or not b:
+        return
+    whole = range(len(a)), range(len(b))
+    diff = IrDifference(a[0].before, b[0].before, ignore)
+    for i, j in interleaved(best_alignment(*whole, lambda i, j: _likeness(a[i], b[j])), *whole):
+        x, y = a[i] if i >= 0 else None, b[j] if j >= 0 else None
+        texts = x.after if x else diff.before, y.after if y else diff.after
+        if texts != (diff.before, diff.after):
+            diff = IrDifference(*texts, ignore)
+        yield AlignedIrPass(x, y, diff)
