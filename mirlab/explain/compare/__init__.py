@@ -9,6 +9,7 @@ from functools import cached_property
 from mirlab.diffing.equivalence import IGNORABLE, MASKS, PROLOGUE, Ignored, same_code
 from mirlab.diffing.sequences import Pair, best_alignment, gaps, interleaved
 from mirlab.errors import MirlabError, suggest
+from mirlab.explain.compare.cause import Cause, cause_of
 from mirlab.explain.compare.ir import AlignedIrPass, aligned_ir, essence
 from mirlab.explain.compare.labels import labels_of, on_side
 from mirlab.explain.compare.loops import LoopPair, caveats, cost_rows, paired_loops
@@ -183,6 +184,12 @@ class Comparison:
     def ir_passes(self) -> list[AlignedIrPass]:
         """The backend's IR passes, aligned as `passes` are. The first use compiles each side again to get them."""
         return list(aligned_ir(self.a.ir_steps, self.b.ir_steps, self._in_ir))
+    def cause(self) -> Cause | None:
+        """The stage and the pass that account for the difference. None if the final code is the same.
+
+        The first use compiles the function several more times.
+        """
+        return cause_of(self)
 
     def verdict(self) -> list[str]:
         """Sentences on where the two part, and on whatever weakens that claim."""
