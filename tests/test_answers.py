@@ -166,9 +166,9 @@ def test_bundling_adds_no_instruction():
     assert traced("bundle.c", target="thumbv7m")["pick"]["unpack-mi-bundles"].summary == "1 bundle undone"
 
 
-def test_compare_says_first_that_the_ir_differs():
+def test_compare_says_that_the_ir_differs():
     one, two = (traced("compare-ir-differs.c", target="x86_64", opt=level)["bump"] for level in (1, 2))
-    assert mirlab.compare(one, two).verdict()[0].startswith("The IR already differs")
+    assert "The IR already differs before instruction selection." in mirlab.compare(one, two).verdict()
     for other in (
         two.rerun(disable="machine-sink"),
         traced("compare-ir-differs.c", target="x86_64", clang_args="-g"),

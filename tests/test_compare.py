@@ -6,6 +6,7 @@ import mirlab
 from mirlab import MirlabError
 from mirlab.diffing.equivalence import same_code
 from mirlab.explain.compare import compare
+from mirlab.explain.compare.ir import IrDifference, essence
 from mirlab.explain.compare.side_by_side import SideBySide
 from mirlab.history.history import History
 from mirlab.history.step import Snapshot, Step
@@ -202,7 +203,7 @@ def test_disabling_a_pass_gives_what_llc_gives_without_it(llvm):
     comparison = compare(traced(llvm=llvm, code=FOLDED), without)
     assert "peephole-opt" not in without
     assert comparison.first_divergence.name == "peephole-opt"
-    assert comparison.labels == ("default", "disable=peephole-opt")
+    assert comparison.labels == ("with peephole-opt", "disable=peephole-opt")
     assert (
         without.assembly.strip()
         in llc("-mtriple=x86_64", "-disable-peephole", version=llvm, stdin=FOLDED).stdout
@@ -232,16 +233,16 @@ class Page(HTMLParser):
 
 
 @pytest.mark.slow
-def test_the_page_opens_on_the_first_and_last_difference(ear):
+def test_the_page_leads_with_the_cause(ear):
     page = Page(comparison_html(ear))
-    assert ["open" in attrs for tag, attrs in page.tags if tag == "details"] == [
-        True,
-        False,
-        False,
-        False,
-        True,
+    order = [
+        ear.cause.detail,
+        "After systemz-copy-physregs",
+        "in the end",
+        "Machine passes",
+        "$r0h = EAR $a0",
     ]
-    assert "$r0h = EAR $a0" in page.text
+    assert sorted(order, key=page.text.index) == order
 
 
 def test_names_and_inline_asm_stay_text():
@@ -258,6 +259,7 @@ def test_names_and_inline_asm_stay_text():
         "summary",
         "i",
         "mark",
+        *("p", "svg", "text", "line", "rect", "path", "title"),
     }
     assert name in page.text
     assert "<img src=x> &amp; 2" in page.text
@@ -275,3 +277,103 @@ def test_two_spellings_of_a_splat_are_one_constant():
     comparison = mirlab.compare(*(mirlab.trace(code=code, target="x86_64", llvm=each) for each in (19, 22)))
     assert not comparison.ir_differs
     assert comparison.passes[-1].same
+
+
+def body(*lines):
+    return "define void @f(ptr %p, i64 %i) {\n" + "".join(f"  {line}\n" for line in lines) + "}"
+
+
+GEP = "%q = getelementptr inbounds"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (
+            "call void @llvm.lifetime.end.p0i8(i64 8, i8* nonnull %p)",
+            "call void @llvm.lifetime.end.p0(ptr %p)",
+        ),
+        ("%v = load i32 (i8*, %T*)*, i32 (i8*, %T*)** %p", "%v = load ptr, ptr %p"),
+        ("store i8 0, [4 x i8] addrspace(1)* %p", "store i8 0, ptr addrspace(1) %p"),
+        ("%c = bitcast i32* %p to i8*\n  store i8 0, i8* %c", "store i8 0, ptr %p"),
+        (f"{GEP} [9 x i32], ptr %p, i64 0, i64 %i", f"{GEP} [4 x i8], ptr %p, i64 %i"),
+        (f"{GEP} i32, ptr %p, i64 2", f"{GEP} nuw i8, ptr %p, i64 8"),
+        ("call void @g(ptr nocapture %p)", "call void @g(ptr captures(none) %p)"),
+        ("store float 0x3FB99999A0000000, ptr %p", "store float 1.000000e-01, ptr %p"),
+        ("store half 0xH2E66, ptr %p", "store half 9.997550e-02, ptr %p"),
+        (
+            "%v = call <4 x i32> @llvm.masked.load.v4i32.p0(ptr %p, i32 4, <4 x i1> %m, <4 x i32> %x)",
+            "%v = call <4 x i32> @llvm.masked.load.v4i32.p0(ptr align 4 %p, <4 x i1> %m, <4 x i32> %x)",
+        ),
+    ],
+)
+def test_spellings_of_one_instruction(old, new):
+    assert essence(body(old), ()) == essence(body(new), ())
+    assert not IrDifference(body(old), body(new))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("call void @llvm.lifetime.end.p0(ptr %p)", "call void @llvm.lifetime.start.p0(ptr %p)"),
+        (f"{GEP} i32, ptr %p, i64 %i", f"{GEP} [8 x i8], ptr %p, i64 %i"),
+        (f"{GEP} i32, ptr %p, i64 %i", f"{GEP} nuw i32, ptr %p, i64 %i"),
+        ("%v = call range(i8 0, 2) i8 @g()", "%v = call i8 @g()"),
+        ("call void @g(i8 signext 1)", "call void @g(i8 zeroext 1)"),
+        ("store double 0x3FB99999A0000000, ptr %p", "store double 1.000000e-01, ptr %p"),
+        ("store float 0.000000e+00, ptr %p", "store float -0.000000e+00, ptr %p"),
+        ('call void asm "jmp a*", ""()', 'call void asm "jmp b*", ""()'),
+        ("call void @g(ptr %p, i64 %i)", "call void @g(ptr %i, i64 %p)"),
+    ],
+)
+def test_ir_that_differs_is_shown_as_it_was_printed(old, new):
+    assert essence(body(old), ()) != essence(body(new), ())
+    diff = IrDifference(body(old), body(new))
+    assert str(diff) == f"-   {old}\n+   {new}"
+
+
+@pytest.mark.parametrize("llvm", [14, 19])
+def test_lifetime_markers_are_no_cause(llvm):
+    code = "void g(int *); void f(void) { int a[8]; g(a); }"
+    comparison = compare(traced(code, llvm=llvm), traced(code, llvm=22))
+    assert "lifetime" in comparison.a.ir
+    assert "lifetime" not in "".join(row.after for row in comparison.ir_diff.rows if row.differs)
+    assert llvm == 14 or not comparison.ir_differs
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "labels"),
+    [
+        ({"opt": 2}, {"opt": 3}, ("opt=2", "opt=3")),
+        ({}, {"opt": 0}, ("opt=2", "opt=0")),
+        ({}, {"opt": 2}, ("a", "b")),
+        (
+            {"llc_args": "-disable-cgp"},
+            {"llc_args": "-disable-cgp -disable-lsr"},
+            ("without -disable-lsr", "-disable-lsr"),
+        ),
+        ({"cpu": "skylake", "features": "+bmi"}, {}, ("cpu=skylake, +bmi", "default cpu, without +bmi")),
+    ],
+)
+def test_each_side_is_labelled_by_what_differs(a, b, labels):
+    assert compare(traced(**a), traced(**b)).labels == labels
+
+
+def test_an_ir_pass_is_aligned_shown_and_plotted():
+    code = "void g(int); void f(int *p, long n) { for (long i = 0; i < n; i++) g(p[3 * i]); }"
+    comparison = compare(traced(code), traced(code, llc_args="-disable-lsr"))
+    repr(comparison)
+    assert not {"cause", "ir_passes"} & vars(comparison).keys()
+    rows = comparison.ir_passes
+    assert [each.a for each in rows if each.a] == list(comparison.a.ir_steps)
+    assert [each.b for each in rows if each.b] == list(comparison.b.ir_steps)
+    lsr = next(each for each in rows if each.name == "loop-reduce")
+    assert (rows[0].same, lsr.same, lsr.b) == (True, False, None)
+    assert "loop-reduce" in comparison.verdict()[0]
+    text = str(comparison)
+    assert text.index("lsr.iv") < text.index("<- the cause") < text.index("phi-node-elimination")
+    page = Page(comparison_html(comparison))
+    assert [attrs["class"] for _, attrs in page.tags if "marked" in attrs.get("class", "")][:2] == [
+        "band marked",
+        "tick marked",
+    ]

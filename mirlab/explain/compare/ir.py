@@ -22,8 +22,8 @@ _LOCAL = re.compile(rf"%({NAME})|^({NAME})(?=:$)")
 _POINTER_CAST = re.compile(rf"  %({NAME}) = bitcast ptr %({NAME}) to ptr")
 
 
-def _compared(ir: str, ignore: Collection[str]) -> list[tuple[str, str]]:
-    """Each statement of the body as it was printed, and respelled with its values numbered in order."""
+def _compared(ir: str, ignore: Collection[str], named: Collection[str] = ()) -> list[tuple[str, str]]:
+    """Each statement of the body as printed, and respelled with all but `named` numbered in order."""
     heading, _, rest = ir.partition("define ")[2].partition("\n")
     body = statements(rest.partition("\n}")[0])
     arguments = re.findall(rf" %({NAME})(?=[,)])", heading)
@@ -48,7 +48,7 @@ def _compared(ir: str, ignore: Collection[str]) -> list[tuple[str, str]]:
 
     def numbered(found: re.Match[str]) -> str:
         name = found[1] or found[2]
-        return found[0].replace(name, str(numbers.get(name, name)))
+        return found[0] if name in named else found[0].replace(name, str(numbers.get(name, name)))
 
     return [(printed, _LOCAL.sub(numbered, text)) for printed, text in kept]
 
@@ -70,7 +70,12 @@ class IrDifference(IrDiff):
     @cached_property
     def rows(self) -> list[IrRow]:
         """Every statement of both sides, in order."""
-        sides = [_compared(ir, self._ignore) for ir in (self.before, self.after)]
+        texts = self.before, self.after
+        sides = [_compared(ir, self._ignore) for ir in texts]
+        if [text for _, text in sides[0]] != [text for _, text in sides[1]]:
+            # The names of blocks pair them better than their places do.
+            ours, theirs = (set(re.findall(r"^([^\d\s][\w$.-]*):", ir, re.M)) for ir in texts)
+            sides = [_compared(ir, self._ignore, ours & theirs) for ir in texts]
         old, new = ((printed for printed, _ in side) for side in sides)
         rows = IrDiff(*("\n".join(text for _, text in side) for side in sides)).rows
         return [IrRow(row.before and next(old), row.after and next(new), row.differs) for row in rows]

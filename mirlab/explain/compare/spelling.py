@@ -17,7 +17,9 @@ _PROMISES = re.compile(
 _CALLEE = re.compile(rf"\b(?:call|invoke) .*?[@%](?:{NAME})\(")
 _STAR = re.compile(r'"[^"]*"|( addrspace\(\d+\))?\*')
 _LAST_WORD = re.compile(r'(?:%"[^"]*"|[%\w$.-]+)(?: addrspace\(\d+\))?$')
-_ELEMENT_ADDRESS = re.compile(r"(getelementptr (?:(?:inbounds|nusw|nuw) )*)([^,()]+), (ptr [^,()]+), ([^()]+)$")
+_ELEMENT_ADDRESS = re.compile(
+    r"(getelementptr (?:(?:inbounds|nusw|nuw) )*)([^,()]+), (ptr [^,()]+), ([^()]+)$"
+)
 _BYTES = {"i8": 1, "i16": 2, "half": 2, "i32": 4, "float": 4, "i64": 8, "double": 8}
 _FLOAT = re.compile(r"(?<![\w%@.])(?:f?0xH?[0-9A-F]+|-?\d+\.\d+(?:e[+-]\d+)?|[+-](?:inf|qnan))(?![\w.])")
 _FLOAT_TYPE = re.compile(r"(?<![%@.])\b(?:half|bfloat|float|double|x86_fp80|fp128|ppc_fp128)\b")
