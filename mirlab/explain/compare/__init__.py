@@ -196,7 +196,7 @@ class Comparison:
 
         The first use compiles the function several more times.
         """
-        return cause_of(self)
+        return cause_of(self, ignores=bool(self.passes[0]._ignore.intersection(IGNORABLE)))  # noqa: SLF001
 
     def verdict(self) -> list[str]:
         """Sentences on where the two part, and on whatever weakens that claim."""
