@@ -12,6 +12,7 @@ from pathlib import Path
 import mirlab
 from benchmarks.large import tenfold_function, tenfold_module, written
 from benchmarks.measuring import fresh, llc_command, main, show, timed
+from benchmarks.reviewing import review, review_c
 from mirlab.runtime.parallel import cores
 from tests.workloads import (
     BUILD,
@@ -327,5 +328,6 @@ def options():
 
 if __name__ == "__main__":
     main(
-        cold, reasons, decisions, dags, dag_growth, everything, log, keys, scale, huge, storm, tiny, failing, options
+        cold, reasons, decisions, dags, dag_growth, everything, log, keys, scale, huge, storm, tiny, failing, options,
+        review, review_c,
     )  # fmt: skip

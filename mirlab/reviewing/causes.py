@@ -26,7 +26,7 @@ def explained(sides: Sides, wants_html: bool, pending: Pending) -> list[Row]:
         if not pending.stops_early:
             measured = [asdict(change) for change in changes(a, b)]
             found = [Row(job, each.pop("function"), each.pop("same"), each) for each in measured]
-            if rows and all(row.same for row in found) and len(found) == len(rows):
+            if pending.texts and all(row.same for row in found) and len(found) == len(rows):
                 return unexplained(pending, "the outputs differ, but the traced compiles do not", wants_html)
             rows = found
     for row in rows:
@@ -52,7 +52,8 @@ def unexplained(pending: Pending, reason: str, wants_html: bool) -> list[Row]:
         if not row.same:
             row.error = f"the cause was not found: {reason}"
             row.html = page.outputs_html(*pending.texts[row.function], is_open=True) if wants_html else ""
-    return noted(pending.rows or [Row(pending.job, error=reason)], pending.notes)
+    rows = pending.rows if pending.texts else [Row(pending.job, error=f"tracing failed: {reason}")]
+    return noted(rows, pending.notes)
 
 
 def _history(run: Trace, symbol: str) -> History | None:

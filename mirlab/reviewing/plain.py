@@ -30,6 +30,10 @@ Sides = tuple[Mapping[str, Any], Mapping[str, Any]]
 _NAMING = ("lang", "command", "cwd", "build", "run_line", "llvm", "signature")
 _UNKNOWN_TO_TARGET = re.compile(r"'.*' is not a recognized (?:processor|feature) for this target")
 _SAYS_NOTHING = re.compile(r"[#;@!]|//|\.(text|file|loc|ident|addrsig\w*)\b|\.?L(tmp|func_begin)\d+:|$")
+_BEARS_ON_COST = re.compile(
+    r"^\s*(\.(?:(?:p2|b)?align|attribute|option|code|thumb)[^#;@/\n]*|; Occupancy: .*)", re.M
+)
+"""With these, the same instructions may take other bytes, or share a GPU with fewer waves."""
 _IR_FUNCTION = re.compile(r'^define [^@\n]*@"?([^\n(]*?)"?\(.*?^}', re.M | re.S)
 
 
@@ -177,9 +181,13 @@ def _judged(job: Job, sides: Sides) -> list[Row] | Pending:
         rows.append(Row(job, name, bool(x and y and x.is_like(y)), figures))
         if not rows[-1].same:
             texts[name] = x.text if x else "", y.text if y else ""
-    if texts:
-        return Pending(job, rows, texts, a.assembly is None or b.assembly is None, said)
-    return noted(rows, [*said, *filter(None, [_other_difference(a.assembly or "", b.assembly or "")])])
+    if a.assembly is None or b.assembly is None:
+        return Pending(job, rows, texts, True, said) if texts else noted(rows, said)
+    if not texts and (other := _other_difference(a.assembly, b.assembly)):
+        said.append(other)
+    if texts or _BEARS_ON_COST.findall(a.assembly) != _BEARS_ON_COST.findall(b.assembly):
+        return Pending(job, rows, texts, False, said)
+    return noted(rows, said)
 
 
 def noted(rows: list[Row], notes: list[str]) -> list[Row]:

@@ -46,9 +46,9 @@ def function(row: Row) -> str:
 
 def _cause(row: Row) -> str:
     if row.pass_name:
-        return row.pass_name if row.stage == "backend" else f"{row.pass_name} ({row.stage})"
+        return row.pass_name if row.stage in ("backend", None) else f"{row.pass_name} ({row.stage})"
     if row.stage:
-        return f"The {row.stage}, no one pass"
+        return f"In the {row.stage}"
     return "In one side only" if (row.detail or "").startswith("Only ") else "Cause not found"
 
 
