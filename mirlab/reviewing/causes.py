@@ -39,7 +39,7 @@ def explained(sides: Sides, wants_html: bool, pending: Pending) -> list[Row]:
                 raise
             except Exception as error:  # It costs one function.
                 row.error = f"the cause was not found: {described(error)}"
-        row.note = "\n".join(dict.fromkeys(own)) or None
+        noted([row], own)
         if wants_html and row.function in pending.texts:
             row.html += page.outputs_html(*pending.texts[row.function], is_open=not row.html)
     new = [note for note in notes if not any(note in earlier for earlier in pending.notes)]

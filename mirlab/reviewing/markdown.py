@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from mirlab.reviewing import summary
 from mirlab.reviewing.rows import MEASURES, total
 from mirlab.reviewing.summary import Group, Summary
 
-_MOST_ROWS, _LONGEST_TEXT = 10, 160
+_MOST_ROWS, _LONGEST_TEXT = 10, 240
 _MOST_CHARACTERS = 60_000
 """GitHub takes 65,536."""
 
@@ -33,7 +34,10 @@ def _table(head: Sequence[str], rows: Iterable[Sequence[str]], most: int = _MOST
 
 
 def _failures(group: Group) -> str:
-    rows = ([_code(summary.where(row)), _code(row.error or "")] for row in group.rows)
+    rows = (
+        [_code(summary.where(row)), _code(textwrap.shorten(row.error or "", _LONGEST_TEXT))]
+        for row in group.rows
+    )
     return f"### {group.title}\n\n{_table(['Test', 'Why'], rows)}"
 
 

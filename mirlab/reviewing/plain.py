@@ -31,7 +31,7 @@ _NAMING = ("lang", "command", "cwd", "build", "run_line", "llvm", "signature")
 _UNKNOWN_TO_TARGET = re.compile(r"'.*' is not a recognized (?:processor|feature) for this target")
 _SAYS_NOTHING = re.compile(r"[#;@!]|//|\.(text|file|loc|ident|addrsig\w*)\b|\.?L(tmp|func_begin)\d+:|$")
 _BEARS_ON_COST = re.compile(
-    r"^\s*(\.(?:(?:p2|b)?align|attribute|option|code|thumb)[^#;@/\n]*|; Occupancy: .*)", re.M
+    r"^\s*(\.(?:p2|b)?align\s+\d+|\.(?:attribute|option|code|thumb).*|; Occupancy: .*)", re.M
 )
 """With these, the same instructions may take other bytes, or share a GPU with fewer waves."""
 _IR_FUNCTION = re.compile(r'^define [^@\n]*@"?([^\n(]*?)"?\(.*?^}', re.M | re.S)
@@ -112,7 +112,7 @@ def _output(job: Job, side: Mapping[str, Any]) -> Output | Failure | None:
     except jobs.NotRunError:
         raise
     except MirlabError as error:
-        return Failure(None, None, str(error), tool="")
+        return Failure(None, None, str(error))
     if failure := compile_.failure_in(result):
         return failure
     for unknown in dict.fromkeys(_UNKNOWN_TO_TARGET.findall(decode(result.stderr))):
@@ -136,7 +136,9 @@ def _unfinished(output: bytes, target: str) -> dict[str | None, Code]:
     if re.search(r"^body:", text, re.M):
         for name, function in parse_mir(text, target=target).items():
             if size := sum(not each.is_debug for each in function.instructions):
-                found[name] = Code(function.to_mir(), size, function)
+                found[name] = Code(
+                    function.to_mir().partition("\nbody:")[2].partition("\n")[2], size, function
+                )
     return found or {None: Code(text, None)}
 
 
@@ -149,12 +151,15 @@ def _other_difference(a: str, b: str) -> str | None:
 
     for x, y in zip_longest(lines(a), lines(b), fillvalue="the end") if a != b else ():
         if x != y:
-            return f"The instructions are the same, but not the rest: first `{x[:80]}` against `{y[:80]}`."
+            return f"The code is the same, but its text is not: first {x[:120]!r} against {y[:120]!r}."
     return None
 
 
 def _failed(job: Job, failures: dict[str, Failure]) -> Row:
-    said = {side: str(each) if each.tool else each.message for side, each in failures.items()}
+    said = {
+        side: each.message if each.kind == "error" and not each.pass_name else str(each)
+        for side, each in failures.items()
+    }
     if len(said) == 2 and said["a"] == said["b"]:
         said = {"a and b": said["a"]}
     last = list(failures.values())[-1]
@@ -181,6 +186,8 @@ def _judged(job: Job, sides: Sides) -> list[Row] | Pending:
         rows.append(Row(job, name, bool(x and y and x.is_like(y)), figures))
         if not rows[-1].same:
             texts[name] = x.text if x else "", y.text if y else ""
+        elif x and y and x.mir:  # Its CHECK lines also see liveness flags and the numbers of vregs.
+            rows[-1].note = _other_difference(x.text, y.text)
     if a.assembly is None or b.assembly is None:
         return Pending(job, rows, texts, True, said) if texts else noted(rows, said)
     if not texts and (other := _other_difference(a.assembly, b.assembly)):
