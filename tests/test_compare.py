@@ -238,7 +238,7 @@ def test_the_page_leads_with_the_cause(ear):
     order = [
         ear.cause.detail,
         "After systemz-copy-physregs",
-        "in the end",
+        "Instructions",
         "Machine passes",
         "$r0h = EAR $a0",
     ]

@@ -9,24 +9,28 @@ from itertools import chain, groupby
 
 from mirlab.diffing import LIVENESS_FLAGS
 from mirlab.diffing.ir import IrDiff, IrRow
-from mirlab.explain.compare import AlignedPass, Comparison
+from mirlab.explain.compare import Comparison
 from mirlab.explain.compare.ir import AlignedIrPass
 from mirlab.explain.compare.loops import caveats, cost_rows
+from mirlab.explain.compare.passes import AlignedPass
 from mirlab.explain.compare.side_by_side import Row
 from mirlab.explain.compare.summary import Curve, Excerpt, cause_excerpt, curves, is_cause
 from mirlab.mir import counted
 from mirlab.view import listings, tokens
 
 _ROWS_OF_CAUSE, _ROWS_ELSEWHERE, _LONGEST_LINE = 200, 60, 400
-_MOST_UNFOLDED, _MOST_POINTS_NAMED = 8, 24
+_MOST_UNFOLDED, _NAMES_IF_WIDE, _NAMES_IF_NARROW = 8, 22, 12
 _WORD = re.compile(r"%bb\.\d+|[%$@]?[\w$-]+|\s+|.")
+_IR_WORD = re.compile(r"[%@!]?[\w$.-]+|\s+|.")
 _STYLE = """
 & { --a: light-dark(#1d6fd8, #6cb0ff); --b: light-dark(#d9560d, #ffa057); }
-& .verdict { padding: 6px 10px; font-size: 14px; overflow-wrap: anywhere; background: var(--panel);
+& .verdict { margin-bottom: 6px; padding: 6px 10px; overflow-wrap: anywhere; background: var(--panel);
     border-left: 3px solid var(--modified-ink); }
 & .plots { display: flex; flex-wrap: wrap; gap: 0 20px; margin-top: 6px; }
-& .plot { flex: 1 1 340px; min-width: 0; }
-& .axes { padding: 8px 4px 0 64px; overflow: hidden; }
+& .plot { flex: 1 1 340px; min-width: 0; container-type: inline-size; }
+@container (width < 520px) { & .wide { display: none; } }
+@container (width >= 520px) { & .narrow { display: none; } }
+& .axes { padding: 8px 4px 0 84px; overflow: hidden; }
 & .axes svg { display: block; max-width: none; overflow: visible; }
 & .axes > svg { height: 176px; }
 & text { font-size: 11px; fill: var(--muted); }
@@ -39,6 +43,7 @@ _STYLE = """
 & .line.a { stroke: var(--a); }
 & .line.b { stroke: var(--b); stroke-dasharray: 5 3; }
 & .legend { margin-bottom: 8px; text-align: center; }
+& .key { display: inline-block; }
 & .key::before { content: ""; display: inline-block; width: 22px; margin-right: 5px; vertical-align: middle; }
 & .key.a::before { border-top: 2px solid var(--a); }
 & .key.b::before { border-top: 2px dashed var(--b); }
@@ -66,10 +71,10 @@ _STYLE = """
 """.replace("&", ".mirlab-comparison")
 
 
-def _words(text: str) -> tokens.Tokens:
+def _words(text: str, word: re.Pattern[str] = _WORD) -> tokens.Tokens:
     """As tokens with no colour, which would more than double the size of the page."""
-    words = _WORD.findall(text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}…")
-    return tuple((tokens.SYMBOL if word.strip(", ") else tokens.PLAIN) + word for word in words)
+    words = word.findall(text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}…")
+    return tuple((tokens.SYMBOL if each.strip(", ") else tokens.PLAIN) + each for each in words)
 
 
 def _cells(row: Row, each: AlignedPass) -> Iterator[str]:
@@ -87,9 +92,9 @@ def _cells(row: Row, each: AlignedPass) -> Iterator[str]:
 
 
 def _ir_cells(row: IrRow) -> Iterator[str]:
-    sides = [_words(text) for text in (row.before, row.after)]
-    # Each side numbers its values in its own way.
-    masked = [tuple(re.sub(r"%\d+$", "%", piece) for piece in side) for side in sides]
+    sides = [_words(text, _IR_WORD) for text in (row.before, row.after)]
+    # Each side numbers its values and its metadata in its own way.
+    masked = [tuple(re.sub(r"[%!]\d+$", "%", piece) for piece in side) for side in sides]
     differing = tokens.differences(*masked) if row.differs and all(sides) else ([], [])
     for pieces, indexes, change in zip(sides, differing, ("removed", "added"), strict=True):
         cell = listings.cell(listings.coloured(pieces, indexes), change if row.differs else "")
@@ -122,28 +127,39 @@ def _excerpt(excerpt: Excerpt | None) -> str:
     return f'<div class="cause"><div class="ml-caption"><b>{escape(excerpt.caption)}</b></div>{code}</div>'
 
 
-def _line(values: list[int | None], top: int, side: str) -> str:
+def _line(values: list[int | None], low: int, top: int, side: str) -> str:
     """A step up or down at the middle of each pass, in a box that is 100 high and one wide for each pass."""
     path = ""
     for n, value in enumerate(values):
         is_joined = n > 0 and values[n - 1] is not None
         if value is not None:
-            y = f"{100 - 100 * value / top:.1f}"
+            y = f"{100 - 100 * (value - low) / (top - low):.1f}"
             path += f"V{y}" if is_joined else f"M{n + 0.5} {y}"
             path += f"H{min(n + 1.5, len(values))}"
     return f'<path class="line {side}" d="{path}"/>'
 
 
+def _named(curve: Curve, most: int) -> list[int]:
+    """The points that have room for a name: the cause, then those that most changed the gap between the sides."""
+    count = len(curve.points)
+    named: list[int] = []
+    for n in sorted(range(count), key=lambda n: (not curve.points[n].is_cause, -curve.widening(n))):
+        if all(abs(n - other) >= count / most for other in named):
+            named.append(n)
+    return named
+
+
 def _plot(curve: Curve, labels: tuple[str, str]) -> str:
     """Only the lines stretch with the page, so the text stays legible at any width."""
     count, height = len(curve.points), 90
-    top = max(value or 0 for point in curve.points for value in point.values) or 1
+    values = [value for point in curve.points for value in point.values if value is not None]
+    low, top = min(values), max(*values, min(values) + 1)
     parts = [
         f'<text x="-6" y="{y}" dy="0.35em" text-anchor="end">{value:,}</text>'
         f'<line class="rule" x2="100%" y1="{y}" y2="{y}"/>'
-        for y, value in ((0, top), (height, 0))
+        for y, value in ((0, top), (height, low))
     ]
-    named = sorted(range(1, count), key=lambda n: -curve.widening(n))[: _MOST_POINTS_NAMED - 1]
+    roomy, crowded = (_named(curve, most) for most in (_NAMES_IF_WIDE, _NAMES_IF_NARROW))
     for n, point in enumerate(curve.points):
         marked = " marked" if point.is_cause else ""
         told = ", ".join(map("{}: {}".format, labels, point.texts))
@@ -151,13 +167,14 @@ def _plot(curve: Curve, labels: tuple[str, str]) -> str:
             f'<rect class="band{marked}" x="{100 * n / count:.2f}%" width="{100 / count:.2f}%" '
             f'height="{height}"><title>{escape(f"{point.label}. {told}")}</title></rect>'
         )
-        if marked or n == 0 or n in named:
+        if n in roomy or n in crowded:
+            width = "" if n in roomy and n in crowded else " wide" if n in roomy else " narrow"
             name = point.label if len(point.label) <= 22 else f"{point.label[:21]}…"
             parts.append(
-                f'<svg x="{100 * (n + 0.5) / count:.2f}%" y="{height + 10}"><text class="tick{marked}" '
+                f'<svg x="{100 * (n + 0.5) / count:.2f}%" y="{height + 10}"><text class="tick{marked}{width}" '
                 f'transform="rotate(-35)" text-anchor="end">{escape(name)}</text></svg>'
             )
-    lines = (_line([p.values[n] for p in curve.points], top, side) for n, side in enumerate("ab"))
+    lines = (_line([p.values[n] for p in curve.points], low, top, side) for n, side in enumerate("ab"))
     parts.append(
         f'<svg viewBox="0 0 {count} 100" preserveAspectRatio="none" height="{height}">{"".join(lines)}</svg>'
     )
@@ -219,7 +236,7 @@ def _loops(comparison: Comparison) -> str:
     notes = "".join(f"<div>{escape(note)}</div>" for note in caveats(comparison.loops, comparison.labels))
     body = f'<div class="loops"><table><tr>{head}</tr>{rows}</table></div>'
     body += f'<div class="caveats">{notes}</div>' if notes else ""
-    note = f"{len(comparison.loops)}, each as {' → '.join(comparison.labels)}"
+    note = f"{len(comparison.loops)} ({' → '.join(comparison.labels)})"
     return _section("Loops", note, body, is_open=len(comparison.loops) <= _MOST_UNFOLDED)
 
 
@@ -227,11 +244,12 @@ def comparison_html(comparison: Comparison) -> str:
     """The cause and its diff, the cost along both pipelines, and then the loops and the passes."""
     cause, (a, b) = comparison.cause, comparison.labels
     lead, *rest = comparison.verdict() if cause else [" ".join(comparison.verdict())]
+    headline, stop, support = lead.partition(". ")
     evidence = f' <span class="quiet">({escape(cause.evidence)})</span>' if cause else ""
     ir_passes = comparison.ir_passes if comparison.ir_differs else []
     parts = [
-        f'<div class="ml-caption"><b>{escape(comparison.a.name[:200])}</b> {escape(f"{a} against {b}")}</div>',
-        f'<div class="verdict">{escape(lead)}{evidence}</div>',
+        f'<div class="ml-caption"><b>{escape(comparison.a.name[:200])}</b>: {escape(f"{a} against {b}")}</div>',
+        f'<div class="verdict"><b>{escape(headline + stop)}</b>{escape(support)}{evidence}</div>',
         _excerpt(cause_excerpt(comparison)),
         _plots(comparison),
         f"<p>{escape(' '.join(rest))}</p>" if rest else "",

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from mirlab.diffing.ir import IrDiff
+from mirlab.explain.compare.cause import Cause
 from mirlab.explain.compare.cost import costs
-from mirlab.explain.compare.ir import AlignedIrPass, IrDifference
+from mirlab.explain.compare.ir import AlignedIrPass, IrDifference, aligned_ir
 from mirlab.explain.compare.labels import Labels, on_side
 from mirlab.explain.compare.passes import AlignedPass
 from mirlab.history import Step
 from mirlab.history.ir_steps import IrStep
+from mirlab.mir import MachineFunction
 from mirlab.mir.ir import statements
 
 if TYPE_CHECKING:
@@ -59,20 +62,24 @@ class Curve(NamedTuple):
 
     def widening(self, index: int) -> int:
         """By how much a pass moved the two sides apart, or together."""
-        before, after = ((b or 0) - (a or 0) for _, (a, b), _ in self.points[index - 1 : index + 1])
-        return abs(after - before)
+        gaps = [(b or 0) - (a or 0) for _, (a, b), _ in self.points[max(0, index - 1) : index + 1]]
+        return abs(gaps[-1] - gaps[0] if index else gaps[0])
+
+
+def _is_blamed(cause: Cause, each: AlignedPass | AlignedIrPass) -> bool:
+    """By name, since the cause's steps may come from a compile in which a stage was swapped."""
+    return any(x and y and x.label == y.label for x, y in zip(cause.steps, each.steps, strict=True))
 
 
 def is_cause(comparison: Comparison, each: AlignedPass | AlignedIrPass) -> bool:
-    blamed = comparison.cause.steps if comparison.cause else ()
-    return any(step is own for step in blamed if step for own in each.steps)
+    """For a pass of the backend. The optimizer has some of the same names."""
+    cause = comparison.cause
+    return bool(cause and cause.stage == "backend" and _is_blamed(cause, each))
 
 
-def _one_sided(step: Step | IrStep, label: str) -> Excerpt:
-    caption, titles = f"What {step.label} did {on_side(label)}", ("before", "after")
-    if isinstance(step, IrStep):
-        return Excerpt(caption, titles, step.diff)
-    return Excerpt(caption, titles, AlignedPass(None, step, (step.before, step.after), frozenset()))
+def _machine_code(comparison: Comparison, a: Step | None, b: Step, left: MachineFunction) -> AlignedPass:
+    """It ignores what the comparison does."""
+    return replace(comparison.passes[0], a=a, b=b, functions=(left, b.after))
 
 
 def cause_excerpt(comparison: Comparison) -> Excerpt | None:
@@ -82,19 +89,25 @@ def cause_excerpt(comparison: Comparison) -> Excerpt | None:
     """
     if not (cause := comparison.cause):
         return None
-    labels, (x, y) = comparison.labels, cause.steps
+    labels, (x, y), first = comparison.labels, cause.steps, comparison.first_divergence
+    if first and is_cause(comparison, first) and not comparison.ir_differs:
+        return Excerpt(f"After {first.label}", labels, first)
     acting = [(step, label) for step, label in zip(cause.steps, labels, strict=True) if step and step.changed]
-    own = next((each for each in comparison.passes if is_cause(comparison, each)), None)
-    if own and not own.same and (len(acting) != 1 or own is comparison.first_divergence):
-        return Excerpt(f"After {own.label}", labels, own)
     if len(acting) == 1:
-        return _one_sided(*acting[0])
+        [(step, label)] = acting
+        code = step.diff if isinstance(step, IrStep) else _machine_code(comparison, None, step, step.before)
+        return Excerpt(f"What {step.label} did {on_side(label)}", ("before", "after"), code)
+    if (
+        isinstance(x, Step)
+        and isinstance(y, Step)
+        and not (pair := _machine_code(comparison, x, y, x.after)).same
+    ):
+        return Excerpt(f"After {pair.label}", labels, pair)
     if isinstance(x, IrStep) and isinstance(y, IrStep) and (diff := IrDifference(x.after, y.after)):
-        return Excerpt(f"After {x.label}", labels, diff)
+        return Excerpt(f"After {x.label}" if cause.pass_name else f"{x.title}: its IR", labels, diff)
     if comparison.ir_differs:
         return Excerpt("The IR that instruction selection was given", labels, comparison.ir_diff)
-    first = comparison.first_divergence
-    return first and Excerpt(f"After {first.label}", labels, first)
+    return Excerpt(f"After {first.label}", labels, first) if first else None
 
 
 def _curve(title: str, points: Sequence[Point]) -> Curve:
@@ -116,11 +129,11 @@ def _machine_curve(comparison: Comparison, measure: str) -> Curve:
     return _curve(_TITLES[measure], points)
 
 
-def _ir_curve(title: str, comparison: Comparison, passes: Sequence[AlignedIrPass]) -> Curve:
+def _ir_curve(title: str, cause: Cause, passes: Sequence[AlignedIrPass]) -> Curve:
     texts = {text for each in passes for text in (each.diff.before, each.diff.after)}
     size = {text: sum(each.is_instruction for each in statements(text)) for text in texts}
     points = [
-        Point(each.label, (size[each.diff.before], size[each.diff.after]), is_cause(comparison, each))
+        Point(each.label, (size[each.diff.before], size[each.diff.after]), _is_blamed(cause, each))
         for each in passes
     ]
     return _curve(title, points)
@@ -132,7 +145,10 @@ def curves(comparison: Comparison) -> list[Curve]:
         return []
     found = []
     if cause.stage == "backend" and any(isinstance(step, IrStep) for step in cause.steps):
-        found.append(_ir_curve("IR instructions in the backend", comparison, comparison.ir_passes))
+        found.append(_ir_curve("IR instructions in the backend", cause, comparison.ir_passes))
+    if cause.stage == "optimizer" and cause.pass_name:
+        passes = list(aligned_ir(comparison.a.optimizer_steps, comparison.b.optimizer_steps, ()))
+        found.append(_ir_curve("IR instructions in the optimizer", cause, passes))
     measures = ("pressure", "spills") if cause.measure == "spills" else ("instructions",)
     found += [_machine_curve(comparison, measure) for measure in measures]
     return [curve for curve in found if curve.points]
