@@ -121,6 +121,15 @@ def test_a_build_has_rows_for_each_of_its_compiles(tmp_path):
         mirlab.review(tmp_path, a={}, b={}, html=database)
 
 
+@pytest.mark.filterwarnings("ignore::mirlab.MirlabWarning")
+def test_a_named_llc_is_the_backend_of_a_c_test(tmp_path):
+    (patched := tmp_path / "llc").write_text(f'#!/bin/sh\nexec {find_llc().path} -disable-tail-calls "$@"\n')
+    patched.chmod(0o755)
+    written(tmp_path, a_c="// RUN: %clang --target=x86_64 -O2 -S %s\nvoid g(void); void f(void) { g(); }")
+    found = mirlab.review(tmp_path, a={"llvm": find_llc().path}, b={"llvm": patched})
+    assert (found.same[0], found.stage[0]) == (False, "backend")
+
+
 def test_a_difference_that_is_in_no_instruction_is_noted(tmp_path):
     found = mirlab.review(written(tmp_path, a_ll=RUN + PLAIN), a={}, b={"llc_args": "-function-sections"})
     assert found.same[0]

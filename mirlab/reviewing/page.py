@@ -47,7 +47,6 @@ body { margin: 0; color-scheme: light dark; background: light-dark(#fff, #14171c
   & .entry > [title]::before { content: attr(title) " "; color: var(--muted); font-weight: 400; }
   & .entry.aside { display: none; }
   & .opened { padding-left: 0; }
-  & .opened > :is(.ml, .outputs) { min-width: 640px; }
 }
 """.replace("&", ".mirlab-review")
 
@@ -55,7 +54,8 @@ body { margin: 0; color-scheme: light dark; background: light-dark(#fff, #14171c
 def outputs_html(a: str, b: str, *, is_open: bool) -> str:
     """What the two compilers printed for a function, which is what a test's CHECK lines see."""
     left, right = (text.expandtabs().splitlines() for text in (a, b))
-    parts, room = [], _MOST_LINES
+    titles = (f'<div class="side ml-head"><b>{side}</b></div>' for side in "ab")
+    parts, room = [listings.side_by_side(*titles)], _MOST_LINES
     for hunk in SequenceMatcher(None, left, right).get_grouped_opcodes(3):
         cells = []
         for kind, i, j, k, m in hunk:
@@ -101,7 +101,7 @@ def _failures(group: Group, is_open: bool) -> str:
 
 
 def _sections(found: Summary) -> Iterator[str]:
-    yield from (_failures(group, len(group.rows) <= 10) for group in found.broken)
+    yield from (_failures(group, len(group.rows) <= 5) for group in found.broken)
     names = "".join(f"<span>{summary.heading(measure)}</span>" for measure in MEASURES)
     head = f'<div class="entry aside"><span>function and test</span>{names}</div>'
     is_short = sum(len(group.rows) for group in found.causes) <= 40

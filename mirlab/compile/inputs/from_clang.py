@@ -54,10 +54,15 @@ def of_source(given: Input, tool: Tool, asked: Invocation) -> Compile:
     chosen = _driver_flags(replace(rest, opt=options.level, target=target), clang.default_triple)
     words = ["-x", given.language, "-S", *side, *chosen, given.argument]
     found = gpu.with_or_without_sdk(given.language, lambda more: _with_headers(clang, [*more, *words], asked))
-    if stand_in and found.reference:
-        found = replace(found, description=str(stand_in), reference=replace(found.reference, fallbacks=()))
-        found = found.on(found.engine.on(stand_in))
-    return found.changed(options)
+    return _on(stand_in, found, str(stand_in)).changed(options)
+
+
+def _on(llc: Tool | None, found: Compile, description: str) -> Compile:
+    """With an llc, if there is one, as the backend in place of clang's own."""
+    if not llc or not found.reference:
+        return found
+    found = replace(found, description=description, reference=replace(found.reference, fallbacks=()))
+    return found.on(found.engine.on(llc))
 
 
 def of_ir(given: Input, clang: Tool, asked: Invocation, line: list[str]) -> Compile:
@@ -106,7 +111,11 @@ def of_command(command: Command, asked: Invocation) -> Compile:
         asked = replace(asked, given=replace(read_input(command.cwd / command.stdin, None, None), name=STDIN))
     named = [word.partition("=")[2] for word in words if word.startswith("--target=")]
     words = driver.with_options(words, _driver_flags(asked.options, [clang.default_triple, *named][-1]))
-    return _with_headers(clang, words, asked).changed(asked.by(clang).options)
+    # As for a source, an llc that llvm= names is the backend that the user wants to see, if it can read the IR.
+    is_named = asked.llvm is not None and files.path_of(str(asked.llvm)).is_file()
+    stand_in = tool if is_named and tool.name == "llc" and clang.major <= tool.major else None
+    found = _with_headers(clang, words, replace(asked, needs_ir=True) if stand_in else asked)
+    return _on(stand_in, found, asked.described(stand_in or clang)).changed(asked.by(clang).options)
 
 
 def _input_words(command: Command, given: Input | None) -> list[str]:
