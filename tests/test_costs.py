@@ -207,10 +207,11 @@ def test_changes_lists_a_function_that_one_side_lacks():
 def test_why_is_my_loop_slower(tmp_path, monkeypatch):
     monkeypatch.setenv("CPATH", str(BUILD / "include"))
     notebook = execute(nbformat.read(ROOT / "notebooks" / "why-is-my-loop-slower.ipynb", 4), tmp_path)
-    changes, comparison, origins, cost = (shown(cell) for cell in notebook.cells if cell.cell_type == "code")
-    assert len(notebook.cells) < 10
+    changes, comparison, cause, origins, cost = (shown(c) for c in notebook.cells if c.cell_type == "code")
+    assert len(notebook.cells) < 12
     assert "stbi__YCbCr_to_RGB_simd" in changes
     assert "<NA>" not in changes
     assert "the IR differs; first differs after x86-isel" in comparison
+    assert re.search(r"'optimizer',\s+'vector-combine',\s+'observed'", cause)
     assert (origins.count("VPSHUFB"), origins.count("VPUNPCK")) == (4, 6)
     assert re.search(r"9.81 +resources: SKLPort5(?s:.*)11.81 +resources: SKLPort5", cost)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
@@ -87,10 +87,13 @@ class IrDiff:
 
     def excerpt(self) -> Iterator[IrRow | int]:
         """The rows that differ, with their neighbours and their block's label, and the length of each gap."""
+        return self._around(lambda row: row.differs)
+
+    def _around(self, is_wanted: Callable[[IrRow], bool]) -> Iterator[IrRow | int]:
         near, label = set(), 0
         for n, row in enumerate(self.rows):
             label = n if (row.after or row.before).endswith(":") else label
-            if row.differs:
+            if is_wanted(row):
                 near |= {label, *range(n - _CONTEXT, n + _CONTEXT + 1)}
         for is_near, run in groupby(range(len(self.rows)), near.__contains__):
             rows = [self.rows[n] for n in run]

@@ -169,7 +169,7 @@ def _plot(curve: Curve, labels: tuple[str, str]) -> str:
         )
         if n in roomy or n in crowded:
             width = "" if n in roomy and n in crowded else " wide" if n in roomy else " narrow"
-            name = point.label if len(point.label) <= 22 else f"{point.label[:21]}…"
+            name = point.label if len(point.label) <= 20 else f"{point.label[:19]}…"
             parts.append(
                 f'<svg x="{100 * (n + 0.5) / count:.2f}%" y="{height + 10}"><text class="tick{marked}{width}" '
                 f'transform="rotate(-35)" text-anchor="end">{escape(name)}</text></svg>'

@@ -81,6 +81,20 @@ class IrDifference(IrDiff):
         return [IrRow(row.before and next(old), row.after and next(new), row.differs) for row in rows]
 
 
+class IrPassDifference(IrDifference):
+    """The IR after one pass of each side. Its excerpt leaves out what neither pass wrote, if anything remains."""
+
+    def __init__(self, a: IrStep, b: IrStep) -> None:
+        super().__init__(a.after, b.after)
+        self._steps = a, b
+
+    def excerpt(self) -> Iterator[IrRow | int]:
+        """The rows that differ and that either pass wrote, with their neighbours, and the length of each gap."""
+        ours, theirs = ({row.after for row in s.diff.rows if row.differs} - {""} for s in self._steps)
+        written = {row for row in self.rows if row.differs and (row.before in ours or row.after in theirs)}
+        return self._around(written.__contains__) if written else super().excerpt()
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class AlignedIrPass:
     """One IR pass of either pipeline, with the run that answers to it in the other, if any does."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from mirlab.diffing.ir import IrDiff
 from mirlab.explain.compare.cause import Cause
 from mirlab.explain.compare.cost import costs
-from mirlab.explain.compare.ir import AlignedIrPass, IrDifference, aligned_ir
+from mirlab.explain.compare.ir import AlignedIrPass, IrPassDifference, aligned_ir
 from mirlab.explain.compare.labels import Labels, on_side
 from mirlab.explain.compare.passes import AlignedPass
 from mirlab.history import Step
@@ -56,9 +56,11 @@ class Curve(NamedTuple):
     @property
     def outcome(self) -> str:
         """Both sides' values where they matter most."""
-        cause = [each for each in self.points if each.is_cause and len(set(each.values)) > 1]
-        point = (cause or self.points)[-1]
-        return f"{' → '.join(point.texts)} {f'after {point.label}' if cause else 'in the end'}"
+        telling = [each for each in self.points if each.is_cause and len(set(each.values)) > 1]
+        if not telling and self.title == _TITLES["pressure"]:
+            telling = [max(self.points, key=lambda each: max(value or 0 for value in each.values))]
+        point = (telling or self.points)[-1]
+        return f"{' → '.join(point.texts)} {f'after {point.label}' if telling else 'in the end'}"
 
     def widening(self, index: int) -> int:
         """By how much a pass moved the two sides apart, or together."""
@@ -103,7 +105,7 @@ def cause_excerpt(comparison: Comparison) -> Excerpt | None:
         and not (pair := _machine_code(comparison, x, y, x.after)).same
     ):
         return Excerpt(f"After {pair.label}", labels, pair)
-    if isinstance(x, IrStep) and isinstance(y, IrStep) and (diff := IrDifference(x.after, y.after)):
+    if isinstance(x, IrStep) and isinstance(y, IrStep) and (diff := IrPassDifference(x, y)):
         return Excerpt(f"After {x.label}" if cause.pass_name else f"{x.title}: its IR", labels, diff)
     if comparison.ir_differs:
         return Excerpt("The IR that instruction selection was given", labels, comparison.ir_diff)
@@ -136,7 +138,9 @@ def _ir_curve(title: str, cause: Cause, passes: Sequence[AlignedIrPass]) -> Curv
         Point(each.label, (size[each.diff.before], size[each.diff.after]), _is_blamed(cause, each))
         for each in passes
     ]
-    return _curve(title, points)
+    # What both sides do alike, such as the first pass's removal of allocas, would dwarf the rest.
+    parting = next((n for n, each in enumerate(points) if each.is_cause or len(set(each.values)) > 1), 0)
+    return _curve(title, points[max(0, parting - 1) :])
 
 
 def curves(comparison: Comparison) -> list[Curve]:
