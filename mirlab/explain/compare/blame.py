@@ -13,7 +13,7 @@ from mirlab.explain.compare import suspects
 from mirlab.explain.compare.measures import Measure, Sides, same_result, stages_of
 from mirlab.explain.compare.suspects import Suspect
 from mirlab.explain.compare.swaps import Swap
-from mirlab.history import History
+from mirlab.history import History, Step
 from mirlab.history.ir_steps import IrStep
 
 if TYPE_CHECKING:
@@ -83,25 +83,38 @@ class Inquiry:
             if not (trial := self._culprit(sides, gap, skipped)):
                 break
             # What a pass that cannot be skipped leaves to others cannot be measured.
-            left = trial.gap or 0
-            found.append(Part(self.swap.stage, round(gap - left, 1), *self._verdict(trial, skipped)))
+            left = 0 if self.measure.name == "code" else trial.gap or 0
+            suspect = self._in_own_histories(trial.suspect, sides)
+            found.append(Part(self.swap.stage, round(gap - left, 1), suspect, *self._verdict(trial, skipped)))
             sides, gap = trial.sides if self.swap.stage == "backend" else None, left
         return [*found, Part(self.swap.stage, gap)] if gap else found
 
-    def _verdict(self, trial: _Trial, skipped: list[str]) -> tuple[Suspect, bool, str]:
+    def _in_own_histories(self, suspect: Suspect, sides: Sides) -> Suspect:
+        """With the user's own step in place of an experiment's, where the experiment ended in the same code."""
+        steps = list(suspect.steps)
+        for side, own in enumerate((self.whole.a, self.whole.b)):
+            if (step := steps[side]) and self.swap.stage == "backend" and same_result(own, sides[side]):
+                passes, key = own if isinstance(step, Step) else own.ir_steps, (step.name, step.run)
+                steps[side] = passes[key] if key in passes else step
+        return suspect._replace(steps=(steps[0], steps[1]))
+
+    def _verdict(self, trial: _Trial, skipped: list[str]) -> tuple[bool, str]:
         if not trial.sides or trial.gap is None:
             why = "A log cannot be run again"
             if self.whole.a.origin and self.whole.b.origin:
                 why = "No rerun without it could be measured" if trial.sides else "It cannot be skipped"
-            return trial.suspect, False, f"{why}, so this rests on the dumps alone."
-        without = f"With {' and '.join([*skipped, trial.suspect.name])} skipped"
+            return False, f"{why}, so this rests on the dumps alone."
+        how = "selecting as at -O0" if trial.suspect.selects else "skipped"
+        without = f"With {trial.suspect.name} {how}" + (
+            f", and without {' and '.join(skipped)}" if skipped else ""
+        )
         if trial.is_same:
-            return trial.suspect, True, f"{without}, both sides give the same code."
+            return True, f"{without}, both sides give the same code."
         if self.measure.name == "code":
-            return trial.suspect, False, f"{without}, the code still differs."
+            return False, f"{without}, the code still differs."
         a, b = map(self.measure.of, trial.sides)
         figures = f"both sides have {a:g}" if a == b else f"the sides have {a:g} and {b:g}"
-        return trial.suspect, True, f"{without}, {figures} {self.measure.noun}."
+        return True, f"{without}, {figures} {self.measure.noun}."
 
     def _culprit(self, sides: Sides, gap: float, skipped: list[str]) -> _Trial | None:
         @cache
@@ -115,7 +128,10 @@ class Inquiry:
                 if each.name not in skipped:
                     firsts.setdefault(each.name, each)
             chosen = islice(firsts.values(), _MOST_SUSPECTS[self.swap.stage or ""])
-            return (_Trial(each, *rerun(each.name)) for each in chosen)
+            for each in chosen:
+                trial = _Trial(each, *rerun(each.name))
+                # A selector that is told to skip still selects, as at -O0, so a gap that stays does not clear it.
+                yield _Trial(each, None, None) if each.selects and not trial.leaves(_CLOSED, gap) else trial
 
         if self.swap.stage == "optimizer":
             return self._in_optimizer(gap, trials)
@@ -130,7 +146,10 @@ class Inquiry:
         first = suspects.machine_divergence(comparison)
         if self._is_like_for_like or not a.origin or not b.origin:
             lone = suspects.one_sided([*a.ir_steps, *a], [*b.ir_steps, *b]) if a.origin and b.origin else []
-            return _root(trials([first, *lone] if first else lone))
+            return _root(trials([first, *lone] if first else lone)) if not first or first.is_certain else None
+        earliest = next(trials([first]), None) if first and not first.selects else None
+        if earliest and earliest.is_same:
+            return earliest
         # Across releases or CPUs nearly every pass differs, so it is the cost that has to point the way.
         in_ir = suspects.by_ir_work(a.ir_steps, b.ir_steps)
         if closing := next((each for each in trials(in_ir) if each.leaves(_CLOSED, gap)), None):
@@ -143,10 +162,10 @@ class Inquiry:
         if closing := self._gentlest(trials(suspects.active(comparison)), gap):
             return closing
         # Another release's dumps may differ by no more than an opcode's name.
-        is_one_llvm = a.origin.compile.tool.major == b.origin.compile.tool.major
-        return next(
-            (each for each in trials([first] if first and is_one_llvm else []) if not each.sides), None
+        is_real = a.origin.compile.tool.major == b.origin.compile.tool.major or (
+            first and None in first.steps
         )
+        return next((each for each in trials([first] if first and is_real else []) if not each.sides), None)
 
     def _in_optimizer(self, gap: float, trials: _Trials) -> _Trial | None:
         sides = self.whole.a, self.whole.b

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from mirlab.compile import flags
 from mirlab.compile.isolation import IrModule
 from mirlab.explain.compare import suspects
 from mirlab.explain.compare.blame import Inquiry, Part, optimizer_steps
@@ -14,6 +15,7 @@ from mirlab.explain.compare.suspects import Steps
 from mirlab.explain.compare.swaps import Swap, backend_swap, swaps
 from mirlab.history import History
 from mirlab.history.ir_steps import IrStep
+from mirlab.mir.symbols import demangled
 
 if TYPE_CHECKING:
     from mirlab.explain.compare import Comparison
@@ -154,6 +156,14 @@ def _starts(comparison: Comparison, stage: str | None) -> Steps:
     return found[0], found[1]
 
 
+def _sources(comparison: Comparison) -> str:
+    a, b = comparison.a, comparison.b
+    if demangled(a.name) != demangled(b.name):
+        return "They are two different functions."
+    given = {each.origin.compile.program.given.data for each in (a, b) if each.origin}
+    return "The two were given different files." if len(given) > 1 else ""
+
+
 def _attributes(comparison: Comparison) -> str:
     """No diff of the bodies shows these."""
     sides = []
@@ -211,7 +221,7 @@ def _worded(comparison: Comparison, measure: Measure, parts: list[Part], shares:
         evidence = "observed" if main.stage in ("frontend", "input") else "unexplained"
         steps = _starts(comparison, main.stage)
         said.append(_UNNAMED[main.stage])
-        said.append(_attributes(comparison) if evidence == "observed" else "")
+        said += [_sources(comparison), _attributes(comparison)] if evidence == "observed" else []
     if len(parts) > 1 and measure.name != "code":
         said.append(f"The shares are: {'; '.join(f'{_subject(p)}, {p.amount:+g}' for p in parts)}.")
     elif len(parts) > 1:
@@ -227,6 +237,11 @@ def cause_of(comparison: Comparison, ignores: bool) -> Cause | None:
         return failure
     if same_result(a, b) or (comparison.passes[-1].same and (ignores or not a.origin or not b.origin)):
         return None
+    ends = [flags.early_ends(each.origin.compile.all_flags) for each in (a, b) if each.origin]
+    if any(ends) and a[-1].name != b[-1].name:
+        return _unknown(
+            f"The two do not go equally far: one ends after {a[-1].name}, the other after {b[-1].name}."
+        )
     if a.target and b.target and a.target.partition("-")[0] != b.target.partition("-")[0]:
         targets = f"{a.target} and {b.target}"
         return _unknown(f"The targets are {targets}. No stage can be swapped between two architectures.")

@@ -38,10 +38,24 @@ class Suspect(NamedTuple):
     is_enough: bool = False
     """Whether the dumps alone put most of the difference down to it."""
 
+    @property
+    def selects(self) -> bool:
+        return any(step and catalog.selects(step.title) for step in self.steps)
+
+    @property
+    def is_certain(self) -> bool:
+        """False where a log leaves out passes that may have done its work."""
+        return all(step.is_certain for step in self.steps if isinstance(step, Step))
+
 
 def _suspect(steps: Steps, note: str = "") -> Suspect:
     present = [step for step in steps if step]
-    return Suspect(next((step for step in present if step.changed), present[0]).name, steps, note)
+    step = next((step for step in present if step.changed), present[0])
+    if isinstance(step, Step) and step.name == "virtregrewriter":
+        allocators = [each.name for each in step.history[: step.index] if each.name in catalog.ALLOCATORS]
+        if allocators:
+            return Suspect(allocators[-1], steps, "Its choice of registers shows only after virtregrewriter.")
+    return Suspect(step.name, steps, note)
 
 
 def _aligned(a: Sequence[IrStep], b: Sequence[IrStep]) -> Iterator[tuple[IrStep | None, IrStep | None]]:
