@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import mirlab
 from mirlab.capture import assembly
+from mirlab.explain.compare.measures import renumbered
 from tests.workloads import BUILD, CASES
 
 SOURCE = "#define STB_IMAGE_IMPLEMENTATION\n#include <stb/stb_image.h>\n"
@@ -42,7 +43,7 @@ PLANTS = {
         Plant("optimizer", "gvn", "-mllvm -enable-pre=false -mllvm -enable-load-pre=false"),
         Plant("optimizer", "licm", "-mllvm -opt-disable=licm", "aarch64"),
         Plant("optimizer", "simplifycfg", "-mllvm -phi-node-folding-threshold=0", llvm=(19, 19)),
-        Plant("optimizer", "slp-vectorizer", "-fno-slp-vectorize", llvm=(20, 22)),
+        Plant("optimizer", "slp-vectorizer", "-mllvm -slp-threshold=-20", llvm=(20, 22)),
         Plant("backend", "loop-reduce", "-disable-lsr"),
         Plant("backend", "machine-cse", "-disable-machine-cse"),
         Plant("backend", "block-placement", "-tail-dup-placement-threshold=0"),
@@ -96,7 +97,10 @@ def planted_pair(plant):
         old, new = (plain(decoder, plant.target, version) for version in plant.llvm)
         flags = {"llc_args" if plant.stage == "backend" else "clang_args": plant.change}
         changed = traced(decoder, plant.target, plant.llvm[1], **flags)
-        before, control, after = (run.runner.module.assembly for run in (old, new, changed))
+        before, control, after = (
+            {name: renumbered(text) for name, text in run.runner.module.assembly.items()}
+            for run in (old, new, changed)
+        )
         names = [
             name
             for name, text in before.items()

@@ -100,13 +100,12 @@ def test_logs_give_an_inferred_cause(tmp_path):
 
 
 def test_a_failed_compile_says_where_it_stopped():
-    code = "define i32 @f(i32 %a) {\n  %r = call i32 @llvm.x86.bmi.pdep.32(i32 %a, i32 %a)\n  ret i32 %r\n}\n"
-    working, failing = (mirlab.trace(code=code, target="x86_64", features=each)["f"] for each in ("bmi2", ()))
-    if not failing:
-        with pytest.raises(mirlab.MirlabError, match="nothing to compare"):
-            mirlab.compare(working, failing)
-    else:
-        assert mirlab.compare(working, failing).cause.pass_name == "x86-isel"
+    def asking(constraint):
+        call = f'call void asm sideeffect "", "{",".join(constraint * 8)}"({", ".join(f"i32 {n}" for n in range(8))})'
+        return {"code": f"define void @f() {{\n  {call}\n  ret void\n}}\n"}
+
+    cause = compared(None, asking("i"), asking("r"), target="i686").cause
+    assert named(cause) == ("backend", "greedy", "inferred") and "In b, llc stopped" in cause.detail
 
 
 @pytest.mark.sweep

@@ -19,7 +19,7 @@ from mirlab.history.ir_steps import IrStep
 if TYPE_CHECKING:
     from mirlab.explain.compare import Comparison
 
-_MOST_SUSPECTS = {"optimizer": 8, "backend": 16}
+_MOST_SUSPECTS = {"optimizer": 8, "backend": 24}
 _MOST_CAUSES = 3
 _CLOSED = 0.25
 """A gap is closed when no more than this much of it is left."""
@@ -144,12 +144,14 @@ class Inquiry:
     def _in_backend(self, comparison: Comparison, gap: float, trials: _Trials) -> _Trial | None:
         a, b = comparison.a, comparison.b
         first = suspects.machine_divergence(comparison)
-        if self._is_like_for_like or not a.origin or not b.origin:
-            lone = suspects.one_sided([*a.ir_steps, *a], [*b.ir_steps, *b]) if a.origin and b.origin else []
-            return _root(trials([first, *lone] if first else lone)) if not first or first.is_certain else None
-        earliest = next(trials([first]), None) if first and not first.selects else None
-        if earliest and earliest.is_same:
-            return earliest
+        roots = [first] if first and first.is_certain else []
+        if not a.origin or not b.origin:
+            return _root(trials(roots))
+        roots += suspects.one_sided([*a.ir_steps, *a], [*b.ir_steps, *b])
+        if self._is_like_for_like:
+            return _root(trials(roots))
+        if whole := next((each for each in trials(s for s in roots if not s.selects) if each.is_same), None):
+            return whole
         # Across releases or CPUs nearly every pass differs, so it is the cost that has to point the way.
         in_ir = suspects.by_ir_work(a.ir_steps, b.ir_steps)
         if closing := next((each for each in trials(in_ir) if each.leaves(_CLOSED, gap)), None):

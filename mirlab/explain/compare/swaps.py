@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from mirlab.explain.compare.measures import Sides, same_result, stages_of
-from mirlab.history import History
+from mirlab.history import History, catalog
 
 
 class Swap(NamedTuple):
@@ -28,7 +28,8 @@ def _both(a: History | None, b: History | None) -> Sides | None:
 
 def _skipping(history: History, names: Sequence[str]) -> History | None:
     ran = [step for step in (*history, *history.ir_steps) if step.name in names]
-    if not any(step.changed for step in ran):
+    # An allocator's picks do not show in its dump.
+    if not any(step.changed or step.name in catalog.ALLOCATORS for step in ran):
         return history
     stages = stages_of(history)
     return stages.compiled(stages.backend_input, history.name, [*dict.fromkeys(step.name for step in ran)])
