@@ -54,7 +54,9 @@ def outputs(runner: Runner) -> dict[str, Output]:
         emitted, result = ModuleRuns(
             replace(compile_, engine=engine, options=replace(options, llc_args=asking))
         ).completed()
-        own = runner.check.assembly if runner.check and compile_.is_unchanged else {}
+        # An llc that was chosen in place of the compiler's own backend is meant to give its own code.
+        check = runner.check if compile_.is_unchanged else None
+        own = check.assembly if check and check.reference.engine.tool == compile_.tool else {}
         others = {name: text for name, text in own.items() if not assembly.same_code(text, emitted.get(name))}
         if emitted and not others:
             break
