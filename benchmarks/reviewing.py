@@ -53,8 +53,9 @@ def _measure(kind, as_ir):
     commands = list(parallel.map(lambda n: _write(folder, n, as_ir), range(TESTS)))
     commands += [[*each, PATCH] if as_ir else [*each, "-mllvm", PATCH] for each in commands]
     before = _plainly(commands)
+    patched = {"llc_args": PATCH} if as_ir else {"clang_args": ["-mllvm", PATCH]}
     ours = fresh(
-        f"found = mirlab.review({str(folder)!r}, a=dict(llvm=22), b=dict(llvm=22, llc_args={PATCH!r}))\n"
+        f"found = mirlab.review({str(folder)!r}, a=dict(llvm=22), b=dict(llvm=22, **{patched!r}))\n"
         "assert found.error.isna().all(), found.error.dropna().iloc[0]\n"
         f"assert found[~found.same].path.nunique() == {DIFFERING} and found.path.nunique() == {TESTS}"
     )

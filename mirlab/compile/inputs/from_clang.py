@@ -30,6 +30,7 @@ from mirlab.toolchain.tools import Tool, working
 _NOT_FOUND = re.compile(r"fatal error: '(.+)' file not found")
 _OWN_HEADERS = re.compile(r"--sysroot.*|-isysroot.*|-nostdinc|-nostdlibinc|-cc1")
 _PIC_BY_DEFAULT = re.compile(r"apple|darwin|aix|^p\w+64(-|$)|64-.*(windows|win32|mingw)")
+_NO_RUN = process.Result(0, b"", b"")
 
 
 class _MissingHeaderError(ToolError):
@@ -48,7 +49,7 @@ def of_source(given: Input, tool: Tool, asked: Invocation) -> Compile:
     # An llc that the user named, or built without a clang, is the backend that they want to see.
     is_named = choice is not None and files.path_of(choice).is_file()
     stand_in = tool if tool.name == "llc" and (is_named or locate.beside(tool, "clang") != clang) else None
-    asked = replace(asked, needs_ir=True) if stand_in else asked
+    asked = replace(asked, has_stand_in=bool(stand_in))
     side, rest = gpu.one_side(given.language, options)
     target = rest.target or (stand_in.default_triple if stand_in else None)
     chosen = _driver_flags(replace(rest, opt=options.level, target=target), clang.default_triple)
@@ -114,7 +115,7 @@ def of_command(command: Command, asked: Invocation) -> Compile:
     # As for a source, an llc that llvm= names is the backend that the user wants to see, if it can read the IR.
     is_named = asked.llvm is not None and files.path_of(str(asked.llvm)).is_file()
     stand_in = tool if is_named and tool.name == "llc" and clang.major <= tool.major else None
-    found = _with_headers(clang, words, replace(asked, needs_ir=True) if stand_in else asked)
+    found = _with_headers(clang, words, replace(asked, has_stand_in=bool(stand_in)))
     return _on(stand_in, found, asked.described(stand_in or clang)).changed(asked.by(clang).options)
 
 
@@ -211,7 +212,11 @@ def _compiled(clang: Tool, job: cc1.Job, asked: Invocation) -> Compile:
     whole = Clang(clang, environment, backend.settings, job.words, job.source, stdin)
     unchanged = asked.options.for_reference
     as_given = replace(whole, cc1=job.words_as_given)
-    own = Task(partial(as_given.run, unchanged.flags(clang), b""))
+    # A compile that is only to be run takes clang's own run, or else the IR, and never both.
+    is_own = asked.options == unchanged and not asked.has_stand_in
+    own = Task(
+        partial(as_given.run, unchanged.flags(clang), b"") if asked.needs_ir or is_own else lambda: _NO_RUN
+    )
 
     adds_lines = (
         job.language != "ir" and not job.values("-debug-info-kind") and "-g0" not in asked.options.clang_args
@@ -219,12 +224,8 @@ def _compiled(clang: Tool, job: cc1.Job, asked: Invocation) -> Compile:
     lines = ["-debug-info-kind=line-tables-only"] if adds_lines else []
     ordered = [*backend.cc1, *lines, "-emit-llvm", "-o", "-", "-emit-llvm-uselists", *job.source]
     with own:
-        if (
-            not asked.needs_ir
-            and asked.options == unchanged
-            and not _NOT_FOUND.search(own.result().complaint)
-        ):
-            result = process.Result(0, b"", b"")
+        if not asked.needs_ir and is_own and not _NOT_FOUND.search(own.result().complaint):
+            result = _NO_RUN
         else:
             result = environment.run(clang, ordered, stdin)
         if not result.ok:

@@ -24,6 +24,8 @@ class Invocation:
     """The command or the RUN line that the flags came from, for people to read."""
     needs_ir: bool = True
     """If not, the compile is only to be run whole, and its `Program` may hold no IR and list no functions."""
+    has_stand_in: bool = False
+    """Whether an llc is to be the backend in place of clang's own."""
 
     def by(self, tool: Tool) -> "Invocation":
         """With each of `llc_args` as one word. llc's help knows which take a value, and clang's does not."""
