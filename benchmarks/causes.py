@@ -52,7 +52,7 @@ PLANTS = {
         Plant("backend", "codegenprepare", "-disable-cgp"),
         Plant("backend", "aarch64-ldst-opt", "-aarch64-load-store-scan-limit=0", "aarch64"),
         Plant("backend", "machine-sink", "-disable-machine-sink", llvm=(19, 22)),
-        Plant("backend", "branch-folder", "-enable-tail-merge=false", "s390x", (19, 22)),
+        Plant("backend", "branch-folder", "-enable-tail-merge=false", "s390x"),
     ],
     "held-out": [
         Plant("frontend", None, "-ftrivial-auto-var-init=pattern"),
@@ -92,14 +92,17 @@ def traced(decoder, target, llvm, clang_args="", llc_args=""):
 plain = cache(traced)
 
 
+def emitted(run):
+    return run.runner.check.assembly if run.compile.is_unchanged else run.runner.module.assembly
+
+
 def planted_pair(plant):
     for decoder in FORMATS:
         old, new = (plain(decoder, plant.target, version) for version in plant.llvm)
         flags = {"llc_args" if plant.stage == "backend" else "clang_args": plant.change}
         changed = traced(decoder, plant.target, plant.llvm[1], **flags)
         before, control, after = (
-            {name: renumbered(text) for name, text in run.runner.module.assembly.items()}
-            for run in (old, new, changed)
+            {name: renumbered(text) for name, text in emitted(run).items()} for run in (old, new, changed)
         )
         names = [
             name

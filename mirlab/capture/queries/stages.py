@@ -110,13 +110,14 @@ class Stages:
         with suppress_refusal():
             compile_ = replace(self.captured.compile, reference=None)
             program, engine, options = compile_.program, compile_.engine, compile_.options
+            is_own = ir == self.backend_input
             if program.module is None:
                 module = IrModule(ir)
                 if function not in module.functions:
                     return None
                 if self.captured.isolated and module.can_isolate(program.target, compile_.all_flags):
-                    module = IrModule(ir := module.isolated([function], program.target))
-                program = replace(program, data=_data(ir), ir=module)
+                    module, is_own = IrModule(module.isolated([function], program.target)), False
+                program = replace(program, data=_data(ir if is_own else module.text), ir=module)
             if not engine.reads_ir and ir != self.backend_input:
                 engine = self._ir_reader()
             in_python = {each.name for each in options.splices}
@@ -148,7 +149,10 @@ def _to_ir(clang: Clang, more: Sequence[str], stdin: bytes) -> str | None:
 @memoized
 def _front_end_output(runner: Runner, clang: Clang) -> str | None:
     lines = ["-debug-info-kind=line-tables-only"] if runner.compile.program.has_added_lines else []
-    return _to_ir(clang, [*lines, "-disable-llvm-passes", *clang.source], clang.stdin)
+    ir = _to_ir(clang, [*lines, "-disable-llvm-passes", *clang.source], clang.stdin)
+    return (
+        ir and IrModule(ir).text
+    )  # Without the order of constants' uses, which LLVM cannot always read back.
 
 
 @memoized

@@ -114,7 +114,7 @@ class Inquiry:
             return False, f"{without}, the code still differs."
         a, b = map(self.measure.of, trial.sides)
         figures = f"both sides have {a:g}" if a == b else f"the sides have {a:g} and {b:g}"
-        return True, f"{without}, {figures} {self.measure.noun}."
+        return not trial.suspect.is_blind, f"{without}, {figures} {self.measure.noun}."
 
     def _culprit(self, sides: Sides, gap: float, skipped: list[str]) -> _Trial | None:
         @cache

@@ -37,6 +37,8 @@ class Suspect(NamedTuple):
     """What the dumps show of it, as a sentence."""
     is_enough: bool = False
     """Whether the dumps alone put most of the difference down to it."""
+    is_blind: bool = False
+    """Whether nothing in the dumps points to it, so that a gap may close only because other passes depend on it."""
 
     @property
     def selects(self) -> bool:
@@ -157,12 +159,17 @@ def by_growth(comparison: Comparison, measure: str, gap: float) -> list[Suspect]
             ranked.append(
                 (new - old, _suspect(each.steps, note)._replace(is_enough=2 * (new - old) >= lasting[-1]))
             )
-    return [*(suspect for _, suspect in sorted(ranked, key=lambda each: -each[0])), *allocator[-1:]]
+    handed = "It is handed the same code on both sides."
+    if passes and not passes[-1].same:
+        handed = f"It is handed other code, at a peak pressure of {values[-1][0]} against {values[-1][1]}."
+    allocator = [each._replace(note=handed if all(values[-1]) else "") for each in allocator[-1:]]
+    return [*(suspect for _, suspect in sorted(ranked, key=lambda each: -each[0])), *allocator]
 
 
 def active(comparison: Comparison) -> list[Suspect]:
     """Every machine pass that changed either side and left them different, the last first."""
-    return [_suspect(each.steps) for each in reversed(comparison.passes) if each.changed and not each.same]
+    found = (each for each in reversed(comparison.passes) if each.changed and not each.same)
+    return [_suspect(each.steps)._replace(is_blind=True) for each in found]
 
 
 def through_inlining(found: Suspect, steps_of: Callable[[str], tuple[list[IrStep], list[IrStep]]]) -> Suspect:
