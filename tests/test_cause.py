@@ -29,7 +29,7 @@ def test_new_spills_are_put_down_to_the_pass_that_raised_the_pressure(versions):
     assert named(cause) == ("backend", "machine-scheduler", "observed")
     assert cause.measure == "spills" and "from 9 to 39" in cause.detail
     assert cause.shares == (("backend", "machine-scheduler", 34 if versions[0] == 19 else -34, 1),)
-    assert new["machine-scheduler"] in cause.steps
+    assert [step.name for step in cause.steps] == ["machine-scheduler", "machine-scheduler"]
     assert comparison.first_divergence.name == "riscv-isel"
     assert costs(new)[new["machine-scheduler"].index].pressure == 39
     assert costs(new)[-1].spills == 34
@@ -106,6 +106,18 @@ def test_a_failed_compile_says_where_it_stopped():
 
     cause = compared(None, asking("i"), asking("r"), target="i686").cause
     assert named(cause) == ("backend", "greedy", "inferred") and "In b, llc stopped" in cause.detail
+
+
+def test_a_python_pass_is_named():
+    def subtract(function):
+        for instruction in function.instructions:
+            if instruction.opcode == "ADDWrr":
+                instruction.opcode = "SUBWrr"
+
+    cause = compared(
+        None, {}, {"insert_after": {"finalize-isel": subtract}}, code=ADD, target="aarch64"
+    ).cause
+    assert named(cause) == ("backend", "subtract", "observed")
 
 
 @pytest.mark.sweep

@@ -73,6 +73,10 @@ class Stages:
     def front_end_output(self) -> str | None:
         return _front_end_output(self.captured.runner, self._clang) if self._clang else None
 
+    @property
+    def skips_with_opt(self) -> bool:
+        return self._clang is not None and "opt-disable" not in self._clang.tool.options
+
     def optimized(self, ir: str, without: Collection[str] = ()) -> str | None:
         return _optimized(self.captured.runner, self._clang, ir, tuple(without)) if self._clang else None
 

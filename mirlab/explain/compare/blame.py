@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
@@ -94,8 +94,8 @@ class Inquiry:
         steps = list(suspect.steps)
         for side, own in enumerate((self.whole.a, self.whole.b)):
             if (step := steps[side]) and self.swap.stage == "backend" and same_result(own, sides[side]):
-                passes, key = own if isinstance(step, Step) else own.ir_steps, (step.name, step.run)
-                steps[side] = passes[key] if key in passes else step
+                passes: Sequence[Step | IrStep] = own if isinstance(step, Step) else own.ir_steps
+                steps[side] = next((each for each in passes if each.label == step.label), step)
         return suspect._replace(steps=(steps[0], steps[1]))
 
     def _verdict(self, trial: _Trial, skipped: list[str]) -> tuple[bool, str]:

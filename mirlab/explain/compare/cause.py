@@ -10,7 +10,7 @@ from mirlab.compile import flags
 from mirlab.compile.isolation import IrModule
 from mirlab.explain.compare import suspects
 from mirlab.explain.compare.blame import Inquiry, Part, optimizer_steps
-from mirlab.explain.compare.measures import Measure, measure_for, same_result, stages_of
+from mirlab.explain.compare.measures import Measure, in_instructions, measure_for, same_result, stages_of
 from mirlab.explain.compare.suspects import Steps
 from mirlab.explain.compare.swaps import Swap, backend_swap, swaps
 from mirlab.history import History
@@ -182,9 +182,10 @@ def _attributes(comparison: Comparison) -> str:
 
 def _of_swaps(comparison: Comparison, measure: Measure, found: list[Swap]) -> Cause:
     gaps = [measure.gap(*swap.sides) for swap in found]
-    if None in gaps or not any(gaps):
+    total = round(sum(gap or 0 for gap in gaps), 1)
+    if None in gaps or not total:
         # Such as cycles, where a swap changes the number of loops.
-        fallback = Measure("instructions")
+        fallback = in_instructions(comparison.a, comparison.b)
         is_usable = measure.name not in ("instructions", "code") and fallback.gap(comparison.a, comparison.b)
         if measure.name == "code":
             return _unknown("The code differs, but swapping the stages did not show where.")
@@ -197,7 +198,7 @@ def _of_swaps(comparison: Comparison, measure: Measure, found: list[Swap]) -> Ca
         other.labels = comparison.labels
         return other
 
-    total, parts = sum(gap or 0 for gap in gaps), []
+    parts: list[Part] = []
     for swap, gap in zip(found, gaps, strict=True):
         if gap and abs(gap) >= _WORTH_NAMING * abs(total):
             parts += Inquiry(comparison, swap, measure, compare).parts(gap)

@@ -71,6 +71,8 @@ class Measure:
     mca: Path | None = None
     loops: int = 0
     """For cycles, how many loops have an estimate. A sum over another number of them does not compare."""
+    in_mir: bool = False
+    """For instructions, whether they are counted in the last dump, because a side has no assembly."""
 
     @property
     def noun(self) -> str:
@@ -84,7 +86,7 @@ class Measure:
             cycles = [loop.cycles for loop in loops_by(history, self.mca) if loop.cycles]
             return round(sum(cycles), 1) if len(cycles) == self.loops else None
         if self.name == "instructions":
-            return len(_lines(history)) if _assembly(history) else instruction_count(history[-1].after)
+            return instruction_count(history[-1].after) if self.in_mir else len(_lines(history))
         return history.origin.ask("size") if self.name == "bytes" and history.origin else None
 
     def gap(self, a: History, b: History) -> float | None:
@@ -100,8 +102,12 @@ class Measure:
     def change(self, a: History, b: History) -> str:
         """Such as `spills and reloads go from 0 to 34`."""
         if self.name == "code":
-            return "the code differs, though in no cost that was measured"
+            return "the code differs, though not in its number of instructions"
         return f"{self.noun} go from {self.of(a):g} to {self.of(b):g}"
+
+
+def in_instructions(a: History, b: History) -> Measure:
+    return Measure("instructions", in_mir=not (_assembly(a) and _assembly(b)))
 
 
 def _in_cycles(a: History, b: History) -> Measure | None:
@@ -121,7 +127,7 @@ def _in_cycles(a: History, b: History) -> Measure | None:
 
 def measure_for(a: History, b: History) -> Measure:
     """The first of spills, loop cycles, instructions and bytes that sets the two apart."""
-    spills, instructions, size = Measure("spills"), Measure("instructions"), Measure("bytes")
+    spills, instructions, size = Measure("spills"), in_instructions(a, b), Measure("bytes")
     spilled, grown = spills.gap(a, b), instructions.gap(a, b)
     if spilled and abs(grown or 0) <= _MOST_INSTRUCTIONS_PER_SPILL * abs(spilled):
         return spills

@@ -7,6 +7,7 @@ swap leaves two compiles that differ in one stage alone.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from mirlab.explain.compare.measures import Sides, same_result, stages_of
@@ -95,8 +96,18 @@ def _swaps(guest: History, host: History, is_flipped: bool) -> list[Swap] | None
     if not source or not middle:
         return [Swap(None, ordered(crossed, host)), *found]
 
+    @cache
+    def can_skip() -> bool:
+        """Where opt has to stand in for clang, it must give clang's code when it skips nothing."""
+        for stages, ir, usual in ((theirs, source, crossed), (ours, settled(source), middle)):
+            if stages.skips_with_opt:
+                again = compiled(stages.optimized(ir, ["no-pass"]))
+                if not again or not same_result(again, usual):
+                    return False
+        return True
+
     def without(names: Sequence[str]) -> Sides | None:
-        first = compiled(theirs.optimized(source, names))
+        first = compiled(theirs.optimized(source, names)) if can_skip() else None
         sides = _both(first, first and compiled(ours.optimized(settled(source), names)))
         return sides and ordered(*sides)
 
