@@ -266,7 +266,7 @@ def test_a_comparison_shows_the_caveat_beside_the_cycles():
     comparison = mirlab.compare(history, history.rerun("-x86-cmov-converter=false"))
     for shown in (str(comparison), comparison_html(comparison)):
         assert re.search(r"\d\* → [\d.]+(?![\d.*])", shown)
-        assert "default: The branch in bb.1 may be data-dependent" in shown
+        assert "without -x86-cmov-converter=false: The branch in bb.1 may be data-dependent" in shown
     assert "branch" in history["x86-cmov-conversion"].explanation
 
 

@@ -32,7 +32,9 @@ class Comparison:
             ignore |= {PROLOGUE}
         # Up to LLVM 10 the usual alignment is not printed.
         self._in_ir = in_ir = ignore if is_one_llvm else ignore | {"alignment"}
-        self.ir_differs = bool(a.ir and b.ir and essence(a.ir, in_ir) != essence(b.ir, in_ir))
+        self.ir_differs = bool(
+            a.ir and b.ir and a.ir != b.ir and essence(a.ir, in_ir) != essence(b.ir, in_ir)
+        )
         """Whether instruction selection was given other IR. False if either side does not have its IR."""
         self.ir_diff = IrDifference(a.ir or "", b.ir or "", in_ir)
         """The IR that each side's instruction selection was given, line against line."""

@@ -24,7 +24,7 @@ _POINTER_CAST = re.compile(rf"  %({NAME}) = bitcast ptr %({NAME}) to ptr")
 
 def _compared(ir: str, ignore: Collection[str], named: Collection[str] = ()) -> list[tuple[str, str]]:
     """Each statement of the body as printed, and respelled with all but `named` numbered in order."""
-    heading, _, rest = ir.partition("define ")[2].partition("\n")
+    heading, _, rest = f"\n{ir}".partition("\ndefine ")[2].partition("\n")
     body = statements(rest.partition("\n}")[0])
     arguments = re.findall(rf" %({NAME})(?=[,)])", heading)
     entry = str(sum(map(str.isdigit, arguments)))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from mirlab.diffing.ir import IrDiff
+from mirlab.explain.compare.blame import optimizer_steps
 from mirlab.explain.compare.cause import Cause
 from mirlab.explain.compare.cost import costs
 from mirlab.explain.compare.ir import AlignedIrPass, IrPassDifference, aligned_ir
@@ -151,7 +152,7 @@ def curves(comparison: Comparison) -> list[Curve]:
     if cause.stage == "backend" and any(isinstance(step, IrStep) for step in cause.steps):
         found.append(_ir_curve("IR instructions in the backend", cause, comparison.ir_passes))
     if cause.stage == "optimizer" and cause.pass_name:
-        passes = list(aligned_ir(comparison.a.optimizer_steps, comparison.b.optimizer_steps, ()))
+        passes = list(aligned_ir(optimizer_steps(comparison.a), optimizer_steps(comparison.b), ()))
         found.append(_ir_curve("IR instructions in the optimizer", cause, passes))
     measures = ("pressure", "spills") if cause.measure == "spills" else ("instructions",)
     found += [_machine_curve(comparison, measure) for measure in measures]
