@@ -369,7 +369,7 @@ def compare(
     form: str | None,
     **options: Any,
 ) -> None:
-    """Rank the functions that two compiles set apart. With --function, show the pass where they part.
+    """Rank the functions that two compiles set apart. With --function, name the cause.
 
     The sides are INPUT and OTHER, or one input with the options in -a and -b:
 

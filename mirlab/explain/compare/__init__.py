@@ -32,11 +32,10 @@ class Comparison:
             ignore |= {PROLOGUE}
         # Up to LLVM 10 the usual alignment is not printed.
         self._in_ir = in_ir = ignore if is_one_llvm else ignore | {"alignment"}
-        self.ir_differs = bool(
-            a.ir and b.ir and a.ir != b.ir and essence(a.ir, in_ir) != essence(b.ir, in_ir)
-        )
+        old, new = a.ir or "", b.ir or ""
+        self.ir_differs = bool(old and new and old != new and essence(old, in_ir) != essence(new, in_ir))
         """Whether instruction selection was given other IR. False if either side does not have its IR."""
-        self.ir_diff = IrDifference(a.ir or "", b.ir or "", in_ir)
+        self.ir_diff = IrDifference(old, new, in_ir)
         """The IR that each side's instruction selection was given, line against line."""
         self.passes: list[AlignedPass] = []
         functions = a[0].before, b[0].before

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +11,6 @@ from mirlab.diffing.ir import IrDiff, IrRow
 from mirlab.diffing.sequences import best_alignment, interleaved
 from mirlab.explain.compare.spelling import respelled
 from mirlab.history.ir_steps import IrStep
-from mirlab.history.passes import Passes
 from mirlab.mir.ir import NAME, statements
 
 _IGNORABLE = {
@@ -144,7 +143,7 @@ def _likeness(a: IrStep, b: IrStep) -> float:
     return (4 if a.before != a.after and b.before != b.after else 1) + (0.01 if a.run == b.run else 0)
 
 
-def aligned_ir(a: Passes[IrStep], b: Passes[IrStep], ignore: Collection[str]) -> Iterator[AlignedIrPass]:
+def aligned_ir(a: Sequence[IrStep], b: Sequence[IrStep], ignore: Collection[str]) -> Iterator[AlignedIrPass]:
     """Nothing if either side lacks its IR passes, as a log may."""
     if not a or not b:
         return

@@ -21,7 +21,9 @@ _ELEMENT_ADDRESS = re.compile(
     r"(getelementptr (?:(?:inbounds|nusw|nuw) )*)([^,()]+), (ptr [^,()]+), ([^()]+)$"
 )
 _BYTES = {"i8": 1, "i16": 2, "half": 2, "i32": 4, "float": 4, "i64": 8, "double": 8}
-_FLOAT = re.compile(r"(?<![\w%@.])(?:f?0xH?[0-9A-F]+|-?\d+\.\d+(?:e[+-]\d+)?|[+-](?:inf|qnan))(?![\w.])")
+_FLOAT = re.compile(
+    r'"[^"]*"|(?<![\w%@.])(?:f?0xH?[0-9A-F]+|-?\d+\.\d+(?:e[+-]\d+)?|[+-](?:inf|qnan))(?![\w.])'
+)
 _FLOAT_TYPE = re.compile(r"(?<![%@.])\b(?:half|bfloat|float|double|x86_fp80|fp128|ppc_fp128)\b")
 _FORMATS = {"half": ">e", "float": ">f", "double": ">d"}
 _RESPELLINGS = [
@@ -79,7 +81,7 @@ def _in_bytes(found: re.Match[str]) -> str:
 def _number(found: re.Match[str]) -> str:
     """Its bits. LLVM 23 prints the shortest decimal that rounds to the value, where others print hexadecimal."""
     text, kinds = found[0], _FLOAT_TYPE.findall(found.string, 0, found.start())
-    if not kinds or kinds[-1] not in _FORMATS:
+    if text.startswith('"') or not kinds or kinds[-1] not in _FORMATS:
         return text
     if text.startswith(("f0x", "0xH")):
         return f"bits {int(text[3:], 16)}"
