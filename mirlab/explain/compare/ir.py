@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +11,6 @@ from mirlab.diffing.ir import IrDiff, IrRow
 from mirlab.diffing.sequences import best_alignment, interleaved
 from mirlab.explain.compare.spelling import respelled
 from mirlab.history.ir_steps import IrStep
-from mirlab.history.passes import Passes
 from mirlab.mir.ir import NAME, statements
 
 _IGNORABLE = {
@@ -24,7 +23,7 @@ _POINTER_CAST = re.compile(rf"  %({NAME}) = bitcast ptr %({NAME}) to ptr")
 
 def _compared(ir: str, ignore: Collection[str], named: Collection[str] = ()) -> list[tuple[str, str]]:
     """Each statement of the body as printed, and respelled with all but `named` numbered in order."""
-    heading, _, rest = ir.partition("define ")[2].partition("\n")
+    heading, _, rest = f"\n{ir}".partition("\ndefine ")[2].partition("\n")
     body = statements(rest.partition("\n}")[0])
     arguments = re.findall(rf" %({NAME})(?=[,)])", heading)
     entry = str(sum(map(str.isdigit, arguments)))
@@ -144,7 +143,7 @@ def _likeness(a: IrStep, b: IrStep) -> float:
     return (4 if a.before != a.after and b.before != b.after else 1) + (0.01 if a.run == b.run else 0)
 
 
-def aligned_ir(a: Passes[IrStep], b: Passes[IrStep], ignore: Collection[str]) -> Iterator[AlignedIrPass]:
+def aligned_ir(a: Sequence[IrStep], b: Sequence[IrStep], ignore: Collection[str]) -> Iterator[AlignedIrPass]:
     """Nothing if either side lacks its IR passes, as a log may."""
     if not a or not b:
         return
