@@ -1,0 +1,42 @@
+"""The `mirlab` command. Each module beside this one holds the commands of one job."""
+
+from __future__ import annotations
+
+import signal
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from mirlab.cli import comparing, installing, running, showing
+from mirlab.errors import MirlabError
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: click.secho(
+                    f"Warning: {message}", fg="yellow", err=True
+                )
+                return super().invoke(ctx)
+        except MirlabError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Group)
+@click.version_option(package_name="mirlab")
+def main() -> None:
+    """See what LLVM's backend did to a function, pass by pass, and why."""
+    # Unwinding is what ends the tools that are running, and removes a partial file.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+for _command in (
+    installing.install, installing.doctor, installing.lab,
+    showing.passes, showing.diff, showing.why, showing.report, showing.table,
+    comparing.compare,
+    running.bisect,
+):  # fmt: skip
+    main.add_command(_command)
