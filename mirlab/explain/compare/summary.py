@@ -56,12 +56,13 @@ class Curve(NamedTuple):
 
     @property
     def outcome(self) -> str:
-        """Both sides' values where they matter most."""
+        """Both sides' values after the cause, if they differ there, and in the end. Pressure at its highest."""
+        if self.title == _TITLES["pressure"]:
+            highest = max(self.points, key=lambda each: max(value or 0 for value in each.values))
+            return f"{' → '.join(highest.texts)} after {highest.label}"
         telling = [each for each in self.points if each.is_cause and len(set(each.values)) > 1]
-        if not telling and self.title == _TITLES["pressure"]:
-            telling = [max(self.points, key=lambda each: max(value or 0 for value in each.values))]
-        point = (telling or self.points)[-1]
-        return f"{' → '.join(point.texts)} {f'after {point.label}' if telling else 'in the end'}"
+        said = [f"{' → '.join(each.texts)} after {each.label}" for each in telling]
+        return ", ".join([*said, f"{' → '.join(self.points[-1].texts)} in the end"])
 
     def widening(self, index: int) -> int:
         """By how much a pass moved the two sides apart, or together."""
