@@ -32,7 +32,7 @@ class Comparison:
             ignore |= {PROLOGUE}
         # Up to LLVM 10 the usual alignment is not printed.
         self._in_ir = in_ir = ignore if is_one_llvm else ignore | {"alignment"}
-        old, new = a.ir or "", b.ir or ""
+        old, new = a.function_ir or "", b.function_ir or ""
         self.ir_differs = bool(old and new and old != new and essence(old, in_ir) != essence(new, in_ir))
         """Whether instruction selection was given other IR. False if either side does not have its IR."""
         self.ir_diff = IrDifference(old, new, in_ir)
