@@ -11,8 +11,8 @@ import pytest
 
 import mirlab
 from mirlab import CallError
-from mirlab.emulation import s390x
-from mirlab.emulation.listing import Listing
+from mirlab.running.emulator import s390x
+from mirlab.running.emulator.listing import Listing
 from mirlab.target.facts import facts_for
 
 SUMS = """

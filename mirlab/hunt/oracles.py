@@ -19,7 +19,7 @@ from mirlab.mir.symbols import brief
 from mirlab.runtime import files, limits, process
 
 if TYPE_CHECKING:
-    from mirlab.emulation.calls import Callee
+    from mirlab.running.emulator.calls import Callee
 
 Test = Callable[[Path], bool] | str | files.PathLike | Sequence[files.PathLike]
 _CANNOT_TELL = 125

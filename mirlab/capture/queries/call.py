@@ -14,18 +14,18 @@ from mirlab.capture.machine_code import assembler
 from mirlab.capture.runner import Runner
 from mirlab.compile import flags
 from mirlab.compile.description import Compile
-from mirlab.emulation.listing import Listing
-from mirlab.emulation.machines import machine_for
-from mirlab.emulation.signature import Signature, returns_unsigned
 from mirlab.errors import MirlabError, ToolError, warn
 from mirlab.history import History
 from mirlab.history.calls import Call
 from mirlab.mir.symbols import demangled
+from mirlab.running.emulator.listing import Listing
+from mirlab.running.emulator.machines import machine_for
+from mirlab.running.emulator.signature import Signature, returns_unsigned
 from mirlab.runtime.files import decode
 from mirlab.runtime.memo import memoized
 
 if TYPE_CHECKING:
-    from mirlab.emulation.calls import Callee
+    from mirlab.running.emulator.calls import Callee
 
 _NOT_FOR_THE_CALLER = (*flags.BOUNDS, "global-isel", "global-isel-abort", "regalloc", "opt-bisect-limit")
 
@@ -57,8 +57,8 @@ def callee(runner: Runner, function: str, module: str) -> Callee:
     compile_, program = runner.compile, runner.compile.program
     machine = machine_for(program.target)
     require_emulator()
-    from mirlab.emulation.calls import Callee
-    from mirlab.emulation.image import Image
+    from mirlab.running.emulator.calls import Callee
+    from mirlab.running.emulator.image import Image
 
     signature, caller = _caller(runner, function)
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from mirlab.emulation.machines import Order
-from mirlab.emulation.signature import Value
 from mirlab.errors import MirlabError
+from mirlab.running.emulator.machines import Order
+from mirlab.running.emulator.signature import Value
 
 PAGE = 0x1000
 _ALIGNMENT = 64

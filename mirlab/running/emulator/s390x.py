@@ -12,8 +12,8 @@ import struct
 from collections.abc import Iterator
 from functools import partial
 
-from mirlab.emulation.listing import Listing
-from mirlab.emulation.trampolines import Correction, Get, Read
+from mirlab.running.emulator.listing import Listing
+from mirlab.running.emulator.trampolines import Correction, Get, Read
 
 _SUM = re.compile(r"([as])(g?(?:rk?)?|y|fi|ih|hh[hl]r) (.*)")
 _ATOMIC_SUM = re.compile(r"laa(g?) %r\d+, ?(.*)")

@@ -8,16 +8,16 @@ from contextlib import suppress
 from functools import cache
 from numbers import Integral
 
-from mirlab.emulation import arguments
-from mirlab.emulation.arguments import Region
-from mirlab.emulation.image import Image
-from mirlab.emulation.machines import Machine
-from mirlab.emulation.process import Process, Unplaced
-from mirlab.emulation.signature import ARGUMENT, CONSTRUCT, CONSTRUCTOR, ENTRY, RESULT, Signature
 from mirlab.errors import CallError, MirlabError, warn
 from mirlab.history.calls import Call, Counts
 from mirlab.mir import MachineFunction, counted
 from mirlab.mir.symbols import demangled
+from mirlab.running.emulator import arguments
+from mirlab.running.emulator.arguments import Region
+from mirlab.running.emulator.image import Image
+from mirlab.running.emulator.machines import Machine
+from mirlab.running.emulator.process import Process, Unplaced
+from mirlab.running.emulator.signature import ARGUMENT, CONSTRUCT, CONSTRUCTOR, ENTRY, RESULT, Signature
 
 _BUFFERS = 0x1000_0000
 """How far above the stack they start."""

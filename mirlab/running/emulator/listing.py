@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from mirlab.emulation.signature import TARGET
 from mirlab.mir.symbols import demangled
+from mirlab.running.emulator.signature import TARGET
 
 LABEL = "__mirlab_at"
 _BEGIN = re.compile(r'\s+\.type\s+"?(.+?)"?, ?[@%]function')

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from mirlab.emulation import s390x
-from mirlab.emulation.listing import Listing
-from mirlab.emulation.trampolines import Correction
 from mirlab.errors import CallError
 from mirlab.mir import triples
+from mirlab.running.emulator import s390x
+from mirlab.running.emulator.listing import Listing
+from mirlab.running.emulator.trampolines import Correction
 
 Order = Literal["little", "big"]
 

@@ -10,15 +10,15 @@ from importlib import import_module
 
 import unicorn
 
-from mirlab.emulation.arguments import Region
-from mirlab.emulation.helpers import helper
-from mirlab.emulation.image import FOREIGN_BYTES, Image
-from mirlab.emulation.machines import Machine
-from mirlab.emulation.memory import RUBBISH, BadAccess, Memory
-from mirlab.emulation.signature import DONE
-from mirlab.emulation.trampolines import Trampoline
 from mirlab.errors import CallError
 from mirlab.mir.symbols import demangled
+from mirlab.running.emulator.arguments import Region
+from mirlab.running.emulator.helpers import helper
+from mirlab.running.emulator.image import FOREIGN_BYTES, Image
+from mirlab.running.emulator.machines import Machine
+from mirlab.running.emulator.memory import RUBBISH, BadAccess, Memory
+from mirlab.running.emulator.signature import DONE
+from mirlab.running.emulator.trampolines import Trampoline
 
 Stretch = tuple[int, int]
 """The address and size of code that Unicorn runs in one go."""

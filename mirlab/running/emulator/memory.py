@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import unicorn
 
-from mirlab.emulation.arguments import PAGE, Region, paged
-from mirlab.emulation.image import FOREIGN_BYTES, Image
-from mirlab.emulation.machines import Machine
 from mirlab.mir import counted
+from mirlab.running.emulator.arguments import PAGE, Region, paged
+from mirlab.running.emulator.image import FOREIGN_BYTES, Image
+from mirlab.running.emulator.machines import Machine
 
 RUBBISH = 0xDEAD_BEEF_DEAD_BEEF
 _STACK = 8 << 20

@@ -14,12 +14,12 @@ from elftools.elf.constants import P_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import Symbol, SymbolTableSection
 
-from mirlab.emulation.helpers import helper
-from mirlab.emulation.listing import LABEL, AssemblyLine, Listing
-from mirlab.emulation.machines import Machine
-from mirlab.emulation.signature import DONE, ENTRY
-from mirlab.emulation.trampolines import Trampolines
 from mirlab.errors import CallError, ToolError
+from mirlab.running.emulator.helpers import helper
+from mirlab.running.emulator.listing import LABEL, AssemblyLine, Listing
+from mirlab.running.emulator.machines import Machine
+from mirlab.running.emulator.signature import DONE, ENTRY
+from mirlab.running.emulator.trampolines import Trampolines
 from mirlab.runtime import files, process
 from mirlab.toolchain import locate
 
