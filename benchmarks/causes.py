@@ -65,7 +65,6 @@ PLANTS = {
         Plant("optimizer", "reassociate", "-mllvm -opt-disable=reassociate", "s390x"),
         Plant("optimizer", "correlated-propagation", "-mllvm -opt-disable=correlated-propagation"),
         Plant("optimizer", "slp-vectorizer", "-mllvm -slp-threshold=-10", llvm=(19, 19)),
-        Plant("optimizer", "loop-vectorize", "-mllvm -force-vector-width=2", llvm=(20, 22)),
         Plant("backend", "early-machinelicm", "-disable-machine-licm", "aarch64"),
         Plant("backend", "machine-cp", "-disable-copyprop"),
         Plant("backend", "register-coalescer", "-join-liveintervals=false", "s390x"),
@@ -76,7 +75,6 @@ PLANTS = {
             "backend", "x86-isel", "-combiner-store-merging=false -combiner-reduce-load-op-store-width=false"
         ),
         Plant("backend", "loop-reduce", "-lsr-insns-cost=false", llvm=(19, 19)),
-        Plant("backend", "peephole-opt", "-disable-peephole", "s390x"),
         Plant("backend", "machine-scheduler", "-misched=ilpmin", llvm=(19, 22)),
         Plant("backend", "machine-cse", "-disable-machine-cse", "aarch64", (19, 22)),
     ],

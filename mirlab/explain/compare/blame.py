@@ -161,7 +161,9 @@ class Inquiry:
         for each in trials(grown):
             if each.leaves(0.5, gap) or (each.gap is None and each.suspect.is_enough):
                 return each
-        if closing := self._gentlest(trials(suspects.active(comparison)), gap):
+        blind = trials(suspects.active(comparison))
+        # Skipping any pass that lengthens live ranges may end the spilling on both sides.
+        if closing := self._gentlest((t for t in blind if t.is_same or self.measure.name != "spills"), gap):
             return closing
         # Another release's dumps may differ by no more than an opcode's name.
         is_real = a.origin.compile.tool.major == b.origin.compile.tool.major or (

@@ -26,6 +26,8 @@ _OPCODE = re.compile(
     r"^  (?:%\S+ = )?(?:\w*tail )?(?!uselistorder|call .*@llvm\.(?:lifetime|dbg))([a-z]\w*)", re.M
 )
 _CALLEE = re.compile(r'\b(?:call|invoke) [^@\n]*@("[^"\n]*"|[\w$.-]+)\(')
+_TELLING_PRESSURE = 0.1
+"""Peaks that differ by less than this say little of how much is spilled."""
 _MOST_CALLEES = 8
 _AFTER_INLINING = "elim-avail-extern"
 
@@ -131,14 +133,19 @@ def by_ir_work(a: Sequence[IrStep], b: Sequence[IrStep]) -> list[Suspect]:
 def by_growth(comparison: Comparison, measure: str, gap: float) -> list[Suspect]:
     """The machine passes across which the difference in cost grows for good toward `gap`, the largest growth first.
 
-    Until there are spills, pressure stands for them, and the allocator answers for what pressure does not.
+    Until there are spills, pressure stands for them, and the allocator answers only if it was handed the same code.
     """
     curves, sign = (costs(comparison.a), costs(comparison.b)), 1 if gap > 0 else -1
-    passes, allocator = comparison.passes, []
+    passes = comparison.passes
+    allocator: list[Suspect] = []
     if measure == "spills":
         allocating = [each for each in passes if each.name in catalog.ALLOCATORS]
         passes = passes[: passes.index(allocating[0])] if allocating else passes
-        allocator = [_suspect(each.steps)._replace(is_enough=True) for each in allocating if each.changed]
+        if allocating and passes and passes[-1].same:
+            steps = next((each for each in reversed(allocating) if each.changed), allocating[-1]).steps
+            allocator = [
+                _suspect(steps, "It is handed the same code on both sides.")._replace(is_enough=True)
+            ]
     values = [(0, 0)]
     for each in passes:
         now = list(values[-1])
@@ -149,6 +156,7 @@ def by_growth(comparison: Comparison, measure: str, gap: float) -> list[Suspect]
         values.append((now[0], now[1]))
     # A difference that a later pass takes away again, as the coalescer does copies, is no growth.
     lasting = [*accumulate((max(0, sign * (b - a)) for a, b in reversed(values)), min)][::-1]
+    is_telling = measure != "spills" or lasting[-1] >= _TELLING_PRESSURE * max(values[-1])
     counted, ranked = "the peak pressure" if measure == "spills" else "the instructions", []
     for each, (before, after), (old, new) in zip(passes, pairwise(values), pairwise(lasting), strict=True):
         if new > old:
@@ -157,12 +165,13 @@ def by_growth(comparison: Comparison, measure: str, gap: float) -> list[Suspect]
             if not all(before):
                 note = f"It leaves {counted} at {after[0]} against {after[1]}."
             ranked.append(
-                (new - old, _suspect(each.steps, note)._replace(is_enough=2 * (new - old) >= lasting[-1]))
+                (
+                    new - old,
+                    _suspect(each.steps, note)._replace(
+                        is_enough=is_telling and 2 * (new - old) >= lasting[-1]
+                    ),
+                )
             )
-    handed = "It is handed the same code on both sides."
-    if passes and not passes[-1].same:
-        handed = f"It is handed other code, at a peak pressure of {values[-1][0]} against {values[-1][1]}."
-    allocator = [each._replace(note=handed if all(values[-1]) else "") for each in allocator[-1:]]
     return [*(suspect for _, suspect in sorted(ranked, key=lambda each: -each[0])), *allocator]
 
 
