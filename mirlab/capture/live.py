@@ -13,13 +13,17 @@ from typing import Any
 from mirlab.capture import every_function, front_end, module_output
 from mirlab.capture.captured import Captured
 from mirlab.capture.capturing import capture
+from mirlab.capture.module_platform import platform_of
 from mirlab.capture.runner import Runner
 from mirlab.compile.description import Compile
 from mirlab.compile.program import STDIN
+from mirlab.errors import warn
 from mirlab.history import Failure, History, Trace
 from mirlab.history.log import CAUSE_MARK, END_MARK, FAILURE_MARK, FORMAT, FORMAT_MARK, TOOL_MARK
 from mirlab.history.reasons import debug_saved
-from mirlab.runtime import files
+from mirlab.running.programs import run_object
+from mirlab.runtime import files, limits
+from mirlab.runtime.supervised import Limits, Run
 
 
 def _recorded(failure: Failure) -> str:
@@ -71,6 +75,25 @@ class LiveTrace(Trace):
         with files.replacing(path, self.inputs) as file:
             file.write(data)
         return files.path_of(path)
+
+    def run(
+        self,
+        *args: object,
+        stdin: bytes | str = b"",
+        link: Sequence[files.PathLike] = (),
+        timeout: float = limits.PROGRAM_SECONDS,
+        memory: int = limits.PROGRAM_MEMORY_BYTES,
+        output: int = limits.PROGRAM_OUTPUT_BYTES,
+    ) -> Run:
+        platform, allowed = platform_of(self.compile), Limits(timeout, memory, output)
+        run = run_object(self._object, platform, link=link, arguments=args, stdin=stdin, limits=allowed)
+        if run.stopped:
+            warn(f"the program did not run to its end: {run.reason}.")
+        return run
+
+    @cached_property
+    def _object(self) -> bytes:
+        return module_output.output(self.compile, as_object=True)
 
     def worked(self, work: Callable[[History], Any] | None) -> Generator[Any, None, None]:
         """Small functions share their runs of the compiler, and the work is spread over the cores."""

@@ -6,39 +6,55 @@ import os
 import shutil
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import click
 
 from mirlab.errors import MirlabError
 from mirlab.runtime import files
-from mirlab.toolchain import assertions, locate
+from mirlab.toolchain import assertions, libraries, locate
 from mirlab.toolchain.tools import DEFAULT_VERSION
 
 
 @click.command()
-@click.argument("what", default=str(DEFAULT_VERSION), metavar="[VERSION | headers | assertions]")
+@click.argument(
+    "what",
+    default=str(DEFAULT_VERSION),
+    metavar="[VERSION | headers | assertions | glibc-ARCH | zig | qemu-aarch64]",
+)
 def install(what: str) -> None:
-    """Fetch LLVM, lld and Graphviz into your cache, or C and C++ headers, or an LLVM with assertions."""
+    """Fetch LLVM, lld and Graphviz into your cache, or one of the optional tools and libraries."""
     from mirlab.toolchain.install import (
         install_assertions,
+        install_glibc,
         install_graphviz,
         install_headers,
         install_linker,
         install_llvm,
+        install_qemu,
+        install_zig,
     )
 
+    glibcs = {f"glibc-{architecture}": architecture for architecture in libraries.GLIBC}
     if what == "assertions":
         for version in assertions.LLVMLITE:
             click.echo(f"LLVM {version} with assertions is in {install_assertions(version)}")
     elif what == "headers":
         click.echo(f"The headers are in {install_headers()}")
+    elif what in glibcs:
+        click.echo(f"glibc is in {install_glibc(glibcs[what])}")
+    elif what == "zig":
+        click.echo(f"Zig is in {install_zig()}")
+    elif what == "qemu-aarch64":
+        click.echo(f"qemu is in {install_qemu('aarch64')}")
     elif what.isdecimal() and int(what):
         click.echo(f"LLVM {int(what)} is in {install_llvm(int(what))}")
         click.echo(f"Graphviz is in {install_graphviz()}")
         click.echo(f"lld is in {install_linker()}")
     else:
-        raise click.BadParameter(f"expected a major version of LLVM, 'headers' or 'assertions', not {what!r}")
+        names = ", ".join(["headers", "assertions", *glibcs, "zig", "qemu-aarch64"])
+        raise click.BadParameter(f"expected a major version of LLVM or one of {names}, not {what!r}")
 
 
 @click.command()
@@ -61,6 +77,19 @@ def doctor() -> None:
     for version in assertions.LLVMLITE:
         library = assertions.library(version) or "not installed; run `mirlab install assertions`"
         click.echo(f"  {version:<8} {library}")
+    click.echo("\nTo run a program as a process, besides this system's own libraries:")
+    optional = {"zig": libraries.find_zig}
+    optional |= {f"qemu-{each}": partial(libraries.find_qemu, each) for each in libraries.QEMU}
+    for tool, find in optional.items():
+        try:
+            click.echo(f"  {tool:14} {find()}")
+        except MirlabError as error:
+            click.echo(f"  {tool:14} {error}")
+    for architecture in libraries.GLIBC:
+        name = f"glibc-{architecture}"
+        click.echo(
+            f"  {name:14} {libraries.glibc(architecture) or f'not installed; run `mirlab install {name}`'}"
+        )
     click.echo(f"\nInstalls go in {locate.home()}. Every llc and clang found:")
     for each in locate.every("llc") + locate.every("clang"):
         click.echo(f"  {each.release:8} {each.path}{' (with assertions)' if each.has_assertions else ''}")

@@ -5,17 +5,20 @@ from __future__ import annotations
 import threading
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.history.history import Failure, History
 from mirlab.mir import listed
 from mirlab.mir.symbols import demangled, matching, short_names
-from mirlab.runtime import files
+from mirlab.runtime import files, limits
 from mirlab.runtime.progress import progress
+
+if TYPE_CHECKING:
+    from mirlab.runtime.supervised import Run
 
 
 class Trace(Mapping[str, History]):
@@ -52,6 +55,26 @@ class Trace(Mapping[str, History]):
 
     def save_object(self, path: files.PathLike) -> Path:
         """Write the whole module's object file, with Python passes and `disable` applied."""
+        raise MirlabError("a log holds no machine code. Call mirlab.trace on the program.")
+
+    def run(
+        self,
+        *args: object,
+        stdin: bytes | str = b"",
+        link: Sequence[files.PathLike] = (),
+        timeout: float = limits.PROGRAM_SECONDS,
+        memory: int = limits.PROGRAM_MEMORY_BYTES,
+        output: int = limits.PROGRAM_OUTPUT_BYTES,
+    ) -> Run:
+        """Link the whole module with a real C library, and run its `main` natively or under qemu.
+
+        The process is no sandbox: it can do whatever you can.
+
+        Args:
+            args: The program's arguments.
+            link: More objects, libraries and sources, and `-lNAME` or `-LFOLDER`.
+            timeout, memory, output: Limits, in seconds and bytes. A run that reaches one warns, and is `stopped`.
+        """
         raise MirlabError("a log holds no machine code. Call mirlab.trace on the program.")
 
     def __getitem__(self, name: str) -> History:

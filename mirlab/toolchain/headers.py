@@ -12,7 +12,8 @@ from mirlab.runtime import process
 from mirlab.runtime.files import decode
 from mirlab.toolchain.locate import home
 
-PACKAGE = "zig_impl_linux-64 0.15.*"
+ZIG_VERSION = "0.15"
+PACKAGE = f"zig_impl_linux-64 {ZIG_VERSION}.*"
 """Only headers are kept, so this one serves every host. The folders and macros below are of this version."""
 KEPT = ("libc/include", "libcxx/include", "libcxxabi/include")
 

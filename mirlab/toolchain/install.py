@@ -1,4 +1,4 @@
-"""Fetching LLVM, clang, Graphviz and headers from conda-forge, and llvmlite with pip."""
+"""Fetching LLVM, clang, Graphviz, headers and libraries from conda-forge, and llvmlite with pip."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from mirlab.errors import ToolError
 from mirlab.runtime.process import run
-from mirlab.toolchain import assertions, conda, headers
+from mirlab.toolchain import assertions, conda, headers, libraries
 from mirlab.toolchain.locate import home
 from mirlab.toolchain.tools import DEFAULT_VERSION
 
@@ -56,13 +56,27 @@ def install_headers() -> Path:
         for path in filter(Path.is_dir, unwanted):
             shutil.rmtree(path)
 
-    return _install(headers.folder(), _headers, keep_headers)
+    return _install(headers.folder(), partial(_alone, headers.PACKAGE, "linux-64"), keep_headers)
 
 
-async def _headers(source: conda.Source) -> conda.Records:
-    if offered := await source.offers(headers.PACKAGE, "linux-64"):
+def install_glibc(architecture: str) -> Path:
+    spec = f"{libraries.GLIBC[architecture]} {libraries.GLIBC_VERSION}.*"
+    return _install(home() / f"glibc-{architecture}", partial(_alone, spec, "noarch"), lambda _: None)
+
+
+def install_zig() -> Path:
+    return install_packages("zig", f"zig {headers.ZIG_VERSION}.*")
+
+
+def install_qemu(architecture: str) -> Path:
+    return install_packages(f"qemu-{architecture}", f"qemu-execve-{architecture}")
+
+
+async def _alone(spec: str, platform: str, source: conda.Source) -> conda.Records:
+    """The newest such package, without those that it depends on."""
+    if offered := await source.offers(spec, platform):
         return [max(offered)]
-    raise ToolError(f"{source.channel} does not have {headers.PACKAGE}")
+    raise ToolError(f"{source.channel} does not have {spec}")
 
 
 def install_assertions(version: int) -> Path:

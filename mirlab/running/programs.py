@@ -1,0 +1,98 @@
+"""Running an object file as a process, with a real C library."""
+
+from __future__ import annotations
+
+import os
+import re
+import signal
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from mirlab.errors import MirlabError, ToolError
+from mirlab.running import linking
+from mirlab.running.platforms import Platform
+from mirlab.runtime import process, supervised
+from mirlab.runtime.files import PathLike, decode, temporary_folder
+from mirlab.runtime.supervised import Limits, Run
+from mirlab.toolchain import locate
+
+_QEMU_ON_A_SIGNAL = re.compile(rb"qemu: uncaught target signal \d+ \(.*\) - .*\n")
+_QEMU_FAILED = re.compile(rb"^(?:qemu[-\w]*: |\*\*\nERROR:).*", re.M)
+_NO_UNWINDER = re.compile(rb"libgcc_s\.so\.1 must be installed for .*")
+_TRAPS = re.compile(r"ud[012][a-z]?|udf(\.w)?|(c\.)?unimp|trap|<unknown>")
+
+
+def run_object(
+    code: bytes,
+    platform: Platform,
+    *,
+    link: Sequence[PathLike] = (),
+    arguments: Sequence[object] = (),
+    stdin: bytes | str = b"",
+    limits: Limits = Limits(),  # noqa: B008 (it is frozen)
+) -> Run:
+    """Link `code` and run it. A program that cannot be linked or started is a `ToolError`."""
+    words = [_word(each) for each in arguments]
+    if not isinstance(stdin, bytes | bytearray | str):
+        raise MirlabError(f"stdin must be bytes or text, not {type(stdin).__name__}")
+    given = os.fsencode(stdin) if isinstance(stdin, str) else bytes(stdin)
+    extra = [link] if isinstance(link, str | os.PathLike) else link
+    qemu = platform.emulator()
+    with temporary_folder() as folder:
+        program = Path(folder, "program")
+        command = [*linking.link(code, platform, extra, program), *words]
+        run = supervised.run([*qemu, *command], given, limits)
+        if qemu:
+            run = replace(run, stderr=_QEMU_ON_A_SIGNAL.sub(b"", run.stderr))
+        lack = ""
+        if qemu and run.status == -signal.SIGILL:
+            log = Path(folder, "signals")
+            supervised.run(
+                [*qemu, "-d", "strace", "-D", log, *command], given, replace(limits, output=1 << 30)
+            )
+            if instruction := _refused_instruction(log, program, platform):
+                lack = f"{Path(qemu[0]).name} lacks the instruction `{instruction}`"
+        elif run.status and (
+            said := _NO_UNWINDER.search(run.stderr) or (qemu and _QEMU_FAILED.search(run.stderr))
+        ):
+            lack = decode(said[0])
+    return replace(run, status=None, stopped="unsupported", reason=lack) if lack else run
+
+
+def _word(argument: object) -> str:
+    if not isinstance(argument, str | bytes | os.PathLike | int | float):
+        raise MirlabError(
+            f"a program's argument must be text, a path or a number, not {type(argument).__name__}"
+        )
+    word = str(argument) if isinstance(argument, int | float) else os.fsdecode(argument)
+    if "\0" in word:
+        raise MirlabError("a program's argument cannot hold a NUL")
+    return word
+
+
+def _refused_instruction(log: Path, program: Path, platform: Platform) -> str | None:
+    """The instruction at which qemu raised SIGILL, unless that is what the instruction is for, or it is none."""
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - (1 << 16)))
+        addresses = re.findall(rb"--- SIGILL \{.*si_addr=(0x[0-9a-f]+)", file.read())
+    if not addresses:
+        return None
+    address = int(addresses[-1], 16)
+    command = [
+        _objdump(),
+        "-d",
+        "--no-show-raw-insn",
+        f"--start-address={address}",
+        f"--stop-address={address + 16}",
+    ]
+    command += [f"--mattr={','.join(platform.features)}"] if platform.features else []
+    found = re.search(rf"^ *{address:x}:\s+(.*)", decode(process.run([*command, program]).stdout), re.M)
+    words = found[1].split() if found else []
+    return " ".join(words) if words and not _TRAPS.fullmatch(words[0]) else None
+
+
+def _objdump() -> Path:
+    if objdump := locate.companion(locate.newest("llc") or locate.find_llvm(), "llvm-objdump"):
+        return objdump
+    raise ToolError("telling why qemu raised SIGILL needs llvm-objdump. Run `mirlab install`.")
