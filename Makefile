@@ -1,7 +1,7 @@
 # Every target sets up what it needs, starting from Python 3.11 or later and make.
 PYTHON ?= python3
 BIN := .venv/bin
-TESTED_TOOLS := 23 22 19 14 11 10 20 headers assertions
+TESTED_TOOLS := 23 22 19 14 11 10 20 headers assertions glibc-riscv64
 
 .PHONY: lab test quick front-end-test lint conformance sweep integration wheel-test bench targets labs pictures fuzz test-tools compilers debian-packages
 

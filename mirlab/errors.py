@@ -98,6 +98,14 @@ class CallError(MirlabError):
         super().__init__(message)
         self.kind, self.function, self.block, self.instruction = kind, function, block, instruction
 
+    def __str__(self) -> str:
+        if self.kind not in ("external", "unsupported"):
+            return super().__str__()
+        return (
+            f"{super().__str__()} A program with a `main` can run as a real process instead, "
+            "with `Trace.run()` or `bisect(process=True)`."
+        )
+
 
 class NotFoundError(MirlabError, KeyError):
     """No function, pass or register has that name."""

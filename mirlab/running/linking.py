@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mirlab.errors import MirlabError, ToolError
-from mirlab.running.platforms import Platform, newest_clang
+from mirlab.running.platforms import Platform, llvm_program, newest_clang
 from mirlab.runtime import files, process
 from mirlab.runtime.files import PathLike, decode
 from mirlab.toolchain import headers, libraries, locate
@@ -16,6 +16,8 @@ from mirlab.toolchain import headers, libraries, locate
 _SOURCES = (".c", ".cc", ".cpp", ".cxx", ".s", ".S", ".ll")
 _SYSTEM_LIBRARIES = ("-lm", "-lpthread", "-ldl")
 _LIBCXX = re.compile(rb"_Z\w*St3__1")
+_RISCV_FLOAT_ABIS = {"soft": ["-mcpu=baseline-d-f"], "single": ["-mcpu=baseline-d"]}
+"""Those that are not the usual one, each with what makes Zig choose it."""
 _UNDEFINED = re.compile(r"undefined (?:hidden )?symbol: (.*)")
 _FROM_ZIG = re.compile(r"__|_Unwind_|operator |.*\bstd::|.*__cxxabiv1|typeinfo for ")
 """How the names of compiler-rt, libunwind and libc++ start."""
@@ -32,10 +34,16 @@ def link(code: bytes, platform: Platform, extra: Sequence[PathLike], program: Pa
     uses_libcxx = any(
         _LIBCXX.search(Path(each).read_bytes()) for each in inputs if re.match(r"/.*\.o$", each)
     )
+    float_abi = _riscv_float_abi(code) if platform.architecture.startswith("riscv") else ""
 
     if not platform.uses_glibc:
-        _check(_with_zig(platform, inputs, program))
+        _check(_with_zig(platform, [*inputs, *_RISCV_FLOAT_ABIS.get(float_abi, [])], program))
         return [str(program)]
+    if float_abi in _RISCV_FLOAT_ABIS:
+        raise ToolError(
+            "RISC-V's glibc passes doubles in floating-point registers, and this module does not. Compile it with "
+            f"features='+d' and the ABI lp64d, or for {platform.architecture}-linux-musl."
+        )
     system = _system_file(platform, "libc.so.6") if _system_file(platform, "crt1.o") else None
     if system and not uses_libcxx:
         cxx = _system_file(platform, "libstdc++.so")
@@ -47,9 +55,14 @@ def link(code: bytes, platform: Platform, extra: Sequence[PathLike], program: Pa
     # Zig takes long to build its libraries for a target, and most C programs need none of them.
     result = _with_lld(sysroot, inputs, program)
     if any(_FROM_ZIG.match(name) for name in _UNDEFINED.findall(decode(result.stderr))):
-        result = _with_zig(platform, inputs, program)
+        result = _with_lld(sysroot, [*inputs, *_zigs_libraries(platform, inputs, program)], program)
     _check(result)
     return _loaded(program, _library_folders(sysroot), shared)
+
+
+def _riscv_float_abi(code: bytes) -> str:
+    flags = code[48 if code[4] == 2 else 36]  # The low byte of the ELF header's e_flags.
+    return ("soft", "single", "double", "quad")[flags >> 1 & 3]
 
 
 def _input(given: PathLike, platform: Platform, compiled: Path) -> str:
@@ -112,7 +125,7 @@ def _with_lld(sysroot: Path, inputs: list[str], program: Path) -> process.Result
 
 
 def _with_zig(platform: Platform, inputs: list[str], program: Path) -> process.Result:
-    cache = str(locate.home() / "zig-cache")
+    cache = str(_zig_cache(platform))
     is_cxx = any(
         re.search(rb"\0_Z|\0__cxa_|\0__gxx_", Path(each).read_bytes())
         for each in inputs
@@ -124,6 +137,26 @@ def _with_zig(platform: Platform, inputs: list[str], program: Path) -> process.R
         env={"ZIG_GLOBAL_CACHE_DIR": cache, "ZIG_LOCAL_CACHE_DIR": cache},
         timeout=1800,
     )
+
+
+def _zig_cache(platform: Platform) -> Path:
+    return locate.home() / "zig-cache" / platform.zig_target
+
+
+def _zigs_libraries(platform: Platform, inputs: list[str], program: Path) -> list[str]:
+    """Zig builds them to link. Its own link is of no use: it replaces much of libm, and fails for PowerPC."""
+    result, cache = _with_zig(platform, inputs, program), _zig_cache(platform)
+    builtins = next(cache.glob("o/*/libcompiler_rt.a"), None)
+    if not builtins:
+        raise ToolError(f"Zig cannot build compiler-rt for {platform.zig_target}:\n{result.complaint[:2000]}")
+    helpers = program.with_name("builtins.a")
+    _check(
+        process.run(
+            [llvm_program("llvm-objcopy"), "--wildcard", "--keep-global-symbol=__*", builtins, helpers]
+        )
+    )
+    cxx = (path for name in ("c++", "c++abi", "unwind") for path in cache.glob(f"o/*/lib{name}.a"))
+    return [*map(str, cxx), str(helpers)]
 
 
 def _first(folders: list[Path], pattern: str) -> Path:

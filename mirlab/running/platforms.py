@@ -133,6 +133,12 @@ def newest_clang() -> Path:
     raise ToolError("running a program needs clang, which was not found. Run `mirlab install`.")
 
 
+def llvm_program(name: str) -> Path:
+    if path := locate.companion(locate.newest("llc") or locate.find_llvm(), name):
+        return path
+    raise ToolError(f"running this program needs {name}, which was not found. Run `mirlab install`.")
+
+
 @cache
 def _feature_macros(triple: str, flags: tuple[str, ...]) -> frozenset[str] | None:
     """The instruction sets that clang says these flags turn on, as `AVX2`."""

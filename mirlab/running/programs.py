@@ -9,17 +9,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from mirlab.errors import MirlabError, ToolError
+from mirlab.errors import MirlabError
 from mirlab.running import linking
-from mirlab.running.platforms import Platform
+from mirlab.running.platforms import Platform, llvm_program
 from mirlab.runtime import process, supervised
 from mirlab.runtime.files import PathLike, decode, temporary_folder
 from mirlab.runtime.supervised import Limits, Run
-from mirlab.toolchain import locate
 
 _QEMU_ON_A_SIGNAL = re.compile(rb"qemu: uncaught target signal \d+ \(.*\) - .*\n")
 _QEMU_FAILED = re.compile(rb"^(?:qemu[-\w]*: |\*\*\nERROR:).*", re.M)
 _NO_UNWINDER = re.compile(rb"libgcc_s\.so\.1 must be installed for .*")
+_XOP = re.compile(r"(6[457] )*8f ")
 _TRAPS = re.compile(r"ud[012][a-z]?|udf(\.w)?|(c\.)?unimp|trap|<unknown>")
 
 
@@ -42,6 +42,8 @@ def run_object(
     with temporary_folder() as folder:
         program = Path(folder, "program")
         command = [*linking.link(code, platform, extra, program), *words]
+        if qemu and (instruction := _misread_instruction(program, platform)):
+            return Run(b"", b"", None, "unsupported", _lacks(qemu, instruction))
         run = supervised.run([*qemu, *command], given, limits)
         if qemu:
             run = replace(run, stderr=_QEMU_ON_A_SIGNAL.sub(b"", run.stderr))
@@ -52,7 +54,7 @@ def run_object(
                 [*qemu, "-d", "strace", "-D", log, *command], given, replace(limits, output=1 << 30)
             )
             if instruction := _refused_instruction(log, program, platform):
-                lack = f"{Path(qemu[0]).name} lacks the instruction `{instruction}`"
+                lack = _lacks(qemu, instruction)
         elif run.status and (
             said := _NO_UNWINDER.search(run.stderr) or (qemu and _QEMU_FAILED.search(run.stderr))
         ):
@@ -79,20 +81,27 @@ def _refused_instruction(log: Path, program: Path, platform: Platform) -> str | 
     if not addresses:
         return None
     address = int(addresses[-1], 16)
-    command = [
-        _objdump(),
-        "-d",
-        "--no-show-raw-insn",
-        f"--start-address={address}",
-        f"--stop-address={address + 16}",
-    ]
-    command += [f"--mattr={','.join(platform.features)}"] if platform.features else []
-    found = re.search(rf"^ *{address:x}:\s+(.*)", decode(process.run([*command, program]).stdout), re.M)
-    words = found[1].split() if found else []
-    return " ".join(words) if words and not _TRAPS.fullmatch(words[0]) else None
+    found = _disassembled(program, platform, f"--start-address={address}", f"--stop-address={address + 16}")
+    return found[0][1] if found and not _TRAPS.fullmatch(found[0][1].split()[0]) else None
 
 
-def _objdump() -> Path:
-    if objdump := locate.companion(locate.newest("llc") or locate.find_llvm(), "llvm-objdump"):
-        return objdump
-    raise ToolError("telling why qemu raised SIGILL needs llvm-objdump. Run `mirlab install`.")
+def _misread_instruction(program: Path, platform: Platform) -> str | None:
+    """qemu 7 runs an instruction in AMD's XOP encoding as the `pop` that starts with the same byte."""
+    if not {"+tbm", "+xop", "+lwp"} & {*platform.features} and not any(
+        "bdver" in cpu for cpu in platform.cpus
+    ):
+        return None
+    listing = _disassembled(program, platform)
+    return next((text for code, text in listing if _XOP.match(code) and not text.startswith("pop")), None)
+
+
+def _disassembled(program: Path, platform: Platform, *options: str) -> list[tuple[str, str]]:
+    """Each instruction's bytes and text."""
+    features = [f"--mattr={','.join(platform.features)}"] if platform.features else []
+    result = process.run([llvm_program("llvm-objdump"), "-d", *features, *options, program])
+    lines = re.findall(r"^ *[0-9a-f]+: ([0-9a-f ]+)\t(\S.*?)(?: +# .*)?$", decode(result.stdout), re.M)
+    return [(code, " ".join(text.split())) for code, text in lines]
+
+
+def _lacks(qemu: list[str], instruction: str) -> str:
+    return f"{Path(qemu[0]).name} lacks the instruction `{instruction}`"
