@@ -142,6 +142,9 @@ def test_objects_libraries_and_sources_are_linked(tmp_path, monkeypatch):
     subprocess.run(build, shell=True, check=True)
     trace = program("int a(void), b(void), c(void), d(void); return a() + b() + c() + d();")
     assert trace.run(link=["a.o", "-L.", "-lb", Path("libthird.so"), "d.c"]).status == 15
+    subprocess.run(["cc", "-shared", "-fPIC", "c.c", "-Wl,-soname,gone.so", "-o", "libthird.so"], check=True)
+    with pytest.raises(mirlab.ToolError, match=r"cannot start the program.*gone\.so"):
+        trace.run(link=["a.o", "b.o", "libthird.so", "d.c"])
     with pytest.raises(mirlab.ToolError, match="nothing defines b, c, d"):
         trace.run(link="a.o")
     with pytest.raises(mirlab.MirlabError, match=r"cannot link e\.o"):
@@ -208,9 +211,9 @@ def test_an_interrupt_ends_the_program_and_its_children(tmp_path):
 
 
 def test_it_runs_in_an_empty_folder_that_is_then_removed():
-    run = program('fclose(fopen("made", "w")); return system("pwd; ls -A");').run()
+    run = program('fclose(fopen("made", "w")); fputs(argv[0], stderr); return system("pwd; ls -A");').run()
     folder, *names = run.stdout.decode().splitlines()
-    assert names == ["made"]
+    assert (names, run.stderr) == (["made"], b"../program")
     assert not os.path.lexists(folder)
 
 

@@ -24,7 +24,7 @@ _FROM_ZIG = re.compile(r"__|_Unwind_|operator |.*\bstd::|.*__cxxabiv1|typeinfo f
 
 
 def link(code: bytes, platform: Platform, extra: Sequence[PathLike], program: Path) -> list[str]:
-    """Write `program`, at a fixed address, and return the command that starts it on its own architecture."""
+    """Write `program`, at a fixed address, and return the words that go before its name to start it."""
     module = program.with_name("module.o")
     module.write_bytes(code)
     inputs = [str(module)]
@@ -38,7 +38,7 @@ def link(code: bytes, platform: Platform, extra: Sequence[PathLike], program: Pa
 
     if not platform.uses_glibc:
         _check(_with_zig(platform, [*inputs, *_RISCV_FLOAT_ABIS.get(float_abi, [])], program))
-        return [str(program)]
+        return []
     if float_abi in _RISCV_FLOAT_ABIS:
         raise ToolError(
             "RISC-V's glibc passes doubles in floating-point registers, and this module does not. Compile it with "
@@ -48,7 +48,7 @@ def link(code: bytes, platform: Platform, extra: Sequence[PathLike], program: Pa
     if system and not uses_libcxx:
         cxx = _system_file(platform, "libstdc++.so")
         _check(_with_clang(platform, [*inputs, *(f"-Wl,-rpath,{each}" for each in shared)], program, cxx))
-        return [str(program)] if platform.is_host else _loaded(program, [system.parent], shared)
+        return [] if platform.is_host else _loader_command([system.parent], shared)
     sysroot = libraries.glibc(platform.architecture)
     if not sysroot:
         raise ToolError(_no_glibc(platform))
@@ -57,7 +57,7 @@ def link(code: bytes, platform: Platform, extra: Sequence[PathLike], program: Pa
     if any(_FROM_ZIG.match(name) for name in _UNDEFINED.findall(decode(result.stderr))):
         result = _with_lld(sysroot, [*inputs, *_zigs_libraries(platform, inputs, program)], program)
     _check(result)
-    return _loaded(program, _library_folders(sysroot), shared)
+    return _loader_command(_library_folders(sysroot), shared)
 
 
 def _riscv_float_abi(code: bytes) -> str:
@@ -76,7 +76,7 @@ def _input(given: PathLike, platform: Platform, compiled: Path) -> str:
     if path.suffix not in _SOURCES:
         return str(path)
     clang = newest_clang()
-    command = [clang, f"--target={platform.triple}", "-c", path, "-o", compiled]
+    command: list[PathLike] = [clang, f"--target={platform.triple}", "-c", path, "-o", compiled]
     result = process.run(command)
     for flags in headers.alternatives(platform.triple, clang, is_cxx=path.suffix != ".c"):
         if b"file not found" in result.stderr:
@@ -96,7 +96,12 @@ def _system_file(platform: Platform, name: str) -> Path | None:
 
 
 def _with_clang(platform: Platform, inputs: list[str], program: Path, cxx: Path | None) -> process.Result:
-    driver = [newest_clang(), f"--target={platform.triple}", f"-fuse-ld={locate.find_linker()}", "-w"]
+    driver: list[PathLike] = [
+        newest_clang(),
+        f"--target={platform.triple}",
+        f"-fuse-ld={locate.find_linker()}",
+        "-w",
+    ]
     needed = [*(["-lstdc++"] if cxx else []), *_SYSTEM_LIBRARIES]
     needed += ["-latomic"] if _system_file(platform, "libatomic.so") else []
     return process.run([*driver, "-no-pie", "-o", program, *inputs, "-Wl,--as-needed", *needed])
@@ -131,7 +136,7 @@ def _with_zig(platform: Platform, inputs: list[str], program: Path) -> process.R
         for each in inputs
         if each.startswith("/")
     )
-    driver = [libraries.find_zig(), "c++" if is_cxx else "cc", "-target", platform.zig_target]
+    driver: list[PathLike] = [libraries.find_zig(), "c++" if is_cxx else "cc", "-target", platform.zig_target]
     return process.run(
         [*driver, "-O2", "-w", "-fno-sanitize=undefined", "-no-pie", "-o", program, *inputs],
         env={"ZIG_GLOBAL_CACHE_DIR": cache, "ZIG_LOCAL_CACHE_DIR": cache},
@@ -170,10 +175,10 @@ def _loader(folders: list[Path]) -> Path:
     return _first(folders, "ld*.so.[0-9]")
 
 
-def _loaded(program: Path, folders: list[Path], shared: list[str]) -> list[str]:
-    """Through that glibc's own loader, which must not read the host's list of libraries."""
+def _loader_command(folders: list[Path], shared: list[str]) -> list[str]:
+    """That glibc's own loader, which must not read the host's list of libraries."""
     search = ":".join(map(str, [*shared, *folders]))
-    return [str(_loader(folders)), "--inhibit-cache", "--library-path", search, str(program)]
+    return [str(_loader(folders)), "--inhibit-cache", "--library-path", search]
 
 
 def _no_glibc(platform: Platform) -> str:

@@ -28,7 +28,7 @@ _ARCHITECTURES = (
     (r"s390x|systemz", "s390x", "s390x"),
 )
 _LINUX_OR_BARE = re.compile(
-    r"[^-]+(-(unknown|none|pc|ibm|elf|eabi|eabihf))*|.*-linux(-(gnu|musl)(eabi(hf)?)?)?"
+    r"[^-]+(-(unknown|none|pc|ibm|elf|eabi|eabihf)?)*|.*-linux(-(gnu|musl)(eabi(hf)?)?)?"
 )
 
 

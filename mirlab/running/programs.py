@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from mirlab.errors import MirlabError
+from mirlab.errors import MirlabError, ToolError
 from mirlab.running import linking
 from mirlab.running.platforms import Platform, llvm_program
 from mirlab.runtime import process, supervised
@@ -18,6 +18,7 @@ from mirlab.runtime.supervised import Limits, Run
 
 _QEMU_ON_A_SIGNAL = re.compile(rb"qemu: uncaught target signal \d+ \(.*\) - .*\n")
 _QEMU_FAILED = re.compile(rb"^(?:qemu[-\w]*: |\*\*\nERROR:).*", re.M)
+_NOT_STARTED = re.compile(rb".*\.\./program: (error while loading|symbol lookup error|Permission denied)")
 _NO_UNWINDER = re.compile(rb"libgcc_s\.so\.1 must be installed for .*")
 _XOP = re.compile(r"(6[457] )*8f ")
 _TRAPS = re.compile(r"ud[012][a-z]?|udf(\.w)?|(c\.)?unimp|trap|<unknown>")
@@ -38,20 +39,25 @@ def run_object(
         raise MirlabError(f"stdin must be bytes or text, not {type(stdin).__name__}")
     given = os.fsencode(stdin) if isinstance(stdin, str) else bytes(stdin)
     extra = [link] if isinstance(link, str | os.PathLike) else link
+    if not isinstance(extra, Sequence):
+        raise MirlabError(f"link must be a list of files and libraries, not {type(extra).__name__}")
     qemu = platform.emulator()
     with temporary_folder() as folder:
         program = Path(folder, "program")
-        command = [*linking.link(code, platform, extra, program), *words]
+        # With this name, `argv[0]` and a failed assertion's message are the same in every run.
+        command = [*linking.link(code, platform, extra, program), "../program", *words]
         if qemu and (instruction := _misread_instruction(program, platform)):
             return Run(b"", b"", None, "unsupported", _lacks(qemu, instruction))
-        run = supervised.run([*qemu, *command], given, limits)
+        run = supervised.run([*qemu, *command], given, limits, folder)
+        if run.status in (126, 127) and _NOT_STARTED.match(run.stderr):
+            raise ToolError(f"cannot start the program: {decode(run.stderr).strip()}")
         if qemu:
             run = replace(run, stderr=_QEMU_ON_A_SIGNAL.sub(b"", run.stderr))
         lack = ""
         if qemu and run.status == -signal.SIGILL:
             log = Path(folder, "signals")
             supervised.run(
-                [*qemu, "-d", "strace", "-D", log, *command], given, replace(limits, output=1 << 30)
+                [*qemu, "-d", "strace", "-D", log, *command], given, replace(limits, output=1 << 30), folder
             )
             if instruction := _refused_instruction(log, program, platform):
                 lack = _lacks(qemu, instruction)

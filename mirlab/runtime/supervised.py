@@ -17,7 +17,7 @@ from pathlib import Path
 
 from mirlab.errors import MirlabError, ToolError
 from mirlab.runtime import cancel, limits
-from mirlab.runtime.files import PathLike, in_temporary_folder, temporary_folder
+from mirlab.runtime.files import PathLike, in_temporary_folder
 
 _POLL_SECONDS = 0.05
 _BLOCK = 512
@@ -63,11 +63,12 @@ class Run:
         return f"<Run: {self.reason}{''.join(shown)}>"
 
 
-def run(command: Sequence[PathLike], stdin: bytes, allowed: Limits) -> Run:
-    """Run in an empty folder, until the program has ended and its children have closed their output."""
+def run(command: Sequence[PathLike], stdin: bytes, allowed: Limits, within: str) -> Run:
+    """Run in a new folder `within` another, until the program has ended and its children have closed their output."""
     cancel.check()
-    with temporary_folder() as folder, tempfile.TemporaryFile() as given:
+    with tempfile.TemporaryFile() as given:
         with in_temporary_folder():
+            folder = tempfile.mkdtemp(dir=within)
             given.write(stdin)
             given.seek(0)
         try:
