@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from mirlab.capture import assembly, module_output
 from mirlab.capture.live import LiveTrace
 from mirlab.compile.description import Compile
-from mirlab.errors import CallError, MirlabError
+from mirlab.errors import MirlabError, suppress_refusal
 from mirlab.history import History, Step
 from mirlab.history.ir_steps import IrStep
 from mirlab.hunt import variants
-from mirlab.hunt.oracles import ByCall, ByTest, Flaky, Oracle, Test, Verdict
+from mirlab.hunt.oracles import Criterion, Flaky, Oracle, Test, Verdict, known, oracle_for
 from mirlab.hunt.variants import Optional
 from mirlab.mir.symbols import brief
 from mirlab.runtime import files
@@ -28,6 +29,17 @@ _UNDEFINED = (
     "Undefined behaviour in the program looks just the same, and so does floating point that may be rearranged. "
     "Rule those out before you blame the compiler."
 )
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """What it takes to see the fault again, on this program or on a smaller one."""
+
+    criterion: Criterion
+    compile: Compile
+    """The backend's compile that goes wrong. Its program is IR or MIR."""
+    without_guilty: Callable[[Compile], Compile] | None = None
+    """Turns such a compile into one that lacks the guilty pass, and that is right for this program."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,6 +64,7 @@ class Bisection:
     history: History | None = None
     suspects: list[str] = field(default_factory=list)
     untried: list[str] = field(default_factory=list)
+    _case: Case | None = field(default=None, compare=False)
 
     @property
     def headline(self) -> str:
@@ -107,27 +120,22 @@ def bisect(
         >>> found = mirlab.bisect("sum.c", call="sum", args=[b"123", 3], target="s390x")
         >>> found.pass_name, found.suspects
     """
-    if test is not None and (expect is not None or len(args) or call != "main"):
-        raise MirlabError(
-            "test= judges each object file by itself, so it does not go with call=, args= or expect="
-        )
-    if not isinstance(args, list | tuple):
-        raise MirlabError(f"args= takes a list of the function's arguments, not a {type(args).__name__}")
+    criterion = Criterion(call, args, expect, test)
     run = trace(path, **trace_options)
     assert isinstance(run, LiveTrace)
+    if test is None:
+        criterion = replace(criterion, call=run.resolve(call))
     backend = variants.backend_of(run.compile)
-    code = module_output.output(run.compile, as_object=test is not None)
-    oracle: Oracle
-    if test is not None:
-        oracle = ByTest(test, backend.options.timeout)
-    else:
-        oracle = ByCall(run.runner.varied(backend), run.resolve(call), args, expect)
-        if expect is None:
-            reference = _known(oracle.learn_from(module_output.by_backend(variants.unoptimized(backend))))
-            if not reference.is_right:
-                return Bisection("mandatory", f"It goes wrong even at -O0: {reference.said}. {_ELSEWHERE}")
+    oracle = oracle_for(backend, criterion)
+    found = _bisected(run, backend, oracle)
+    return replace(found, _case=Case(criterion, backend, _remedy(found, backend, oracle)))
+
+
+def _bisected(run: LiveTrace, backend: Compile, oracle: Oracle) -> Bisection:
+    if oracle.reference and not oracle.reference.is_right:
+        return Bisection("mandatory", f"It goes wrong even at -O0: {oracle.reference.said}. {_ELSEWHERE}")
     try:
-        verdict = _known(oracle.confirmed(code))
+        verdict = known(oracle.confirmed(module_output.output(run.compile, as_object=oracle.as_object)))
         if verdict.is_right:
             return Bisection("right", f"With every pass, {verdict.said}.")
         return _among_python_passes(run, backend, oracle, verdict) or _among_llvms(
@@ -137,10 +145,16 @@ def bisect(
         return Bisection("flaky", str(error))
 
 
-def _known(verdict: Verdict) -> Verdict:
-    if verdict.is_right is None:
-        raise CallError(f"the code cannot be judged: {verdict.said}.")
-    return verdict
+def _remedy(found: Bisection, backend: Compile, oracle: Oracle) -> Callable[[Compile], Compile] | None:
+    """The smallest change that cures it: the guilty pass left out, or else every optional pass from it on."""
+    if found.pass_name is None:
+        return None
+    ways = (partial(way, name=found.pass_name) for way in (variants.without_pass, variants.up_to_pass))
+    for way in ways:
+        with suppress_refusal():
+            if oracle(way(backend)).is_right:
+                return way
+    return None
 
 
 def _among_python_passes(
@@ -175,7 +189,7 @@ def _among_llvms(run: LiveTrace, backend: Compile, oracle: Oracle, wrong: Verdic
     after = oracle(variants.limited(backend, bad), confirm=True)
     if before is None:
         if unknown:
-            _known(oracle(variants.limited(backend, 0)))
+            known(oracle(variants.limited(backend, 0)))
         at_zero = oracle(variants.unoptimized(backend))
         level = "" if at_zero.is_right is None else f" At -O0, {at_zero.said}."
         return Bisection("mandatory", f"With every optional pass skipped, {after.said}.{level} {_ELSEWHERE}")

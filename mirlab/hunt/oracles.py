@@ -6,6 +6,7 @@ import os
 import signal
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,6 +16,7 @@ from mirlab.capture.runner import Runner
 from mirlab.compile import options
 from mirlab.compile.description import Compile
 from mirlab.errors import CallError, MirlabError, TransientError
+from mirlab.hunt import variants
 from mirlab.mir.symbols import brief
 from mirlab.runtime import files, limits, process
 
@@ -25,6 +27,29 @@ Test = Callable[[Path], bool] | str | files.PathLike | Sequence[files.PathLike]
 _CANNOT_TELL = 125
 """As for `git bisect run`."""
 _REPEATS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Criterion:
+    """What right means: the arguments of `bisect` that say how code is judged."""
+
+    call: str = "main"
+    """The function's symbol."""
+    args: Sequence[object] = ()
+    expect: object = None
+    test: Test | None = None
+    limit: int = limits.INSTRUCTIONS
+    process: bool = False
+    stdin: bytes | str = b""
+    link: Sequence[files.PathLike] = ()
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.args, list | tuple):
+            raise MirlabError(f"args= takes a list of arguments, not a {type(self.args).__name__}")
+        if self.test is not None and (self.expect is not None or self.args or self.call != "main"):
+            raise MirlabError(
+                "test= judges each object file by itself, so it does not go with call=, args= or expect="
+            )
 
 
 class Verdict(NamedTuple):
@@ -40,6 +65,8 @@ class Flaky(Exception):
 
 class Oracle(ABC):
     as_object: bool
+    reference: Verdict | None = None
+    """How the code at -O0 fared, where that is what says what is right."""
 
     def __init__(self) -> None:
         self._verdicts: dict[int, Verdict] = {}
@@ -117,9 +144,10 @@ class ByCall(Oracle):
 
     as_object = False
 
-    def __init__(self, runner: Runner, function: str, arguments: Sequence[object], expect: object) -> None:
+    def __init__(self, runner: Runner, criterion: Criterion) -> None:
         super().__init__()
-        self._runner, self._function, self._arguments, self._expect = runner, function, arguments, expect
+        self._runner, self._function, self._arguments = runner, criterion.call, criterion.args
+        self._expect, self._limit = criterion.expect, criterion.limit
         self._reference: tuple[object, dict[int, bytes]] | None = None
 
     def _callee(self, code: bytes) -> Callee:
@@ -129,7 +157,7 @@ class ByCall(Oracle):
         """Wrong if even this code does not run to its end."""
         name = brief(self._function)
         try:
-            self._reference = self._callee(unoptimized).outcome(self._arguments, limits.INSTRUCTIONS)
+            self._reference = self._callee(unoptimized).outcome(self._arguments, self._limit)
         except CallError as error:
             return _stopped(error)
         if self._reference == (None, {}):
@@ -142,7 +170,7 @@ class ByCall(Oracle):
     def _tried(self, code: bytes) -> Verdict:
         try:
             callee = self._callee(code)
-            result, written = callee.outcome(self._arguments, limits.INSTRUCTIONS)
+            result, written = callee.outcome(self._arguments, self._limit)
         except CallError as error:
             return _stopped(error)
         wanted, buffers = self._reference or (callee.as_result(self._expect), written)
@@ -156,6 +184,22 @@ class ByCall(Oracle):
                     False, f"{name} leaves other bytes in argument {number} than at -O0, from offset {at}"
                 )
         return Verdict(True, f"{name} {'does' if result is None else f'returns {result!r},'} as {source}")
+
+
+def oracle_for(backend: Compile, criterion: Criterion) -> Oracle:
+    """For `backend` and its variants. Raises a `CallError` if -O0 is the reference and cannot be judged."""
+    if criterion.test is not None:
+        return ByTest(criterion.test, backend.options.timeout)
+    oracle = ByCall(Runner.of(backend), criterion)
+    if criterion.expect is None:
+        oracle.reference = known(oracle.learn_from(module_output.by_backend(variants.unoptimized(backend))))
+    return oracle
+
+
+def known(verdict: Verdict) -> Verdict:
+    if verdict.is_right is None:
+        raise CallError(f"the code cannot be judged: {verdict.said}.")
+    return verdict
 
 
 def _stopped(error: CallError) -> Verdict:

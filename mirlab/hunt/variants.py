@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from mirlab.capture import splice
+from mirlab.capture import module_output, splice
 from mirlab.compile import flags
 from mirlab.compile.description import Compile
 from mirlab.compile.engines import Clang
@@ -88,3 +88,26 @@ def without(compile_: Compile, skipped: Optional) -> tuple[Compile, Compile | No
         splice.check(cut)
         return cut, with_splices(compile_, Splice(skipped.name, None, False, "", None))
     return None
+
+
+def _first_run(compile_: Compile, name: str) -> tuple[int, Optional]:
+    passes = optional_passes(compile_, list(module_output.flags_of(compile_)))
+    for at, each in enumerate(passes):
+        if name in (each.name, each.listed):
+            return at, each
+    raise MirlabError(f"{name} is no optional pass of this compile")
+
+
+def without_pass(compile_: Compile, name: str) -> Compile:
+    """With every run of one pass left out. It may be a Python pass."""
+    splices = compile_.options.splices
+    if any(each.name == name for each in splices):
+        return with_splices(compile_, *(each for each in splices if each.name != name))
+    if found := without(compile_, _first_run(compile_, name)[1]):
+        return found[0]
+    raise MirlabError(f"{name} cannot be left out alone")
+
+
+def up_to_pass(compile_: Compile, name: str) -> Compile:
+    """With every optional pass skipped from the first run of this one on."""
+    return limited(compile_, _first_run(compile_, name)[0])
