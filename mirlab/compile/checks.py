@@ -10,7 +10,7 @@ from functools import lru_cache
 from mirlab.compile import flags
 from mirlab.compile.description import Compile
 from mirlab.compile.engines import EMPTY_FUNCTION, Engine
-from mirlab.compile.options import SWITCHES, Options
+from mirlab.compile.options import SWITCHES, UNGATED, Options
 from mirlab.compile.pipeline import pipeline_names, pipeline_titles, respelled
 from mirlab.errors import MirlabError, ToolError, suggest
 from mirlab.history import catalog
@@ -92,7 +92,7 @@ def check_disable(engine: Engine, options: Options) -> None:
     if "opt-disable" in engine.tool.options:
         verbose = [flag for flag in ["-opt-disable-enable-verbosity"] if engine.takes([flag])]
         said = decode(_probed(engine, (*skipping, *verbose), _LOOP).stderr)
-        skippable = {
+        skippable = (skippable & {*UNGATED}) | {
             catalog.pass_name(listed) if " " in listed else catalog.canonical(listed)
             for listed in re.findall(r"NOT running pass (?:\(\d+\) )?(.*?) on ", said)
         }

@@ -18,6 +18,11 @@ from mirlab.runtime import limits
 from mirlab.toolchain.tools import Tool
 
 DEFAULT_LEVEL = 2
+UNGATED = {
+    "complex-deinterleaving": "-enable-complex-deinterleaving=false",
+    "interleaved-load-combine": "-disable-interleaved-load-combine",
+}
+"""The switches of passes that heed neither -opt-disable nor -opt-bisect-limit."""
 SWITCHES = {
     name: f"-disable-{switch}"
     for name, switch in {
@@ -32,7 +37,7 @@ SWITCHES = {
 } | {
     "machine-scheduler": "-enable-misched=false", "postmisched": "-enable-post-misched=false",
     "shrink-wrap": "-enable-shrink-wrap=false",
-}  # fmt: skip
+} | UNGATED  # fmt: skip
 """Before -opt-disable, a few passes had a switch each."""
 # A function may be captured again, and on several threads; a user's pass should notice neither.
 _EDITING = threading.RLock()
@@ -102,6 +107,7 @@ class Options:
             if tool.name != "rustc":
                 spelled += [title for name in self.disable for title in catalog.titles(name)]
             found.append(f"-opt-disable={','.join(spelled)}")
+            found += [UNGATED[name] for name in self.disable if name in UNGATED]
         else:
             found += [SWITCHES[name] for name in self.disable if name in SWITCHES]
         return [*flags.without(found, given), *(f"-run-pass={name}" for name in self.passes), *self.llc_args]

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
-from mirlab.capture import assembly, module_output
+from mirlab.capture import module_output
 from mirlab.capture.live import LiveTrace
 from mirlab.compile.description import Compile
+from mirlab.compile.engines import Clang, Rustc
+from mirlab.compile.options import UNGATED
+from mirlab.diffing.ir import IrDiff
 from mirlab.errors import MirlabError, suppress_refusal
-from mirlab.history import History, Step
+from mirlab.explain.combines.rows import Combine
+from mirlab.history import History, Step, catalog
 from mirlab.history.ir_steps import IrStep
-from mirlab.hunt import variants
+from mirlab.history.optimizer import OptimizerStep, pipeline_name
+from mirlab.hunt import combines, contrasts, halving, references, variants
+from mirlab.hunt.contrasts import Contrast
 from mirlab.hunt.oracles import Criterion, Flaky, Oracle, Test, Verdict, known, oracle_for
 from mirlab.hunt.variants import Optional
 from mirlab.mir.symbols import brief
@@ -23,7 +30,7 @@ from mirlab.tracing import trace
 
 _ELSEWHERE = (
     "The fault may be in a pass that cannot be skipped, such as selection's lowering, the coalescer, the allocator or "
-    "prologue insertion, or already in the IR. trace(..., verify=True) may find it."
+    "prologue insertion, or already in the input. trace(..., verify=True) may find it."
 )
 _UNDEFINED = (
     "Undefined behaviour in the program looks just the same, and so does floating point that may be rearranged. "
@@ -44,16 +51,17 @@ class Case:
 
 @dataclass(frozen=True, repr=False)
 class Bisection:
-    """The first optional pass whose running makes a program go wrong. In a notebook it shows that pass's diff.
+    """The first pass whose running makes a program go wrong. In a notebook it shows the right code beside the wrong.
 
     Attributes:
         verdict: `found`; `right` if nothing is wrong; `mandatory` if it is wrong without any optional pass; `flaky`.
         evidence: What the program did, in words.
         pass_name, function: The pass and what it ran on. None unless one was found.
-        step: That run of the pass, in `history` or its `ir_steps`.
+        step: That run of the pass, in `history`, its `ir_steps` or its `optimizer_steps`.
         history: The function's, from the compile that goes wrong.
         suspects: The other passes whose removal alone also cures it, in the order that they run.
         untried: Passes that changed the function, and that could not be left out alone.
+        combine: Where selection is guilty, the one DAG combine at fault, as a row of `tables.combines`.
     """
 
     verdict: str
@@ -64,6 +72,9 @@ class Bisection:
     history: History | None = None
     suspects: list[str] = field(default_factory=list)
     untried: list[str] = field(default_factory=list)
+    combine: Combine | None = None
+    _contrasts: Sequence[Contrast] = ()
+    _tried: str = ""
     _case: Case | None = field(default=None, compare=False)
 
     @property
@@ -72,7 +83,7 @@ class Bisection:
         label = self.step.label if self.step else self.pass_name
         return {
             "found": f"It goes wrong once {label} runs on {brief(self.function or 'the module')}.",
-            "right": "Nothing is wrong.",
+            "right": f"Nothing is wrong with {self._tried}.",
             "mandatory": "No optional pass is at fault.",
             "flaky": "The test is flaky, so no pass can be blamed.",
         }[self.verdict]
@@ -86,11 +97,16 @@ class Bisection:
                 f"Leaving out any one of these also cures it: {', '.join(self.suspects)}. "
                 f"{self.pass_name} may only be trusting what an earlier pass left, or exposing a later one's fault."
             )
-        elif self.verdict == "found":
+        elif self.verdict == "found" and self.history and not isinstance(self.step, OptimizerStep):
             said.append("No other pass that was left out cured it.")
         if self.untried:
             said.append(f"These could not be left out alone: {', '.join(self.untried)}.")
         return said + ([_UNDEFINED] if self.verdict in ("found", "mandatory") else [])
+
+    @property
+    def contrasts(self) -> list[Contrast]:
+        """The right code and the wrong, after the nodes of a guilty combine. `print` shows each as a diff."""
+        return list(self._contrasts)
 
     def __str__(self) -> str:
         return "\n".join([self.headline, *self.paragraphs])
@@ -106,32 +122,56 @@ def bisect(
     args: Sequence[object] = (),
     expect: object = None,
     test: Test | None = None,
+    limit: float | None = None,
+    process: bool = False,
+    stdin: bytes | str = b"",
+    link: Sequence[files.PathLike] = (),
     **trace_options: Any,
 ) -> Bisection:
-    """Find the backend pass that miscompiles a program. The other options are those of `trace`.
+    """Find the pass that miscompiles a program. The other options are those of `trace`.
 
     Args:
         call, args: The function to run in the emulator, and its arguments, as for `History.call`.
-        expect: The right result. By default right is the result and the buffers that the same IR gives at -O0.
+        expect: The right result. By default right is the result and the buffers that the program gives at -O0.
         test: In place of those, a function that is handed an object file's path and returns True if it is right. Or a
             command, which gets the path as its last word or for `{}`, and exits with 0 if it is right.
+        limit: How many instructions each call may take, or how many seconds each process.
+        process, stdin, link: Judge by the output and status of `Trace.run`, which is no sandbox. `args` are then the
+            program's, and `expect` is its output as text or its status as a number.
+
+    Raises:
+        CallError: If the code cannot be judged.
 
     Example:
         >>> found = mirlab.bisect("sum.c", call="sum", args=[b"123", 3], target="s390x")
         >>> found.pass_name, found.suspects
     """
-    criterion = Criterion(call, args, expect, test)
+    criterion = Criterion(call, args, expect, test, limit, process, stdin, link)
     run = trace(path, **trace_options)
     assert isinstance(run, LiveTrace)
-    if test is None:
-        criterion = replace(criterion, call=run.resolve(call))
     backend = variants.backend_of(run.compile)
-    oracle = oracle_for(backend, criterion)
-    found = _bisected(run, backend, oracle)
-    return replace(found, _case=Case(criterion, backend, _remedy(found, backend, oracle)))
+    optimizer = references.optimizer_of(run.compile)
+    if test is None and not process:
+        criterion = replace(criterion, call=run.resolve(call))
+        # The optimizer may fit a static function to its callers, and so to other arguments than these.
+        if re.match(r"\s*define (internal|private) ", backend.program.ir.body(criterion.call)):
+            optimizer = None
+    oracle = oracle_for(backend, criterion, optimizer)
+    found = _bisected(run, backend, oracle, criterion.call)
+    if references.optimizer_of(run.compile) and not oracle.optimizer and found.verdict == "right":
+        why = "the source does not run here without it" if optimizer else "the function is static"
+        found = replace(found, evidence=f"{found.evidence} The optimizer was not judged, since {why}.")
+    case = Case(criterion, backend, _remedy(found, backend, oracle))
+    return replace(found, _tried=_described(run.compile), _case=case)
 
 
-def _bisected(run: LiveTrace, backend: Compile, oracle: Oracle) -> Bisection:
+def _described(compile_: Compile) -> str:
+    functions = compile_.program.functions
+    cpu = compile_.processor(functions[0])[0] if functions else ""
+    return f"LLVM {compile_.tool.major} ({compile_.tool}) for {compile_.program.target}{cpu and f', {cpu}'}"
+
+
+def _bisected(run: LiveTrace, backend: Compile, oracle: Oracle, entry: str) -> Bisection:
     if oracle.reference and not oracle.reference.is_right:
         return Bisection("mandatory", f"It goes wrong even at -O0: {oracle.reference.said}. {_ELSEWHERE}")
     try:
@@ -139,7 +179,7 @@ def _bisected(run: LiveTrace, backend: Compile, oracle: Oracle) -> Bisection:
         if verdict.is_right:
             return Bisection("right", f"With every pass, {verdict.said}.")
         return _among_python_passes(run, backend, oracle, verdict) or _among_llvms(
-            run, backend, oracle, verdict
+            run, variants.with_splices(backend), oracle, verdict, entry
         )
     except Flaky as error:
         return Bisection("flaky", str(error))
@@ -147,7 +187,7 @@ def _bisected(run: LiveTrace, backend: Compile, oracle: Oracle) -> Bisection:
 
 def _remedy(found: Bisection, backend: Compile, oracle: Oracle) -> Callable[[Compile], Compile] | None:
     """The smallest change that cures it: the guilty pass left out, or else every optional pass from it on."""
-    if found.pass_name is None:
+    if found.pass_name is None or isinstance(found.step, OptimizerStep):
         return None
     ways = (partial(way, name=found.pass_name) for way in (variants.without_pass, variants.up_to_pass))
     for way in ways:
@@ -166,82 +206,113 @@ def _among_python_passes(
         return None
     some = [variants.with_splices(backend, *splices[:count]) for count in range(len(splices) + 1)]
     at = next((n for n in range(len(splices)) if not oracle(some[n + 1]).is_right), len(splices) - 1)
-    name, function = splices[at].name, _changed_function(some[at], some[at + 1])
+    name = splices[at].name
+    function, shown = contrasts.of_assembly(some[at], some[at + 1], (f"without {name}", "with it"))
     history = run[function] if function else None
     step = max(
         (each for each in history or () if each.name == name), key=lambda each: each.changed, default=None
     )
-    return Bisection(
-        "found", f"With it, {wrong.said}. LLVM's own passes get it right.", name, function, step, history
-    )
+    evidence = f"With it, {wrong.said}. LLVM's own passes get it right."
+    return Bisection("found", evidence, name, function, step, history, _contrasts=shown)
 
 
-def _among_llvms(run: LiveTrace, backend: Compile, oracle: Oracle, wrong: Verdict) -> Bisection:
-    backend = variants.with_splices(backend)
+def _evidence(
+    oracle: Oracle, after: Callable[[int], Compile], names: Sequence[str], good: int, bad: int
+) -> str:
+    right, wrong = (oracle(after(count), confirm=True).said for count in (good, bad))
+    said = f"With it, {wrong}. Up to the pass before it, {right}. It is {bad} of {len(names)} optional runs."
+    if unknown := ", ".join(dict.fromkeys(names[good : bad - 1])):
+        said += f" The code could not be judged just before it, so the fault may also be in {unknown}."
+    return said
+
+
+def _among_llvms(run: LiveTrace, backend: Compile, oracle: Oracle, wrong: Verdict, entry: str) -> Bisection:
     passes = variants.optional_passes(backend, list(module_output.flags_of(backend)))
-    if oracle(variants.limited(backend, len(passes)), confirm=True).is_right:
+    after = partial(variants.limited, backend)
+    if oracle(after(len(passes)), confirm=True).is_right:
         raise MirlabError(
             f"from the source {wrong.said}, yet from its IR {backend.tool} makes code that is right, "
             "so its passes cannot be bisected"
         )
-    good, bad, unknown = _search(backend, oracle, len(passes))
-    before = oracle(variants.limited(backend, good), confirm=True) if good >= 0 else None
-    after = oracle(variants.limited(backend, bad), confirm=True)
-    if before is None:
-        if unknown:
-            known(oracle(variants.limited(backend, 0)))
-        at_zero = oracle(variants.unoptimized(backend))
-        level = "" if at_zero.is_right is None else f" At -O0, {at_zero.said}."
-        return Bisection("mandatory", f"With every optional pass skipped, {after.said}.{level} {_ELSEWHERE}")
+    good, bad = halving.search(oracle, after, len(passes))
+    if good < 0:
+        return _beyond_the_limit(run, backend, oracle, passes, entry)
 
     guilty = passes[bad - 1]
-    evidence = f"With it, {after.said}. Up to the pass before it, {before.said}. It is {bad} of {len(passes)} optional runs."
-    if unknown:
-        names = ", ".join(dict.fromkeys(each.name for each in passes[good : bad - 1]))
-        evidence += f" The code could not be judged just before it, so the fault may also be in {names}."
-    function = guilty.function or _changed_function(*(variants.limited(backend, n) for n in (good, bad)))
+    evidence = _evidence(oracle, after, [each.name for each in passes], good, bad)
+    titles = f"up to {guilty.name}", "with it"
+    changed, shown = contrasts.of_assembly(after(good), after(bad), titles, guilty.function)
+    function = guilty.function or changed
     if function is None or function not in run:
-        return Bisection("found", evidence, guilty.name, function)
-    history = run[function]
+        return Bisection("found", evidence, guilty.name, function, _contrasts=shown)
+    history, combine = run[function], None
     step = _step_of(history, guilty, passes[:bad].count(guilty))
-    suspects, untried = _suspects(
-        backend, oracle, history, [each for each in passes if each.listed != guilty.listed]
-    )
+    if isinstance(step, Step) and catalog.selects(step.title):
+        said, combine, finer = combines.narrowed(backend, oracle, bad, history)
+        evidence, shown = f"{evidence} {said}".strip(), list(finer) or shown
+    suspects, untried = _suspects(backend, oracle, history, passes, guilty)
+    name = step.name if step else guilty.name
+    return Bisection("found", evidence, name, function, step, history, suspects, untried, combine, shown)
+
+
+def _beyond_the_limit(
+    run: LiveTrace, backend: Compile, oracle: Oracle, passes: list[Optional], entry: str
+) -> Bisection:
+    """It is wrong with every optional pass skipped. That leaves the optimizer, and passes that ignore the limit."""
+    bare, unoptimized = variants.limited(backend, 0), variants.unoptimized(backend)
+    wrong, at_zero = known(oracle(bare, confirm=True)), oracle(unoptimized, confirm=True)
+    evidence = f"With every optional pass skipped, {wrong.said}."
+    if not at_zero.is_right:
+        optimizer = oracle.optimizer if at_zero.is_right is False else None
+        if optimizer and (found := _in_optimizer(run, backend, oracle, optimizer)):
+            return found
+        level = "" if at_zero.is_right is None else f" With the backend at -O0, {at_zero.said}."
+        return Bisection("mandatory", f"{evidence}{level} {_ELSEWHERE}")
+
+    optimizing = variants.pipeline_of(backend) - variants.pipeline_of(unoptimized)
+    optimizing -= {name for each in passes for name in each if name} | {each.name for each in passes}
+    # A pass's own switch is surer than cutting it out, and much quicker.
+    names = sorted(optimizing, key=lambda name: (not variants.switch_for(backend, name), name))
+    for name in progress(names, len(names), "pass"):
+        cured, control = variants.forced_out(bare, name) or (None, None)
+        if not cured or not oracle(cured).is_right or (control and oracle(control).is_right is not False):
+            continue
+        how = variants.switch_for(backend, name) or "it cut out"
+        evidence += f" {name} runs all the same, and with {how}, {oracle(cured, confirm=True).said}."
+        function, shown = contrasts.of_assembly(cured, bare, (f"without {name}", "with it"), entry)
+        if function is None or function not in run:
+            return Bisection("found", evidence, name, function, _contrasts=shown)
+        history = run[function]
+        step = max(_runs(history, Optional(name, function)), key=lambda each: each.changed, default=None)
+        suspects, untried = _suspects(backend, oracle, history, passes, Optional(name, function))
+        return Bisection("found", evidence, name, function, step, history, suspects, untried, None, shown)
+    shown = contrasts.of_assembly(unoptimized, bare, ("at -O0", "with no optional pass"), entry)[1]
     return Bisection(
-        "found", evidence, step.name if step else guilty.name, function, step, history, suspects, untried
+        "mandatory", f"{evidence} With the backend at -O0 it is right. {_ELSEWHERE}", _contrasts=shown
     )
 
 
-def _search(backend: Compile, oracle: Oracle, total: int) -> tuple[int, int, bool]:
-    """The last right limit, or -1, and the first wrong one. And whether some between them cannot be judged."""
-    good, bad, unknown = -1, total, set[int]()
-
-    def narrow(toward: float) -> None:
-        nonlocal good, bad
-        for limit in sorted(set(range(good + 1, bad)) - unknown, key=lambda n: abs(n - toward)):
-            is_right = oracle(variants.limited(backend, limit)).is_right
-            if is_right is not None:
-                good, bad = (limit, bad) if is_right else (good, limit)
-                return
-            unknown.add(limit)
-
-    narrow(0)
-    for _ in progress(range(total.bit_length()), total.bit_length(), "halving"):
-        narrow((good + bad) / 2)
-    while set(range(good + 1, bad)) - unknown:
-        narrow((good + bad) / 2)
-    return good, bad, bad > good + 1
-
-
-def _changed_function(a: Compile, b: Compile) -> str | None:
-    functions = a.program.functions
-    old, new = (
-        assembly.by_function(files.decode(module_output.by_backend(each)), functions) for each in (a, b)
-    )
-    symbols = zip(functions, map(assembly.symbol, functions), strict=True)
-    return next(
-        (name for name, s in symbols if s in new and not assembly.same_code(old.get(s), new[s])), None
-    )
+def _in_optimizer(
+    run: LiveTrace, backend: Compile, oracle: Oracle, optimizer: Clang | Rustc
+) -> Bisection | None:
+    """The optimizer's IR is wrong even from a backend at -O0. None if it was before the optimizer too."""
+    listed = variants.listed_in(references.run_optimizer(optimizer, -1).stderr)
+    names = [pipeline_name(each.listed) for each in listed]
+    after = cache(partial(references.partly_optimized, backend, optimizer))
+    good, bad = halving.search(oracle, after, len(names))
+    if good < 0 or oracle(after(bad)).is_right is not False:
+        return None
+    name, old, new = names[bad - 1], after(good).program.ir, after(bad).program.ir
+    evidence = f"It is a pass of the optimizer, judged with the backend at -O0. {_evidence(oracle, after, names, good, bad)}"
+    changed = (each for each in new.functions if IrDiff(old.body(each), new.body(each)))
+    function = next(changed, None)
+    bodies = (old.body(function), new.body(function)) if function else (old.text, new.text)
+    step: IrStep = OptimizerStep(listed[bad - 1].listed, function or "[module]", *bodies)
+    history = run[function] if function and function in run else None
+    with suppress_refusal():
+        runs = [each for each in history.optimizer_steps if each.name == name] if history else []
+        step = next((each for each in runs if each.changed and not IrDiff(each.after, bodies[1])), step)
+    return Bisection("found", evidence, name, function, step, history)
 
 
 def _runs(history: History, optional: Optional) -> list[Step | IrStep]:
@@ -258,17 +329,22 @@ def _step_of(history: History, optional: Optional, run: int) -> Step | IrStep | 
 
 
 def _suspects(
-    backend: Compile, oracle: Oracle, history: History, others: list[Optional]
+    backend: Compile, oracle: Oracle, history: History, passes: list[Optional], guilty: Optional
 ) -> tuple[list[str], list[str]]:
     """Only a pass that changed the function can cure it by its absence."""
-    changing = {
-        steps[0].name: each
-        for each in {each.listed: each for each in others}.values()
-        if (steps := _runs(history, each)) and any(step.changed for step in steps)
-    }
+    distinct = {each.listed: each for each in passes}.values()
+    optional = {step.name: each for each in distinct for step in _runs(history, each)}
+    changing = dict.fromkeys(step.name for step in (*history.ir_steps, *history) if step.changed)
+    own = {step.name for step in _runs(history, guilty)}
+    names = [n for n in changing if n not in own and (n in optional or n in UNGATED)]
     suspects, untried = [], []
-    for name, each in progress(changing.items(), len(changing), "suspect"):
-        compile_, control = variants.without(backend, each) or (None, None)
+    for name in progress(names, len(names), "suspect"):
+        found = (
+            variants.without(backend, optional[name])
+            if name in optional
+            else variants.forced_out(backend, name)
+        )
+        compile_, control = found or (None, None)
         is_cured = compile_ and oracle(compile_).is_right
         if is_cured and not (control and oracle(control).is_right):
             suspects.append(name)

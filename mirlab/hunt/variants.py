@@ -11,6 +11,7 @@ from mirlab.compile import flags
 from mirlab.compile.description import Compile
 from mirlab.compile.engines import Clang
 from mirlab.compile.options import SWITCHES, Splice
+from mirlab.compile.pipeline import pipeline_names
 from mirlab.errors import MirlabError, suppress_refusal
 from mirlab.history import catalog
 from mirlab.history.log import unquote
@@ -69,11 +70,14 @@ def limited(compile_: Compile, count: int) -> Compile:
     return with_flags(compile_, f"{_LIMIT}={count}")
 
 
+def listed_in(stderr: bytes) -> list[Optional]:
+    found = _LISTED.finditer(decode(stderr))
+    return [Optional(m[2], unquote(m[3] or m[4]) if m[3] or m[4] else None) for m in found]
+
+
 def optional_passes(compile_: Compile, extra: list[str]) -> list[Optional]:
-    said = decode(
-        compile_.run([*flags.without(extra, [_LIMIT[1:]]), f"{_LIMIT}=-1"], compile_.program.data).stderr
-    )
-    return [Optional(m[2], unquote(m[3] or m[4]) if m[3] or m[4] else None) for m in _LISTED.finditer(said)]
+    listing = [*flags.without(extra, [_LIMIT[1:]]), f"{_LIMIT}=-1"]
+    return listed_in(compile_.run(listing, compile_.program.data).stderr)
 
 
 def without(compile_: Compile, skipped: Optional) -> tuple[Compile, Compile | None] | None:
@@ -81,21 +85,36 @@ def without(compile_: Compile, skipped: Optional) -> tuple[Compile, Compile | No
     compile_ = with_flags(compile_, *filter(None, [_REDONE.get(skipped.name)]))
     if "opt-disable" in compile_.tool.options:
         return with_flags(compile_, f"-opt-disable={skipped.listed}"), None
-    if (switch := SWITCHES.get(skipped.name)) and compile_.engine.takes([switch]):
+    return forced_out(compile_, skipped.name)
+
+
+def switch_for(compile_: Compile, name: str) -> str | None:
+    """The flag that turns a pass off. Most are named after their pass, and a bisection sees for itself what one does."""
+    target, _, rest = name.partition("-")
+    named = [
+        f"-enable-{name}=false",
+        f"-disable-{name}",
+        f"-{target}-enable-{rest}=false",
+        f"-{target}-disable-{rest}",
+    ]
+    switches = [SWITCHES[name]] if name in SWITCHES else named
+    return next((each for each in switches if flags.name_of(each) in compile_.tool.options), None)
+
+
+def forced_out(compile_: Compile, name: str) -> tuple[Compile, Compile | None] | None:
+    """As `without`, by the pass's own switch or else by cutting it out."""
+    if switch := switch_for(compile_, name):
         return with_flags(compile_, switch), None
     with suppress_refusal():
-        cut = with_splices(compile_, Splice(skipped.name, None, True, "", None))
+        cut = with_splices(compile_, Splice(name, None, True, "", None))
         splice.check(cut)
-        return cut, with_splices(compile_, Splice(skipped.name, None, False, "", None))
+        return cut, with_splices(compile_, Splice(name, None, False, "", None))
     return None
 
 
-def _first_run(compile_: Compile, name: str) -> tuple[int, Optional]:
-    passes = optional_passes(compile_, list(module_output.flags_of(compile_)))
-    for at, each in enumerate(passes):
-        if name in (each.name, each.listed):
-            return at, each
-    raise MirlabError(f"{name} is no optional pass of this compile")
+def pipeline_of(compile_: Compile) -> set[str]:
+    """The names of its passes and analyses."""
+    return set(map(catalog.canonical, pipeline_names(compile_.engine, tuple(compile_.own_flags))))
 
 
 def without_pass(compile_: Compile, name: str) -> Compile:
@@ -103,11 +122,16 @@ def without_pass(compile_: Compile, name: str) -> Compile:
     splices = compile_.options.splices
     if any(each.name == name for each in splices):
         return with_splices(compile_, *(each for each in splices if each.name != name))
-    if found := without(compile_, _first_run(compile_, name)[1]):
+    passes = optional_passes(compile_, list(module_output.flags_of(compile_)))
+    listed = next((each for each in passes if name in (each.name, each.listed)), None)
+    if found := without(compile_, listed) if listed else forced_out(compile_, name):
         return found[0]
     raise MirlabError(f"{name} cannot be left out alone")
 
 
 def up_to_pass(compile_: Compile, name: str) -> Compile:
     """With every optional pass skipped from the first run of this one on."""
-    return limited(compile_, _first_run(compile_, name)[0])
+    for at, each in enumerate(optional_passes(compile_, list(module_output.flags_of(compile_)))):
+        if name in (each.name, each.listed):
+            return limited(compile_, at)
+    raise MirlabError(f"{name} is no optional pass of this compile")

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from html import escape
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from typing import Any
 
 from mirlab.analysis.verify import Finding
 from mirlab.diffing import Alignment, Diff
 from mirlab.diffing.ir import IrDiff, IrRow
+from mirlab.diffing.sequences import common
 from mirlab.explain.decisions import VOCABULARIES
 from mirlab.history import Failure, History, Step
 from mirlab.history.ir_steps import IrStep, IrSteps
@@ -20,6 +22,7 @@ from mirlab.view.payload import is_large
 
 _MOST_ROWS, _LONGEST_MESSAGE = 600, 100_000
 _CONTEXT = 2
+_WORD = re.compile(r"[%@$#]?[\w.-]+|\s+|.")
 _WHY = "<code>mirlab.tables.decisions(step)</code> says why, and <code>step.debug</code> has LLVM's own text."
 EMPTY_CELL = '<div class="ml-cell ml-empty"></div>'
 # An untrusted notebook loses its style sheets, and keeps simple style attributes.
@@ -200,11 +203,46 @@ def finding(item: Finding) -> str:
     return listing([cell(code, "", (item.severity, f"{item.rule}: {item.message}"))])
 
 
+def _titles(titles: Iterable[str]) -> str:
+    return side_by_side(*(f'<div class="ml-head"><b>{escape(title)}</b></div>' for title in titles))
+
+
+def _contrasted(row: IrRow | int) -> str:
+    if isinstance(row, int):
+        return fold(f"{row} unchanged")
+    sides = [_WORD.findall(text) for text in (row.before, row.after)]
+    shared = common(*sides) if row.differs and all(sides) else None
+    cells = []
+    for n, (words, change) in enumerate(zip(sides, ("removed", "added"), strict=True)):
+        same = {pair[n] for pair in shared} if shared is not None else range(len(words))
+        html = "".join(
+            escape(word) if at in same or word.isspace() else f"<mark>{escape(word)}</mark>"
+            for at, word in enumerate(words)
+        )
+        cells.append(cell(html, change if row.differs else "") if words else EMPTY_CELL)
+    return side_by_side(*cells)
+
+
+def _contrast(caption: str, titles: Iterable[str], rows: Iterable[str]) -> str:
+    return _caption(caption, "") + listing(chain([_titles(titles)], rows))
+
+
 def bisection(item: Bisection) -> str:
-    paragraphs = "".join(f"<p>{escape(text)}</p>" for text in item.paragraphs)
-    shown = ir_step(item.step) if isinstance(item.step, IrStep) else step(item.step) if item.step else ""
     tone = "" if item.verdict == "right" else " ml-warning"
-    return f'<div class="ml-banner{tone}"><b>{escape(item.headline)}</b>{paragraphs}</div>{shown}'
+    paragraphs = "".join(f"<p>{escape(text)}</p>" for text in item.paragraphs)
+    parts = [f'<div class="ml-banner{tone}"><b>{escape(item.headline)}</b>{paragraphs}</div>']
+    guilty, titles = item.step, ("Right, before it", "Wrong, after it")
+    # Selection has no MIR before it to compare with.
+    if guilty and guilty.changed and (isinstance(guilty, IrStep) or guilty.before.blocks):
+        if isinstance(guilty, IrStep):
+            rows: Iterable[str] = map(_contrasted, guilty.diff.excerpt())
+        else:
+            rows = _diff_rows(guilty.alignment)
+        parts.append(_about(guilty) + listing(chain([_titles(titles)], rows)))
+    parts += [
+        _contrast(each.caption, each.titles, map(_contrasted, each.excerpt())) for each in item.contrasts
+    ]
+    return "".join(parts)
 
 
 LISTINGS: dict[type, Callable[[Any], str]] = {

@@ -16,7 +16,7 @@ _GAVE_UP = re.compile(
 )
 
 
-def _row(pass_name: str, block: int | None, stage: str | None, rewrite: Rewrite) -> Combine:
+def row_of(pass_name: str, block: int | None, stage: str | None, rewrite: Rewrite) -> Combine:
     """Where LLVM names no result, the nodes that it created meanwhile stand for one."""
     after = rewrite.after or rewrite.created
     results = set(map(name_of, after))
@@ -43,7 +43,7 @@ def _of_dag(pass_name: str, dag: Dag, missed: Iterator[str]) -> Iterator[Combine
     stage = "selected" if failed else dag.stage
     for rewrite in dag.rewrites:
         if not failed or name_of(rewrite.before) != failed.name:
-            yield _row(pass_name, dag.block, stage, rewrite)
+            yield row_of(pass_name, dag.block, stage, rewrite)
     if failed:
         yield Combine(pass_name, dag.block, stage, "select", CANNOT_SELECT, failed.text, None, None, OBSERVED)
 
@@ -54,4 +54,4 @@ def rows(history: History, pass_name: str) -> Iterator[Combine]:
         yield from _of_dag(pass_name, dag, missed)
     # A stage in which the compiler stopped has no dump, and so no name.
     for rewrite in read_rewrites(dags.rest, None) if dags else ():
-        yield _row(pass_name, dags[-1].block, None, rewrite)
+        yield row_of(pass_name, dags[-1].block, None, rewrite)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from copy import copy
 from functools import cache
 from numbers import Integral
 
@@ -16,6 +17,7 @@ from mirlab.running.emulator import arguments
 from mirlab.running.emulator.arguments import Region
 from mirlab.running.emulator.image import Image
 from mirlab.running.emulator.machines import Machine
+from mirlab.running.emulator.outcomes import Outcome, Stored, disturbed
 from mirlab.running.emulator.process import Process, Unplaced
 from mirlab.running.emulator.signature import ARGUMENT, CONSTRUCT, CONSTRUCTOR, ENTRY, RESULT, Signature
 
@@ -34,20 +36,31 @@ class Callee:
     def call(self, given: Sequence[object], limit: int, code: MachineFunction | None = None) -> Call:
         """Hooks in Python on all the code would slow a run a hundredfold. What needs them runs it again."""
         regions, slots = self._passed(given)
-        result, finals = self._finished(regions, slots, limit)
+        data, finals = self._finished(regions, slots, limit)
+        result = None if data is None else self._unpacked(data)
         for region, now in zip(regions, finals, strict=True):
             region.copy_back(now, self._order)
         counts = cache(lambda: self._counts(self._run(regions, slots, limit, counting=True)))
         return Call(self._name, result, counts, code)
 
-    def outcome(self, given: Sequence[object], limit: int) -> tuple[object, dict[int, bytes]]:
-        """The result, and what each writable argument would hold, in terms that do not depend on the code's layout."""
+    def outcome(self, given: Sequence[object], limit: int, *, is_disturbed: bool = False) -> Outcome:
+        """The result, and what each writable argument would hold. The arguments are left as they are."""
         regions, slots = self._passed(given)
-        result, finals = self._finished(regions, slots, limit)
-        if self._signature.result.is_pointer and isinstance(result, int):
-            result = self._image.symbol_at(result) or result
-        pairs = zip(regions, finals, strict=True)
-        return result, {each.number: data for region, now in pairs for each, data in region.written(now)}
+        callee = copy(self)
+        if is_disturbed:
+            callee._machine, rubbish = disturbed(self._machine)  # noqa: SLF001
+            slots |= rubbish
+        data, finals = callee._finished(regions, slots, limit)  # noqa: SLF001
+        result, stored = None if data is None else self._unpacked(data), {}
+        if data is not None:
+            stored[0] = Stored(data, {float: len(data), bytes: None}.get(type(result), 0))
+        for region, now in zip(regions, finals, strict=True):
+            for each, written in region.written(now):
+                kind = each.array.dtype
+                is_untyped = kind.itemsize == 1 or kind.kind not in "iuf" or kind.itemsize > 8
+                size = kind.itemsize if kind.kind == "f" else 0
+                stored[each.number] = Stored(written, None if is_untyped else size)
+        return Outcome(result, stored, self._image, self._machine)
 
     def as_result(self, value: object) -> object:
         """As the function would give it: rounded to its type, or with its sign."""
@@ -61,7 +74,7 @@ class Callee:
 
     def _finished(
         self, regions: list[Region], slots: dict[int, bytes], limit: int
-    ) -> tuple[object, list[bytes]]:
+    ) -> tuple[bytes | None, list[bytes]]:
         memory = self._run(regions, slots, limit).memory
         finals = [memory.read(region.address, len(region.data)) for region in regions]
         for region, now in zip(regions, finals, strict=True):
@@ -69,7 +82,7 @@ class Callee:
                 self._run(regions, slots, limit, overrun=address)
                 raise CallError(f"{demangled(self._name)} {memory.described(True, address)}.", "fault")
         slot = self._image.symbols.get(RESULT)
-        return slot and self._unpacked(memory.read(*slot)), finals
+        return memory.read(*slot) if slot else None, finals
 
     def _passed(self, given: Sequence[object]) -> tuple[list[Region], dict[int, bytes]]:
         parameters = self._signature.parameters

@@ -145,15 +145,6 @@ class Image:
         number = (address - _EXTERNALS) // self._spacing
         return self._externals[number] if 0 <= number < len(self._externals) else None
 
-    def symbol_at(self, address: int) -> str | None:
-        """An address in the module, as an offset from the symbol that holds it."""
-        for name, (at, size) in self.symbols.items():
-            if at <= address < at + size:
-                return f"&{name} + {address - at}"
-        if any(0 <= address - s.address <= s.size for s in self.segments):
-            return "an address in the module"
-        return None
-
     def line_at(self, address: int) -> AssemblyLine | None:
         """None outside the module's own code."""
         at = bisect_right(self._addresses, address) - 1
