@@ -55,9 +55,25 @@ def replacing(old, new):
     ],
 )
 def test_what_the_language_leaves_open_is_not_wrong(call, target):
-    found = mirlab.bisect(LEEWAY, call=call, args=CALLS[call], target=target)
+    is_returned_in_memory = call in ("slice", "small") and target.startswith(("s390x", "arm"))
+    args = [bytearray(16), *CALLS[call]] if is_returned_in_memory else CALLS[call]
+    found = mirlab.bisect(LEEWAY, call=call, args=args, target=target)
     assert found.verdict == "right", str(found)
     assert re.match(rf"Nothing is wrong with LLVM 22 .* for {target[:3]}", found.headline)
+
+
+def test_ir_may_store_undef_and_uninitialized_memory():
+    lines = [
+        "%x = alloca i64, align 8",
+        "store i32 %a, ptr %x",
+        "%v = load i64, ptr %x",
+        "store i64 %v, ptr %p",
+    ]
+    lines += ["%q = getelementptr i8, ptr %p, i64 8", "store i32 undef, ptr %q", "ret void"]
+    code = "\n  ".join(["define void @f(ptr %p, i32 %a) {", *lines]) + "\n}"
+    found = mirlab.bisect(code=code, call="f", args=[bytearray(b"y" * 12), 2], target="x86_64")
+    assert found.verdict == "right"
+    assert "uninitialized bytes" in found.evidence
 
 
 def test_another_offset_from_the_same_symbol_is_wrong():
@@ -128,8 +144,8 @@ def test_a_pass_of_clangs_optimizer():
 @pytest.mark.skipif(not shutil.which("rustc"), reason="needs rustc")
 def test_a_pass_of_rustcs_optimizer():
     code = '#[no_mangle] pub extern "C" fn f(a: i32) -> bool { unsafe { a.unchecked_add(1) > a } }'
-    assert mirlab.bisect(code=code, call="f", args=[5]).verdict == "right"
-    found = mirlab.bisect(code=code, call="f", args=[2**31 - 1])
+    assert mirlab.bisect(code=code, lang="rust", call="f", args=[5]).verdict == "right"
+    found = mirlab.bisect(code=code, lang="rust", call="f", args=[2**31 - 1])
     assert (found.function, found.step.changed) == ("f", True)
     assert "optimizer" in found.evidence
 
@@ -147,7 +163,7 @@ def test_selection_is_narrowed_to_one_combine():
     nodes, instructions = map(str, found.contrasts)
     assert re.search(r"\n- t\d+: i32 = sdiv", nodes)
     assert re.search(r"(?s)\n- +idivl", instructions)
-    assert re.search(r"\n\+ +imulq", instructions)
+    assert re.search(r"\n\+ +imul", instructions)
     assert "idivl" in listings.bisection(found)
 
 

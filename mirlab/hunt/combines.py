@@ -110,7 +110,9 @@ def _nodes(combine: Combine, dag: Dag, visit: re.Match[str]) -> Contrast:
     old = combine.before.split("\n")
     used = [name for line in old for name in re.findall(r"\bt\d+\b", line.partition(" = ")[2])]
     operands = [latest[name] for name in used if name in latest and name not in map(name_of, old)]
-    new = f"{combine.created or ''}\n{combine.after or '(LLVM names no result)'}".split("\n")
+    # A node spells out the constants that it uses.
+    new = [line for line in (combine.created or "").split("\n") if " = Constant<" not in line]
+    new += (combine.after or "(LLVM names no result)").split("\n")
 
     def shown(lines: list[str]) -> list[str]:
         return list(dict.fromkeys(re.sub(r", \S+:\d+:\d+( @\[.*)?$", "", line) for line in lines if line))

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _TOKEN = re.compile(rb"\s+|[-+]?[\w.]+(?:(?<=\d[eEpP])[-+]\d+)?|.", re.S)
 _UNIT_OF_TIME = re.compile(rb"[\d.]*\s*([mun]?s|m?secs?|(milli|micro|nano)?seconds?|cycles|ticks)\b")
 _UNSTABLE = "what also differs between builds at -O0, as addresses and uninitialized bytes do"
-_ROUNDING = "rounding, since the IR lets floating point be fused or rearranged"
+_ROUNDING = "rounding, which this program leaves to the compiler"
 _NANS = "the sign and payload of a NaN"
 
 

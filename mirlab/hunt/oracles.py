@@ -182,10 +182,13 @@ class _ByRunning(Oracle, Generic[T]):
     def __init__(self, backend: Compile, criterion: Criterion, optimizer: Clang | Rustc | None) -> None:
         super().__init__()
         self._backend, self._criterion, self.optimizer = backend, criterion, optimizer
-        ir = backend.program.ir.text
-        self._latitude = Latitude(
+
+    @cached_property
+    def _latitude(self) -> Latitude:
+        ir = self._unoptimized.program.ir.text
+        return Latitude(
             has_floats=bool(re.search(r"\b(float|double)\b", ir)),
-            may_round=references.may_round_otherwise(backend),
+            may_round=references.may_round_otherwise(ir),
             reads_clock=bool(re.search(r"@\S*(time|clock|rdtsc|cyclecounter|getrusage)", ir)),
         )
 

@@ -20,10 +20,17 @@ module asm ".popsection"
 """
 """It moves everything in a module, since the linker puts read-only data first."""
 _MAIN = re.compile(r"^define [^@\n]*@main\(.*\{\n(?:[\w.]+:.*\n)?", re.M)
-_UNDEFINED_INTEGER = re.compile(
-    r"(?m)^(?!.*(?:shufflevector|dbg[_.])|!)(.*\bi\d+ (?:\[ )?)(?:undef|poison)\b"
+_INSTRUCTION = re.compile(r"^ +(?!.*(?:shufflevector|dbg[_.])).*\b(?:undef|poison)\b.*", re.M)
+_VARIABLE = re.compile(
+    r"^ +(%\S+) = alloca (?!inalloca|swifterror)((?:(?!, i\d+ %|, i\d+ \d).)*), align \d+(?:, !.*)?$", re.M
 )
-_LOOSE_FLOATS = re.compile(r" (fast|reassoc|contract|arcp|afn|nsz) |@llvm\.(fmuladd|minnum|maxnum|powi)\.")
+_FILL = "@llvm.memset.p0.i64"
+_LOOSE_FLOATS = re.compile(
+    r" (fast|reassoc|contract|arcp|afn|nsz) "
+    r"|@(llvm\.)?(fmuladd|m(in|ax)num|fm(in|ax)|powi?|exp(2|10|m1)?|log(2|10|1p)?|a?(sin|cos|tan)h?|atan2|cbrt|erf)"
+    r"[fl]?[.(]"
+)
+"""Besides the flags, functions whose last digit depends on whether the compiler or a library computes them."""
 
 
 def optimizer_of(compile_: Compile) -> Clang | Rustc | None:
@@ -62,15 +69,32 @@ def _with_ir(compile_: Compile, text: str) -> Compile:
     return replace(compile_, program=replace(compile_.program, data=data, ir=IrModule(text)))
 
 
+def _with_other_rubbish(text: str) -> str:
+    """Undefined integers become -1, and local variables start out filled."""
+
+    def defined(line: re.Match[str]) -> str:
+        before = r"\[ " if re.search(r"= phi i\d+ ", line[0]) else r"\bi\d+ "
+        return re.sub(rf"({before})(?:undef|poison)\b", r"\g<1>-1", line[0])
+
+    def filled(variable: re.Match[str]) -> str:
+        if "vscale" in variable[2]:
+            return variable[0]
+        size = f"ptrtoint (ptr getelementptr ({variable[2]}, ptr null, i32 1) to i64)"
+        return f"{variable[0]}\n  call void {_FILL}(ptr {variable[1]}, i8 85, i64 {size}, i1 false)"
+
+    text = _INSTRUCTION.sub(defined, text)
+    if not re.search(r"\bptr [%@]", text):  # Before LLVM 15, pointers had types.
+        return text
+    declaration = "" if f"{_FILL}(" in text else f"\ndeclare void {_FILL}(ptr, i8, i64, i1)\n"
+    return _VARIABLE.sub(filled, text) + declaration
+
+
 def alternatives(reference: Compile, optimizer: Clang | Rustc | None) -> Iterator[Compile]:
     """Builds that choose otherwise where the program leaves a choice. What they disagree on proves nothing."""
     if reference.program.module is not None:
         return
-    text = moved = reference.program.ir.text
-    count = 1
-    while count:
-        moved, count = _UNDEFINED_INTEGER.subn(r"\g<1>-1", moved)
-    moved = _MAIN.sub(r"\g<0>  %mirlab.padding = alloca [4368 x i8]\n", moved)
+    text = reference.program.ir.text
+    moved = _MAIN.sub(r"\g<0>  %mirlab.padding = alloca [4368 x i8]\n", _with_other_rubbish(text))
     yield _with_ir(reference, moved + _PADDING)
     if "@llvm.fmuladd." in text and "@llvm.fma." not in text:
         yield _with_ir(reference, text.replace("@llvm.fmuladd.", "@llvm.fma."))
@@ -79,6 +103,5 @@ def alternatives(reference: Compile, optimizer: Clang | Rustc | None) -> Iterato
         yield partly_optimized(reference, replace(optimizer, cc1=cc1), 0)
 
 
-def may_round_otherwise(compile_: Compile) -> bool:
-    """Whether the IR lets the compiler fuse or rearrange floating point."""
-    return bool(_LOOSE_FLOATS.search(compile_.program.ir.text))
+def may_round_otherwise(ir: str) -> bool:
+    return bool(_LOOSE_FLOATS.search(ir))
