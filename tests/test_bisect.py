@@ -150,6 +150,13 @@ def test_a_pass_of_rustcs_optimizer():
     assert "optimizer" in found.evidence
 
 
+@pytest.mark.sweep
+@pytest.mark.skipif(not shutil.which("rustc"), reason="needs rustc")
+def test_the_payload_of_rusts_none_is_not_compared():
+    code = "#[no_mangle] pub fn f(o: &mut Option<u32>, a: u32) { *o = if a > 5 { Some(a) } else { None }; }"
+    assert mirlab.bisect(code=code, lang="rust", call="f", args=[bytearray(8), 2]).verdict == "right"
+
+
 def test_selection_is_narrowed_to_one_combine():
     """The test objects to the constant by which a division becomes a multiplication."""
     code = "int g(int a) { return a * 9; }\nint f(int a, int b) { return b ? a / 7 : b - a; }"

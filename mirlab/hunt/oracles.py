@@ -93,6 +93,12 @@ class Flaky(Exception):
     """The same code got two verdicts."""
 
 
+class _CannotBeJudged(CallError):
+    def __str__(self) -> str:
+        """The oracle has named the ways out that apply."""
+        return str(self.args[0])
+
+
 class Oracle(ABC):
     as_object: bool
     reference: Verdict | None = None
@@ -294,14 +300,14 @@ class ByCall(_ByRunning["Outcome"]):
         return call.callee(self._runner, self._criterion.call, files.decode(code))
 
     def _unknown(self, said: str) -> Verdict:
-        return Verdict(None, said if "process=True" in said and "test=" in said else f"{said}. {_OTHER_WAYS}")
+        return Verdict(None, f"{said}. {_OTHER_WAYS}")
 
     def _run(self, code: bytes, share: float = 1, is_disturbed: bool = False) -> Outcome:
         limit = math.ceil((self._criterion.limit or limits.INSTRUCTIONS) * share)
         try:
             return self._callee(code).outcome(self._criterion.args, limit, is_disturbed=is_disturbed)
         except CallError as error:
-            said = str(error)
+            said = error.args[0]
             kind = {"fault": "crash", "trap": "crash", "endless": "limit"}.get(error.kind, "unsupported")
             # How much stack a function takes is the compiler's choice.
             kind = "unsupported" if "overflows the stack" in said else kind
@@ -422,5 +428,5 @@ def oracle_for(backend: Compile, criterion: Criterion, optimizer: Clang | Rustc 
 
 def known(verdict: Verdict) -> Verdict:
     if verdict.is_right is None:
-        raise CallError(f"the code cannot be judged: {verdict.said}.")
+        raise _CannotBeJudged(f"the code cannot be judged: {verdict.said}.")
     return verdict

@@ -20,7 +20,8 @@ module asm ".popsection"
 """
 """It moves everything in a module, since the linker puts read-only data first."""
 _MAIN = re.compile(r"^define [^@\n]*@main\(.*\{\n(?:[\w.]+:.*\n)?", re.M)
-_INSTRUCTION = re.compile(r"^ +(?!.*(?:shufflevector|dbg[_.])).*\b(?:undef|poison)\b.*", re.M)
+_HAS_UNDEFINED = re.compile(r"^[ @](?!.*(?:shufflevector|dbg[_.]|token ))(?=.* (?:undef|poison)\b).*", re.M)
+_UNDEFINED = re.compile(r'"[^"]*"|(?:(\bi\d+)|\[(\d+) x i8\]|\[)? (?:undef|poison)\b')
 _VARIABLE = re.compile(
     r"^ +(%\S+) = alloca (?!inalloca|swifterror)((?:(?!, i\d+ %|, i\d+ \d).)*), align \d+(?:, !.*)?$", re.M
 )
@@ -69,12 +70,22 @@ def _with_ir(compile_: Compile, text: str) -> Compile:
     return replace(compile_, program=replace(compile_.program, data=data, ir=IrModule(text)))
 
 
+def _given_a_value(found: re.Match[str], is_integer_phi: bool) -> str:
+    """Not zero where the type allows, since that is what an undefined constant is emitted as."""
+    if found[0].startswith('"'):
+        return found[0]
+    value = "-1" if found[1] or is_integer_phi else "zeroinitializer"
+    if found[2]:
+        value = f'c"{"U" * int(found[2])}"'
+    return f"{found[0].rpartition(' ')[0]} {value}"
+
+
 def _with_other_rubbish(text: str) -> str:
-    """Undefined integers become -1, and local variables start out filled."""
+    """Undefined values get a value, and local variables start out filled."""
 
     def defined(line: re.Match[str]) -> str:
-        before = r"\[ " if re.search(r"= phi i\d+ ", line[0]) else r"\bi\d+ "
-        return re.sub(rf"({before})(?:undef|poison)\b", r"\g<1>-1", line[0])
+        is_integer_phi = bool(re.search(r"= phi i\d+ ", line[0]))
+        return _UNDEFINED.sub(lambda found: _given_a_value(found, is_integer_phi), line[0])
 
     def filled(variable: re.Match[str]) -> str:
         if "vscale" in variable[2]:
@@ -82,7 +93,7 @@ def _with_other_rubbish(text: str) -> str:
         size = f"ptrtoint (ptr getelementptr ({variable[2]}, ptr null, i32 1) to i64)"
         return f"{variable[0]}\n  call void {_FILL}(ptr {variable[1]}, i8 85, i64 {size}, i1 false)"
 
-    text = _INSTRUCTION.sub(defined, text)
+    text = _HAS_UNDEFINED.sub(defined, text)
     if not re.search(r"\bptr [%@]", text):  # Before LLVM 15, pointers had types.
         return text
     declaration = "" if f"{_FILL}(" in text else f"\ndeclare void {_FILL}(ptr, i8, i64, i1)\n"
