@@ -29,6 +29,7 @@ CALLS = {
     "literal": [1],
     "nans": [np.zeros(2, "f4"), 0.0],
     "fused": [],
+    "lanes": [np.ones(4, "f4"), 2.1],
 }
 IN_CI = ("point", "padded", "nans")
 

@@ -93,7 +93,7 @@ class Flaky(Exception):
     """The same code got two verdicts."""
 
 
-class _CannotBeJudged(CallError):
+class CannotBeJudgedError(CallError):
     def __str__(self) -> str:
         """The oracle has named the ways out that apply."""
         return str(self.args[0])
@@ -428,5 +428,5 @@ def oracle_for(backend: Compile, criterion: Criterion, optimizer: Clang | Rustc 
 
 def known(verdict: Verdict) -> Verdict:
     if verdict.is_right is None:
-        raise _CannotBeJudged(f"the code cannot be judged: {verdict.said}.")
+        raise CannotBeJudgedError(f"the code cannot be judged: {verdict.said}.")
     return verdict

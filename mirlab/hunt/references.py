@@ -20,7 +20,7 @@ module asm ".popsection"
 """
 """It moves everything in a module, since the linker puts read-only data first."""
 _MAIN = re.compile(r"^define [^@\n]*@main\(.*\{\n(?:[\w.]+:.*\n)?", re.M)
-_HAS_UNDEFINED = re.compile(r"^[ @](?!.*(?:shufflevector|dbg[_.]|token ))(?=.* (?:undef|poison)\b).*", re.M)
+_HAS_UNDEFINED = re.compile(r"^[ @](?!.*(?:dbg[_.]|token ))(?=.* (?:undef|poison)\b).*", re.M)
 _UNDEFINED = re.compile(r'"[^"]*"|(?:(\bi\d+)|\[(\d+) x i8\]|\[)? (?:undef|poison)\b')
 _VARIABLE = re.compile(
     r"^ +(%\S+) = alloca (?!inalloca|swifterror)((?:(?!, i\d+ %|, i\d+ \d).)*), align \d+(?:, !.*)?$", re.M
@@ -84,6 +84,8 @@ def _with_other_rubbish(text: str) -> str:
     """Undefined values get a value, and local variables start out filled."""
 
     def defined(line: re.Match[str]) -> str:
+        if "shufflevector" in line[0]:
+            return re.sub(r"\bi32 (undef|poison)\b", "i32 0", line[0])  # A mask has no lane -1.
         is_integer_phi = bool(re.search(r"= phi i\d+ ", line[0]))
         return _UNDEFINED.sub(lambda found: _given_a_value(found, is_integer_phi), line[0])
 

@@ -37,3 +37,9 @@ double fused(void) {
   double a = 0.1, b = 10.1, c = -0.7;
   return a * b + c;
 }
+
+typedef float three __attribute__((ext_vector_type(3)));
+void lanes(three *out, float x) {
+  three a = {x, x + 1, x * 2};
+  *out = a * a;
+}
