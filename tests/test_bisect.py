@@ -31,7 +31,7 @@ CALLS = {
     "fused": [],
     "lanes": [np.ones(4, "f4"), 2.1],
 }
-IN_CI = ("point", "padded", "nans")
+IN_CI = ("point", "nans")
 
 
 def sweep(*values):

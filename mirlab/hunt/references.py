@@ -21,7 +21,8 @@ module asm ".popsection"
 """It moves everything in a module, since the linker puts read-only data first."""
 _MAIN = re.compile(r"^define [^@\n]*@main\(.*\{\n(?:[\w.]+:.*\n)?", re.M)
 _HAS_UNDEFINED = re.compile(r"^[ @](?!.*(?:dbg[_.]|token ))(?=.* (?:undef|poison)\b).*", re.M)
-_UNDEFINED = re.compile(r'"[^"]*"|(?:(\bi\d+)|\[(\d+) x i8\]|\[)? (?:undef|poison)\b')
+_UNDEFINED = re.compile(r'"[^"]*"|([\[<]\d+ x \w+[\]>]|\w+)? (?:undef|poison)\b')
+_THIRDS = {"float": "0x3FD5555560000000", "double": "0x3FD5555555555555"}
 _VARIABLE = re.compile(
     r"^ +(%\S+) = alloca (?!inalloca|swifterror)((?:(?!, i\d+ %|, i\d+ \d).)*), align \d+(?:, !.*)?$", re.M
 )
@@ -70,24 +71,28 @@ def _with_ir(compile_: Compile, text: str) -> Compile:
     return replace(compile_, program=replace(compile_.program, data=data, ir=IrModule(text)))
 
 
-def _given_a_value(found: re.Match[str], is_integer_phi: bool) -> str:
-    """Not zero where the type allows, since that is what an undefined constant is emitted as."""
-    if found[0].startswith('"'):
-        return found[0]
-    value = "-1" if found[1] or is_integer_phi else "zeroinitializer"
-    if found[2]:
-        value = f'c"{"U" * int(found[2])}"'
-    return f"{found[0].rpartition(' ')[0]} {value}"
+def _value_of(kind: str) -> str:
+    """Not zero where the type is simple, since that is what an undefined constant is emitted as."""
+    if several := re.fullmatch(r"([\[<])(\d+) x (\w+)([\]>])", kind):
+        items = [f"{several[3]} {_value_of(several[3])}"] * int(several[2])
+        return f"{several[1]}{', '.join(items)}{several[4]}"
+    return "-1" if re.fullmatch(r"i\d+", kind) else _THIRDS.get(kind, "zeroinitializer")
 
 
 def _with_other_rubbish(text: str) -> str:
     """Undefined values get a value, and local variables start out filled."""
 
     def defined(line: re.Match[str]) -> str:
-        if "shufflevector" in line[0]:
-            return re.sub(r"\bi32 (undef|poison)\b", "i32 0", line[0])  # A mask has no lane -1.
-        is_integer_phi = bool(re.search(r"= phi i\d+ ", line[0]))
-        return _UNDEFINED.sub(lambda found: _given_a_value(found, is_integer_phi), line[0])
+        code, mask = line[0], ""
+        if "= shufflevector " in code and (at := code.rfind(", <")) > 0:  # A mask has no lane -1.
+            code, mask = code[:at], re.sub(r"\b(undef|poison)\b", "zeroinitializer", code[at:])
+        phi = re.search(r"= phi (\w+) \[", code)
+
+        def valued(found: re.Match[str]) -> str:
+            kind = found[1] or ""
+            return found[0] if found[0][0] == '"' else f"{kind} {_value_of(phi[1] if phi else kind)}"
+
+        return _UNDEFINED.sub(valued, code) + mask
 
     def filled(variable: re.Match[str]) -> str:
         if "vscale" in variable[2]:
