@@ -2,9 +2,12 @@
 
 `unwanted` instructions branch, or use what is not in the state. The flags are not compared after a `flagless` one,
 and nothing is after a `loose` one. `operands` gives the bits to keep and to set in the states of some.
+`faulty` mnemonics were seen to be wrong or to crash Unicorn, perhaps only in rare states, and are never listed.
 """
 
 import re
+
+from benchmarks import sequences
 
 X86 = ("rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp")
 
@@ -74,6 +77,12 @@ def word_bytes(r, fields, fixed=0, width=32):
     return word.to_bytes(width // 8, "little")
 
 
+def thumb_bytes(r):
+    if r.random() < 0.05:
+        return r.randrange(0xE000).to_bytes(2, "little")
+    return word_bytes(r, {0: 8, 16: 8, 24: 8, 28: r.choice([0, 8])}, r.choice([0xE800, 0xF000, 0xF000FA00]))
+
+
 def riscv_bytes(r):
     a, b, c, d = (r.randrange(10, 17) for _ in range(4))
     top = r.choice([0, 1, 32, r.randrange(128), d << 2 | r.randrange(2)])
@@ -95,6 +104,9 @@ TARGETS = {
         "bytes": x86_bytes,
         "placed": lambda line: re.sub(r"-?\d*\([^)]*\)", "192(%r8)", line),
         "cpu": "x86-64",
+        "list": "x86_64",
+        "sequences": sequences.X86,
+        "faulty": r"v(?!zeroupper)|k|sys|bextr|bzhi|pdep|extrq|insertq|pcmp[ei]str|dpp[sd]|(ld|st)mxcsr|fisttp",
         "runner": [],
         "unwanted": r"%(r\d(?!\))|[re]?sp|[cd]r|[c-gs]s\b|st|mm|[xyz]mm(\d\d|[89])|k\d)|\*|\s-?\d+(,|$)|^\w+$"
         r"|^(j|loop|ret|lret|push|pop[qwl]|in[btl w]\b|out|rd|wr|s[gilmt]\w+|l[almst]\w+|ver|ud|enter|rep|lock|f"
@@ -115,6 +127,9 @@ TARGETS = {
         "bytes": s390x_bytes,
         "placed": s390x_placed,
         "cpu": "z13",
+        "list": "s390x",
+        "sequences": sequences.S390X,
+        "faulty": r"sqxbr|locfhr|lcbb|vistr[fh]|vcksm|vstl|icmh|sck$|lder",
         "runner": ["qemu-s390x"],
         "unwanted": r"%[rfv](\d\d|[79]|8(?!\)))|%[ac]\d|0x|\.\+|^\w+$|^(b|j|cl?g?[ri][jb]|svc|[cm]\w*cl|cu|tr|srst|mvst"
         r"|clst|k[a-z]+|pc|pp|pr|cksm|cmpsc|[es]fpc|sfasr|epsw|etnd|ecag|srnm|ms?ta|spm|cl?g?f?[ri]?t|nop|sortl|dfltcc"
@@ -123,7 +138,7 @@ TARGETS = {
         "flagless": r"cl?[fg][dex]br",
         # These get no NaN: the first refuse it, and the others' NaNs differ in a second register.
         "operands": {r"[vw]cl?gd|mx[bd]": (~(1 << 55), 0)},
-        "loose": r"larl|lae|(ds?l?g?f?r?|m(l?g?r?|fy)|s[lr]d[al]) %r6|cds.*%r6|lder|vs(l|ra|rl)\s",
+        "loose": r"larl|lae|(ds?l?g?f?r?|m(l?g?r?|fy)|s[lr]d[al]) %r6|cds.*%r6|vs(l|ra|rl)\s",
         "save": ["stmg %r6, %r15, 48(%r15)", "lgr %r8, %r2", "lgr %r9, %r3"],
         "load": ["vlm %v0, %v7, 64(%r8)", "lmg %r0, %r6, 0(%r8)"],
         "flags": ["lg %r10, 56(%r8)", "nilf %r10, 0x30000000", "spm %r10", "basr %r14, %r9", "lghi %r10, 0"],
@@ -137,6 +152,8 @@ TARGETS = {
         "placed": lambda line: re.sub(r"\[(x\d+|sp)[^]]*\]", "[x10]", line).replace("]!", ", #16]!"),
         "tries": 2_000_000,
         "cpu": "neoverse-v1",
+        "list": "aarch64",
+        "sequences": sequences.AARCH64,
         "runner": ["qemu-aarch64"],
         "unwanted": r"\b([xw]([7-9]|(?!10[],])\d\d)|[vbhsdq]([89]|\d\d)|[zp]n?\d+|w?sp)\b|(?<!\[)[xw]10|^\w+$"
         r"|^(b|bl|b\.\w+|bl?r\w*|[ct]bn?z|ret\w*|svc|hvc|smc|brk|hlt|udf|m[rs][rs]|sysl?|adrp?|pac\w+|aut\w+|prf\w+) "
@@ -155,6 +172,8 @@ TARGETS = {
         "bytes": riscv_bytes,
         "placed": lambda line: re.sub(r"-?\d*\(\w+\)", "(t2)", line),
         "cpu": "sifive-u54",
+        "list": "riscv64",
+        "sequences": sequences.RISCV,
         "runner": ["qemu-riscv64"],
         "unwanted": r"\b(f?[st]\d+(?!\))|ra|[sgt]p)\b|^\w+$|^(b|j|csr|auipc|fence|sfence|f[rs](csr|rm|flags)|rd)",
         "flagless": "(?!)",
@@ -170,13 +189,18 @@ TARGETS = {
         "return": "ret",
         "io": system_call(63, "a7", "a0", "a1", "a2", instruction="ecall"),
     },
-    "armv7-linux-gnueabihf": {
+    "armv8a-linux-gnueabihf": {
         "bytes": lambda r: word_bytes(r, {0: 8, 8: r.choice([0, 8]), 12: 8, 16: 8}, r.choice([14, 14, 15]) << 28),
         "placed": lambda line: re.sub(r"\[[a-z][^]]*\]", "[r10]", line),
-        "tries": 1_000_000,
-        "cpu": "cortex-a15",
+        "tries": 300_000,
+        "forms": 3,
+        "clang_args": "-mcpu=cortex-a53",
+        "cpu": "cortex-a53",
+        "list": "arm",
+        "sequences": sequences.ARM + sequences.ARM_ONLY,
         "runner": ["qemu-arm"],
         "unwanted": r"\b(r([7-9]|(?!10\])\d\d)|sp|lr|pc|q([89]|\d\d)|d(1[6-9]|[23]\d)|[cp]\d+)\b|^\w+$"
+        r"|^(aes|sha\d|vmull.p64|crc|hlt|m[cr]r?[cr])"
         r"|^(b|bl|blx|bxj?|bkpt|svc|smc|hvc|udf|adr|v?m[rs][rs]|cps\w*|setend|[fv]?(ld|st)m\w*|rfe\w*|srs\w*) ",
         "flagless": "(?!)",
         "loose": r"strex",
@@ -190,3 +214,11 @@ TARGETS = {
         "io": system_call(3, "r7", "r0", "r1", "r2", instruction="svc 0"),
     },
 }  # fmt: skip
+TARGETS["thumbv8a-linux-gnueabihf"] = TARGETS["armv8a-linux-gnueabihf"] | {
+    "bytes": thumb_bytes,
+    "tries": 60_000,
+    "clang_args": "-mcpu=cortex-a53 -mthumb",
+    "unwanted": TARGETS["armv8a-linux-gnueabihf"]["unwanted"]
+    + r"|^(b\w*(\.w)? #|cbn?z|it|tb[bh]|push|pop|v|adr|ldm|stm)",
+    "sequences": sequences.ARM + sequences.THUMB_ONLY,
+}

@@ -53,6 +53,19 @@ def native():
     return cases(range(24), calls=2)
 
 
+def in_one_call(source, found):
+    """Each function is linked anew with its whole module, so one that calls them all costs a 24th as much."""
+    branches = []
+    for number, (name, (_, *numbers), _, _) in enumerate(found):
+        given = ", ".join(each.hex() if isinstance(each, float) else f"{each % 2**64}ull" for each in numbers)
+        branches.append(
+            f"case {number}: {{ __typeof({name}) *volatile f = {name}; __auto_type r = f(p, {given});"
+            " *real = r; return _Generic(r, float: 0, double: 0, default: (unsigned long long)r); }"
+        )
+    signature = "unsigned long long any(int n, void *p, double *real)"
+    return f"{source} {signature} {{ switch (n) {{ {''.join(branches)} }} return 0; }}"
+
+
 @pytest.mark.parametrize(
     ("target", "opt"),
     [
@@ -63,8 +76,20 @@ def native():
 )
 def test_random_functions_agree_with_native_execution(native, target, opt):
     source, found = native
-    run = mirlab.trace(code=source, target=target, opt=opt, clang_args=FLAGS)
-    assert len(list(run.each())) >= 24
+    history = mirlab.trace(code=in_one_call(source, found), target=target, opt=opt, clang_args=FLAGS)["any"]
+    for number, (name, (given, *_), expected, written) in enumerate(found):
+        buffer, real = given.copy(), np.zeros(1)
+        whole = history.call(number, buffer, real).result
+        assert real[0] == expected if isinstance(expected, float) else whole == expected % 2**64, name
+        assert buffer.tobytes() == written.tobytes(), name
+
+
+@pytest.mark.parametrize("count", [2, *in_sweep(24)])
+@every_target
+def test_random_signatures_agree_with_native_execution(target, count):
+    source, found = cases(range(count), calls=2)
+    run = mirlab.trace(code=source, target=target, opt=2, clang_args=FLAGS)
+    assert len(list(run.each())) >= count
     assert list(disagreements(run, found)) == []
 
 
@@ -161,12 +186,12 @@ def test_a_bad_argument_is_named(function, arguments, words):
         (
             "double f(double a) { return a * a; }",
             {"target": "x86_64", "cpu": "haswell"},
-            "vmulsd.*compute wrongly",
+            "vmulsd.*not known to run",
         ),
         (
             "double f(double a) { return __builtin_sqrtl(a + 1.0L); }",
             {"target": "s390x"},
-            "sqxbr.*compute wrongly",
+            "sqxbr.*not known to run",
         ),
         (
             "int f(long a) { return __builtin_clzl(a); }",
@@ -176,7 +201,7 @@ def test_a_bad_argument_is_named(function, arguments, words):
         (
             "unsigned f(unsigned a) { return a * a & (1u << a) - 1; }",
             {"target": "x86_64", "features": "+bmi2"},
-            "bzhi.*compute wrongly",
+            "bzhi.*not known to run",
         ),
         (
             "typedef int v __attribute__((vector_size(16)));\n"
@@ -194,6 +219,11 @@ def test_a_bad_argument_is_named(function, arguments, words):
             {"target": "s390x"},
             "rxsbg.*compute wrongly",
         ),
+        ("int f(int a) { return a & a + 1; }", {"target": "x86_64", "features": "+tbm"}, "blcfill.*lacks"),
+        ("int f(int a) { return __builtin_ia32_stmxcsr(); }", {"target": "x86_64"}, "stmxcsr.*lacks"),
+        ('void f(int a) { asm("mrs x0, fpsr" ::: "x0"); }', {"target": "aarch64"}, "mrs x0"),
+        ('void f(int a) { asm(".inst 0xe1a00000"); }', {"target": "arm"}, r"\.inst.*lacks"),
+        ('void f(int a) { asm("mcr p15, 0, r0, c13, c0, 3"); }', {"target": "arm"}, "mcr.*lacks"),
         ("int f(int a) { return a; }", {"target": "powerpc64le"}, "cannot be run"),
         ("int f(int a) { return a; }", {"target": "arm64-apple-macos"}, "only ELF"),
     ],
@@ -202,6 +232,21 @@ def test_what_the_emulator_cannot_do_is_refused(code, options, words):
     with pytest.raises(CallError, match=words) as raised:
         mirlab.trace(code=code, clang_args="-fno-math-errno", **options)["f"].call(3)
     assert raised.value.kind == "unsupported"
+
+
+@every_target
+def test_bytes_in_the_code_are_refused_only_if_reached(target):
+    code = 'int f(int a) { if (a) asm volatile(".byte 0x90, 0x90, 0x90, 0x90"); return 5; }'
+    history = mirlab.trace(code=code, target=target)["f"]
+    assert history.call(0).result == 5
+    with pytest.raises(CallError, match=r"`\.byte.* is data") as raised:
+        history.call(1)
+    assert raised.value.kind == "unsupported"
+
+
+def test_intels_syntax_is_run():
+    code = "long f(long a, int b) { return a * b / 7; }"
+    assert mirlab.trace(code=code, target="x86_64", clang_args="-masm=intel")["f"].call(14, 3).result == 6
 
 
 def test_bits_inserted_in_a_low_word_leave_the_high_word_alone():

@@ -13,13 +13,14 @@ from functools import partial
 from itertools import islice
 from typing import Generic, Self, TypeVar
 
-from mirlab.runtime import progress
+from mirlab.runtime import cancel, progress
 from mirlab.runtime.cancel import CancelToken
 
 S = TypeVar("S")
 T = TypeVar("T")
 _PENDING_PER_THREAD = 8
 """Finished results wait in memory for those before them, so only so many items are started early."""
+_POLL_SECONDS = 0.02
 
 
 def cores() -> int:
@@ -59,6 +60,32 @@ def _submitted(executor: Executor, work: Callable[[S], T], item: S) -> Future[T]
         failed: Future[T] = Future()
         failed.set_exception(error)
         return failed
+
+
+def stoppable(work: Callable[[], T], stop: Callable[[], None]) -> T:
+    """For native code, which sees neither interrupts nor tokens, and loses an exception raised in a callback.
+
+    It runs on another thread, where no signal is handled. Once it is not wanted, `stop` is called until it ends.
+    """
+    future: Future[T] = Future()
+
+    def perform() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+
+    try:
+        threading.Thread(target=perform, daemon=True).start()
+        while not wait([future], _POLL_SECONDS).done:
+            cancel.check()
+    finally:
+        future.cancel()
+        while not future.done():
+            stop()
+            wait([future], _POLL_SECONDS)
+    return future.result()
 
 
 class Task(Generic[T]):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from functools import cache
 from numbers import Integral
 
@@ -62,14 +62,15 @@ class Callee:
     def _finished(
         self, regions: list[Region], slots: dict[int, bytes], limit: int
     ) -> tuple[object, list[bytes]]:
-        memory = self._run(regions, slots, limit).memory
-        finals = [memory.read(region.address, len(region.data)) for region in regions]
-        for region, now in zip(regions, finals, strict=True):
-            if (address := region.overrun(now)) is not None:
-                self._run(regions, slots, limit, overrun=address)
-                raise CallError(f"{demangled(self._name)} {memory.described(True, address)}.", "fault")
-        slot = self._image.symbols.get(RESULT)
-        return slot and self._unpacked(memory.read(*slot)), finals
+        with closing(self._run(regions, slots, limit)) as process:
+            memory = process.memory
+            finals = [memory.read(region.address, len(region.data)) for region in regions]
+            for region, now in zip(regions, finals, strict=True):
+                if (address := region.overrun(now)) is not None:
+                    self._run(regions, slots, limit, overrun=address).close()
+                    raise CallError(f"{demangled(self._name)} {memory.described(True, address)}.", "fault")
+            slot = self._image.symbols.get(RESULT)
+            return slot and self._unpacked(memory.read(*slot)), finals
 
     def _passed(self, given: Sequence[object]) -> tuple[list[Region], dict[int, bytes]]:
         parameters = self._signature.parameters
@@ -104,8 +105,18 @@ class Callee:
     def _run_once(
         self, regions: list[Region], slots: dict[int, bytes], limit: int, counting: bool, overrun: int
     ) -> Process:
+        """The caller closes the process, unless the run fails."""
+        process = Process(self._machine, self._image, regions, counting=counting)
+        with ExitStack() as on_failure:
+            on_failure.callback(process.close)
+            self._start(process, slots, limit, counting, overrun)
+            on_failure.pop_all()
+        return process
+
+    def _start(
+        self, process: Process, slots: dict[int, bytes], limit: int, counting: bool, overrun: int
+    ) -> None:
         image, word = self._image, self._machine.word
-        process = Process(self._machine, image, regions, counting=counting)
         for at in range(0, len(image.constructors), word):
             process.memory.write(image.symbols[CONSTRUCTOR][0], image.constructors[at : at + word])
             try:
@@ -121,9 +132,9 @@ class Callee:
         if overrun:
             process.forbid(overrun)
         process.run(image.symbols[ENTRY][0], limit)
-        return process
 
     def _counts(self, process: Process) -> Counts:
+        process.close()
         listing, runs, arrivals = self._image.listing, Counter[int](), Counter[tuple[int | None, int]]()
         for (last, stretch), count in process.edges.items():
             before, within = self._image.within(*last)[-1:], self._image.within(*stretch)

@@ -160,16 +160,16 @@ class Image:
         return self.listing.lines.get(self._numbers[at]) if at >= 0 else None
 
     def _patched(self, segment: Segment, machine: Machine) -> Segment:
-        data, wrong = bytearray(segment.data), re.compile(machine.wrong)
-        for address, number in zip(self._addresses, self._numbers, strict=True):
+        data, ends = bytearray(segment.data), [*self._addresses[1:], segment.address + segment.size]
+        for address, end, number in zip(self._addresses, ends, self._numbers, strict=False):
             line, at = self.listing.lines.get(number), address - segment.address
-            if not line or not 0 <= at < len(data):
+            if not line or number in self.listing.data or not 0 <= at < len(data):
                 continue
             code = bytes(data[at : at + _LONGEST_INSTRUCTION])
-            if correction := self._corrections.get(number):
+            if not machine.runs(line.text):
+                code = machine.illegal[: end - address]
+            elif correction := self._corrections.get(number):
                 code = self.trampolines.add(address, code, correction)
-            elif wrong.match(line.text):
-                code = machine.illegal
             elif mend := machine.mended.get(line.text.partition(" ")[0]):
                 code = mend(code)
             data[at : at + len(code)] = code

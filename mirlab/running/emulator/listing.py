@@ -14,6 +14,12 @@ _BLOCK = re.compile(r"\.LBB\d+_(\d+):|\S+ %bb\.(\d+):")
 _PLACE = re.compile(r"(\.L\w+):")
 _COMMENT = re.compile(r"\s(?:#|//|@) .*")
 _INSTRUCTION = re.compile(r"\s+(?:\w+:\s*)?(?![\w.$]+ *[:=])((?:[A-Za-z{]|\.inst).*)")
+_DATA = re.compile(
+    r"\s*(?:\w+:\s*)?(\.(?:\d?byte|short|[hxd]?word|half|long|int|quad|octa|value|float|single|double|asci[iz]|string"
+    r"|[su]leb128|zero|fill|space|skip|incbin|insn|dc|rept|irpc?)\b.*)"
+)
+_SECTION = re.compile(r"\s*\.(text|data|bss|(?:push|pop)?section|previous)\b(.*)")
+_HOLDS_CODE = re.compile(r'\s"?\.text|,\s*"\w*x\w*"')
 _PREFIX = re.compile(r"lock|rep\w*|data16|rex64|notrack")
 _REPEATED = re.compile(r"\s*\.(?:(macro|rept|irpc?)|endm|endr)\b")
 
@@ -33,6 +39,8 @@ class Listing:
 
     def __init__(self, assembly: str, function: str) -> None:
         self.lines: dict[int, AssemblyLine] = {}
+        self.data: set[int] = set()
+        """The lines that put bytes among the code: constant pools, jump tables, and instructions in disguise."""
         self.ends: list[int] = []
         """The labels after each function."""
         self.starts: dict[int, int] = {}
@@ -43,9 +51,16 @@ class Listing:
         text, owner, block, depth, prefix = assembly.split("\n"), "", None, 0, None
         self.length = len(text)
         waiting: list[int] = []
+        in_code = True
         for number, line in enumerate(text):
             if found := _PLACE.match(line):
                 self.places[found[1]] = number
+            if found := _SECTION.match(line):
+                in_code = found[1] in ("text", "previous", "popsection") or bool(_HOLDS_CODE.search(found[2]))
+            if in_code and not depth and (found := _DATA.match(_COMMENT.sub("", line))):
+                text[number], prefix = f"{LABEL}{number}:{line}", None
+                self.lines[number] = AssemblyLine(owner, block, " ".join(found[1].split()))
+                self.data.add(number)
             if found := _REPEATED.match(line):
                 depth += 1 if found[1] else -1
             elif found := _BEGIN.match(line):

@@ -9,7 +9,7 @@ from typing import Literal
 
 from mirlab.errors import CallError
 from mirlab.mir import triples
-from mirlab.running.emulator import s390x
+from mirlab.running.emulator import instructions, s390x
 from mirlab.running.emulator.listing import Listing
 from mirlab.running.emulator.trampolines import Correction
 
@@ -41,14 +41,22 @@ class Machine:
     traps: str
     exception_lag: int = 0
     """How far the program counter has moved on when an exception is reported."""
+    checked: str
+    """The name of its list of mnemonics that may run."""
     wrong: str = "(?!)"
-    """Instructions that Unicorn runs without complaint and not as the processor would, or that crash it."""
+    """Operands with which a listed mnemonic is wrong, or means something that was not checked."""
     illegal: bytes = b"\0\0"
-    """What takes their place."""
+    """What takes the place of an instruction that may not run."""
     mended: Mapping[str, Callable[[bytes], bytes]] = field(default_factory=dict)
     """Others that it gets wrong, each with a way to the encoding of an equivalent."""
     corrections: Callable[[Listing], Iterable[tuple[int, Correction]]] = lambda _: ()
     """The lines that Python corrects as they run."""
+
+    def runs(self, text: str) -> bool:
+        """Whether a line of assembly is left for Unicorn to execute."""
+        if re.match(self.traps, text):
+            return True
+        return instructions.is_checked(self.checked, text) and not re.match(self.wrong, text)
 
     @property
     def order(self) -> Order:
@@ -86,11 +94,11 @@ _ARM = Machine(
     thread_pointer=lambda address: {"C13_C0_3": address},
     thread_header=8,
     float_registers=r"\b[sdq]\d+\b",
-    traps=r"udf|trap|bkpt|\.inst",
-    # M-profile vectors and loops reuse other instructions' encodings.
-    wrong=r"(vctp|vpst|vpt|[dw]ls(tp)?|le(tp)?|vldr[bhwd]|vstr[bhwd]|cs(el|inc|inv|neg|et|etm)|c(inc|inv|neg)"
-    r"|asrl|lsll|lsrl)\b",
-    illegal=b"\0\xde",
+    traps=r"udf|trap|bkpt|\.inst\S* 0x(e7ff)?defe$",
+    checked="arm",
+    # M-profile vectors reuse other instructions' encodings. Only the thread pointer is read from a coprocessor.
+    wrong=r"v(ld|st)r[bhwd]\S* q|vm(sr|rs (?!APSR_nzcv))|mrc (?!p15, #0, \w+, c13, c0, #3)",
+    illegal=b"\xf0\xde\xf0\xe7",  # Its first half is illegal in Thumb.
 )
 _MACHINES = {
     "x86_64": Machine(
@@ -108,8 +116,8 @@ _MACHINES = {
         thread_pointer=lambda address: {"FS_BASE": address},
         thread_header=None,
         traps=r"ud[12]|int3|hlt",
-        wrong=r"(\{\w+\}\s*)?(v(?!zeroupper)|k[a-z]+\s|syscall|sysenter|bextr|bzhi|pdep|extrq|insertq"
-        r"|pcmp[ei]str|dpp[sd]|ph(add|sub)\w+\s+(?P<twice>%?xmm\d+), (?P=twice)\b)",
+        checked="x86_64",
+        wrong=r"ph(add|sub)\w+\s+(?P<twice>%?xmm\d+), (?P=twice)\b|.*%([cd]r\d|[c-gs]s\b(?!:))",
         illegal=b"\6",
     ),
     "aarch64": Machine(
@@ -124,7 +132,8 @@ _MACHINES = {
         thread_pointer=lambda address: {"TPIDR_EL0": address},
         thread_header=16,
         traps=r"brk|udf|hlt",
-        wrong=r"(ld|st)sm(ax|in)\w* w",
+        checked="aarch64",
+        wrong=r"(ld|st)sm(ax|in)\w* w|fcvtz[su] h\d+, h\d+, #|(?i:m(rs|sr) (?!.*\b(tpidr_el0|nzcv)\b))",
         illegal=bytes(4),
     ),
     "s390x": Machine(
@@ -141,7 +150,8 @@ _MACHINES = {
         thread_pointer=lambda address: {"A0": address >> 32, "A1": address & 0xFFFFFFFF},
         thread_header=None,
         traps=r"j\w*\s+\.Ltmp\d+\+2|cl?[gf]?[ir]?t\w*\s|l\w+at\s",
-        wrong=r"sqxbr|locfhr|lcbb|vistr[fh]|vcksm|vstl|icmh|sck\s|r[nox]sbg \S+ \S+ (12[89]|1[3-9]\d|2\d\d)",
+        checked="s390x",
+        wrong=r"r[nox]sbg \S+ \S+ (12[89]|1[3-9]\d|2\d\d)",
         mended={"risbhg": _as_risbgn, "risblg": _as_risbgn},
         corrections=s390x.corrections,
     ),
@@ -160,8 +170,9 @@ _MACHINES = {
         float_registers=r"\bf[ats]\d+\b",
         traps=r"unimp|ebreak",
         exception_lag=4,
-        # Zcmp and Zfinx give new meanings to the encodings of floating-point instructions.
-        wrong=r"cm\.|f\w+\.[\w.]+\s(?!.*\bf[ats]\d)(?<!fence\.i\s)(?<!fence\.tso\s)",
+        checked="riscv64",
+        # Zfinx gives new meanings to the encodings of floating-point instructions.
+        wrong=r"f\w+\.[\w.]+\s(?!.*\bf[ats]\d)(?<!fence\.i\s)(?<!fence\.tso\s)",
     ),
     "arm": _ARM,
     "thumb": _ARM,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import threading
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache, partial
@@ -15,10 +16,12 @@ from mirlab.mir.symbols import demangled
 from mirlab.running.emulator.arguments import Region
 from mirlab.running.emulator.helpers import helper
 from mirlab.running.emulator.image import FOREIGN_BYTES, Image
+from mirlab.running.emulator.listing import LABEL
 from mirlab.running.emulator.machines import Machine
 from mirlab.running.emulator.memory import RUBBISH, BadAccess, Memory
 from mirlab.running.emulator.signature import DONE
 from mirlab.running.emulator.trampolines import Trampoline
+from mirlab.runtime import cancel, parallel
 
 Stretch = tuple[int, int]
 """The address and size of code that Unicorn runs in one go."""
@@ -29,6 +32,9 @@ _WRITES = (unicorn.UC_MEM_WRITE, unicorn.UC_MEM_WRITE_UNMAPPED, unicorn.UC_MEM_W
 _FETCHES = (unicorn.UC_MEM_FETCH_UNMAPPED, unicorn.UC_MEM_FETCH_PROT)
 _ADVICE = "Trace.save_object writes the object file, and bisect takes a test= that can run it with qemu"
 _WRONG = "is an instruction that the emulator would compute wrongly"
+_LACKING = "is an instruction that the emulator lacks, or is not known to run correctly"
+_TRANSLATED_BYTES = 128 << 20
+"""Unicorn would reserve a gigabyte for the code that it translates."""
 _DIVIDES = re.compile(r"i?div[bwlq]?\s|d(sgf?|lg?)r?\s")
 
 
@@ -37,11 +43,14 @@ class Unplaced(CallError):
 
 
 class Process:
+    """It holds much address space until it is closed."""
+
     def __init__(self, machine: Machine, image: Image, regions: Sequence[Region], *, counting: bool) -> None:
         self._machine, self._image = machine, image
         self._names = import_module(f"unicorn.{machine.arch.lower()}_const")
         arch, mode = getattr(unicorn, f"UC_ARCH_{machine.arch}"), getattr(unicorn, f"UC_MODE_{machine.mode}")
         self._cpu = cpu = unicorn.Uc(arch, mode)
+        cpu.ctl_set_tcg_buffer_size(_TRANSLATED_BYTES)
         cpu.ctl_set_cpu_model(getattr(self._names, f"UC_CPU_{machine.cpu}"))
         cpu.ctl_set_tlb_mode(unicorn.UC_TLB_VIRTUAL)  # s390x would otherwise not say which access failed.
         self.memory = Memory(cpu, machine, image, regions)
@@ -52,6 +61,10 @@ class Process:
         self._error: CallError | None = None
         self._is_done = False
 
+        self._running = threading.Lock()
+        self._data = self._data_in_code()
+        cpu.ctl_exits_enabled(True)
+        cpu.ctl_set_exits([0, *self._data])
         cpu.hook_add(unicorn.UC_HOOK_MEM_INVALID, self._on_access)
         cpu.hook_add(unicorn.UC_HOOK_INTR, self._on_interrupt)
         for start in self.memory.foreign.values():
@@ -61,6 +74,23 @@ class Process:
             cpu.hook_add(unicorn.UC_HOOK_CODE, partial(self._on_helper, name), None, address, address)
         if counting:
             cpu.hook_add(unicorn.UC_HOOK_BLOCK, self._on_stretch)
+
+    def _data_in_code(self) -> set[int]:
+        """Where a run must stop. These bytes cannot be replaced as instructions are, since the code may read them."""
+        symbols, data = self._image.symbols, self._image.listing.data
+        places = (symbols[label][0] for label in (f"{LABEL}{n}" for n in data) if label in symbols)
+        return {at for at in places if data.intersection(self._image.within(at, 1)[-1:])}
+
+    def close(self) -> None:
+        """Unicorn frees an engine in a finalizer, where an interrupt would be lost."""
+        parallel.stoppable(self._release, lambda: None)
+
+    def _release(self) -> None:
+        while not self._running.acquire(timeout=0.01):  # A second interrupt cut short the wait for the run.
+            self._cpu.emu_stop()
+        # Unicorn has no public way to do this, and its hooks keep it alive until the cycle collector runs.
+        getattr(self._cpu, "_Uc__finalizer")()  # noqa: B009
+        del self._cpu, self.memory
 
     def _register(self, name: str) -> int:
         return int(getattr(self._names, f"UC_{self._machine.arch}_REG_{name}"))
@@ -94,17 +124,24 @@ class Process:
         for name, value in registers.items():
             self._set(name, value)
         self._limit, self._cost, self._error, self._is_done = limit, 0, None, False
-        try:
-            self._cpu.emu_start(entry, 0, count=limit)
-        except unicorn.UcError:
-            self._on_exception(0)
+        cancel.check()
+        parallel.stoppable(lambda: self._emulate(entry), self._cpu.emu_stop)
         if self._is_done:
             return
+        if self._get(machine.pc) in self._data:
+            self._stop(f"is data, which the emulator does not run as code. {_ADVICE}", "unsupported")
         if not self._get(machine.pc):
             self._stop("jumps to a null pointer", "fault", has_left=True)
         self._give_up()
         assert self._error
         raise self._error
+
+    def _emulate(self, entry: int) -> None:
+        with self._running:
+            try:
+                self._cpu.emu_start(entry, 0, count=self._limit)
+            except unicorn.UcError:
+                self._on_exception(0)
 
     def _give_up(self) -> None:
         why = f"is where the limit of {self._limit:,} instructions ran out. Is the loop endless? limit= allows more"
@@ -183,7 +220,7 @@ class Process:
             self._stop("traps", "trap", lag=lag)
         elif re.match(self._machine.wrong, text):
             self._stop(f"{_WRONG}. {_ADVICE}", "unsupported", lag=lag)
-        elif _DIVIDES.match(text):
+        elif _DIVIDES.match(text) and self._machine.runs(text):
             self._stop("divides by zero, or its quotient does not fit", "fault", lag=lag)
         else:
-            self._stop(f"is an instruction that the emulator lacks. {_ADVICE}", "unsupported", lag=lag)
+            self._stop(f"{_LACKING}. {_ADVICE}", "unsupported", lag=lag)
