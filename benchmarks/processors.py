@@ -137,8 +137,8 @@ TARGETS = {
         # LLVM does not read a conversion's CC. The loose ones give an address, leave the state, or are partly undefined.
         "flagless": r"cl?[fg][dex]br",
         # These get no NaN: the first refuse it, and the others' NaNs differ in a second register.
-        "operands": {r"[vw]cl?gd|mx[bd]": (~(1 << 55), 0)},
-        "loose": r"larl|lae|(ds?l?g?f?r?|m(l?g?r?|fy)|s[lr]d[al]) %r6|cds.*%r6|vs(l|ra|rl)\s",
+        "operands": {r"[vw]cl?gd|mx[bd]|dxb": (~(1 << 55), 0)},
+        "loose": r"larl|lae|(ds?l?g?f?r?|m(l?g?r?|fy)|s[lr]d[al]) %r6|(cds|stpq).*%r6|vs(l|ra|rl)\s",
         "save": ["stmg %r6, %r15, 48(%r15)", "lgr %r8, %r2", "lgr %r9, %r3"],
         "load": ["vlm %v0, %v7, 64(%r8)", "lmg %r0, %r6, 0(%r8)"],
         "flags": ["lg %r10, 56(%r8)", "nilf %r10, 0x30000000", "spm %r10", "basr %r14, %r9", "lghi %r10, 0"],
