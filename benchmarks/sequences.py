@@ -82,6 +82,15 @@ S390X = f"""
         1: <srst,mvst,clst> %r2, %r1; jo 1b; sgr %r1, %r8; sgr %r2, %r8
     lde %f0, 192(%r8); ler %f2, %f0; lzdr %f0
     <lzer,lzdr,lzxr> %f0
+    <lli,ii,ni,oi,tm><ll,lh,hl,hh> %r1, 43526
+    <lhi,lghi,chi,cghi,ahi,aghi,mhi,mghi> %r1, -512
+    <l,lg,lgf,lh,lgh,llh,llgh,llgf,c,cg,cgf,ch,cgh,cl,clg,clgf,clh,clgh>rl %r1, constant
+    <stfh,sthh,stch,lfh,lhh,lbh,llhh,llch,chf,clhf> %r1, 192(%r8)
+    wf<a,s,m,d>db %f0, %f1, %f2
+    c<f,g><e,d,x>br %r0, 5, %f0
+    cl<f,g><e,d,x>br %r0, 5, %f0, 0
+    c<e,d,x><f,g>br %f0, %r1
+    lxdbr %f0, %f1; lxebr %f4, %f3; <a,s,c>xbr %f0, %f4; ldxbr %f0, %f0; lzdr %f2
     <vzero,vone> %v1
     vrepib %v2, <3,24>; <vsl,vsra,vsrl> %v0, %v1, %v2
     <mvhi,mvghi,mvhhi,chsi,cghsi,chhsi,clfhsi,clghsi,clhhsi> 192(%r8), 32
