@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import mirlab
 from mirlab.capture import assembly
-from mirlab.explain.compare.measures import renumbered
 from tests.workloads import BUILD, CASES
 
 SOURCE = "#define STB_IMAGE_IMPLEMENTATION\n#include <stb/stb_image.h>\n"
@@ -99,9 +98,7 @@ def planted_pair(plant):
         old, new = (plain(decoder, plant.target, version) for version in plant.llvm)
         flags = {"llc_args" if plant.stage == "backend" else "clang_args": plant.change}
         changed = traced(decoder, plant.target, plant.llvm[1], **flags)
-        before, control, after = (
-            {name: renumbered(text) for name, text in emitted(run).items()} for run in (old, new, changed)
-        )
+        before, control, after = map(emitted, (old, new, changed))
         names = [
             name
             for name, text in before.items()

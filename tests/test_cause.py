@@ -1,9 +1,14 @@
+import subprocess
+
 import pytest
 
 import mirlab
+from mirlab import tables
+from mirlab.capture import assembly
 from mirlab.capture.queries.stages import _pipeline_without
 from mirlab.explain.compare.cost import costs
-from tests.workloads import CASES, llc, rustc
+from mirlab.runtime.cancel import CancelToken
+from tests.workloads import BUILD, CASES, PNG, llc, rustc, stb
 
 SPILLS, LSR, SINK = (
     CASES / "regressions" / f"{name}.c"
@@ -89,6 +94,61 @@ def test_the_allocator_answers_for_what_shows_after_the_rewriter():
 def test_what_cannot_be_told_is_unexplained(other, said):
     cause = compared(None, {}, other, code=ADD).cause
     assert named(cause) == (None, None, "unexplained") and said in cause.detail
+
+
+def test_copies_that_vanish_are_not_the_allocators_doing():
+    code = ADD.replace("add i32 %a, %b", "mul i32 %a, 7")
+    assert named(compared(None, {"opt": 2}, {"opt": 0}, code=code).cause) == (
+        "backend",
+        "x86-isel",
+        "observed",
+    )
+
+
+@pytest.mark.parametrize("versions", [(19, 22), pytest.param((22, 19), marks=pytest.mark.sweep)])
+def test_handing_mir_over_confirms_a_pass_that_cannot_be_skipped(versions, monkeypatch):
+    monkeypatch.setattr("mirlab.runtime.progress.PATIENCE", 0)
+    sides = ({"llvm": v, "llc_args": "-join-liveintervals=false" if v == 22 else ""} for v in versions)
+    code = "int f(int *p, int n) { int s = 0; while (n--) s = s * 3 + *p++; return s; }"
+    comparison, token, shown = compared(None, *sides, code=code, target="aarch64", opt=1), CancelToken(), []
+    token.on_progress = shown.append
+    cause = token.run(lambda: comparison.cause)
+    assert named(cause) == ("backend", "register-coalescer", "observed")
+    assert "from the pipeline of LLVM 19" in cause.detail and cause.shares[0].fraction == 1
+    assert "experiment 1" in shown
+
+
+@pytest.mark.sweep
+def test_the_allocator_is_not_blamed_for_spills_that_part_after_it():
+    a, b = (mirlab.trace(stb(), llvm=each)[PNG] for each in (19, 22))
+    assert mirlab.compare(a, b).cause.pass_name != "greedy"
+
+
+def test_the_numbers_of_blocks_are_no_difference():
+    def code(first, second, target):
+        return f"\tjne\t.LBB0_{target}\n.LBB0_{first}:\n\tnop\n.LBB0_{second}:\n\tretq\n"
+
+    assert assembly.same_code(code(1, 2, 2), code(2, 5, 5))
+    assert not assembly.same_code(code(1, 2, 2), code(2, 5, 2))
+    assert not assembly.same_code(code(1, 2, 2), code(2, 5, 1))
+
+
+@pytest.mark.sweep
+def test_ir_whose_order_of_uses_clang_cannot_read_back():
+    given = [f"-I{BUILD / 'include'}", "-nostdlibinc", f"-isystem{CASES / 'libc'}", "-DSTBI_NO_STDIO"]
+    code = "#define STB_IMAGE_IMPLEMENTATION\n#include <stb/stb_image.h>\n"
+    run = mirlab.trace(code=code, lang="c", target="aarch64", llvm=19, clang_args=given)
+    ours, clangs = run.runner.module.assembly, run.runner.check.assembly
+    assert len(ours) > 100 and all(assembly.same_code(ours[name], text) for name, text in clangs.items())
+    assert tables.changes(run, run).bytes_a.notna().all()
+
+
+def test_the_command_leaves_out_the_order_of_a_literals_uses_too():
+    program = mirlab.trace(LSR, target="x86_64", llvm=19).compile.program
+    assert (
+        subprocess.run(program.front_end, shell=True, capture_output=True, check=True).stdout == program.data
+    )
+    assert b"uselistorder" in program.data and b"uselistorder i64 0" not in program.data
 
 
 def test_logs_give_an_inferred_cause(tmp_path):

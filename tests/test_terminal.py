@@ -71,10 +71,11 @@ def test_passes_and_diffs_are_readable_and_blind_to_debug_information(tmp_path):
 def test_compare():
     words = "compare", LOOPS, "--target=x86_64", "-O1", "-b", "--disable early-machinelicm"
     ranking = printed(*words).splitlines()
-    assert (ranking[0], ranking[2].split()[0], len(ranking)) == (
+    assert ranking[5].startswith("The cause is early-machinelicm, in the backend")
+    assert (ranking[0], ranking[2].split()[0], ranking[3:5]) == (
         "The code differs in 1 of 3 functions.",
         "fill",
-        3,
+        ["", "fill:"],
     )
     one = printed(*words, "-f", "fill")
     assert "first differs after early-machinelicm" in one

@@ -20,6 +20,8 @@ _NUMBERED_LABEL = re.compile(
     r"(\b|\.|_)(L?\.*(?:BB|CPI|JTI|tmp|pcrel_hi|func_[a-z]+)|L\.*C|LPC|L|lCPI|Lloh|Lexception|Ltlsdesc_hi)\d+"
     r"|(L)(?:anon\.[0-9a-f]{32}\.\d+|alloc_[0-9a-f]{32}(?:\.\d+)?|vtable\.\w+)"
 )
+_BLOCK_DEFINED = re.compile(r"^[.L$_]*BB\d+_(\d+):", re.M)
+_BLOCK_NUMBER = re.compile(r"(BB\d+_)(\d+)")
 _LINE_TABLE = re.compile(r"^\t\.(?:loc|file)\s.*\n", re.M)
 _TEMPORARY_LABEL = re.compile(r"^(\.?L(?:tmp|func_begin)\d+):\n", re.M)
 
@@ -56,11 +58,22 @@ def instructions(assembly: str) -> list[str]:
     return [_NUMBERED_LABEL.sub(r"\1\2\3", line) for line in lines if line and line[0] not in ".#/;@"]
 
 
+def _renumbered(text: str) -> str:
+    """With the blocks numbered in the order of their labels, since a block that came and went shifts the numbers."""
+    numbers = {old: new for new, old in enumerate(_BLOCK_DEFINED.findall(text))}
+    return _BLOCK_NUMBER.sub(lambda found: f"{found[1]}{numbers.get(found[2], f'?{found[2]}')}", text)
+
+
+def real_instructions(assembly: str) -> list[str]:
+    """Those that count toward a function's cost, which the braces of a VLIW packet do not."""
+    return [line for line in instructions(_renumbered(assembly)) if line[0] not in "{}"]
+
+
 def same_code(a: str | None, b: str | None) -> bool:
     """Whether two functions have the same instructions, with their blocks' labels in the same places."""
 
     def code(text: str) -> list[str]:
-        return instructions(re.sub(r"(?m)^(?=\.?LBB)", "\tlabel ", text))
+        return instructions(_BLOCK_DEFINED.sub(r"\tlabel \g<0>", _renumbered(text)))
 
     return a is not None and b is not None and code(a) == code(b)
 

@@ -11,13 +11,16 @@ import click
 from mirlab import reviewing
 from mirlab.cli.arguments import csv_option, function_option, input_argument, json_option
 from mirlab.cli.printing import print_frame, print_marked, say
+from mirlab.errors import MirlabError
 from mirlab.explain.compare import compare as compare_of
+from mirlab.history import Trace
 from mirlab.mir import counted
-from mirlab.reviewing import summary
+from mirlab.mir.symbols import demangled
+from mirlab.reviewing import causes, summary
 from mirlab.surveying import open_input
 from mirlab.trace_flags import Tracing, given, parsed, trace_options
 
-_MOST_ROWS = 10
+_MOST_ROWS, _MOST_CAUSES = 10, 3
 
 
 def _print_review(found: summary.Summary, form: str | None) -> None:
@@ -39,6 +42,13 @@ def _print_review(found: summary.Summary, form: str | None) -> None:
         if found.notes:
             say("\n--html, --markdown, --csv and --json give the notes.")
     sys.exit(bool(found.broken))
+
+
+def _cause(a: Trace, b: Trace, symbol: str) -> str:
+    try:
+        return causes.compared(a, b, symbol)[1]
+    except MirlabError as error:  # It costs one function.
+        return f"The cause was not found: {error}"
 
 
 @click.command(cls=Tracing)
@@ -65,7 +75,7 @@ def compare(
     form: str | None,
     **options: Any,
 ) -> None:
-    """Rank the functions that two compiles set apart. With --function, name the cause.
+    """Rank the functions that two compiles set apart, and name the cause for the worst, or for --function.
 
     The sides are INPUT and OTHER, or one input with the options in -a and -b:
 
@@ -102,3 +112,8 @@ def compare(
         costs = ("instructions", "spills", "reloads", "frame_size")
         arrows = {name: differing[f"{name}_a"] + " → " + differing[f"{name}_b"] for name in costs}
         print_frame(differing[["function"]].assign(**arrows), None)
+    for name in differing.function[:_MOST_CAUSES]:
+        say(f"\n{demangled(name)}:", bold=True)
+        say(_cause(a, b, name))
+    if len(differing) > _MOST_CAUSES:
+        say("\n--function gives the cause for any other.")

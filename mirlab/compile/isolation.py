@@ -10,7 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import filterfalse, islice
 
 from mirlab.history.log import unquote
 from mirlab.runtime.memo import memoized
@@ -28,6 +28,8 @@ _WHOLE_MODULE_FLAG = re.compile(
 )
 # The order of a global's or a constant's uses counts them through all functions, so it cannot outlive isolation.
 _SHARED_USE_ORDER = re.compile(r'^ *uselistorder(?:_bb .*| (?!.* %(?:[\w$.-]+|"[^"\n]*"), \{).*)\n', re.M)
+LITERAL_USE_ORDER = "^ *uselistorder [^@%]*$"
+"""For grep too. Up to LLVM 20 the writer may count uses of a literal that the reader does not, which then fails."""
 _ONLY_FOR_DEFINITIONS = re.compile(
     r'(?: (?:comdat|prefix|prologue|personality)\b(?![^"]*"\().*|(?: ![\w.]+ !\d+)* \{)$'
 )
@@ -226,6 +228,10 @@ def _declaration(header: str) -> str:
     header = re.sub(r"^define (?:internal|private) (?:dso_local )?", "define dso_local ", header)
     header = re.sub(r"^define (?:(?:linkonce|weak)(?:_odr)? |available_externally )?", "declare ", header)
     return f"{_ONLY_FOR_DEFINITIONS.sub('', header)}\n"
+
+
+def readable(ir: str) -> str:
+    return "\n".join(filterfalse(re.compile(LITERAL_USE_ORDER).match, ir.split("\n")))
 
 
 def ir_of(output: bytes) -> str:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from mirlab.capture import assembly
 from mirlab.errors import collected_warnings
-from mirlab.explain.compare import compare
+from mirlab.explain.compare import Comparison, compare
 from mirlab.explain.costs.changes import changes
 from mirlab.history import History, Trace
 from mirlab.mir.symbols import demangled
@@ -63,15 +63,21 @@ def _history(run: Trace, symbol: str) -> History | None:
     return run[names[0]] if len(names) == 1 else None
 
 
-def _explain(row: Row, a: Trace, b: Trace, wants_html: bool) -> None:
-    x, y = (_history(run, row.function or "") for run in (a, b))
+def compared(a: Trace, b: Trace, symbol: str) -> tuple[Comparison | None, str]:
+    """For a function whose code differs. The text is the cause, or why there is none."""
+    x, y = (_history(run, symbol) for run in (a, b))
+    if x is None and y is None:
+        return None, "No pass shows this code."
     if x is None or y is None:
-        has = [side for side in "ab" if row.figures.get(f"instructions_{side}") is not None]
-        row.detail = f"Only {has[0]} has this function." if len(has) == 1 else "No pass shows this code."
-        return
+        return None, f"Only {'b' if x is None else 'a'} has this function."
     comparison = compare(x, y)
     if cause := comparison.cause:
-        row.stage, row.pass_name, row.detail = cause.stage, cause.pass_name, cause.detail
-    else:
-        row.detail = "The MIR is the same after the last pass, so the difference arises in printing it."
-    row.html = comparison_html(comparison) if wants_html else ""
+        return comparison, cause.detail
+    return comparison, "The two agree after the last pass, so the difference arises in printing or encoding."
+
+
+def _explain(row: Row, a: Trace, b: Trace, wants_html: bool) -> None:
+    comparison, row.detail = compared(a, b, row.function or "")
+    if comparison and (cause := comparison.cause):
+        row.stage, row.pass_name = cause.stage, cause.pass_name
+    row.html = comparison_html(comparison) if comparison and wants_html else ""

@@ -126,7 +126,7 @@ def _output(job: Job, side: Mapping[str, Any]) -> Output | Failure | None:
 
 def _size(text: str) -> int:
     """Braces mark a VLIW packet."""
-    return sum(line[0] not in "{}" for line in assembly.instructions(text))
+    return len(assembly.real_instructions(text))
 
 
 def _unfinished(output: bytes, target: str) -> dict[str | None, Code]:

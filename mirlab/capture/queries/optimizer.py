@@ -19,6 +19,8 @@ from mirlab.runtime import files, process
 _NEW_PASS_MANAGER = 13
 _WHOLE_MODULE_BYTES = 50_000
 """Up to this much IR, an LLVM that cannot print a loop's function prints the module for every pass."""
+_LOOP_SCOPE_BYTES = 400_000
+"""Up to this product of its size and its loops, the function is printed for every pass on every loop."""
 _ANY_RUN = "rustc does not say which run made a remark, so some of these may be from a later one."
 
 
@@ -34,8 +36,10 @@ def answer(captured: Captured) -> list[OptimizerStep]:
             f"LLVM cannot be asked for the optimizer's dumps of {function}: its name has a comma"
         )
     asked = ["-print-before-all", "-print-after-all", f"-filter-print-funcs={function}"]
+    body = program.ir.body(function)
     if engine.takes(["-print-loop-func-scope"]):
-        asked.append("-print-loop-func-scope")
+        if len(body) * body.count("!llvm.loop") < _LOOP_SCOPE_BYTES:
+            asked.append("-print-loop-func-scope")
     elif len(program.data) < _WHOLE_MODULE_BYTES:
         asked.append("-print-module-scope")
     if isinstance(engine, Clang):
@@ -46,7 +50,7 @@ def answer(captured: Captured) -> list[OptimizerStep]:
         said = result.stopped or "\n".join(result.complaint.splitlines()[-10:])
         raise ToolError(f"{engine.tool.name} failed while showing the optimizer's passes: {said}")
     final = _written(result, function)
-    if IrDiff(program.ir.body(function), final):
+    if IrDiff(body, final):
         raise MirlabError(
             f"{engine.tool.name} now gives {function} other IR than when the trace began, so its source may have "
             "changed. Call trace again."

@@ -14,10 +14,12 @@ from mirlab.capture.capturing import capture
 from mirlab.capture.queries.rerun import changed
 from mirlab.capture.runner import Runner
 from mirlab.compile import flags
+from mirlab.compile.description import Compile
 from mirlab.compile.engines import Clang, Engine
-from mirlab.compile.isolation import IrModule
+from mirlab.compile.inputs.from_llc import with_mir
+from mirlab.compile.isolation import IrModule, readable
 from mirlab.errors import ToolError, suppress_refusal
-from mirlab.history import History
+from mirlab.history import History, Step
 from mirlab.history.ir_steps import IrStep
 from mirlab.runtime import process
 from mirlab.runtime.memo import memoized
@@ -129,9 +131,40 @@ class Stages:
             compile_ = replace(compile_, program=program, engine=engine, options=options)
             if skipped := [name for name in without if name not in in_python]:
                 compile_ = changed(compile_, (), skipped, None)
-            captured = capture(Runner.of(compile_), function, isolate=False)
-            return None if captured.record.failure else captured.history()
+            return _history(compile_, function)
         return None
+
+    def _cut(self, flag: str, step: Step) -> Compile:
+        """On llc, since only that reads and writes MIR."""
+        compile_ = self.captured.compile
+        if compile_.options.splices or flags.only(compile_.all_flags, (*flags.STARTS, *flags.STOPS)):
+            raise ToolError("this pipeline is already cut")
+        options = replace(
+            compile_.options, llc_args=(*compile_.options.llc_args, f"-{flag}={step.name},{step.run - 1}")
+        )
+        return replace(compile_, engine=compile_.engine.as_llc("MIR"), options=options, reference=None)
+
+    def mir_after(self, step: Step) -> str | None:
+        with suppress_refusal():
+            compile_ = self._cut("stop-after", step)
+            # Another release may spell a field otherwise, so those that hold their default are left out.
+            extra = [*compile_.flags_for(self.captured.function), "-simplify-mir"]
+            return _output(compile_.run(extra, self.captured.input))
+        return None
+
+    def resumed(self, mir: str, function: str, step: Step) -> History | None:
+        """By the passes of this backend that follow `step`."""
+        with suppress_refusal():
+            found = _history(with_mir(self._cut("start-after", step), mir), function)
+            # llc takes the name of a pass that it cannot start after, and then runs nothing.
+            following = {each.name for each in step.history[step.index + 1 :] if each.changed}
+            return found if found and following <= {each.name for each in found} else None
+        return None
+
+
+def _history(compile_: Compile, function: str) -> History | None:
+    captured = capture(Runner.of(compile_), function, isolate=False)
+    return None if captured.record.failure else captured.history()
 
 
 def _pipeline_without(pipeline: str, names: Collection[str]) -> str:
@@ -154,9 +187,7 @@ def _to_ir(clang: Clang, more: Sequence[str], stdin: bytes) -> str | None:
 def _front_end_output(runner: Runner, clang: Clang) -> str | None:
     lines = ["-debug-info-kind=line-tables-only"] if runner.compile.program.has_added_lines else []
     ir = _to_ir(clang, [*lines, "-disable-llvm-passes", *clang.source], clang.stdin)
-    return (
-        ir and IrModule(ir).text
-    )  # Without the order of constants' uses, which LLVM cannot always read back.
+    return ir and readable(ir)
 
 
 @memoized

@@ -16,7 +16,7 @@ from mirlab.compile.engines import Clang
 from mirlab.compile.inputs import cc1, driver, from_gcc, from_llc, gpu
 from mirlab.compile.inputs.commands import Command, expanded, same_file
 from mirlab.compile.inputs.invocation import Invocation, installed
-from mirlab.compile.isolation import IrModule
+from mirlab.compile.isolation import LITERAL_USE_ORDER, IrModule, readable
 from mirlab.compile.options import Options
 from mirlab.compile.program import STDIN, Input, Program, read_input
 from mirlab.errors import MirlabError, ToolError, warn
@@ -231,10 +231,13 @@ def _compiled(clang: Tool, job: cc1.Job, asked: Invocation) -> Compile:
         if not result.ok:
             kind = _MissingHeaderError if _NOT_FOUND.search(result.complaint) else ToolError
             raise kind(f"clang failed:\n{result.complaint}")
-    ir = IrModule(result.stdout.decode(errors="surrogateescape"))
+    text = readable(result.stdout.decode(errors="surrogateescape"))
+    ir, data = IrModule(text), text.encode(errors="surrogateescape")
 
     target, front_end = flags.last(backend.settings, "mtriple"), environment.spelled(clang, ordered)
-    program = Program(given, result.stdout, ir, target, front_end=front_end, has_added_lines=adds_lines)
+    if data != result.stdout:
+        front_end += f" | grep -v '{LITERAL_USE_ORDER}'"
+    program = Program(given, data, ir, target, front_end=front_end, has_added_lines=adds_lines)
     if program.is_small:
         own.result()  # It may not have read the source yet, which the user is free to edit once trace returns.
     reference = Reference(whole, unchanged, own, (backend, whole))

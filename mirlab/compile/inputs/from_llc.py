@@ -185,8 +185,13 @@ def with_input(compile_: Compile, text: str) -> Compile:
     """The same run of llc on other IR or MIR, which LLVM itself has printed."""
     target, data = compile_.program.target, text.encode(errors="surrogateescape")
     if compile_.program.module is not None:
-        return replace(compile_, program=_read_mir(Input(STDIN, "mir", data), target, compile_.tool))
+        return with_mir(compile_, text)
     return replace(compile_, program=Program(Input(STDIN, "ll", data), data, IrModule(text), target))
+
+
+def with_mir(compile_: Compile, text: str) -> Compile:
+    given = Input(STDIN, "mir", text.encode(errors="surrogateescape"))
+    return replace(compile_, program=_read_mir(given, compile_.program.target, compile_.tool))
 
 
 def _read_mir(given: Input, target: str | None, llc: Tool) -> Program:

@@ -1,4 +1,4 @@
-"""Dividing one stage's part of a difference among its passes, by skipping the suspects on both sides."""
+"""Dividing one stage's part of a difference among its passes, by experiments on the suspects."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from mirlab.errors import suppress_refusal
 from mirlab.explain.compare import suspects
+from mirlab.explain.compare.cost import instruction_count
+from mirlab.explain.compare.handover import by_handover
 from mirlab.explain.compare.measures import Measure, Sides, same_result, stages_of
 from mirlab.explain.compare.suspects import Suspect
 from mirlab.explain.compare.swaps import Swap
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
     from mirlab.explain.compare import Comparison
 
 _MOST_SUSPECTS = {"optimizer": 8, "backend": 24}
+_FEWEST_SUSPECTS, _INSTRUCTIONS_TO_RERUN = 3, 10_000
+"""A large function gets fewer suspects, since each costs two compiles."""
 _MOST_CAUSES = 3
 _CLOSED = 0.25
 """A gap is closed when no more than this much of it is left."""
@@ -39,6 +43,8 @@ class _Trial(NamedTuple):
     sides: Sides | None
     """With the suspect skipped. None if it cannot be."""
     gap: float | None
+    handover: str = ""
+    """What handing MIR over showed, if that is how `gap` was measured."""
 
     @property
     def is_same(self) -> bool:
@@ -72,6 +78,8 @@ class Inquiry:
     swap: Swap
     measure: Measure
     compare: Callable[[History, History], Comparison]
+    advance: Callable[[], None]
+    """Counts an experiment."""
 
     def parts(self, gap: float) -> list[Part]:
         if self.swap.stage not in _MOST_SUSPECTS:
@@ -84,6 +92,8 @@ class Inquiry:
                 break
             # What a pass that cannot be skipped leaves to others cannot be measured.
             left = 0 if self.measure.name == "code" else trial.gap or 0
+            if (gap - left) / gap <= 0:
+                break
             suspect = self._in_own_histories(trial.suspect, sides)
             found.append(Part(self.swap.stage, round(gap - left, 1), suspect, *self._verdict(trial, skipped)))
             sides, gap = trial.sides if self.swap.stage == "backend" else None, left
@@ -99,6 +109,8 @@ class Inquiry:
         return suspect._replace(steps=(steps[0], steps[1]))
 
     def _verdict(self, trial: _Trial, skipped: list[str]) -> tuple[bool, str]:
+        if trial.handover:
+            return True, trial.handover
         if not trial.sides or trial.gap is None:
             why = "A log cannot be run again"
             if self.whole.a.origin and self.whole.b.origin:
@@ -119,6 +131,7 @@ class Inquiry:
     def _culprit(self, sides: Sides, gap: float, skipped: list[str]) -> _Trial | None:
         @cache
         def rerun(name: str) -> tuple[Sides | None, float | None]:
+            self.advance()
             again = self.swap.without([*skipped, name])
             return again, again and self.measure.gap(*again)
 
@@ -127,8 +140,7 @@ class Inquiry:
             for each in listed:
                 if each.name not in skipped:
                     firsts.setdefault(each.name, each)
-            chosen = islice(firsts.values(), _MOST_SUSPECTS[self.swap.stage or ""])
-            for each in chosen:
+            for each in islice(firsts.values(), self._most_suspects):
                 trial = _Trial(each, *rerun(each.name))
                 # A selector that is told to skip still selects, as at -O0, so a gap that stays does not clear it.
                 yield _Trial(each, None, None) if each.selects and not trial.leaves(_CLOSED, gap) else trial
@@ -138,14 +150,27 @@ class Inquiry:
         return self._in_backend(self.compare(*sides), gap, trials)
 
     @property
+    def _most_suspects(self) -> int:
+        affordable = _INSTRUCTIONS_TO_RERUN // (instruction_count(self.whole.a[-1].after) + 1)
+        return min(_MOST_SUSPECTS[self.swap.stage or ""], max(affordable, _FEWEST_SUSPECTS))
+
+    @property
     def _is_like_for_like(self) -> bool:
         return _settings(self.whole.a) == _settings(self.whole.b) and self.whole.a.origin is not None
+
+    @property
+    def _has_curve(self) -> bool:
+        return self.measure.name in ("spills", "instructions")
 
     def _in_backend(self, comparison: Comparison, gap: float, trials: _Trials) -> _Trial | None:
         a, b = comparison.a, comparison.b
         first = suspects.machine_divergence(comparison)
         roots = [first] if first and first.is_certain else []
         if not a.origin or not b.origin:
+            # The selector's dumps differ between any two releases, and a log does not say which it is from.
+            if first and first.selects and self._has_curve:
+                grown = suspects.by_growth(comparison, self.measure.name, gap)
+                roots = [each for each in grown if each.is_enough and each.is_certain]
             return _root(trials(roots))
         roots += suspects.one_sided([*a.ir_steps, *a], [*b.ir_steps, *b])
         if self._is_like_for_like:
@@ -156,15 +181,23 @@ class Inquiry:
         in_ir = suspects.by_ir_work(a.ir_steps, b.ir_steps)
         if closing := next((each for each in trials(in_ir) if each.leaves(_CLOSED, gap)), None):
             return closing
-        has_curve = self.measure.name in ("spills", "instructions")
-        grown = suspects.by_growth(comparison, self.measure.name, gap) if has_curve else []
-        for each in trials(grown):
-            if each.leaves(0.5, gap) or (each.gap is None and each.suspect.is_enough):
+        inferred = None
+        for each in trials(suspects.by_growth(comparison, self.measure.name, gap) if self._has_curve else []):
+            if each.leaves(0.5, gap):
                 return each
+            inferred = inferred or (each if each.gap is None and each.suspect.is_enough else None)
+        handed = by_handover(comparison, self.measure, gap, self.advance)
+        if handed and handed.suspect:
+            return _Trial(handed.suspect, None, round(gap - handed.amount, 1), handed.support)
+        if inferred and not handed:
+            return inferred
         blind = trials(suspects.active(comparison))
         # Skipping any pass that lengthens live ranges may end the spilling on both sides.
-        if closing := self._gentlest((t for t in blind if t.is_same or self.measure.name != "spills"), gap):
+        is_strict = bool(handed) or self.measure.name == "spills"
+        if closing := self._gentlest((each for each in blind if each.is_same or not is_strict), gap):
             return closing
+        if handed or self.measure.name != "code":
+            return None  # Nothing ties the first difference to the cost.
         # Another release's dumps may differ by no more than an opcode's name.
         is_real = a.origin.compile.tool.major == b.origin.compile.tool.major or (
             first and None in first.steps

@@ -16,6 +16,7 @@ from mirlab.explain.compare.swaps import Swap, backend_swap, swaps
 from mirlab.history import History
 from mirlab.history.ir_steps import IrStep
 from mirlab.mir.symbols import demangled
+from mirlab.runtime.progress import Meter
 
 if TYPE_CHECKING:
     from mirlab.explain.compare import Comparison
@@ -98,7 +99,7 @@ def _of_failure(comparison: Comparison) -> Cause | None:
     return Cause("backend", failed[0][1].pass_name, said, "inferred")
 
 
-def _from_dumps(comparison: Comparison, measure: Measure) -> Cause:
+def _from_dumps(comparison: Comparison, measure: Measure, meter: Meter) -> Cause:
     """Where no stage can be swapped, only the IR that each backend started from can tell them apart."""
     a, b = comparison.a, comparison.b
     change = f"{_capitalized(measure.change(a, b))}."
@@ -110,14 +111,14 @@ def _from_dumps(comparison: Comparison, measure: Measure) -> Cause:
         return Cause("input", None, detail, "inferred", measure=measure.name)
     if a.ir_steps and b.ir_steps:
         is_alike = suspects.start_alike(a.ir_steps, b.ir_steps)
-    elif a.ir and b.ir:
+    elif a.function_ir and b.function_ir:
         is_alike = not comparison.ir_differs
     else:
         is_alike = any(each.same for each in comparison.passes)
     if not is_alike:
         detail = f"The two already differ where their dumps begin, and {why}, so the cause cannot be told."
         return replace(_unknown(f"{detail} {change}"), measure=measure.name)
-    cause = _of_swaps(comparison, measure, [backend_swap(a, b)])
+    cause = _of_swaps(comparison, measure, [backend_swap(a, b)], meter)
     return cause if cause.pass_name else replace(cause, evidence="unexplained")
 
 
@@ -180,7 +181,7 @@ def _attributes(comparison: Comparison) -> str:
     return f"Of the function's attributes, {'; '.join(listed)}." if listed else ""
 
 
-def _of_swaps(comparison: Comparison, measure: Measure, found: list[Swap]) -> Cause:
+def _of_swaps(comparison: Comparison, measure: Measure, found: list[Swap], meter: Meter) -> Cause:
     gaps = [measure.gap(*swap.sides) for swap in found]
     total = round(sum(gap or 0 for gap in gaps), 1)
     if None in gaps or not total:
@@ -189,7 +190,7 @@ def _of_swaps(comparison: Comparison, measure: Measure, found: list[Swap]) -> Ca
         is_usable = measure.name not in ("instructions", "code") and fallback.gap(comparison.a, comparison.b)
         if measure.name == "code":
             return _unknown("The code differs, but swapping the stages did not show where.")
-        return _of_swaps(comparison, fallback if is_usable else Measure("code"), found)
+        return _of_swaps(comparison, fallback if is_usable else Measure("code"), found, meter)
 
     def compare(a: History, b: History) -> Comparison:
         if (a, b) == (comparison.a, comparison.b):
@@ -201,7 +202,7 @@ def _of_swaps(comparison: Comparison, measure: Measure, found: list[Swap]) -> Ca
     parts: list[Part] = []
     for swap, gap in zip(found, gaps, strict=True):
         if gap and abs(gap) >= _WORTH_NAMING * abs(total):
-            parts += Inquiry(comparison, swap, measure, compare).parts(gap)
+            parts += Inquiry(comparison, swap, measure, compare, meter.advance).parts(gap)
         elif gap:
             parts.append(Part(swap.stage, gap))
     parts = [part if part.stage else _before_backend(comparison, part) for part in parts if part.amount]
@@ -246,5 +247,8 @@ def cause_of(comparison: Comparison, ignores: bool) -> Cause | None:
     if a.target and b.target and a.target.partition("-")[0] != b.target.partition("-")[0]:
         targets = f"{a.target} and {b.target}"
         return _unknown(f"The targets are {targets}. No stage can be swapped between two architectures.")
-    measure, found = measure_for(a, b), swaps(a, b)
-    return _of_swaps(comparison, measure, found) if found else _from_dumps(comparison, measure)
+    with Meter(None, "experiment") as meter:
+        measure, found = measure_for(a, b), swaps(a, b)
+        return (
+            _of_swaps(comparison, measure, found, meter) if found else _from_dumps(comparison, measure, meter)
+        )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from mirlab.analysis.pressure import main_sets, pressure
 from mirlab.analysis.registers import why_no_registers
@@ -15,6 +15,11 @@ from mirlab.mir import MachineFunction
 from mirlab.runtime.memo import memoized
 from mirlab.target.facts import facts_for
 
+if TYPE_CHECKING:
+    from mirlab.explain.compare import Comparison
+
+_COPIES = {"COPY", "PHI", "G_PHI", "SUBREG_TO_REG", "INSERT_SUBREG", "EXTRACT_SUBREG", "REG_SEQUENCE"}
+
 
 class Cost(NamedTuple):
     instructions: int
@@ -23,11 +28,18 @@ class Cost(NamedTuple):
     """The peak of the kind of register that is scarcest. None without target facts, or where there are no vregs."""
     spills: int
     """Spills and reloads together."""
+    operations: int
+    """`instructions` without the copies of vregs, most of which never become code."""
 
 
 def instruction_count(function: MachineFunction) -> int:
     facts = facts_for(function.target)
     return sum(is_emitted(each, facts) for each in function.instructions)
+
+
+def _virtual_copies(function: MachineFunction) -> int:
+    copies = (each for each in function.instructions if each.opcode in _COPIES)
+    return sum(any(r.is_virtual for r in each.registers) for each in copies)
 
 
 def _peak_pressure(history: History, function: MachineFunction) -> int | None:
@@ -57,9 +69,25 @@ def costs(history: History) -> list[Cost]:
             slots.update(each.slot for each in accesses(step.before, function))
         code = (each for each in function.instructions if slots and not each.is_bundle)
         spills = sum(place in slots for each in code for place, _ in touched(each, facts))
-        found.append(Cost(instruction_count(function), _peak_pressure(history, function), spills))
+        count = instruction_count(function)
+        found.append(
+            Cost(count, _peak_pressure(history, function), spills, count - _virtual_copies(function))
+        )
     # Some targets' spill code stops naming its slot when the frame is laid out.
     frame = next((step.index for step in history if step.name == "prologepilog"), None)
     if frame is not None and (final := spill_code(history)) is not None and found[-1].spills != len(final):
         found[frame:] = [each._replace(spills=len(final)) for each in found[frame:]]
+    return found
+
+
+def along(comparison: Comparison, field: str) -> list[tuple[int | None, int | None]]:
+    """One field of both sides' `Cost` after each of the aligned passes."""
+    sides = costs(comparison.a), costs(comparison.b)
+    found: list[tuple[int | None, int | None]] = []
+    values = [None, None]
+    for each in comparison.passes:
+        for side, step in enumerate(each.steps):
+            if step:
+                values[side] = getattr(sides[side][step.index], field)
+        found.append((values[0], values[1]))
     return found

@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 Sides = tuple[History, History]
 _NOUNS = {"spills": "spills and reloads", "cycles": "estimated loop cycles"}
 _DATA = re.compile(r"^\t\.(p2align\s+\d+|(?:quad|long|x?word|short)\s+-?\d\w*(?![\w.+-]))", re.M)
-_BLOCK_DEFINED = re.compile(r"^[.L$_]*BB\d+_(\d+):", re.M)
-_BLOCK_NUMBER = re.compile(r"(BB\d+_)(\d+)")
 _MOST_INSTRUCTIONS_PER_SPILL = 4
 """Where the instructions differ by more than this for each spill or reload, spilling is a side effect."""
 _LEAST_CHANGE_IN_CYCLES = 0.05
@@ -37,20 +35,13 @@ def stages_of(history: History) -> Stages:
     return stages
 
 
-def renumbered(text: str) -> str:
-    """Assembly with its blocks numbered in the order of their labels, since a block that came and went shifts them."""
-    numbers = {old: new for new, old in enumerate(_BLOCK_DEFINED.findall(text))}
-    return _BLOCK_NUMBER.sub(lambda found: f"{found[1]}{numbers.get(found[2], found[2])}", text)
-
-
 def _assembly(history: History) -> str | None:
-    text = history.origin and stages_of(history).assembly
-    return renumbered(text) if text else None
+    return stages_of(history).assembly if history.origin else None
 
 
 def _lines(history: History) -> list[str]:
     if text := _assembly(history):
-        return [line for line in assembly.instructions(text) if line[0] not in "{}"]
+        return assembly.real_instructions(text)
     return [each.text for each in history[-1].after.instructions if not each.is_debug]
 
 

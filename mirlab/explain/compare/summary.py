@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from mirlab.diffing.ir import IrDiff
 from mirlab.explain.compare.blame import optimizer_steps
 from mirlab.explain.compare.cause import Cause
-from mirlab.explain.compare.cost import costs
+from mirlab.explain.compare.cost import along
 from mirlab.explain.compare.ir import AlignedIrPass, IrPassDifference, aligned_ir
 from mirlab.explain.compare.labels import Labels, on_side
 from mirlab.explain.compare.passes import AlignedPass
@@ -123,13 +123,8 @@ def _curve(title: str, points: Sequence[Point]) -> Curve:
 
 
 def _machine_curve(comparison: Comparison, measure: str) -> Curve:
-    sides = costs(comparison.a), costs(comparison.b)
-    points, values = [], [None, None]
-    for each in comparison.passes:
-        for side, step in enumerate(each.steps):
-            if step:
-                values[side] = getattr(sides[side][step.index], measure)
-        points.append(Point(each.label, (values[0], values[1]), is_cause(comparison, each)))
+    pairs = zip(comparison.passes, along(comparison, measure), strict=True)
+    points = [Point(each.label, values, is_cause(comparison, each)) for each, values in pairs]
     return _curve(_TITLES[measure], points)
 
 

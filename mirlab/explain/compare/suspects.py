@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import cache
 from itertools import accumulate, pairwise, takewhile
+from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
 from mirlab.diffing.sequences import interleaved
-from mirlab.explain.compare.cost import costs
+from mirlab.explain.compare.cost import along
 from mirlab.explain.compare.ir import essence
 from mirlab.history import Step, catalog
 from mirlab.history.ir_steps import IrStep
@@ -28,6 +29,12 @@ _OPCODE = re.compile(
 _CALLEE = re.compile(r'\b(?:call|invoke) [^@\n]*@("[^"\n]*"|[\w$.-]+)\(')
 _TELLING_PRESSURE = 0.1
 """Peaks that differ by less than this say little of how much is spilled."""
+_COUNTED = {
+    "pressure": "the peak pressure",
+    "spills": "the spills and reloads",
+    "instructions": "the instructions",
+    "operations": "the instructions other than copies",
+}
 _MOST_CALLEES = 8
 _AFTER_INLINING = "elim-avail-extern"
 
@@ -52,7 +59,7 @@ class Suspect(NamedTuple):
         return all(step.is_certain for step in self.steps if isinstance(step, Step))
 
 
-def _suspect(steps: Steps, note: str = "") -> Suspect:
+def suspect(steps: Steps, note: str = "") -> Suspect:
     present = [step for step in steps if step]
     step = next((step for step in present if step.changed), present[0])
     if isinstance(step, Step) and step.name == "virtregrewriter":
@@ -84,7 +91,7 @@ def ir_divergence(a: Sequence[IrStep], b: Sequence[IrStep]) -> Suspect | None:
         states = x.after if x else states[0], y.after if y else states[1]
         is_same = words(states[0]) == words(states[1])
         if is_same or was_same:
-            found = None if is_same else _suspect((x, y))
+            found = None if is_same else suspect((x, y))
         was_same = is_same
     return found
 
@@ -97,7 +104,7 @@ def machine_divergence(comparison: Comparison) -> Suspect | None:
         return None
     if comparison.ir_differs and not any(each.changed for each in passes[:start]):
         return ir_divergence(comparison.a.ir_steps, comparison.b.ir_steps)
-    return _suspect(passes[start].steps)
+    return suspect(passes[start].steps)
 
 
 def one_sided(a: Sequence[Step | IrStep], b: Sequence[Step | IrStep]) -> list[Suspect]:
@@ -107,7 +114,7 @@ def one_sided(a: Sequence[Step | IrStep], b: Sequence[Step | IrStep]) -> list[Su
         ran = {step.name for step in other}
         for step in own:
             if step.name not in ran and step.changed:
-                found.setdefault(step.name, _suspect((step, None) if own is a else (None, step)))
+                found.setdefault(step.name, suspect((step, None) if own is a else (None, step)))
     return list(found.values())
 
 
@@ -125,60 +132,62 @@ def by_ir_work(a: Sequence[IrStep], b: Sequence[IrStep]) -> list[Suspect]:
     found: dict[str, Suspect] = {}
     for steps in _aligned(a, b):
         if _work(steps[0]) != _work(steps[1]):
-            suspect = _suspect(steps)
-            found.setdefault(suspect.name, suspect)
+            each = suspect(steps)
+            found.setdefault(each.name, each)
     return list(found.values())
 
 
-def by_growth(comparison: Comparison, measure: str, gap: float) -> list[Suspect]:
-    """The machine passes across which the difference in cost grows for good toward `gap`, the largest growth first.
+def allocator(comparison: Comparison) -> Suspect | None:
+    allocating = [each for each in comparison.passes if each.name in catalog.ALLOCATORS]
+    working = [each for each in allocating if each.changed] or allocating
+    return suspect(working[-1].steps) if working else None
 
-    Until there are spills, pressure stands for them, and the allocator answers only if it was handed the same code.
-    """
-    curves, sign = (costs(comparison.a), costs(comparison.b)), 1 if gap > 0 else -1
-    passes = comparison.passes
-    allocator: list[Suspect] = []
-    if measure == "spills":
-        allocating = [each for each in passes if each.name in catalog.ALLOCATORS]
-        passes = passes[: passes.index(allocating[0])] if allocating else passes
-        if allocating and passes and passes[-1].same:
-            steps = next((each for each in reversed(allocating) if each.changed), allocating[-1]).steps
-            allocator = [
-                _suspect(steps, "It is handed the same code on both sides.")._replace(is_enough=True)
-            ]
-    values = [(0, 0)]
-    for each in passes:
-        now = list(values[-1])
-        for side, step in enumerate(each.steps):
-            if step:
-                cost = curves[side][step.index]
-                now[side] = (cost.pressure or 0) if measure == "spills" else cost.instructions
-        values.append((now[0], now[1]))
-    # A difference that a later pass takes away again, as the coalescer does copies, is no growth.
+
+def _growth(comparison: Comparison, field: str, gap: float, end: int | None = None) -> list[Suspect]:
+    """The passes before `end` across which a field of `Cost` parts for good toward `gap`, the largest growth first."""
+    passes, sign = comparison.passes[:end], 1 if gap > 0 else -1
+    values = [(a or 0, b or 0) for a, b in [(0, 0), *along(comparison, field)[:end]]]
+    # A difference that a later pass takes away again is no growth.
     lasting = [*accumulate((max(0, sign * (b - a)) for a, b in reversed(values)), min)][::-1]
-    is_telling = measure != "spills" or lasting[-1] >= _TELLING_PRESSURE * max(values[-1])
-    counted, ranked = "the peak pressure" if measure == "spills" else "the instructions", []
+    whole = abs(gap)
+    if field == "pressure":
+        whole = lasting[-1] if lasting[-1] >= _TELLING_PRESSURE * max(values[-1]) else inf
+    ranked = []
     for each, (before, after), (old, new) in zip(passes, pairwise(values), pairwise(lasting), strict=True):
         if new > old:
             a, b = (f"from {before[n]} to {after[n]} in {comparison.labels[n]}" for n in (0, 1))
-            note = f"It takes {counted} {a}, and {b}."
+            note = f"It takes {_COUNTED[field]} {a}, and {b}."
             if not all(before):
-                note = f"It leaves {counted} at {after[0]} against {after[1]}."
-            ranked.append(
-                (
-                    new - old,
-                    _suspect(each.steps, note)._replace(
-                        is_enough=is_telling and 2 * (new - old) >= lasting[-1]
-                    ),
-                )
-            )
-    return [*(suspect for _, suspect in sorted(ranked, key=lambda each: -each[0])), *allocator]
+                note = f"It leaves {_COUNTED[field]} at {after[0]} against {after[1]}."
+            ranked.append((new - old, suspect(each.steps, note)._replace(is_enough=2 * (new - old) >= whole)))
+    return [found for _, found in sorted(ranked, key=lambda each: -each[0])]
+
+
+def by_growth(comparison: Comparison, measure: str, gap: float) -> list[Suspect]:
+    """The machine passes across which the difference in cost grows toward `gap`.
+
+    Spills and copies show at the allocator whichever pass made them necessary, so it answers for them only if it was
+    handed the same code. Otherwise pressure stands for spills.
+    """
+    passes = comparison.passes
+    start = next((n for n, each in enumerate(passes) if each.name in catalog.ALLOCATORS), None)
+    is_handed_same = bool(start and passes[start - 1].same)
+    found = []
+    for each in _growth(comparison, "spills" if measure == "spills" else "operations", gap):
+        if each.name not in catalog.ALLOCATORS:
+            found.append(each)
+        elif is_handed_same:
+            found.append(each._replace(note=f"It is handed the same code on both sides. {each.note}"))
+        else:
+            earlier = _growth(comparison, "pressure" if measure == "spills" else "instructions", gap, start)
+            found += [one._replace(is_enough=one.is_enough and each.is_enough) for one in earlier]
+    return found
 
 
 def active(comparison: Comparison) -> list[Suspect]:
     """Every machine pass that changed either side and left them different, the last first."""
     found = (each for each in reversed(comparison.passes) if each.changed and not each.same)
-    return [_suspect(each.steps)._replace(is_blind=True) for each in found]
+    return [suspect(each.steps)._replace(is_blind=True) for each in found]
 
 
 def through_inlining(found: Suspect, steps_of: Callable[[str], tuple[list[IrStep], list[IrStep]]]) -> Suspect:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from mirlab.explain.compare.measures import Sides, same_result, stages_of
 from mirlab.history import History, catalog
+from mirlab.runtime import progress
 
 
 class Swap(NamedTuple):
@@ -74,6 +75,7 @@ def _swaps(guest: History, host: History, is_flipped: bool) -> list[Swap] | None
         return ours.settled(ir, name) if _settles(guest, host) else ir
 
     def compiled(ir: str | None) -> History | None:
+        progress.tick()
         return ours.compiled(settled(ir), name) if ir else None
 
     is_same_input = theirs.backend_input == ours.backend_input and name == host.name

@@ -115,13 +115,11 @@ def _measured(run: LiveTrace) -> dict[str, _Measured]:
             spilling = spill_code(history)
         kinds = Counter(each.kind for each in spilling or ())
         counts = (None, None) if spilling is None else (kinds["spill"], kinds["reload"])
-        # Braces mark a VLIW packet.
-        real = [line for line in assembly.instructions(text) if line[0] not in "{}"]
         if output.engine or not run.compile.is_unchanged or not run.compile.engine.reads_ir:
             size = code_by(output.engine).size(symbol)
         else:
             size = None  # No run of the backend gives the code that the user's compiler does.
-        figures = len(real), *counts, output.frame_size
+        figures = len(assembly.real_instructions(text)), *counts, output.frame_size
         found[symbol] = _Measured(text, figures, size, stated.get(symbol, Resources()))
     return found
 

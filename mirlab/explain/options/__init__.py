@@ -94,7 +94,7 @@ def _figures(history: History) -> _Figures:
     assert isinstance(history.origin, Captured)
     if text := history.origin.record.assembly:
         # Braces mark a VLIW packet.
-        count = sum(line[0] not in "{}" for line in assembly.instructions(text))
+        count = len(assembly.real_instructions(text))
     else:
         count = sum(not each.is_debug and not each.is_bundle for each in history[-1].after.instructions)
     spilling = spill_code(history)
