@@ -8,13 +8,14 @@ from mirlab.capture import assembly
 from mirlab.capture.queries.stages import _pipeline_without
 from mirlab.explain.compare.cost import costs
 from mirlab.runtime.cancel import CancelToken
-from tests.workloads import BUILD, CASES, PNG, llc, rustc, stb
+from tests.workloads import BUILD, CASES, PNG, clang, llc, output_of, rustc
 
 SPILLS, LSR, SINK = (
     CASES / "regressions" / f"{name}.c"
     for name in ("compare-spill-cause", "ir-pass-not-named", "middle-end-sink")
 )
 NO_SINKING = "-mllvm -instcombine-code-sinking=false"
+STB = "#define STB_IMAGE_IMPLEMENTATION\n#include <stb/stb_image.h>\n"
 ADD = "define i32 @f(i32 %a, i32 %b) {\n  %s = add i32 %a, %b\n  ret i32 %s\n}\n"
 
 
@@ -120,8 +121,11 @@ def test_handing_mir_over_confirms_a_pass_that_cannot_be_skipped(versions, monke
 
 @pytest.mark.sweep
 def test_the_allocator_is_not_blamed_for_spills_that_part_after_it():
-    a, b = (mirlab.trace(stb(), llvm=each)[PNG] for each in (19, 22))
-    assert mirlab.compare(a, b).cause.pass_name != "greedy"
+    ir = output_of(
+        [clang(19), "-O2", "-S", "-emit-llvm", f"-I{BUILD / 'include'}", "-o-", "-xc", "-"], STB
+    ).stdout
+    comparison = mirlab.compare(*(mirlab.trace(code=ir, llvm=each)[PNG] for each in (19, 22)))
+    assert comparison.cause.measure == "spills" and comparison.cause.pass_name != "greedy"
 
 
 def test_the_numbers_of_blocks_are_no_difference():
@@ -136,8 +140,7 @@ def test_the_numbers_of_blocks_are_no_difference():
 @pytest.mark.sweep
 def test_ir_whose_order_of_uses_clang_cannot_read_back():
     given = [f"-I{BUILD / 'include'}", "-nostdlibinc", f"-isystem{CASES / 'libc'}", "-DSTBI_NO_STDIO"]
-    code = "#define STB_IMAGE_IMPLEMENTATION\n#include <stb/stb_image.h>\n"
-    run = mirlab.trace(code=code, lang="c", target="aarch64", llvm=19, clang_args=given)
+    run = mirlab.trace(code=STB, lang="c", target="aarch64", llvm=19, clang_args=given)
     ours, clangs = run.runner.module.assembly, run.runner.check.assembly
     assert len(ours) > 100 and all(assembly.same_code(ours[name], text) for name, text in clangs.items())
     assert tables.changes(run, run).bytes_a.notna().all()

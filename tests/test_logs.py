@@ -180,6 +180,17 @@ def test_a_log_saved_in_each_format_opens(version):
     assert str(run["f"]["postrapseudos"].after.instructions[0]) == "$r2h = LDGR $a0"
 
 
+def test_a_saved_log_gives_the_functions_ir(tmp_path):
+    function = "define void @f() {\n  ret void\n}"
+    dump = "# Machine code for function f: IsSSA\n\nbb.0:\n  RET 0\n\n# End machine code for function f.\n"
+    saved = (
+        f'; mirlab log, format 2\ntarget triple = "x86_64"\n\n\n*** Final LLVM Code input to ISel ***\n\n{function}\n'
+        f"*** IR Dump After X86 DAG->DAG Instruction Selection (x86-isel) on f ***\n{dump}"
+    )
+    history = opened(tmp_path, saved)["f"]
+    assert history.ir == history.function_ir == function
+
+
 TWO = (
     "define i32 @one(i32 %x) {\n %y = add i32 %x, 1\n ret i32 %y\n}\ndefine void @second() {\n ret void\n}\n"
 )

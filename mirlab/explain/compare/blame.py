@@ -181,16 +181,18 @@ class Inquiry:
         in_ir = suspects.by_ir_work(a.ir_steps, b.ir_steps)
         if closing := next((each for each in trials(in_ir) if each.leaves(_CLOSED, gap)), None):
             return closing
-        inferred = None
-        for each in trials(suspects.by_growth(comparison, self.measure.name, gap) if self._has_curve else []):
-            if each.leaves(0.5, gap):
-                return each
-            inferred = inferred or (each if each.gap is None and each.suspect.is_enough else None)
+        grown = suspects.by_growth(comparison, self.measure.name, gap) if self._has_curve else []
+        if closing := next((each for each in trials(grown) if each.gap == 0), None):
+            return closing
+        # Skipping a pass also narrows a gap that the pass only widened, so a handover is the better evidence.
         handed = by_handover(comparison, self.measure, gap, self.advance)
-        if handed and handed.suspect:
-            return _Trial(handed.suspect, None, round(gap - handed.amount, 1), handed.support)
-        if inferred and not handed:
-            return inferred
+        if handed and (found := handed.suspect):
+            found = next((each for each in grown if each.steps == found.steps), found)
+            return _Trial(found, None, round(gap - handed.amount, 1), handed.support)
+        for each in trials(grown):
+            is_inferred = not handed and each.gap is None and each.suspect.is_enough
+            if is_inferred or each.leaves(_CLOSED if handed else 0.5, gap):
+                return each
         blind = trials(suspects.active(comparison))
         # Skipping any pass that lengthens live ranges may end the spilling on both sides.
         is_strict = bool(handed) or self.measure.name == "spills"

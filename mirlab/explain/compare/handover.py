@@ -81,7 +81,7 @@ def by_handover(
     @cache
     def mir(side: int, cut: int) -> str | None:
         step = passes[cut].steps[side]
-        return step and stages_of(sides[side]).mir_after(step)
+        return stages_of(sides[side]).mir_after(step) if step else None
 
     @cache
     def handed(cut: int, giver: int = first, taker: int = last) -> History | None:
