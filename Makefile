@@ -8,6 +8,7 @@ TESTED_TOOLS := 23 22 19 14 11 10 20 headers assertions
 lab: .venv/installed
 	test -n "$$MIRLAB_LLVM" && $(BIN)/mirlab doctor >/dev/null || $(BIN)/mirlab install
 	-$(BIN)/mirlab install assertions
+	-$(BIN)/mirlab install compiler-rt
 	$(BIN)/mirlab lab $(ARGS)
 
 test: test-tools

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 from mirlab.capture.runner import Runner
 from mirlab.compile.engines import Clang, Rustc
+from mirlab.compile.program import STDIN, Input
+from mirlab.errors import CallError
 from mirlab.history.log import unquote
 from mirlab.mir.symbols import demangled, matching, short_names
+from mirlab.runtime import process
 from mirlab.runtime.files import decode
 from mirlab.runtime.memo import memoized
 
@@ -35,7 +39,7 @@ def _dropped(runner: Runner) -> list[str]:
     source = decode(program.given.data)
     if isinstance(engine, Rustc):
         return [name for name in re.findall(r"\bfn (\w+)", source) if not matching(name, program.functions)]
-    every = _unoptimized_ir(engine, "-femit-all-decls") if isinstance(engine, Clang) else ""
+    every = decode(_unoptimized_ir(engine, "-femit-all-decls").stdout) if isinstance(engine, Clang) else ""
     defined = map(unquote, re.findall(r'^define [^@\n]*@("[^"\n]*"|[\w$.-]+)\(', every, re.M))
     written = set(re.findall(r"(\w+)\s*\(", source))
     return [
@@ -47,14 +51,35 @@ def _dropped(runner: Runner) -> list[str]:
 
 @memoized
 def ir_with_types(runner: Runner) -> str:
-    """IR with the source's types in its debug information, as far as they can be had."""
-    engine, ir = runner.check and runner.check.reference.engine, runner.compile.program.ir.text
+    """IR with the source's types in its debug information. The source is read again, so it must be as it was."""
+    program, engine = runner.compile.program, runner.check and runner.check.reference.engine
+    if program.given.language in ("ll", "bc", "mir") or not isinstance(engine, Clang | Rustc):
+        return program.ir.text
     if isinstance(engine, Rustc):
-        with_types = replace(engine, arguments=(*engine.arguments, "-Cdebuginfo=2"))
-        return decode(with_types.emit("llvm-ir").stdout) or ir
-    return (_unoptimized_ir(engine, "-debug-info-kind=limited") if isinstance(engine, Clang) else "") or ir
+        result = replace(engine, arguments=(*engine.arguments, "-Cdebuginfo=2")).emit("llvm-ir")
+        named = re.findall(r'DIFile\(filename: ("[^"]*")', decode(result.stdout))
+        read = [path for path in (engine.environment.cwd / unquote(name) for name in named) if path.is_file()]
+    else:
+        result = _unoptimized_ir(engine, "-debug-info-kind=limited", "-H", "-sys-header-deps")
+        read = [
+            engine.environment.cwd / name for name in re.findall(r"^\.+ (.+)", decode(result.stderr), re.M)
+        ]
+    changed = _changed(program.given, read)
+    if changed or not result.ok:
+        why = f"{changed} has changed since it was traced" if changed else "the source no longer compiles"
+        raise CallError(f"only the source tells the result's sign and width, and {why}. Call trace again.")
+    return decode(result.stdout)
 
 
-def _unoptimized_ir(clang: Clang, flag: str) -> str:
-    words = [*clang.cc1, flag, "-disable-llvm-passes", "-emit-llvm", "-o", "-", *clang.source]
-    return decode(clang.environment.run(clang.tool, words, clang.stdin).stdout)
+def _changed(given: Input, read: list[Path]) -> Path | None:
+    """A header's old text was not kept, and other text may give the same IR, so only its date can tell."""
+    main = Path(given.name)
+    if given.name != STDIN and not (main.is_file() and main.read_bytes() == given.data):
+        return main
+    others = (path for path in read if path.resolve() != main.resolve())
+    return next((path for path in others if path.exists() and path.stat().st_ctime > given.read_at), None)
+
+
+def _unoptimized_ir(clang: Clang, *flags: str) -> process.Result:
+    words = [*clang.cc1, *flags, "-disable-llvm-passes", "-emit-llvm", "-o", "-", *clang.source]
+    return clang.environment.run(clang.tool, words, clang.stdin)

@@ -17,11 +17,14 @@ from mirlab.toolchain.tools import DEFAULT_VERSION
 
 
 @click.command()
-@click.argument("what", default=str(DEFAULT_VERSION), metavar="[VERSION | headers | assertions]")
+@click.argument(
+    "what", default=str(DEFAULT_VERSION), metavar="[VERSION | headers | assertions | compiler-rt]"
+)
 def install(what: str) -> None:
-    """Fetch LLVM, lld and Graphviz into your cache, or C and C++ headers, or an LLVM with assertions."""
+    """Fetch LLVM, lld, compiler-rt and Graphviz into your cache, or C and C++ headers, or an LLVM with assertions."""
     from mirlab.toolchain.install import (
         install_assertions,
+        install_compiler_rt,
         install_graphviz,
         install_headers,
         install_linker,
@@ -33,10 +36,13 @@ def install(what: str) -> None:
             click.echo(f"LLVM {version} with assertions is in {install_assertions(version)}")
     elif what == "headers":
         click.echo(f"The headers are in {install_headers()}")
+    elif what == "compiler-rt":
+        click.echo(f"compiler-rt is in {install_compiler_rt()}")
     elif what.isdecimal() and int(what):
         click.echo(f"LLVM {int(what)} is in {install_llvm(int(what))}")
         click.echo(f"Graphviz is in {install_graphviz()}")
         click.echo(f"lld is in {install_linker()}")
+        click.echo(f"compiler-rt is in {install_compiler_rt()}")
     else:
         raise click.BadParameter(f"expected a major version of LLVM, 'headers' or 'assertions', not {what!r}")
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mirlab.compile.isolation import IrModule
@@ -30,6 +31,7 @@ class Input:
     """An absolute path, or STDIN."""
     language: str
     data: bytes
+    read_at: float = field(default_factory=time.time, compare=False, repr=False)
 
     @property
     def argument(self) -> str:

@@ -9,10 +9,11 @@ from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
+from rattler import Subdir
 
 from mirlab.errors import ToolError
 from mirlab.runtime.process import run
-from mirlab.toolchain import assertions, conda, headers
+from mirlab.toolchain import assertions, compiler_rt, conda, headers
 from mirlab.toolchain.locate import home
 from mirlab.toolchain.tools import DEFAULT_VERSION
 
@@ -42,6 +43,14 @@ def install_graphviz() -> Path:
 def install_linker() -> Path:
     """One lld serves every LLVM, and only a recent one links s390x."""
     return install_packages("lld", f"lld={DEFAULT_VERSION}")
+
+
+def install_compiler_rt() -> Path:
+    return _install(compiler_rt.folder(), _zig_compiler, compiler_rt.build)
+
+
+async def _zig_compiler(source: conda.Source) -> conda.Records:
+    return await source.solve([f"zig_impl_{Subdir.current()} {compiler_rt.ZIG}"])
 
 
 def install_packages(name: str, *specs: str) -> Path:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -20,7 +20,8 @@ from mirlab.history.calls import Call
 from mirlab.mir.symbols import demangled
 from mirlab.running.emulator.listing import Listing
 from mirlab.running.emulator.machines import machine_for
-from mirlab.running.emulator.signature import Signature, returns_unsigned
+from mirlab.running.emulator.signature import Signature, SourceType, caller_attributes, probe, source_type
+from mirlab.runtime import process
 from mirlab.runtime.files import decode
 from mirlab.runtime.memo import memoized
 
@@ -38,18 +39,29 @@ def require_emulator() -> None:
         )
 
 
+def _compiled_alike(compile_: Compile, ir: str) -> process.Result:
+    engine = compile_.engine if compile_.engine.reads_ir else compile_.engine.as_llc("running Rust")
+    engine = replace(engine, settings=tuple(flags.without(engine.settings, _NOT_FOR_THE_CALLER)))
+    return engine.run(flags.without(compile_.own_flags, _NOT_FOR_THE_CALLER), ir.encode())
+
+
 @memoized
 def _caller(runner: Runner, function: str) -> tuple[Signature, str]:
-    compile_ = runner.compile
-    ir, engine = compile_.program.ir, compile_.engine
+    compile_, ir = runner.compile, runner.compile.program.ir
     signature = Signature.of(function, ir.text)
-    engine = engine if engine.reads_ir else engine.as_llc("running Rust")
-    engine = replace(engine, settings=tuple(flags.without(engine.settings, _NOT_FOR_THE_CALLER)))
-    text = signature.caller(ir.text, ir.attributes(function))
-    result = engine.run(flags.without(compile_.own_flags, _NOT_FOR_THE_CALLER), text.encode())
+    result = _compiled_alike(compile_, signature.caller(ir.text, ir.attributes(function)))
     if not result.ok:
-        raise ToolError(f"{engine.tool} cannot compile a call of {function}:\n{result.complaint[:2000]}")
+        raise ToolError(f"{compile_.tool} cannot compile a call of {function}:\n{result.complaint[:2000]}")
     return signature, decode(result.stdout)
+
+
+@memoized
+def _probes(runner: Runner) -> list[str]:
+    """Flags, features and attributes all bear on the float ABI, so the compiler is asked."""
+    program = runner.compile.program
+    kinds = {caller_attributes(program.ir.attributes(each)) for each in program.functions}
+    results = (_compiled_alike(runner.compile, probe(program.ir.text, each)) for each in sorted(kinds))
+    return [decode(each.stdout) if each.ok else "" for each in results]
 
 
 def callee(runner: Runner, function: str, module: str) -> Callee:
@@ -58,17 +70,20 @@ def callee(runner: Runner, function: str, module: str) -> Callee:
     machine = machine_for(program.target)
     require_emulator()
     from mirlab.running.emulator.calls import Callee
+    from mirlab.running.emulator.helpers import library_for
     from mirlab.running.emulator.image import Image
 
     signature, caller = _caller(runner, function)
 
     @cache
-    def is_unsigned() -> bool:
-        known = returns_unsigned(function, front_end.ir_with_types(runner))
-        return "zeroext" in signature.result.attributes if known is None else known
+    def source() -> SourceType:
+        known = source_type(function, front_end.ir_with_types(runner))
+        return known or SourceType(is_unsigned="zeroext" in signature.result.attributes)
 
-    image = Image(Listing(module, assembly.symbol(function)), caller, machine, assembler(compile_, function))
-    return Callee(assembly.symbol(function), signature, machine, image, is_unsigned)
+    listing = Listing(module, assembly.symbol(function))
+    library = partial(library_for, program.target, partial(_probes, runner))
+    image = Image(listing, caller, machine, assembler(compile_, function), library)
+    return Callee(assembly.symbol(function), signature, machine, image, source)
 
 
 @memoized

@@ -11,11 +11,13 @@ import numpy as np
 
 from mirlab.errors import MirlabError
 from mirlab.running.emulator.machines import Order
-from mirlab.running.emulator.signature import Value
+from mirlab.running.emulator.signature import SourceType, Value
 
 PAGE = 0x1000
 _ALIGNMENT = 64
 _FLOATS = {"half": "f2", "float": "f4", "double": "f8"}
+_NARROWEST_UNEXTENDED = 33
+"""x86-64 returns a `_BitInt` of 33 to 63 bits as an i64, and does not extend it."""
 _SPARE = b"\xa5"
 
 
@@ -121,14 +123,19 @@ def packed(what: str, parameter: Value, given: Any, size: int, order: Order) -> 
     return array.astype(array.dtype.newbyteorder(order)).tobytes()
 
 
-def unpacked(result: Value, data: bytes, order: Order, is_unsigned: Callable[[], bool]) -> object:
-    """The sign may cost a compile to learn, so it is asked for only where it matters."""
+def unpacked(result: Value, data: bytes, order: Order, source: Callable[[], SourceType]) -> object:
+    """The source's type may cost a compile to learn, so it is asked for only where it matters."""
     if result.is_pointer:
         return int.from_bytes(data, order)
     if bits := result.bits:
         value = int.from_bytes(data[: -(-bits // 8)], order) % (1 << bits)
-        is_negative = bits > 1 and value >> bits - 1 and not is_unsigned()
-        return bool(value) if bits == 1 else value - (1 << bits) if is_negative else value
+        if bits == 1:
+            return bool(value)
+        if value < 1 << min(bits - 1, _NARROWEST_UNEXTENDED - 1):
+            return value
+        bits = min(bits, source().bits or bits)
+        value %= 1 << bits
+        return value - (1 << bits) if value >> bits - 1 and not source().is_unsigned else value
     if result.type in _FLOATS:
         return float(np.frombuffer(data, np.dtype(_FLOATS[result.type]).newbyteorder(order))[0])
     return data

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 from numbers import Integral
 
-from mirlab.errors import CallError, MirlabError, warn
+from mirlab.errors import CallError, MirlabError
 from mirlab.history.calls import Call, Counts
 from mirlab.mir import MachineFunction, counted
 from mirlab.mir.symbols import demangled
@@ -17,7 +17,16 @@ from mirlab.running.emulator.arguments import Region
 from mirlab.running.emulator.image import Image
 from mirlab.running.emulator.machines import Machine
 from mirlab.running.emulator.process import Process, Unplaced
-from mirlab.running.emulator.signature import ARGUMENT, CONSTRUCT, CONSTRUCTOR, ENTRY, RESULT, Signature
+from mirlab.running.emulator.signature import (
+    ARGUMENT,
+    CONSTRUCT,
+    CONSTRUCTOR,
+    ENTRY,
+    RESULT,
+    Signature,
+    SourceType,
+)
+from mirlab.toolchain.compiler_rt import THREAD_VARIABLES
 
 _BUFFERS = 0x1000_0000
 """How far above the stack they start."""
@@ -25,10 +34,15 @@ _BUFFERS = 0x1000_0000
 
 class Callee:
     def __init__(
-        self, name: str, signature: Signature, machine: Machine, image: Image, is_unsigned: Callable[[], bool]
+        self,
+        name: str,
+        signature: Signature,
+        machine: Machine,
+        image: Image,
+        source: Callable[[], SourceType],
     ) -> None:
         self._name, self._signature, self._machine, self._image = name, signature, machine, image
-        self._is_unsigned = is_unsigned
+        self._source = source
         self._order = machine.order
 
     def call(self, given: Sequence[object], limit: int, code: MachineFunction | None = None) -> Call:
@@ -57,7 +71,7 @@ class Callee:
         return self._unpacked(arguments.packed("the result", kind, value, size, self._order))
 
     def _unpacked(self, data: bytes) -> object:
-        return arguments.unpacked(self._signature.result, data, self._order, self._is_unsigned)
+        return arguments.unpacked(self._signature.result, data, self._order, self._source)
 
     def _finished(
         self, regions: list[Region], slots: dict[int, bytes], limit: int
@@ -73,6 +87,11 @@ class Callee:
 
     def _passed(self, given: Sequence[object]) -> tuple[list[Region], dict[int, bytes]]:
         parameters = self._signature.parameters
+        if self._signature.is_variadic and len(given) > len(parameters):
+            raise CallError(
+                f"variadic arguments cannot be passed, since their types are unknown. {demangled(self._name)} takes "
+                f"{counted(len(parameters), 'argument')} before them. Add a function that calls it, and call that."
+            )
         if len(given) != len(parameters):
             raise MirlabError(
                 f"{demangled(self._name)} takes {counted(len(parameters), 'argument')} {self._signature} "
@@ -104,17 +123,21 @@ class Callee:
     def _run_once(
         self, regions: list[Region], slots: dict[int, bytes], limit: int, counting: bool, overrun: int
     ) -> Process:
-        image, word = self._image, self._machine.word
+        image = self._image
         process = Process(self._machine, image, regions, counting=counting)
-        for at in range(0, len(image.constructors), word):
-            process.memory.write(image.symbols[CONSTRUCTOR][0], image.constructors[at : at + word])
+        if THREAD_VARIABLES in image.symbols:
+            address, size = image.symbols[THREAD_VARIABLES]
+            start = process.memory.thread_variables + self._machine.thread_bias
+            process.memory.write(address, start.to_bytes(size, self._order))
+        for constructor in image.constructors:
+            process.memory.write(image.symbols[CONSTRUCTOR][0], constructor)
             try:
                 process.run(image.symbols[CONSTRUCT][0], limit)
             except CallError as error:
-                if not counting and not overrun:
-                    warn(
-                        f"a global constructor did not finish, so some variables may lack their values. {error}"
-                    )
+                error.args = (
+                    f"a global constructor did not finish, so variables may lack their values. {error}",
+                )
+                raise
         process.edges.clear()
         for address, data in slots.items():
             process.memory.write(address, data)

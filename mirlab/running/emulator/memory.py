@@ -38,11 +38,13 @@ class Memory:
         start, room, header = machine.stack + 16 * PAGE, paged(size + align), machine.thread_header
         self._map(start, 2 * room + PAGE, b"", writable=True)
         self.thread_pointer = start + room
-        self._variables = self.thread_pointer + (-size & -align if header is None else -(-header & -align))
-        cpu.mem_write(self._variables, data)
+        self.thread_variables = self.thread_pointer + (
+            -size & -align if header is None else -(-header & -align)
+        )
+        cpu.mem_write(self.thread_variables, data)
         if header is None:
             cpu.mem_write(self.thread_pointer, self.thread_pointer.to_bytes(8, machine.order))
-        self.foreign = {name: self._variables + image.symbols[name][0] for name in image.foreign}
+        self.foreign = {name: self.thread_variables + image.symbols[name][0] for name in image.foreign}
 
     def _map(self, address: int, size: int, data: bytes, *, writable: bool, executable: bool = False) -> None:
         rights = unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE * writable | unicorn.UC_PROT_EXEC * executable
@@ -65,16 +67,6 @@ class Memory:
     def write(self, address: int, data: bytes) -> None:
         self._allow(address, len(data), writes=True)
         self._cpu.mem_write(address, data)
-
-    def fill(self, address: int, byte: int, size: int) -> None:
-        self._allow(address, size, writes=True)
-        self._cpu.mem_write(address, bytes([byte & 0xFF]) * size)
-
-    def thread_local(self, index: int) -> int:
-        """The address of the variable that an entry in the GOT stands for."""
-        word = self._machine.word
-        offset = int.from_bytes(self.read(index + word, word), self._machine.order, signed=True)
-        return self._variables + offset + self._machine.thread_bias
 
     def external_at(self, address: int) -> str | None:
         foreign = (name for name, start in self.foreign.items() if 0 <= address - start < FOREIGN_BYTES)

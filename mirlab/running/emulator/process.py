@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from importlib import import_module
 
 import unicorn
@@ -13,7 +13,6 @@ import unicorn
 from mirlab.errors import CallError
 from mirlab.mir.symbols import demangled
 from mirlab.running.emulator.arguments import Region
-from mirlab.running.emulator.helpers import helper
 from mirlab.running.emulator.image import FOREIGN_BYTES, Image
 from mirlab.running.emulator.machines import Machine
 from mirlab.running.emulator.memory import RUBBISH, BadAccess, Memory
@@ -22,9 +21,9 @@ from mirlab.running.emulator.trampolines import Trampoline
 
 Stretch = tuple[int, int]
 """The address and size of code that Unicorn runs in one go."""
-_HELPER_COST, _DETOUR_COST = 1000, 100
-"""Both run in Python. Each counts as this many instructions, so that an endless loop of them ends in seconds."""
-_FREE_COST = 1000 * _HELPER_COST
+_DETOUR_COST = 100
+"""A correction runs in Python. Each counts as this many instructions, so that an endless loop ends in seconds."""
+_FREE_COST = 1_000_000
 _WRITES = (unicorn.UC_MEM_WRITE, unicorn.UC_MEM_WRITE_UNMAPPED, unicorn.UC_MEM_WRITE_PROT)
 _FETCHES = (unicorn.UC_MEM_FETCH_UNMAPPED, unicorn.UC_MEM_FETCH_PROT)
 _ADVICE = "Trace.save_object writes the object file, and bisect takes a test= that can run it with qemu"
@@ -57,8 +56,6 @@ class Process:
         for start in self.memory.foreign.values():
             touched = unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE
             cpu.hook_add(touched, self._on_access, None, start, start + FOREIGN_BYTES - 1)
-        for address, name in image.helpers.items():
-            cpu.hook_add(unicorn.UC_HOOK_CODE, partial(self._on_helper, name), None, address, address)
         if counting:
             cpu.hook_add(unicorn.UC_HOOK_BLOCK, self._on_stretch)
 
@@ -112,7 +109,11 @@ class Process:
 
     def _stop(self, what: str, kind: str, *, has_left: bool = False, lag: int = 0) -> None:
         """Only the first reason counts."""
+        in_helper = self._image.is_helper(self._place() - lag)
+        has_left |= in_helper
         line = self._image.line_at(sum(self._last) - 1 if has_left else self._place() - lag)
+        if in_helper:
+            what = f"calls {self._image.helper_called(line)}, which {what}"
         error = Unplaced if has_left and not self.edges else CallError
         self._error = self._error or error(
             f"{f'{line},' if line else 'The code'} {what}.", kind, *(line or ())
@@ -146,19 +147,6 @@ class Process:
         for name, value in (registers or {}).items():
             self._set(name, value)
         self._set(self._machine.pc, trampoline.after if registers else trampoline.copy)
-
-    def _on_helper(self, name: str, *_: object) -> None:
-        machine, found = self._machine, helper(name)
-        assert found
-        if not self._affords(_HELPER_COST):
-            return self._give_up()
-        try:
-            words = found.perform(self.memory, map(self._get, machine.arguments), machine.word)
-        except (BadAccess, ZeroDivisionError) as error:
-            what = error if isinstance(error, BadAccess) else "divides by zero"
-            return self._stop(f"calls {name}, which {what}", "fault", has_left=True)
-        for register, value in zip(machine.result, words, strict=False):
-            self._set(register, value)
 
     def _on_access(self, _: object, kind: int, address: int, *__: object) -> bool:
         name, jumps = self.memory.external_at(address), kind in _FETCHES

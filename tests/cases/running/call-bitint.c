@@ -1,0 +1,1 @@
+_BitInt(37) f(void) { return -2; }

@@ -1,0 +1,240 @@
+"""What `call` links in and how it calls: compiler-rt, parameters' attributes, and a loader's work."""
+
+import array
+import ctypes
+import random
+import shutil
+import struct
+
+import numpy as np
+import pytest
+
+import mirlab
+from mirlab import CallError, ToolError
+from mirlab.toolchain import compiler_rt
+from tests.workloads import CASES, clang, in_sweep, output_of
+
+RUNNING = CASES / "running"
+OPERATIONS = """
+typedef long long L; typedef unsigned long long U;
+#if defined __x86_64__ && !defined SOFT
+typedef __float128 Q;
+#else
+typedef long double Q;
+#endif
+#define OUT(x) { __auto_type v = (x); U bits = 0; \\
+  if (sizeof v == 4) { unsigned w; __builtin_memcpy(&w, &v, 4); volatile unsigned u = w; bits = u; } else __builtin_memcpy(&bits, &v, sizeof v); \\
+  *out++ = bits; }
+#define WHOLE(T) { volatile T a = in[0], b = in[1]; OUT(a / b) OUT(a % b) OUT((L)(a / b)) OUT((L)(a % b)) \\
+  OUT((T)((U)a * b)) OUT(a >> (b & 31)) OUT((float)a) OUT((double)a) }
+#define REAL(T) { volatile T a = x[0], b = x[1]; OUT((double)(a + b)) OUT((double)(a - b)) OUT((double)(a * b)) \\
+  OUT((double)(a / b)) OUT((float)a) OUT((L)(a < b)) OUT((L)(a >= b)) OUT((L)(a == b)) OUT((L)__builtin_isunordered(a, b)) \\
+  if (a > -2e9 && a < 2e9) OUT((L)(int)a) if (a >= 0 && a < 4e9) { OUT((L)(unsigned)a) OUT((L)((unsigned)a > 3000000000u)) } \\
+  if (a > -9e18 && a < 9e18) OUT((L)a) if (a >= 0 && a < 18e18) OUT((U)a) }
+void narrow(volatile U *in, volatile double *x, U *out) {
+  WHOLE(int) WHOLE(unsigned) WHOLE(L) WHOLE(U) REAL(float) REAL(double)
+  OUT(__builtin_popcountll(in[0])) OUT(__builtin_clzll(in[1])) OUT(__builtin_ctz(in[1])) OUT(__builtin_clz(in[1]))
+  char text[300], copy[300]; volatile int n = 40 + in[0] % 200;
+  for (int i = 0; i < 300; i++) text[i] = in[0] >> i % 57 | 1;
+  __builtin_memset(copy, 0, n + 50); __builtin_memcpy(copy, text + 1, n); __builtin_memmove(copy + 3, copy, n);
+  __builtin_memmove(text, text + 5, n); __builtin_memset(text + 9, in[1], n / 2);
+  OUT((L)__builtin_strlen(copy)) OUT((L)(__builtin_memcmp(copy, text, n) < 0)) OUT((L)!__builtin_memcmp(copy, text, n))
+  for (int i = 0; i < 90; i++) *out = *out * 31 + (unsigned char)(copy[i] ^ text[i * 3]);
+}
+#ifdef __SIZEOF_INT128__
+#define WIDE(T) { volatile T a = (T)in[0] << 64 | in[1], b = (T)in[1] << in[0] % 60; \\
+  OUT((U)(a / b)) OUT((U)(a / b >> 64)) OUT((U)(a % b)) OUT((U)(a % b >> 64)) OUT((double)a) OUT((float)b) \\
+  OUT((U)(a >> (b & 127))) OUT((U)((T)((double)b / 3) >> 30)) }
+void wide(volatile U *in, volatile double *x, U *out) {
+  WIDE(__int128) WIDE(unsigned __int128)
+#ifndef SOFT
+  REAL(Q) OUT((double)((Q)(unsigned)in[0] / (int)in[1])) OUT((double)((Q)in[0] - (L)in[1]))
+#endif
+}
+#endif
+"""
+ABIS = {
+    "x86_64": ("x86_64", ""),
+    "x86_64-soft": ("x86_64", "-DSOFT -Xclang -target-feature -Xclang +soft-float"),
+    "aarch64": ("aarch64", ""),
+    "aarch64-soft": ("aarch64-none-elf", "-march=armv8-a+nofp -mabi=aapcs-soft"),
+    "s390x": ("s390x", ""),
+    "s390x-soft": ("s390x", "-msoft-float"),
+    "riscv64": ("riscv64", ""),
+    "riscv64-single": ("riscv64", "-march=rv64imafc -mabi=lp64f"),
+    "riscv64-soft": ("riscv64", "-march=rv64i -mabi=lp64"),
+    "riscv64 with an FPU that the ABI does not use": ("riscv64", "-march=rv64gc -mabi=lp64"),
+    "arm-eabi": ("armv7-linux-gnueabihf", ""),
+    "arm-eabi-soft": ("armv5-linux-gnueabi", ""),
+    "thumb": ("thumbv6m-none-eabi", ""),
+    "thumb with single precision": ("thumbv7em-none-eabihf", "-mfpu=fpv4-sp-d16"),
+    "arm-soft": ("arm-none-elf", ""),
+}
+USUAL = ("aarch64", "s390x", "riscv64-single", "arm-eabi-soft")
+
+
+def operands(count):
+    rng = random.Random(1)
+    reals = [3.5e9, -0.0, 1e-310, 1e-40, 1.7e19, -2.5, 1e30]
+    for n in range(count):
+        whole = [rng.getrandbits(rng.choice([20, 32, 64, 64])), rng.getrandbits(rng.choice([9, 32, 64])) | 2]
+        real = [
+            reals[n] if n < len(reals) else rng.uniform(-1, 1) * 2 ** rng.randint(-9, 64),
+            rng.uniform(-9, 9),
+        ]
+        yield [0xF123_4567_8765_4321, 0x8000_0001_9000_0003] if n == 0 else whole, real
+
+
+@pytest.fixture(scope="module")
+def native(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("native")
+    (folder / "a.c").write_text(OPERATIONS)
+    output_of([clang(), "-w", "-fPIC", "-ffp-contract=off", "-c", folder / "a.c", "-o", folder / "a.o"])
+    output_of(["cc", "-shared", folder / "a.o", "-o", folder / "a.so"])
+    return ctypes.CDLL(folder / "a.so")
+
+
+@pytest.mark.parametrize("abi", [*USUAL, *in_sweep(*(each for each in ABIS if each not in USUAL))])
+def test_helpers_agree_with_the_hosts(native, abi):
+    target, flags = ABIS[abi]
+    run = mirlab.trace(code=OPERATIONS, target=target, opt=1, clang_args=f"-w -ffp-contract=off {flags}")
+    for name in run:
+        compared = 16 if name == "wide" and "SOFT" in flags else None
+        for whole, real in operands(10):
+            given = [array.array("Q", whole), array.array("d", real)]
+            expected, got = (array.array("Q", bytes(800)) for _ in range(2))
+            native[name](*(ctypes.c_void_p(each.buffer_info()[0]) for each in (*given, expected)))
+            run[name].call(*given, got)
+            assert list(got[:compared]) == list(expected[:compared]), (name, whole, real)
+
+
+@pytest.mark.parametrize("target", ["riscv64", *in_sweep("armv5-linux-gnueabi")])
+def test_soft_arithmetic_rounds_as_the_hosts_at_every_exponent(target):
+    code = "".join(
+        f"void of_{T}({T} *a, {T} *b, {T} *r, int n) {{ for (; n--; a++, b++) "
+        "{ *r++ = *a + *b; *r++ = *a * *b; *r++ = *a / *b; *r++ = (float)*a; } }"
+        for T in ("float", "double")
+    )
+    flags = "-march=rv64im -mabi=lp64" if target == "riscv64" else ""
+    run, rng = mirlab.trace(code=code, target=target, opt=1, clang_args=flags), np.random.default_rng(1)
+    for name, kind in (("of_float", np.float32), ("of_double", np.float64)):
+        limits = np.finfo(kind)
+        edges = np.array([0, -0.0, 1, 2, 3, np.inf, np.nan, limits.max, limits.tiny], kind)
+        edges = np.append(edges, limits.smallest_subnormal * np.array([1, 3, 5], kind))
+        a, b = (np.frombuffer(rng.bytes(20_000 * limits.bits // 8), kind) for _ in range(2))
+        a, b = np.append(a, np.repeat(edges, len(edges))), np.append(b, np.tile(edges, len(edges)))
+        run[name].call(a, b, got := np.zeros((len(a), 4), kind), len(a))
+        with np.errstate(all="ignore"):
+            np.testing.assert_array_equal(got, np.stack([a + b, a * b, a / b, a.astype(np.float32)], axis=1))
+
+
+def test_every_library_is_tested():
+    assert set(compiler_rt.ABIS) <= set(ABIS)
+
+
+@pytest.mark.parametrize("target", ["x86_64", "riscv64", "arm"])
+def test_a_fault_in_a_helper_is_put_down_to_its_call(target):
+    code = "int f(char *p, unsigned long n) { __builtin_memset(p, 1, n); return *(volatile char *)p; }"
+    history = mirlab.trace(code=code, target=target)["f"]
+    for buffer, words in [(None, "writes at 0x"), (bytearray(8), "writes at offset 8 of argument 1")]:
+        with pytest.raises(CallError, match=f"in bb.0 of f, calls .*memset, which {words}") as raised:
+            history.call(buffer, 9)
+        assert raised.value.kind == "fault"
+
+
+def test_an_install_without_compiler_rt_says_how_to_get_it(monkeypatch, tmp_path):
+    monkeypatch.setattr(compiler_rt, "folder", lambda: tmp_path / "absent")
+    assert mirlab.trace(code="int f(int a) { return a / 3; }", target="x86_64")["f"].call(7).result == 2
+    with pytest.raises(ToolError, match=r"__divti3.*mirlab install compiler-rt"):
+        mirlab.trace(RUNNING / "call-div128.c", target="x86_64")["f"].call(3, 1)
+
+
+def test_functions_with_two_float_abis_get_no_float_helper():
+    code = """define double @f(double %a) "use-soft-float"="true" { %r = fadd double %a, %a\n ret double %r }
+              define double @g(double %a) { ret double %a }"""
+    code = code.replace("{ ", "{\n").replace(" }", "\n}").replace("  ", "")
+    with pytest.raises(CallError, match=r"__adddf3.*hard and soft"):
+        mirlab.trace(code=code, target="x86_64")["f"].call(1.0)
+
+
+@pytest.mark.parametrize(
+    ("case", "options", "arguments", "expected"),
+    [
+        ("call-alignstack.c", {"target": "aarch64"}, [*[0.0] * 9, struct.pack("<2d", 1.5, 2.5)], 1.5),
+        ("call-bitint.c", {}, [], -2),
+        ("call-bitint.c", {"llvm": 14}, [], -2),
+        ("call-ctors.c", {"clang_args": "-fno-use-init-array"}, [], 7),
+        ("call-div128.c", {}, [3, 1 << 40], 3),
+        ("call-lp64f.c", {"target": "riscv64", "clang_args": "-march=rv64imafc -mabi=lp64f"}, [1.5], 1.5),
+    ],
+)
+def test_a_case_gives_its_value(case, options, arguments, expected):
+    run = mirlab.trace(RUNNING / case, **{"target": "x86_64", **options})
+    assert run["f"].call(*arguments).result == expected
+
+
+@pytest.mark.parametrize(
+    ("case", "function", "arguments", "kind", "words"),
+    [
+        ("call-target-clones.c", "f", [1], "external", "ifunc"),
+        ("unfinished-constructor.cpp", "f", [], "external", r"constructor did not finish.*Init::Init"),
+        ("variadic.c", "first", [1, 5], "unsupported", "variadic arguments cannot be passed"),
+    ],
+)
+def test_a_case_is_refused(case, function, arguments, kind, words):
+    with pytest.raises(CallError, match=words) as raised:
+        mirlab.trace(RUNNING / case, target="x86_64")[function].call(*arguments)
+    assert raised.value.kind == kind
+
+
+@pytest.mark.parametrize("flags", ["", "-fno-use-init-array"])
+def test_constructors_run_in_the_c_librarys_order(flags):
+    code = """
+        volatile int g;
+        static void first(void) { g = 1; }
+        __attribute__((section(".preinit_array"), used)) static void (*early)(void) = first;
+        __attribute__((constructor)) static void d(void) { g = g * 10 + 4; }
+        __attribute__((constructor)) static void e(void) { g = g * 10 + 5; }
+        __attribute__((constructor(300))) static void c(void) { g = g * 10 + 3; }
+        __attribute__((constructor(200))) static void b(void) { g = g * 10 + 2; }
+        int f(void) { return g; }
+    """
+    assert mirlab.trace(code=code, target="aarch64", clang_args=flags)["f"].call().result == 12345
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("define void @f(ptr inalloca(i32) %p) {\n ret void\n}", "inalloca"),
+        ("define swiftcc void @f(ptr swifterror %p) {\n ret void\n}", "swifterror"),
+        ("define ghccc void @f(ptr %p) {\n ret void\n}", "ghccc"),
+        (
+            'module asm ".section .init,\\22ax\\22; nop"\ndefine void @f(ptr %p) {\n ret void\n}',
+            r"section \.init",
+        ),
+    ],
+)
+def test_what_is_not_known_to_be_handled_is_refused_by_name(code, words):
+    with pytest.raises(CallError, match=words):
+        mirlab.trace(code=code, lang="ll", target="x86_64")["f"].call(None)
+
+
+@pytest.mark.parametrize("edit", ["delete", "source", "header", "nothing"])
+def test_a_sign_is_not_read_from_an_edited_source(tmp_path, edit):
+    source, header = tmp_path / "a.c", tmp_path / "a.h"
+    header.write_text("#define T unsigned\n")
+    source.write_text('#include "a.h"\nT f(unsigned x) { return x - 1; }\n')
+    history = mirlab.trace(source, target="x86_64")["f"]
+    assert history.call(1).result == 0
+    if edit == "nothing":
+        source.write_text(source.read_text())
+        assert history.call(0).result == 2**32 - 1
+        return
+    if edit == "delete":
+        shutil.rmtree(tmp_path)
+    elif edit == "source":
+        source.write_text(source.read_text().replace("T f", "int f"))
+    else:
+        header.write_text("#define T int\n")
+    with pytest.raises(CallError, match=r"a\.[ch] has changed"):
+        history.call(0)
