@@ -59,7 +59,7 @@ ABIS = {
     "aarch64": ("aarch64", ""),
     "aarch64-soft": ("aarch64-none-elf", "-march=armv8-a+nofp -mabi=aapcs-soft"),
     "s390x": ("s390x", ""),
-    "s390x-soft": ("s390x", "-msoft-float"),
+    "s390x-soft": ("s390x", "-DSOFT -msoft-float"),
     "riscv64": ("riscv64", ""),
     "riscv64-single": ("riscv64", "-march=rv64imafc -mabi=lp64f"),
     "riscv64-soft": ("riscv64", "-march=rv64i -mabi=lp64"),
@@ -126,6 +126,12 @@ def test_soft_arithmetic_rounds_as_the_hosts_at_every_exponent(target):
         run[name].call(a, b, got := np.zeros((len(a), 4), kind), len(a))
         with np.errstate(all="ignore"):
             np.testing.assert_array_equal(got, np.stack([a + b, a * b, a / b, a.astype(np.float32)], axis=1))
+
+
+def test_the_helpers_that_do_not_fit_soft_float_s390x_are_not_linked():
+    code = "double f(double a) { volatile long double x = a; return x; }"
+    with pytest.raises(CallError, match="needs __extenddftf2"):
+        mirlab.trace(code=code, target="s390x", clang_args="-msoft-float")["f"].call(1.5)
 
 
 def test_every_library_is_tested():

@@ -73,7 +73,8 @@ def library_for(target: str, probes: Callable[[], Iterable[str]], wanted: Collec
         return soft
     conventions = {_convention(arch, assembly) for assembly in probes()}
     if len(conventions) == 1 and (abi := f"{family}{min(conventions)}") in compiler_rt.ABIS:
-        return _read(abi, wanted)
+        # With soft floats, s390x returns an fp128 from a function in registers but expects a helper's in memory.
+        return _read(abi, [name for name in wanted if not (abi == "s390x-soft" and "tf" in name)])
     if not floats:
         return soft
     described = " and ".join(sorted(each.lstrip("-") or "hard" for each in conventions))
