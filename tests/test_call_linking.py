@@ -3,6 +3,7 @@
 import array
 import ctypes
 import random
+import re
 import shutil
 import struct
 
@@ -11,7 +12,9 @@ import pytest
 
 import mirlab
 from mirlab import CallError, ToolError
+from mirlab.running.emulator.machines import machine_for
 from mirlab.toolchain import compiler_rt
+from mirlab.toolchain.locate import companion, find_llc
 from tests.workloads import CASES, clang, in_sweep, output_of
 
 RUNNING = CASES / "running"
@@ -23,13 +26,15 @@ typedef __float128 Q;
 typedef long double Q;
 #endif
 #define OUT(x) { __auto_type v = (x); U bits = 0; \\
-  if (sizeof v == 4) { unsigned w; __builtin_memcpy(&w, &v, 4); volatile unsigned u = w; bits = u; } else __builtin_memcpy(&bits, &v, sizeof v); \\
+  if (sizeof v == 4) { unsigned w; __builtin_memcpy(&w, &v, 4); volatile unsigned u = w; bits = u; } \\
+  else __builtin_memcpy(&bits, &v, sizeof v); \\
   *out++ = bits; }
 #define WHOLE(T) { volatile T a = in[0], b = in[1]; OUT(a / b) OUT(a % b) OUT((L)(a / b)) OUT((L)(a % b)) \\
   OUT((T)((U)a * b)) OUT(a >> (b & 31)) OUT((float)a) OUT((double)a) }
 #define REAL(T) { volatile T a = x[0], b = x[1]; OUT((double)(a + b)) OUT((double)(a - b)) OUT((double)(a * b)) \\
   OUT((double)(a / b)) OUT((float)a) OUT((L)(a < b)) OUT((L)(a >= b)) OUT((L)(a == b)) OUT((L)__builtin_isunordered(a, b)) \\
-  if (a > -2e9 && a < 2e9) OUT((L)(int)a) if (a >= 0 && a < 4e9) { OUT((L)(unsigned)a) OUT((L)((unsigned)a > 3000000000u)) } \\
+  if (a > -2e9 && a < 2e9) OUT((L)(int)a) if (a >= 0 && a < 4e9) { \\
+  OUT((L)(unsigned)a) OUT((L)((unsigned)a > 3000000000u)) } \\
   if (a > -9e18 && a < 9e18) OUT((L)a) if (a >= 0 && a < 18e18) OUT((U)a) }
 void narrow(volatile U *in, volatile double *x, U *out) {
   WHOLE(int) WHOLE(unsigned) WHOLE(L) WHOLE(U) REAL(float) REAL(double)
@@ -64,6 +69,7 @@ ABIS = {
     "riscv64-single": ("riscv64", "-march=rv64imafc -mabi=lp64f"),
     "riscv64-soft": ("riscv64", "-march=rv64i -mabi=lp64"),
     "riscv64 with an FPU that the ABI does not use": ("riscv64", "-march=rv64gc -mabi=lp64"),
+    "riscv64 with 16 registers": ("riscv64", "-DSOFT -march=rv64e -mabi=lp64e"),
     "arm-eabi": ("armv7-linux-gnueabihf", ""),
     "arm-eabi-soft": ("armv5-linux-gnueabi", ""),
     "thumb": ("thumbv6m-none-eabi", ""),
@@ -132,6 +138,17 @@ def test_the_helpers_that_do_not_fit_soft_float_s390x_are_not_linked():
     code = "double f(double a) { volatile long double x = a; return x; }"
     with pytest.raises(CallError, match="needs __extenddftf2"):
         mirlab.trace(code=code, target="s390x", clang_args="-msoft-float")["f"].call(1.5)
+
+
+@pytest.mark.parametrize("abi", compiler_rt.ABIS)
+def test_helpers_have_only_instructions_that_the_emulator_is_known_to_run(abi):
+    machine = machine_for(ABIS[abi][0])
+    options = ["--no-show-raw-insn", "--no-leading-addr"]
+    listing = output_of([companion(find_llc(), "llvm-objdump"), "-d", *options, compiler_rt.library(abi)])
+    lines = {" ".join(line.split()) for line in re.findall(r"^\s*\t([a-z].*)", listing.stdout, re.M)}
+    assert len(lines) > 1000
+    assert sorted({line.split()[0] for line in lines if not machine.runs(line)}) == []
+    assert not {line.split()[0] for line in lines} & set(machine.mended)
 
 
 def test_every_library_is_tested():

@@ -33,11 +33,11 @@ THREAD_VARIABLES = "__mirlab_thread_variables"
 """The emulator stores here what the offsets given to `__tls_get_addr` are counted from."""
 
 _PARTS = re.compile(
-    r"count0bits|parity|popcount|bswap|shift|int|mulXi3|mulo|u?(div|mod)ti3|udivmodti4|arm|mem(cpy|set|move|cmp)"
-    r"|bcmp|(add|sub|mul)[sdt]f3|(cmp|ge|unord|neg)[sdt]f2|(extend|trunc)[sdtx]f[sdtx]f2"
+    r"count0bits|parity|popcount|bswap|shift|int|mulXi3|mulo|u?(div|mod)ti3|udivmodti4|arm"
+    r"|mem(cpy|set|move|cmp)|bcmp|(add|sub|mul)[sdt]f3|(cmp|ge|unord|neg)[sdt]f2|(extend|trunc)[sdtx]f[sdtx]f2"
     r"|fix(uns)?[sdtx]f[sdt]i|float(un)?[sdt]i[sdtx]f|aarch64_outline_atomics"
 )
-"""Left out are libm and complex arithmetic, which round otherwise than the user's, and halves, whose ABI changed between LLVMs."""
+"""Left out are libm and complex arithmetic, whose rounding varies, and halves, whose ABI changed between LLVMs."""
 _FROM_LIBC = f"""
 pub const panic = @import("compiler_rt/common.zig").panic;
 export var {THREAD_VARIABLES}: usize = 0;
@@ -129,7 +129,14 @@ def build(prefix: Path) -> None:
     def compile_for(abi: str) -> None:
         target, cpu = ABIS[abi]
         options = ["-OReleaseFast", "-fstrip", "-fno-builtin", "-fno-compiler-rt", "-fno-unwind-tables"]
-        places = ["--zig-lib-dir", sources, "--cache-dir", sources / abi, "--global-cache-dir", sources / abi]
+        places: list[str | Path] = [
+            "--zig-lib-dir",
+            sources,
+            "--cache-dir",
+            sources / abi,
+            "--global-cache-dir",
+            sources / abi,
+        ]
         output = f"-femit-bin={prefix / library(abi).name}"
         result = process.run(
             [zig, "build-obj", root, "-target", target, "-mcpu", cpu, *options, *places, output]

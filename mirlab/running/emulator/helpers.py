@@ -41,10 +41,12 @@ class Library(NamedTuple):
     """Those that the module needs and the library defines."""
 
     def beside(self, module: bytes) -> bytes:
-        """The assembler guesses RISC-V's float ABI from the features, and lld compares that guess with ours."""
-        data = bytearray(self.data)
-        if ELFFile(io.BytesIO(module))["e_machine"] == "EM_RISCV":
+        """lld compares RISC-V's flags and attributes, which the assembler guessed. So ours are made to agree."""
+        data, elf = bytearray(self.data), ELFFile(io.BytesIO(self.data))
+        if elf["e_machine"] == "EM_RISCV":
             data[_ELF64_FLAGS] = module[_ELF64_FLAGS]
+            header = elf["e_shoff"] + elf["e_shentsize"] * elf.get_section_index(".riscv.attributes")
+            data[header + 4 : header + 8] = bytes(4)  # Its type becomes SHT_NULL.
         return bytes(data)
 
 
