@@ -143,7 +143,7 @@ def test_the_helpers_that_do_not_fit_soft_float_s390x_are_not_linked():
 @pytest.mark.parametrize("abi", compiler_rt.ABIS)
 def test_helpers_have_only_instructions_that_the_emulator_is_known_to_run(abi):
     machine = machine_for(ABIS[abi][0])
-    options = ["--no-show-raw-insn", "--no-leading-addr"]
+    options = ["--no-show-raw-insn", "--no-leading-addr", "--no-print-imm-hex"]
     listing = output_of([companion(find_llc(), "llvm-objdump"), "-d", *options, compiler_rt.library(abi)])
     lines = {" ".join(line.split()) for line in re.findall(r"^\s*\t([a-z].*)", listing.stdout, re.M)}
     assert len(lines) > 1000

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import io
 import re
+import struct
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import Symbol, SymbolTableSection
 
 from mirlab.errors import CallError, ToolError
 from mirlab.mir import triples
@@ -50,11 +50,16 @@ class Library(NamedTuple):
         return bytes(data)
 
 
-def global_symbols(data: bytes) -> list[Symbol]:
-    table = ELFFile(io.BytesIO(data)).get_section_by_name(".symtab")
-    if not isinstance(table, SymbolTableSection):
-        return []
-    return [table.get_symbol(n) for n in range(table["sh_info"], table.num_symbols())]
+def extents(elf: ELFFile) -> dict[str, tuple[int, int]]:
+    """Each symbol's address and size. Every instruction has one, too many for pyelftools to parse one by one."""
+    table, strings = elf.get_section_by_name(".symtab"), elf.get_section_by_name(".strtab")
+    assert table and strings
+    layout = ("<" if elf.little_endian else ">") + ("I4xQQ" if elf.elfclass == 64 else "III4x")
+    names = strings.data()
+    return {
+        files.decode(names[name : names.index(0, name)]): (address, size)
+        for name, address, size in struct.iter_unpack(layout, table.data())
+    }
 
 
 def library_for(target: str, probes: Callable[[], Iterable[str]], wanted: Collection[str]) -> Library:
@@ -87,8 +92,7 @@ def library_for(target: str, probes: Callable[[], Iterable[str]], wanted: Collec
 
 def _read(abi: str, wanted: Collection[str]) -> Library:
     data = files.read_bytes(compiler_rt.library(abi))
-    defined = {symbol.name for symbol in global_symbols(data) if symbol["st_shndx"] != "SHN_UNDEF"}
-    return Library(data, frozenset(defined.intersection(wanted)))
+    return Library(data, frozenset(wanted).intersection(extents(ELFFile(io.BytesIO(data)))))
 
 
 def _convention(arch: str, assembly: str) -> str:

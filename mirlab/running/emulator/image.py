@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import re
-import struct
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
@@ -13,10 +12,10 @@ from typing import NamedTuple
 from elftools.elf.constants import P_FLAGS, SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.relocation import RelocationSection
-from elftools.elf.sections import Symbol
+from elftools.elf.sections import Symbol, SymbolTableSection
 
 from mirlab.errors import CallError, ToolError
-from mirlab.running.emulator.helpers import Library, global_symbols
+from mirlab.running.emulator.helpers import Library, extents
 from mirlab.running.emulator.listing import LABEL, AssemblyLine, Listing
 from mirlab.running.emulator.machines import Machine
 from mirlab.running.emulator.signature import DONE, ENTRY
@@ -49,16 +48,11 @@ class Segment(NamedTuple):
     align: int
 
 
-def _extents(elf: ELFFile) -> dict[str, tuple[int, int]]:
-    """Each symbol's address and size. Every instruction has one, too many for pyelftools to parse one by one."""
-    table, strings = elf.get_section_by_name(".symtab"), elf.get_section_by_name(".strtab")
-    assert table and strings
-    layout = ("<" if elf.little_endian else ">") + ("I4xQQ" if elf.elfclass == 64 else "III4x")
-    names = strings.data()
-    return {
-        files.decode(names[name : names.index(0, name)]): (address, size)
-        for name, address, size in struct.iter_unpack(layout, table.data())
-    }
+def _global_symbols(elf: ELFFile) -> list[Symbol]:
+    table = elf.get_section_by_name(".symtab")
+    if not isinstance(table, SymbolTableSection):
+        return []
+    return [table.get_symbol(n) for n in range(table["sh_info"], table.num_symbols())]
 
 
 def _assembled(assembler: Sequence[str], text: str, lines: dict[int, AssemblyLine]) -> bytes:
@@ -73,7 +67,7 @@ def _assembled(assembler: Sequence[str], text: str, lines: dict[int, AssemblyLin
 
 
 def _undefined(module: bytes) -> Iterator[Symbol]:
-    for symbol in global_symbols(module):
+    for symbol in _global_symbols(ELFFile(io.BytesIO(module))):
         is_needed = (symbol["st_shndx"], symbol["st_info"]["bind"]) == ("SHN_UNDEF", "STB_GLOBAL")
         if is_needed and not _PROVIDED.fullmatch(symbol.name):
             yield symbol
@@ -136,7 +130,7 @@ class Image:
 
         self.threads = segments("PT_TLS")
         self.constructors = _constructors(elf)
-        self.symbols = _extents(elf)
+        self.symbols = extents(elf)
         # The address of a Thumb function is odd.
         code = {name: at & -2 if machine.arch == "ARM" else at for name, (at, _) in self.symbols.items()}
         # One function's end can be the start of another, from anywhere in the text.
