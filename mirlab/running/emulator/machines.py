@@ -9,7 +9,7 @@ from typing import Literal
 
 from mirlab.errors import CallError
 from mirlab.mir import triples
-from mirlab.running.emulator import s390x
+from mirlab.running.emulator import instructions, s390x
 from mirlab.running.emulator.listing import Listing
 from mirlab.running.emulator.trampolines import Correction
 
@@ -26,9 +26,6 @@ class Machine:
     sp: str = "SP"
     above_stack: int = 0
     """What a function finds there on entry: a return address, or room to save registers."""
-    returns: str
-    arguments: tuple[str, ...]
-    result: tuple[str, ...]
     scratch: tuple[str, ...]
     """General registers, which start out holding rubbish as they would in a real program."""
     switches: Mapping[str, int] = field(default_factory=dict)
@@ -37,18 +34,25 @@ class Machine:
     thread_header: int | None
     """The bytes between the thread pointer and its variables. None where those lie below it."""
     thread_bias: int = 0
-    float_registers: str = "(?!)"
     traps: str
     exception_lag: int = 0
     """How far the program counter has moved on when an exception is reported."""
+    checked: str
+    """The name of its list of mnemonics that may run."""
     wrong: str = "(?!)"
-    """Instructions that Unicorn runs without complaint and not as the processor would, or that crash it."""
+    """Operands with which a listed mnemonic is wrong, or means something that was not checked."""
     illegal: bytes = b"\0\0"
-    """What takes their place."""
+    """What takes the place of an instruction that may not run."""
     mended: Mapping[str, Callable[[bytes], bytes]] = field(default_factory=dict)
     """Others that it gets wrong, each with a way to the encoding of an equivalent."""
     corrections: Callable[[Listing], Iterable[tuple[int, Correction]]] = lambda _: ()
     """The lines that Python corrects as they run."""
+
+    def runs(self, text: str) -> bool:
+        """Whether a line of assembly is left for Unicorn to execute."""
+        if re.match(self.traps, text):
+            return True
+        return instructions.is_checked(self.checked, text) and not re.match(self.wrong, text)
 
     @property
     def order(self) -> Order:
@@ -78,19 +82,15 @@ _ARM = Machine(
     mode="ARM",
     cpu="ARM_MAX",
     word=4,
-    returns="bx lr",
-    arguments=_numbered("R", 4),
-    result=_numbered("R", 4),
     scratch=_numbered("R", 13),
     switches={"C1_C0_2": 0xF << 20, "FPEXC": 1 << 30},
     thread_pointer=lambda address: {"C13_C0_3": address},
     thread_header=8,
-    float_registers=r"\b[sdq]\d+\b",
-    traps=r"udf|trap|bkpt|\.inst",
-    # M-profile vectors and loops reuse other instructions' encodings.
-    wrong=r"(vctp|vpst|vpt|[dw]ls(tp)?|le(tp)?|vldr[bhwd]|vstr[bhwd]|cs(el|inc|inv|neg|et|etm)|c(inc|inv|neg)"
-    r"|asrl|lsll|lsrl)\b",
-    illegal=b"\0\xde",
+    traps=r"udf|trap|bkpt|\.inst\S* 0x(e7ff)?defe$",
+    checked="arm",
+    # M-profile vectors reuse other instructions' encodings. Only the thread pointer is read from a coprocessor.
+    wrong=r"v(ld|st)r[bhwd]\S* q|vm(sr|rs (?!APSR_nzcv))|mrc (?!p15, #0, \w+, c13, c0, #3)",
+    illegal=b"\xf0\xde\xf0\xe7",  # Its first half is illegal in Thumb.
 )
 _MACHINES = {
     "x86_64": Machine(
@@ -100,31 +100,26 @@ _MACHINES = {
         pc="RIP",
         sp="RSP",
         above_stack=8,
-        returns="ret",
-        arguments=("RDI", "RSI", "RDX", "RCX"),
-        result=("RAX", "RDX"),
         scratch=("RAX", "RBX", "RCX", "RDX", "RSI", "RDI", "RBP", *_numbered("R", 8, 16)),
         switches={"FPCW": 0x37F, "FPTAG": 0xFFFF, "MXCSR": 0x1F80},
         thread_pointer=lambda address: {"FS_BASE": address},
         thread_header=None,
         traps=r"ud[12]|int3|hlt",
-        wrong=r"(\{\w+\}\s*)?(v(?!zeroupper)|k[a-z]+\s|syscall|sysenter|bextr|bzhi|pdep|extrq|insertq"
-        r"|pcmp[ei]str|dpp[sd]|ph(add|sub)\w+\s+(?P<twice>%?xmm\d+), (?P=twice)\b)",
+        checked="x86_64",
+        wrong=r"ph(add|sub)\w+\s+(?P<twice>%?xmm\d+), (?P=twice)\b|.*%([cd]r\d|[c-gs]s\b(?!:))",
         illegal=b"\6",
     ),
     "aarch64": Machine(
         arch="ARM64",
         mode="ARM",
         cpu="ARM64_MAX",
-        returns="ret",
-        arguments=_numbered("X", 4),
-        result=_numbered("X", 2),
         scratch=_numbered("X", 30),
         switches={"CPACR_EL1": 3 << 20},
         thread_pointer=lambda address: {"TPIDR_EL0": address},
         thread_header=16,
         traps=r"brk|udf|hlt",
-        wrong=r"(ld|st)sm(ax|in)\w* w",
+        checked="aarch64",
+        wrong=r"(ld|st)sm(ax|in)\w* w|fcvtz[su] h\d+, h\d+, #|(?i:m(rs|sr) (?!.*\b(tpidr_el0|nzcv)\b))",
         illegal=bytes(4),
     ),
     "s390x": Machine(
@@ -133,15 +128,13 @@ _MACHINES = {
         cpu="S390X_QEMU",
         sp="R15",
         above_stack=160,
-        returns="br %r14",
-        arguments=_numbered("R", 2, 6),
-        result=("R2",),
         scratch=_numbered("R", 14),
         switches={"CR0": 0x60000, "PSWM": 3 << 31},
         thread_pointer=lambda address: {"A0": address >> 32, "A1": address & 0xFFFFFFFF},
         thread_header=None,
         traps=r"j\w*\s+\.Ltmp\d+\+2|cl?[gf]?[ir]?t\w*\s|l\w+at\s",
-        wrong=r"sqxbr|locfhr|lcbb|vistr[fh]|vcksm|vstl|icmh|sck\s|r[nox]sbg \S+ \S+ (12[89]|1[3-9]\d|2\d\d)",
+        checked="s390x",
+        wrong=r"r[nox]sbg \S+ \S+ (12[89]|1[3-9]\d|2\d\d)",
         mended={"risbhg": _as_risbgn, "risblg": _as_risbgn},
         corrections=s390x.corrections,
     ),
@@ -149,19 +142,16 @@ _MACHINES = {
         arch="RISCV",
         mode="RISCV64",
         cpu="RISCV64_ANY",
-        returns="ret",
-        arguments=_numbered("A", 4),
-        result=_numbered("A", 2),
         scratch=_numbered("X", 5, 32),
         switches={"MSTATUS": 3 << 13},
         thread_pointer=lambda address: {"TP": address},
         thread_header=0,
         thread_bias=0x800,
-        float_registers=r"\bf[ats]\d+\b",
         traps=r"unimp|ebreak",
         exception_lag=4,
-        # Zcmp and Zfinx give new meanings to the encodings of floating-point instructions.
-        wrong=r"cm\.|f\w+\.[\w.]+\s(?!.*\bf[ats]\d)(?<!fence\.i\s)(?<!fence\.tso\s)",
+        checked="riscv64",
+        # Zfinx gives new meanings to the encodings of floating-point instructions.
+        wrong=r"f\w+\.[\w.]+\s(?!.*\bf[ats]\d)(?<!fence\.i\s)(?<!fence\.tso\s)",
     ),
     "arm": _ARM,
     "thumb": _ARM,
