@@ -261,3 +261,16 @@ def test_a_sign_is_not_read_from_an_edited_source(tmp_path, edit):
         header.write_text("#define T int\n")
     with pytest.raises(CallError, match=r"a\.[ch] has changed"):
         history.call(0)
+
+
+def test_three_s390x_instructions_that_the_helpers_use_are_right():
+    code = """
+        int cghi(long a) { int r; asm("cghi %1, -5\\n ipm %0" : "=r"(r) : "r"(a) : "cc"); return r >> 28 & 3; }
+        long llill(long a) { asm("llill %0, 0x8001" : "+r"(a)); return a; }
+        void lxr(long double *a, long double *b) { asm("lxr %0, %1" : "=&f"(*b) : "f"(*a)); }
+    """
+    run = mirlab.trace(code=code, target="s390x")
+    assert [run["cghi"].call(a).result for a in (-5, -6, -4, 2**32 - 5, -(2**63))] == [0, 1, 2, 2, 1]
+    assert run["llill"].call(-1).result == 0x8001
+    run["lxr"].call(given := bytes(range(200, 216)), copy := bytearray(16))
+    assert copy == given
