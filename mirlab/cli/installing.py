@@ -21,12 +21,13 @@ from mirlab.toolchain.tools import DEFAULT_VERSION
 @click.argument(
     "what",
     default=str(DEFAULT_VERSION),
-    metavar="[VERSION | headers | assertions | glibc-ARCH | zig | qemu-aarch64]",
+    metavar="[VERSION | headers | assertions | compiler-rt | glibc-ARCH | zig | qemu-aarch64]",
 )
 def install(what: str) -> None:
-    """Fetch LLVM, lld and Graphviz into your cache, or one of the optional tools and libraries."""
+    """Fetch LLVM, lld, compiler-rt and Graphviz into your cache, or one of the optional tools and libraries."""
     from mirlab.toolchain.install import (
         install_assertions,
+        install_compiler_rt,
         install_glibc,
         install_graphviz,
         install_headers,
@@ -42,6 +43,8 @@ def install(what: str) -> None:
             click.echo(f"LLVM {version} with assertions is in {install_assertions(version)}")
     elif what == "headers":
         click.echo(f"The headers are in {install_headers()}")
+    elif what == "compiler-rt":
+        click.echo(f"compiler-rt is in {install_compiler_rt()}")
     elif what in glibcs:
         click.echo(f"glibc is in {install_glibc(glibcs[what])}")
     elif what == "zig":
@@ -52,8 +55,9 @@ def install(what: str) -> None:
         click.echo(f"LLVM {int(what)} is in {install_llvm(int(what))}")
         click.echo(f"Graphviz is in {install_graphviz()}")
         click.echo(f"lld is in {install_linker()}")
+        click.echo(f"compiler-rt is in {install_compiler_rt()}")
     else:
-        names = ", ".join(["headers", "assertions", *glibcs, "zig", "qemu-aarch64"])
+        names = ", ".join(["headers", "assertions", "compiler-rt", *glibcs, "zig", "qemu-aarch64"])
         raise click.BadParameter(f"expected a major version of LLVM or one of {names}, not {what!r}")
 
 

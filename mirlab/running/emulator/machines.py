@@ -26,9 +26,6 @@ class Machine:
     sp: str = "SP"
     above_stack: int = 0
     """What a function finds there on entry: a return address, or room to save registers."""
-    returns: str
-    arguments: tuple[str, ...]
-    result: tuple[str, ...]
     scratch: tuple[str, ...]
     """General registers, which start out holding rubbish as they would in a real program."""
     switches: Mapping[str, int] = field(default_factory=dict)
@@ -37,7 +34,6 @@ class Machine:
     thread_header: int | None
     """The bytes between the thread pointer and its variables. None where those lie below it."""
     thread_bias: int = 0
-    float_registers: str = "(?!)"
     traps: str
     exception_lag: int = 0
     """How far the program counter has moved on when an exception is reported."""
@@ -86,14 +82,10 @@ _ARM = Machine(
     mode="ARM",
     cpu="ARM_MAX",
     word=4,
-    returns="bx lr",
-    arguments=_numbered("R", 4),
-    result=_numbered("R", 4),
     scratch=_numbered("R", 13),
     switches={"C1_C0_2": 0xF << 20, "FPEXC": 1 << 30},
     thread_pointer=lambda address: {"C13_C0_3": address},
     thread_header=8,
-    float_registers=r"\b[sdq]\d+\b",
     traps=r"udf|trap|bkpt|\.inst\S* 0x(e7ff)?defe$",
     checked="arm",
     # M-profile vectors reuse other instructions' encodings. Only the thread pointer is read from a coprocessor.
@@ -108,9 +100,6 @@ _MACHINES = {
         pc="RIP",
         sp="RSP",
         above_stack=8,
-        returns="ret",
-        arguments=("RDI", "RSI", "RDX", "RCX"),
-        result=("RAX", "RDX"),
         scratch=("RAX", "RBX", "RCX", "RDX", "RSI", "RDI", "RBP", *_numbered("R", 8, 16)),
         switches={"FPCW": 0x37F, "FPTAG": 0xFFFF, "MXCSR": 0x1F80},
         thread_pointer=lambda address: {"FS_BASE": address},
@@ -124,9 +113,6 @@ _MACHINES = {
         arch="ARM64",
         mode="ARM",
         cpu="ARM64_MAX",
-        returns="ret",
-        arguments=_numbered("X", 4),
-        result=_numbered("X", 2),
         scratch=_numbered("X", 30),
         switches={"CPACR_EL1": 3 << 20},
         thread_pointer=lambda address: {"TPIDR_EL0": address},
@@ -142,9 +128,6 @@ _MACHINES = {
         cpu="S390X_QEMU",
         sp="R15",
         above_stack=160,
-        returns="br %r14",
-        arguments=_numbered("R", 2, 6),
-        result=("R2",),
         scratch=_numbered("R", 14),
         switches={"CR0": 0x60000, "PSWM": 3 << 31},
         thread_pointer=lambda address: {"A0": address >> 32, "A1": address & 0xFFFFFFFF},
@@ -159,15 +142,11 @@ _MACHINES = {
         arch="RISCV",
         mode="RISCV64",
         cpu="RISCV64_ANY",
-        returns="ret",
-        arguments=_numbered("A", 4),
-        result=_numbered("A", 2),
         scratch=_numbered("X", 5, 32),
         switches={"MSTATUS": 3 << 13},
         thread_pointer=lambda address: {"TP": address},
         thread_header=0,
         thread_bias=0x800,
-        float_registers=r"\bf[ats]\d+\b",
         traps=r"unimp|ebreak",
         exception_lag=4,
         checked="riscv64",
