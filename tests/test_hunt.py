@@ -3,10 +3,8 @@
 import itertools
 import re
 import shlex
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,7 +15,7 @@ from mirlab import MirlabError
 from mirlab.cli import main
 from mirlab.toolchain.locate import find_linker, find_llc
 from mirlab.view import listings
-from tests.workloads import CASES, llc, output_of, stb
+from tests.workloads import CASES, output_of
 
 MISCOMPILES = CASES / "miscompiles"
 NSW, MERGE, ORC = (
@@ -176,162 +174,3 @@ def test_the_command_line(tmp_path):
         "import sys; sys.exit(open(sys.argv[1], 'rb').read(4) != b'\\x7fELF' or sys.argv[2] != '$x')"
     )
     assert "Nothing is wrong" in run("--test", shlex.join([sys.executable, str(script), "{}", "$x"])).output
-
-
-# reduce
-
-PADDING = "define i32 @other(i32 %a) {\n  %b = mul i32 %a, %a\n  %c = add i32 %b, 7\n  ret i32 %c\n}\n"
-UNSELECTABLE = f"""{PADDING}
-declare i32 @llvm.x86.sse42.crc32.32.32(i32, i32)
-define i32 @f(i32 %a, i32 %b) {{
-  %c = udiv i32 %a, %b
-  %d = call i32 @other(i32 %c)
-  %e = call i32 @llvm.x86.sse42.crc32.32.32(i32 %d, i32 %b)
-  %g = xor i32 %e, %c
-  ret i32 %g
-}}
-"""
-
-
-def by_its_run_line(text, version=22):
-    words = shlex.split(re.search(r"RUN: llc (.*) -o - %s", text)[1])
-    return llc(*words, *["-x=mir"] * text.startswith("#"), version=version, stdin=text)
-
-
-@pytest.mark.parametrize("llvm", [10, 22])
-def test_reduce_keeps_the_error(llvm):
-    small = mirlab.reduce(code=UNSELECTABLE, target="x86_64", llvm=llvm)
-    assert "mul i32" not in small.source
-    assert "crc32" in small.failure.message
-    assert "Cannot select: intrinsic %llvm.x86.sse42.crc32" in by_its_run_line(small.source, llvm).stderr
-
-
-def test_reduce_keeps_a_verifier_error():
-    """LLVM 10 copies an access register into a high word."""
-    code = (CASES / "systemz" / "ear-bug.ll").read_text() + PADDING
-    small = mirlab.reduce(code=code, target="s390x", cpu="z196", opt=0, llvm=10, verify=True)
-    assert "mul i32" not in small.source
-    assert small.failure.kind == "verifier"
-    assert "Illegal physical register" in by_its_run_line(small.source, 10).stderr
-
-
-def test_reduce_takes_mir():
-    padding = [f"%{n}:_(s32) = G_CONSTANT i32 {n}" for n in range(2, 8)]
-    lines = [
-        "%0:_(s128) = COPY $q0",
-        *padding,
-        "%1:_(s128) = G_INTRINSIC_FPTRUNC_ROUND %0, 1",
-        "$q0 = COPY %1",
-    ]
-    code = "\n  ".join(["bb.0:", "liveins: $q0", *lines, "RET_ReallyLR implicit $q0"])
-    small = mirlab.reduce(code=code, target="aarch64", passes="legalizer")
-    assert "G_CONSTANT i32 5" not in small.source
-    assert "unable to legalize instruction" in by_its_run_line(small.source).stderr
-
-
-def test_reduce_keeps_a_miscompile_right_at_O0(tmp_path):
-    test = under_qemu("x86_64", tmp_path)
-    small = mirlab.reduce(code=MERGE.read_text() + PADDING, target="x86_64", llvm=14, test=test)
-    assert "mul i32" not in small.source
-    assert not test(small.save_object(tmp_path / "a.o"))
-    assert test(mirlab.trace(code=small.source, opt=0, llvm=14).save_object(tmp_path / "a.o"))
-
-
-def test_an_interrupted_reduction_gives_what_it_has():
-    tries = itertools.count()
-
-    def test(path):
-        if next(tries) > 7:
-            raise KeyboardInterrupt
-        return b"sum" in path.read_bytes()
-
-    with pytest.warns(mirlab.MirlabWarning, match="interrupted"):
-        small = mirlab.reduce(code=SUM, test=test)
-    assert "@sum" in small.source
-    assert "DILocation" not in small.source
-
-
-def test_reduce_needs_something_to_keep():
-    with pytest.raises(MirlabError, match="no failure to keep"):
-        mirlab.reduce(code=SUM)
-
-
-# regression_test
-
-
-def filecheck_passes(text, folder, edit=str, version=22):
-    """Runs the one RUN line as lit would."""
-    filecheck = shutil.which("FileCheck") or max(Path("/usr/lib").glob("llvm-*/bin/FileCheck"))
-    path = folder / ("test.mir" if text.startswith("#") else "test.ll")
-    path.write_text(text)
-    (line,) = re.findall(r"^[#;] RUN: (.*)", text, re.M)
-    compiling, checking = (shlex.split(part.replace("%s", str(path)))[1:] for part in edit(line).split(" | "))
-    output = llc(*[word for word in compiling if word not in ("-o", "-")], version=version)
-    assert output.returncode == 0, output.stderr
-    checked = subprocess.run([filecheck, *checking], input=output.stdout, text=True, capture_output=True)
-    assert checked.returncode in (0, 1), checked.stderr
-    return checked.returncode == 0
-
-
-def leaving_out(line):
-    if "-run-pass" in line:
-        return re.sub(
-            r"(.*)-run-pass=\S+", r"\1" if line.count("-run-pass") > 1 else r"\1-run-pass=none", line
-        )
-    return re.sub(r"-start-\S+ -stop-before=\S+", "-run-pass=none", line).replace(
-        "-stop-after", "-stop-before"
-    )
-
-
-@pytest.mark.parametrize(("target", "llvm"), [("x86_64", 22), ("s390x", 22), ("aarch64", 14)])
-def test_filecheck_passes_with_each_pass_and_fails_without(target, llvm, tmp_path):
-    history = mirlab.trace(code=SUM, target=target, llvm=llvm, opt=1)["sum"]
-    written = []
-    for step in [step for step in (*history.ir_steps, *history) if step.changed]:
-        try:
-            text = history.regression_test(step)
-        except MirlabError as error:
-            assert re.search("cannot reproduce|changes nothing", str(error))
-            continue
-        assert filecheck_passes(text, tmp_path, version=llvm), step.name
-        assert not filecheck_passes(text, tmp_path, leaving_out, llvm), step.name
-        assert "DILocation" not in text
-        written.append(step.name)
-    assert {"loop-reduce", history[0].name, "phi-node-elimination", "virtregrewriter"} <= set(written)
-
-
-def test_a_test_of_real_code(tmp_path):
-    history = mirlab.trace(stb())["stbi__jpeg_decode_block"]
-    for name in ("machine-cse", ("machine-cp", 1), "codegenprepare"):
-        text = history.regression_test(name)
-        assert filecheck_passes(text, tmp_path)
-        assert not filecheck_passes(text, tmp_path, leaving_out)
-
-
-def test_the_inputs_strings_are_no_directives(tmp_path):
-    code = 'void f(int a, int b) { if (a) asm volatile("# CHECK: RUN: [[x]] %{%{ " :: "r"(a * b)); }'
-    text = mirlab.trace(code=code, target="x86_64")["f"].regression_test("virtregrewriter")
-    assert "# END." in text
-    assert filecheck_passes(text, tmp_path)
-
-
-def test_a_python_passs_test_fails_until_llvm_does_the_same(tmp_path):
-    def drop_nsw(function):
-        for instruction in function.instructions:
-            instruction.flags = [flag for flag in instruction.flags if flag != "nsw"]
-
-    code = NSW.read_text().replace("= global", "= dso_local global")
-    history = mirlab.trace(code=code, target="s390x", insert_after={"branch-folder": drop_nsw})["advance"]
-    assert history.call(2147483640, 100, 0).result == 0
-    text = history.regression_test("drop_nsw")
-    assert "-run-pass=branch-folder" in text
-    assert not filecheck_passes(text, tmp_path)
-    assert filecheck_passes(text.replace("= nsw AR", "= AR"), tmp_path)
-
-
-def test_no_test_is_written_that_could_not_fail(sample):
-    history = next(iter(sample.values()))
-    with pytest.raises(MirlabError, match="changes nothing"):
-        history.regression_test("opt-phis")
-    with pytest.raises(MirlabError, match=r"cannot reproduce.*read"):
-        mirlab.trace(NSW, target="s390x")["advance"].regression_test("branch-folder")

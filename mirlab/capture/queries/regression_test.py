@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, count
+from itertools import chain, count, pairwise
 
-from mirlab.capture import splice
+from mirlab.capture import opt, splice
 from mirlab.capture.captured import Captured
 from mirlab.capture.partial_mir import documents_of
 from mirlab.capture.queries import reproducer
@@ -17,7 +17,7 @@ from mirlab.compile.description import Compile
 from mirlab.compile.inputs import from_llc
 from mirlab.compile.isolation import IrModule, ir_of
 from mirlab.compile.pipeline import Pipeline
-from mirlab.errors import MirlabError
+from mirlab.errors import MirlabError, TransientError
 from mirlab.history import History, Step, catalog
 from mirlab.history.ir_steps import IrStep
 from mirlab.runtime.files import decode
@@ -31,8 +31,10 @@ def answer(captured: Captured, history: History, step: Step | IrStep) -> str:
     runner, pipeline = reproducer.on_llc(captured, "a lit test")
     compile_ = runner.compile
     data = from_llc.without_added_lines(compile_, runner.input_for(history.name, captured.isolated))
-    if isinstance(step, IrStep) or (step.index == 0 and pipeline.begin == 0 and pipeline.selects(0)):
-        return _of_ir(history.name, compile_, pipeline, data, step)
+    if isinstance(step, IrStep):
+        return _of_ir_pass(history, compile_, pipeline, from_llc.printed(compile_, data), step)
+    if step.index == 0 and pipeline.begin == 0 and pipeline.selects(0):
+        return _of_selection(history.name, compile_, pipeline, from_llc.printed(compile_, data), step)
 
     if step.is_python:
         own = next(each for each in compile_.options.splices if each.name == step.name)
@@ -43,14 +45,20 @@ def answer(captured: Captured, history: History, step: Step | IrStep) -> str:
         about = f"It fails until {own.pass_name} does what the Python pass {step.name} does."
         lacking = f"{step.name} gives the same code as LLVM's {own.pass_name}"
     else:
-        given, command = reproducer.repeated(history, runner, pipeline, data, step)[:2]
+        try:
+            given, command = reproducer.repeated(history, runner, pipeline, data, step)[:2]
+        except MirlabError as error:
+            is_from_ir = compile_.program.module is None and not compile_.options.splices
+            if isinstance(error, TransientError) or not is_from_ir:
+                raise
+            return _from_the_start(history.name, compile_, pipeline, data, step, error)
         after, today = _output(compile_, command, given), _output(compile_, _without_last(command), given)
         about, lacking = _what_it_did(compile_, step), f"{step.name} changes nothing in {history.name}"
     if not compile_.options.verify and compile_.run([*command, _VERIFY], given).ok:
         command = [*command, _VERIFY]
     new, old = (documents_of(output).get(history.name, "") for output in (after, today))
     checks = _mir_checks(new, old, lacking)
-    return _test("#", compile_, command, about, checks, decode(reproducer.COMMENT.sub(b"", given)))
+    return _test("#", _llc(compile_, command), about, checks, decode(reproducer.COMMENT.sub(b"", given)))
 
 
 def _output(compile_: Compile, extra: Sequence[str], data: bytes) -> bytes:
@@ -74,41 +82,104 @@ def _what_it_did(compile_: Compile, step: Step | IrStep) -> str:
     return f"The checks are what {step.name} does in LLVM {compile_.tool.release}."
 
 
-def _of_ir(function: str, compile_: Compile, pipeline: Pipeline, data: bytes, step: Step | IrStep) -> str:
-    """The pass runs alone where that gives the same, and otherwise after those before it."""
-    given = from_llc.printed(compile_, data)
-    data = given.encode(errors="surrogateescape")
-    names = [pipeline.address(0) or step.name] if isinstance(step, Step) else catalog.spellings(step.name)
-    for name in names:
-        place = f"{name},{step.run - 1}" if step.run > 1 else name
-        command = [*pipeline.base, f"-stop-after={place}"]
-        if (whole_way := compile_.run(command, data)).ok:
-            break
+def _from_the_start(
+    function: str, compile_: Compile, pipeline: Pipeline, data: bytes, step: Step, refusal: MirlabError
+) -> str:
+    """For a machine pass that cannot be repeated on MIR: llc compiles the IR, and stops after it."""
+    runs = pipeline.runs(step.name)
+    if step.run > len(runs) or not (place := pipeline.address(runs[step.run - 1])):
+        raise refusal
+    given, command = from_llc.printed(compile_, data), [*pipeline.base, f"-stop-after={place}"]
+    new, old = (
+        documents_of(_output(compile_, each, _encoded(given))).get(function, "")
+        for each in (command, _without_last(command))
+    )
+    checks = _mir_checks(new, old, f"{step.name} changes nothing in {function}")
+    return _test(";", _llc(compile_, command), _what_it_did(compile_, step), checks, given)
+
+
+def _of_selection(function: str, compile_: Compile, pipeline: Pipeline, given: str, step: Step) -> str:
+    """It runs alone where that gives the same, and otherwise after the IR passes."""
+    place = pipeline.address(0) or step.name
+    command = [*pipeline.base, f"-stop-after={place}"]
+    after = documents_of(_output(compile_, command, _encoded(given))).get(function, "")
+    entering = ir_of(_output(compile_, _without_last(command), _encoded(given)))
+    alone = [*pipeline.base, f"-start-before={place}", command[-1]]
+    again = compile_.run(alone, _encoded(entering))
+    if again.ok and documents_of(again.stdout).get(function) == after:
+        command, given = alone, entering
+    checks = _mir_checks(after, "", f"{step.name} changes nothing in {function}")
+    return _test(";", _llc(compile_, command), _what_it_did(compile_, step), checks, given)
+
+
+def _of_ir_pass(history: History, compile_: Compile, pipeline: Pipeline, given: str, step: IrStep) -> str:
+    """It runs alone, in llc or else in opt, where that gives the same. Otherwise it runs after those before it."""
+    function, steps = history.name, list(history.ir_steps)
+    if not step.changed:
+        raise MirlabError(f"{step.name} changes nothing in {function}, so no test could tell whether it ran")
+
+    def first_stop(stops: Iterable[str]) -> tuple[str, str]:
+        for stop in stops:
+            if (result := compile_.run([*pipeline.base, stop], _encoded(given))).ok:
+                return stop, ir_of(result.stdout)
+        raise MirlabError(f"llc cannot stop between {step.name} and the other passes that change {function}")
+
+    at = steps.index(step)
+    selection = [f"-stop-before={pipeline.address(0)}"]
+    _, entering = first_stop(_stops(steps[at::-1], "before", "after", []))
+    stop, left = first_stop(_stops(steps[at:], "after", "before", selection))
+    after, about = _body(left, function), _what_it_did(compile_, step)
+    checks = _ir_checks(after, _body(entering, function), f"{step.name} changes nothing in {function}")
+    if (place := stop.removeprefix("-stop-after=")) in _places(step):
+        alone = [*pipeline.base, f"-start-before={place}", stop]
+        again = compile_.run(alone, _encoded(entering))
+        if again.ok and _body(ir_of(again.stdout), function) == after:
+            return _test(";", _llc(compile_, alone), about, checks, entering)
     else:
-        raise MirlabError(f"llc cannot stop after {step.name}:\n{whole_way.complaint[:2000]}")
-    before = _output(compile_, _without_last(command), data)
+        words = opt.words_for(compile_, step.name)
+        again = opt.run(compile_, words, entering)
+        if again.ok and _body(decode(again.stdout), function) == after:
+            return _test(";", ["opt", *words], about, checks, entering)
+    return _test(";", _llc(compile_, [*pipeline.base, stop]), about, checks, given)
 
-    def result(output: bytes) -> str:
-        if isinstance(step, Step):
-            return documents_of(output).get(function, "")
-        # The order in which a block's predecessors are listed does not outlive printing.
-        return re.sub(r"(?m) +; preds = .*|^$", " ", IrModule(ir_of(output)).body(function))
 
-    after = result(whole_way.stdout)
-    alone, entering = [*pipeline.base, f"-start-before={place}", command[-1]], ir_of(before)
-    again = compile_.run(alone, entering.encode(errors="surrogateescape"))
-    is_alike = again.ok and result(again.stdout) == after
-    command, given = (alone, entering) if is_alike else (command, given)
-    lacking = f"{step.name} changes nothing in {function}"
-    if isinstance(step, Step):
-        checks = _mir_checks(after, "", lacking)
-    elif after == result(before):
+def _places(step: IrStep) -> list[str]:
+    return [f"{name},{step.run - 1}" if step.run > 1 else name for name in catalog.spellings(step.name)]
+
+
+def _stops(steps: Sequence[IrStep], far: str, near: str, beyond: list[str]) -> Iterator[str]:
+    """Flags that stop llc on the `far` side of the first step, before another has changed the function.
+
+    llc knows only the passes that register themselves early, so a neighbour may have to mark the place.
+    """
+    yield from (f"-stop-{far}={place}" for place in _places(steps[0]))
+    for step in steps[1:]:
+        yield from (f"-stop-{near}={place}" for place in _places(step))
+        if step.changed:
+            return
+    yield from beyond
+
+
+def _encoded(ir: str) -> bytes:
+    return ir.encode(errors="surrogateescape")
+
+
+def _body(ir: str, function: str) -> list[str]:
+    """The order in which a block's predecessors are listed does not outlive printing."""
+    return re.sub(r"(?m) +; preds = .*", "", IrModule(ir).body(function)).rstrip().split("\n")
+
+
+def _ir_checks(after: list[str], before: list[str], lacking: str) -> list[str]:
+    if after == before:
         raise MirlabError(f"{lacking}, so no test could tell whether it ran")
-    else:
-        first, *rest = _patterns(after.rstrip().split("\n"), result(before).split("\n"), names_vregs=False)
-        checks = [f"-LABEL: {first}", *map(_next_line, rest)]
-    given = re.sub(r"(?m)^(; ModuleID|source_filename).*\n", "", given)
-    return _test(";", compile_, command, _what_it_did(compile_, step), checks, given)
+    first, *rest = _patterns(after, before, names_vregs=False)
+    # FileCheck has no one directive for both an empty line, as opt prints, and llc's line of spaces.
+    following = (
+        f"-NEXT: {pattern}" if previous else f": {pattern}"
+        for previous, pattern in pairwise([first, *rest])
+        if pattern
+    )
+    return [f"-LABEL: {first}", *following]
 
 
 def _patterns(lines: Sequence[str], others: Sequence[str], *, names_vregs: bool) -> Iterator[str]:
@@ -156,15 +227,18 @@ def _mir_checks(after: str, today: str, lacking: str) -> list[str]:
     ]
 
 
-def _test(
-    comment: str, compile_: Compile, command: Sequence[str], about: str, checks: list[str], given: str
-) -> str:
+def _llc(compile_: Compile, extra: Sequence[str]) -> list[str]:
+    return ["llc", *compile_.engine.all_flags(extra)]
+
+
+def _test(comment: str, command: Sequence[str], about: str, checks: list[str], given: str) -> str:
     """The input's own strings must not pass for directives."""
+    given = re.sub(r"(?m)^(; ModuleID|source_filename).*\n", "", given)
     prefixes = chain(["CHECK", "RESULT"], (f"RESULT{n}" for n in count(2)))
     prefix = next(each for each in prefixes if each not in given)
-    words = shlex.join(compile_.engine.all_flags(command)).replace("%", "%%")
+    words = shlex.join(command).replace("%", "%%")
     checker = "FileCheck" if prefix == "CHECK" else f"FileCheck --check-prefix={prefix}"
-    lines = [f"RUN: llc {words} -o - %s | {checker} %s"]
+    lines = [f"RUN: {words} -o - %s | {checker} %s"]
     if "RUN:" in given:
         lines.append("END.")
     lines += [about, "", *(prefix + check for check in checks)]
