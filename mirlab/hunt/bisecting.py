@@ -11,9 +11,9 @@ from mirlab.capture import assembly, module_output
 from mirlab.capture.live import LiveTrace
 from mirlab.compile.description import Compile
 from mirlab.errors import MirlabError, suppress_refusal
-from mirlab.history import History, Step
+from mirlab.history import History, Step, Trace
 from mirlab.history.ir_steps import IrStep
-from mirlab.hunt import variants
+from mirlab.hunt import miscompiles, variants
 from mirlab.hunt.oracles import Criterion, Flaky, Oracle, Test, Verdict, known, oracle_for
 from mirlab.hunt.variants import Optional
 from mirlab.mir.symbols import brief
@@ -91,6 +91,16 @@ class Bisection:
         if self.untried:
             said.append(f"These could not be left out alone: {', '.join(self.untried)}.")
         return said + ([_UNDEFINED] if self.verdict in ("found", "mandatory") else [])
+
+    def reduce(self) -> Trace:
+        """The smallest input found that the same pass still miscompiles, as a trace whose `source` has a RUN line.
+
+        The build without that pass has to stay right, and the program has to pass checks for undefined behaviour.
+        An interrupt gives the smallest found so far.
+        """
+        if self._case is None or self.verdict not in ("found", "mandatory"):
+            raise MirlabError(f"there is no failure to keep. {self.headline} {self.evidence}")
+        return miscompiles.reduced(self, self._case)
 
     def __str__(self) -> str:
         return "\n".join([self.headline, *self.paragraphs])
