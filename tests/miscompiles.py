@@ -33,7 +33,9 @@ MISCOMPILES = {
             {"target": "s390x-linux-gnu"},
             {"llc_args": "-enable-tail-merge=false"},
         ),
-        Miscompile("miscompiles/x86-isel-store-merge.ll", {"target": "x86_64-linux-gnu", "llvm": 14}, {"llvm": 22}),
+        Miscompile(
+            "miscompiles/x86-isel-store-merge.ll", {"target": "x86_64-linux-gnu", "llvm": 14}, {"llvm": 22}
+        ),
         Miscompile(
             "miscompiles/rv64-optw-orcb.ll",
             {"target": "riscv64-linux-gnu", "features": "+zbb", "llvm": 19, "process": True},

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from mirlab.cli import comparing, installing, running, showing
+from mirlab.cli import comparing, installing, reducing, running, showing
 from mirlab.errors import MirlabError
 
 
@@ -37,6 +37,6 @@ for _command in (
     installing.install, installing.doctor, installing.lab,
     showing.passes, showing.diff, showing.why, showing.report, showing.table,
     comparing.compare,
-    running.bisect,
+    running.bisect, reducing.reduce,
 ):  # fmt: skip
     main.add_command(_command)

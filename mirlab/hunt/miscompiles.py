@@ -45,6 +45,14 @@ def reduced(found: Bisection, case: Case) -> LiveTrace:
     return llvm_reduce.traced(backend, text)
 
 
+def right_build(found: Bisection) -> Compile:
+    """A compile of the same program that is right, and that flags alone describe."""
+    case = found._case
+    assert case is not None
+    right = (case.without_guilty or variants.unoptimized)(case.compile)
+    return variants.up_to_pass(case.compile, found.pass_name or "") if right.options.splices else right
+
+
 def _around_the_blamed_function(backend: Compile, text: str, blamed: str | None, entry: str) -> Iterator[str]:
     """The module with only what that function and the entry reach, which may save llvm-reduce many tries."""
     ir = IrModule(text)
@@ -69,7 +77,9 @@ class _Fault:
         whole = from_llc.with_input(backend, text)
         oracle = self._unhurried(whole)
         if oracle(whole).is_right is not False:
-            raise MirlabError(f"{backend.tool} does not do the same on this input's IR, so it cannot be reduced")
+            raise MirlabError(
+                f"{backend.tool} does not do the same on this input's IR, so it cannot be reduced"
+            )
 
         def is_cured_by(variant: Variant) -> bool:
             with suppress_refusal():
@@ -83,10 +93,14 @@ class _Fault:
                 "Give reduce a test= that says what to keep."
             )
         suspects = (partial(variants.without_pass, name=name) for name in found.suspects)
-        self._control, *self._cures = (_settled(each, whole) for each in (control, *filter(is_cured_by, suspects)))
+        self._control, *self._cures = (
+            _settled(each, whole) for each in (control, *filter(is_cured_by, suspects))
+        )
         self._is_at_its_limit = self._turns_at_its_limit(whole, oracle)
         self._traps: bool | None = None
         if self._is_ir:
+            entry = self._criterion.call if self._criterion.test is None else None
+            self._needed = {self._function, entry}.intersection(IrModule(text).functions)
             self._interfaces = undefined.interfaces(text)
             self._in_text, self._by_lint = undefined.in_text(text), undefined.by_lint(backend, text)
             self._traps = next((t for t in (True, False) if oracle(self._checked(text, t)).is_right), None)
@@ -96,10 +110,32 @@ class _Fault:
                     "-O0. It may have undefined behaviour already, and is reduced without those checks."
                 )
         self._hurry(whole)
+        self._as_object = oracle.as_object
+        self._judges: dict[int, Oracle | None] = {}
+        self._oracle = self._one_for_all(from_llc.with_input(self._backend, text))
+
+    def _one_for_all(self, whole: Compile) -> Oracle | None:
+        """None if each program's own code at -O0 says what is right, which lets it drop more of its work.
+
+        A `main` that returns 0 checks itself, and has to go on doing so.
+        """
+        criterion = self._criterion
+        if criterion.test is not None or criterion.expect is not None:
+            return oracle_for(whole, criterion)
+        if criterion.call == "main" and not criterion.process:
+            with suppress_refusal():
+                oracle = oracle_for(whole, replace(criterion, expect=0))
+                if oracle(self._control(whole)).is_right and oracle(whole).is_right is False:
+                    return oracle
+        return None
 
     def _hurry(self, whole: Compile) -> None:
         """Many candidates loop for ever, and the user's limits would let each take seconds or minutes."""
-        slowest = variants.unoptimized(whole) if self._traps is None else self._checked(whole.program.ir.text, False)
+        slowest = (
+            variants.unoptimized(whole)
+            if self._traps is None
+            else self._checked(whole.program.ir.text, False)
+        )
         if self._criterion.test is not None or self._criterion.process:
             start = time.monotonic()
             self._unhurried(whole)(slowest)
@@ -116,31 +152,42 @@ class _Fault:
             limit *= _MARGIN
 
     def is_in(self, text: str) -> bool:
-        """The cheapest questions come first. Most candidates fail before any code has run."""
+        """The cheapest questions come first, and code that was seen before is not run again."""
         if self._is_ir and not self._reads_well(text):
             return False
         wrong = from_llc.with_input(self._backend, text)
-        right, as_object = self._control(wrong), self._criterion.test is not None or self._criterion.process
-        codes = [module_output.by_backend(each, as_object=as_object) for each in (wrong, right)]
-        if codes[0] == codes[1]:
+        code, right = (
+            module_output.by_backend(each, as_object=self._as_object)
+            for each in (wrong, self._control(wrong))
+        )
+        if code == right:
             return False
-        oracle = oracle_for(wrong, self._criterion)
+        if (key := hash((code, right))) not in self._judges:
+            self._judges[key] = self._judge_that_blames(wrong, code, right)
+        oracle = self._judges[key]
+        return oracle is not None and self._stays_defined(text, oracle)
+
+    def _judge_that_blames(self, wrong: Compile, code: bytes, right: bytes) -> Oracle | None:
+        """This program's oracle, if it finds the same pass guilty, and is content with the same cures."""
+        oracle = self._oracle or oracle_for(wrong, self._criterion)
         if oracle.reference and not oracle.reference.is_right:
-            return False
-        if oracle.of_code(codes[0]).is_right is not False or not oracle.of_code(codes[1]).is_right:
-            return False
-        if self._is_at_its_limit and not self._turns_at_its_limit(wrong, oracle):
-            return False
-        return all(oracle(cure(wrong)).is_right for cure in self._cures) and self._stays_defined(text, oracle)
+            return None
+        if not oracle.of_code(right).is_right or oracle.of_code(code).is_right is not False:
+            return None
+        if not all(oracle(cure(wrong)).is_right for cure in self._cures):
+            return None
+        return None if self._is_at_its_limit and not self._turns_at_its_limit(wrong, oracle) else oracle
 
     def confirm(self, text: str) -> None:
         """By the user's own limits, since a slow machine can make right code look endless."""
         wrong = from_llc.with_input(replace(self._backend, options=self._options), text)
         if self._unhurried(wrong)(wrong).is_right is not False:
-            raise MirlabError("the reduced program does not go wrong when it is judged again. Is the test flaky?")
+            raise MirlabError(
+                "the reduced program does not go wrong when it is judged again. Is the test flaky?"
+            )
 
     def _reads_well(self, text: str) -> bool:
-        if self._function and self._function not in IrModule(text).functions:
+        if not self._needed.issubset(IrModule(text).functions):
             return False
         now = undefined.interfaces(text)
         is_called_from_outside = self._criterion.test is not None or bool(self._criterion.link)
@@ -158,7 +205,8 @@ class _Fault:
             return False
         passes = variants.optional_passes(wrong, list(module_output.flags_of(wrong)))
         return any(
-            oracle(variants.limited(wrong, at + 1)).is_right is False and oracle(variants.limited(wrong, at)).is_right
+            oracle(variants.limited(wrong, at + 1)).is_right is False
+            and oracle(variants.limited(wrong, at)).is_right
             for at, each in enumerate(passes)
             if self._pass in (each.name, each.listed) and each.function in (None, self._function)
         )

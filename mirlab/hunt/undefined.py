@@ -20,6 +20,7 @@ _DECLARED = re.compile(rf"^(?:declare [^@\n]*(@{_NAME})\(|(@{_NAME}) = (?:extern
 _UNDEFINED_OPERAND = re.compile(
     rf"^(?:  |(?=@))(?:[%@]{_NAME} = )?(\w+)[^\n;]*[ (](?:undef|poison)\b(?![\w$.-])", re.M
 )
+_THROUGH_NULL = re.compile(r"^  (?:\S+ = )?(load|store) .*, (?:ptr|\S+\*) null(?:, align|$)", re.M)
 _ABI = re.compile(r"\b(?:signext|zeroext|inreg|byval|sret|inalloca|nest|swift\w+|\w+cc)\b")
 _INTEGERS = r"(?P<type>i\d+|<\d+ x i\d+>)"
 _VALUE = rf"(?:%{_NAME}|<[^<>()]*>|splat \([^()]*\)|[\w-]+)"
@@ -61,8 +62,9 @@ _NEW_PASS_MANAGER, _ONLY_OPAQUE_POINTERS = 13, 17
 
 
 def in_text(ir: str) -> Counter[str]:
-    """The instructions with an `undef` or `poison` operand, and the symbols that are used and not defined."""
+    """The instructions that use `undef`, `poison` or a null address, and the symbols used and not defined."""
     found = Counter(_UNDEFINED_OPERAND.findall(ir))
+    found.update(f"{access} null" for access in _THROUGH_NULL.findall(ir))
     mentions = Counter(re.findall(rf"@{_NAME}", ir))
     declared = (function or variable for function, variable in _DECLARED.findall(ir))
     found.update(name for name in declared if mentions[name] > 1 and not name.startswith("@llvm."))
@@ -72,7 +74,10 @@ def in_text(ir: str) -> Counter[str]:
 def interfaces(ir: str) -> dict[str, tuple[int, list[str]]]:
     """For each function that is not local, how many parameters it names, and the attributes that decide its ABI."""
     return {
-        name: (len(re.findall(rf"%{_NAME}[,)]", rest)), _ABI.findall(re.sub(rf'%{_NAME}|"[^"]*"', "", head + rest)))
+        name: (
+            len(re.findall(rf"%{_NAME}[,)]", rest)),
+            _ABI.findall(re.sub(rf'%{_NAME}|"[^"]*"', "", head + rest)),
+        )
         for _, head, name, rest in _HEADER.findall(ir)
         if not head.startswith(("internal", "private"))
     }
@@ -102,7 +107,9 @@ def with_checks(compile_: Compile, ir: str, *, traps: bool) -> str:
         code, pointer = _Code(next(numbers)), "ptr" if is_opaque else f"{type_}*"
         past = code.add(f"getelementptr {type_}, {pointer} {name}, {elements or 'i32 1'}")
         start, end = (code.add(f"bitcast {pointer} {each} to {bytes_}") for each in (name, past))
-        return "\n".join([alloca[0], *code.lines, f"  call void @mirlab.fill({bytes_} {start}, {bytes_} {end})"])
+        return "\n".join(
+            [alloca[0], *code.lines, f"  call void @mirlab.fill({bytes_} {start}, {bytes_} {end})"]
+        )
 
     ir = re.sub(r"(?m)^(?=  unreachable\b)", "  call void @llvm.trap()\n", ir)
     ir = _OPERATION.sub(lambda found: _checked(found, _Code(next(numbers)), traps), ir)
@@ -191,4 +198,6 @@ def _checked(operation: re.Match[str], code: _Code, traps: bool) -> str:
         code.lines.append(f"  call void @mirlab.forbid(i32 {happened})")
     type_ = truth if opcode == "icmp" else operation["to"] or type_
     flipped = code.add(f"xor {type_} {plain}, {_constant(type_, -1)}")
-    return "\n".join([*code.lines, f"  {result} = select {truth} {is_poison}, {type_} {flipped}, {type_} {plain}"])
+    return "\n".join(
+        [*code.lines, f"  {result} = select {truth} {is_poison}, {type_} {flipped}, {type_} {plain}"]
+    )
