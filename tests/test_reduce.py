@@ -3,6 +3,7 @@
 import itertools
 import re
 import shlex
+import warnings
 
 import pytest
 from click.testing import CliRunner
@@ -201,6 +202,7 @@ def test_the_command_reports_a_crash_and_writes_over_nothing(tmp_path, monkeypat
 @pytest.mark.sweep
 def test_the_command_goes_from_c_to_a_report(tmp_path):
     words = ["reduce", str(CASES / "miscompiles" / "tailmerge.c"), "--target", "s390x", "-o", str(tmp_path)]
+    words.append("--clang-args=-mllvm -sink-common-insts=false")
     result = CliRunner().invoke(main, words)
     assert result.exit_code == 0, result.output
     (test,) = tmp_path.glob("test.*")
@@ -210,6 +212,24 @@ def test_the_command_goes_from_c_to_a_report(tmp_path):
         r"(?s)^# Wrong code after `systemz-elim-compare`.*LLVM 22.*--- right\n.*\n- +chi", report
     )
     assert mirlab.bisect(tmp_path / "reduced.ll", llc_args="-enable-tail-merge=false").verdict == "right"
+
+
+@pytest.mark.sweep
+def test_the_command_reports_a_pass_of_the_optimizer(tmp_path):
+    """The program is at fault here, which the checks for undefined behaviour notice."""
+    source, folder = tmp_path / "overflows.c", tmp_path / "out"
+    source.write_text("int g(int a) { return a * 9; }\nint f(int a) { return a + 1 > a; }")
+    words = ["reduce", str(source), "--call", "f", "--arg", "0x7fffffff", "-o", str(folder)]
+    with warnings.catch_warnings(action="always"):
+        result = CliRunner().invoke(main, words)
+    assert result.exit_code == 0, result.output
+    assert "may have undefined behaviour already" in result.output
+    assert size((folder / "reduced.ll").read_text())[0] == 1
+    test = (folder / "test.ll").read_text()
+    assert test.startswith("; RUN: opt ")
+    assert filecheck_passes(test, tmp_path)
+    assert not filecheck_passes(test, tmp_path, leaving_out)
+    assert re.search(r"opt .* reduced.ll \| llc ", (folder / "report.md").read_text())
 
 
 def test_the_users_text_cannot_leave_its_fence():

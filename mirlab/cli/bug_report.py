@@ -7,7 +7,7 @@ import re
 import shlex
 import textwrap
 
-from mirlab.capture import module_output
+from mirlab.capture import module_output, opt
 from mirlab.capture.live import LiveTrace
 from mirlab.compile.description import Compile
 from mirlab.hunt import Bisection, miscompiles
@@ -50,6 +50,9 @@ def of_miscompile(found: Bisection, small: LiveTrace, name: str, again: str, tes
     right = miscompiles.right_build(found)
     guilty = re.sub(r"[^\w .-]", "_", found.pass_name or "")
     commands = [_llc(small.compile, name, "wrong.s"), _llc(right, name, "right.s"), again]
+    if opt_pass := small.compile.program.opt_pass:
+        optimizing = shlex.join(["opt", *opt.words_for(right, opt_pass), name])
+        commands = [f"{optimizing} | {_llc(right, '-', 'wrong.s')}", commands[1]]
     parts = [
         f"# Wrong code after `{guilty}`" if guilty else "# Wrong code with every optional pass skipped",
         _version(small.compile),

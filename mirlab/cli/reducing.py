@@ -15,7 +15,7 @@ from mirlab.cli import bug_report, running
 from mirlab.cli.printing import say
 from mirlab.errors import MirlabError, TransientError, warn
 from mirlab.history import Trace
-from mirlab.hunt.reducing import JUDGING
+from mirlab.hunt.reducing import JUDGING, bisected_again, fails
 from mirlab.runtime import files
 from mirlab.trace_flags import Tracing, given
 
@@ -42,15 +42,14 @@ def _write(path: Path, text: str) -> None:
     click.echo(f"Wrote {files.printable(str(path))}")
 
 
-def _as_flags(judging: dict[str, Any]) -> list[str]:
+def _as_flags(options: dict[str, Any]) -> list[str]:
+    """Those that say how code is judged, as they were typed."""
     words = []
     for option in running.bisect.params:
-        if option.name in judging:
-            values = judging[option.name]
-            for value in values if option.multiple else [values]:
-                text = os.fsdecode(value) if isinstance(value, bytes) else value
-                if value is not False:
-                    words.append(option.opts[0] if value is True else f"{option.opts[0]}={text}")
+        if option.name in JUDGING and option.name in options:
+            for value in options[option.name] if option.multiple else [options[option.name]]:
+                text = os.fsdecode(value) if isinstance(value, bytes) else getattr(value, "name", value)
+                words.append(option.opts[0] if value is True else f"{option.opts[0]}={text}")
     return words
 
 
@@ -67,19 +66,27 @@ def _lit_test(found: hunt.Bisection) -> str | None:
         return None
 
 
-def _report(small: Trace, folder: Path, judging: dict[str, Any]) -> None:
+def _write_input(small: Trace, folder: Path) -> tuple[LiveTrace, str]:
     assert isinstance(small, LiveTrace)
-    name = "reduced.ll" if small.compile.program.module is None else "reduced.mir"
+    name = f"reduced.{small.compile.program.given.language}"
     _write(folder / name, small.source)
-    if small.failure:
-        return _write(folder / "report.md", bug_report.of_failure(small, name))
-    # What the report says is found afresh, from the file that goes with it.
-    found = hunt.bisect(folder / name, llvm=str(small.compile.tool.path), **judging)
-    if found.verdict not in ("found", "mandatory"):
-        raise MirlabError(f"there is no wrong code to report in {folder / name}. {found.headline}")
+    return small, name
+
+
+def _report(whole: hunt.Bisection, folder: Path, flags: list[str]) -> None:
+    small, name = _write_input(whole.reduce(), folder)
+    found = bisected_again(whole, small)
+    if found.verdict != whole.verdict:
+        raise MirlabError(
+            f"there is no report, since {folder / name} does not go wrong in the same way. {found}"
+        )
+    if found.pass_name != whole.pass_name:
+        warn(
+            f"bisection blames {found.pass_name} on the reduced input, and blamed {whole.pass_name} on the whole."
+        )
     if test := _lit_test(found):
         _write(folder / ("test.mir" if test.startswith("#") else "test.ll"), test)
-    again = shlex.join(["mirlab", "bisect", name, f"--llvm={small.compile.tool.major}", *_as_flags(judging)])
+    again = shlex.join(["mirlab", "bisect", name, f"--llvm={small.compile.tool.major}", *flags])
     _write(folder / "report.md", bug_report.of_miscompile(found, small, name, again, test))
     say(found.headline, bold=True)
 
@@ -96,7 +103,9 @@ def reduce(input_path: str | None, output: str | None, **options: Any) -> None:
     """
     folder = files.path_of(output or (f"{Path(input_path).stem}-reduced" if input_path else "reduced"))
     _check_unused(folder)
-    options = given(options)
-    judging = {name: value for name, value in options.items() if name in JUDGING and value is not False}
-    tracing = {name: value for name, value in options.items() if name not in JUDGING}
-    _report(hunt.reduce(input_path, **judging, **tracing), folder, judging)
+    flags, options = _as_flags(given(options)), running.for_bisect(options)
+    if not flags and fails(input_path, **options):
+        small, name = _write_input(hunt.reduce(input_path, **options), folder)
+        _write(folder / "report.md", bug_report.of_failure(small, name))
+    else:
+        _report(hunt.bisect(input_path, **options), folder, flags)

@@ -54,6 +54,8 @@ class Program:
     """Whether mirlab asked for line tables that the user did not."""
     aliases: tuple[tuple[str, str], ...] = ()
     """Names that demangling does not give, each with its symbol."""
+    opt_pass: str = ""
+    """The one pass, as `opt -passes=` takes it, that made `data` from the given IR."""
 
     @property
     def inputs(self) -> tuple[Path, ...]:

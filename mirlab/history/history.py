@@ -313,11 +313,11 @@ class History(Passes[Step]):
                 f"{pass_name} fails, so it has no result to check. reproducer(None) writes its input."
             )
         key: Any = pass_name
-        return self.origin.ask(
-            "regression_test",
-            self,
-            self.ir_steps[key] if key not in self and key in self.ir_steps else self[key],
-        )
+        if key not in self:
+            for kind in ("ir_steps", "optimizer_steps"):  # Each costs a compile when it is first used.
+                if key in (steps := getattr(self, kind)):
+                    return self.origin.ask("regression_test", self, steps[key])
+        return self.origin.ask("regression_test", self, self[key])
 
     def __repr__(self) -> str:
         ending = f", then {self._failure.kind}" if self._failure else ""

@@ -10,6 +10,7 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from mirlab.capture import opt
 from mirlab.capture.live import LiveTrace
 from mirlab.compile.description import Compile
 from mirlab.compile.inputs import from_llc
@@ -39,10 +40,14 @@ def start(given: Compile) -> tuple[Compile, str]:
     return backend, files.decode(data) if is_mir else from_llc.printed(backend, data)
 
 
-def traced(backend: Compile, smallest: str) -> LiveTrace:
-    comment = ";" if backend.program.module is None else "#"
-    line = f"llc {shlex.join(backend.all_flags)} -o - %s"
+def traced(backend: Compile, smallest: str, opt_pass: str = "") -> LiveTrace:
+    """With an `opt_pass`, llc compiles what that makes of the input."""
+    comment, llc = ";" if backend.program.module is None else "#", shlex.join(["llc", *backend.all_flags])
+    line = f"{llc} -o - %s"
+    if opt_pass:
+        line = f"{shlex.join(['opt', *opt.words_for(backend, opt_pass)])} %s | {llc} -o -"
     result = from_llc.with_input(backend, f"{comment} RUN: {line}\n{_HEADING.sub('', smallest)}")
+    result = opt.after(result, opt_pass) if opt_pass else result
     return LiveTrace(
         replace(result, description=f"{backend.tool}, reduced from {Path(backend.program.given.name).name}")
     )

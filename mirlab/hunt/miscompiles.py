@@ -9,15 +9,17 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from mirlab.capture import module_output
+from mirlab.capture import module_output, opt
 from mirlab.capture.live import LiveTrace
 from mirlab.compile import flags
 from mirlab.compile.description import Compile
 from mirlab.compile.inputs import from_llc
 from mirlab.compile.isolation import IrModule
 from mirlab.errors import MirlabError, suppress_refusal, warn
+from mirlab.history.optimizer import OptimizerStep
 from mirlab.hunt import llvm_reduce, undefined, variants
 from mirlab.hunt.oracles import Oracle, oracle_for
+from mirlab.runtime import files, limits
 
 if TYPE_CHECKING:
     from mirlab.hunt.bisecting import Bisection, Case
@@ -42,15 +44,38 @@ def reduced(found: Bisection, case: Case) -> LiveTrace:
             break
     text = llvm_reduce.shrunk(backend, text, fault.is_in, _SKIPPED)
     fault.confirm(text)
-    return llvm_reduce.traced(backend, text)
+    return llvm_reduce.traced(backend, text, fault.opt_pass)
 
 
 def right_build(found: Bisection) -> Compile:
     """A compile of the same program that is right, and that flags alone describe."""
     case = found._case
     assert case is not None
+    if isinstance(found.step, OptimizerStep):
+        return case.compile
     right = (case.without_guilty or variants.unoptimized)(case.compile)
-    return variants.up_to_pass(case.compile, found.pass_name or "") if right.options.splices else right
+    if right.options.splices:
+        with suppress_refusal():
+            return variants.up_to_pass(case.compile, found.pass_name or "")
+        return variants.unoptimized(case.compile)
+    return right
+
+
+def _opt_pass(name: str, whole: Compile, oracle: Oracle) -> str:
+    """How opt is to run an optimizer's pass so that it does the same harm. Many take parameters from their pipeline."""
+    spellings = []
+    for level in ("O2", "O3", "Os"):
+        listed = opt.run(whole, [*opt.words_for(whole, f"default<{level}>"), "-print-pipeline-passes"], "")
+        spellings += re.findall(rf"(?<![\w-]){re.escape(name)}<[^<>]*>", files.decode(listed.stdout))
+    for spelling in dict.fromkeys([*spellings, name]):
+        for each in (spelling, f"loop-mssa({spelling})"):
+            with suppress_refusal():
+                if oracle(opt.after(whole, each)).is_right is False:
+                    return each
+    raise MirlabError(
+        f"{name} does no harm when opt runs it alone on the IR before it, so this cannot be reduced. "
+        "It may depend on what earlier passes left in an analysis."
+    )
 
 
 def _around_the_blamed_function(backend: Compile, text: str, blamed: str | None, entry: str) -> Iterator[str]:
@@ -76,7 +101,10 @@ class _Fault:
         self._unhurried = partial(oracle_for, criterion=case.criterion)
         whole = from_llc.with_input(backend, text)
         oracle = self._unhurried(whole)
-        if oracle(whole).is_right is not False:
+        self.opt_pass = (
+            _opt_pass(found.step.name, whole, oracle) if isinstance(found.step, OptimizerStep) else ""
+        )
+        if oracle(self._wrong(whole)).is_right is not False:
             raise MirlabError(
                 f"{backend.tool} does not do the same on this input's IR, so it cannot be reduced"
             )
@@ -96,7 +124,7 @@ class _Fault:
         self._control, *self._cures = (
             _settled(each, whole) for each in (control, *filter(is_cured_by, suspects))
         )
-        self._is_at_its_limit = self._turns_at_its_limit(whole, oracle)
+        self._is_at_its_limit = not self.opt_pass and self._turns_at_its_limit(whole, oracle)
         self._traps: bool | None = None
         if self._is_ir:
             entry = self._criterion.call if self._criterion.test is None else None
@@ -114,6 +142,10 @@ class _Fault:
         self._judges: dict[int, Oracle | None] = {}
         self._oracle = self._one_for_all(from_llc.with_input(self._backend, text))
 
+    def _wrong(self, plain: Compile) -> Compile:
+        """A guilty pass of the optimizer runs ahead of the backend, which is then at -O0."""
+        return opt.after(plain, self.opt_pass) if self.opt_pass else plain
+
     def _one_for_all(self, whole: Compile) -> Oracle | None:
         """None if each program's own code at -O0 says what is right, which lets it drop more of its work.
 
@@ -122,10 +154,10 @@ class _Fault:
         criterion = self._criterion
         if criterion.test is not None or criterion.expect is not None:
             return oracle_for(whole, criterion)
-        if criterion.call == "main" and not criterion.process:
+        if criterion.call == "main":
             with suppress_refusal():
                 oracle = oracle_for(whole, replace(criterion, expect=0))
-                if oracle(self._control(whole)).is_right and oracle(whole).is_right is False:
+                if oracle(self._control(whole)).is_right and oracle(self._wrong(whole)).is_right is False:
                     return oracle
         return None
 
@@ -139,12 +171,17 @@ class _Fault:
         if self._criterion.test is not None or self._criterion.process:
             start = time.monotonic()
             self._unhurried(whole)(slowest)
-            options = self._backend.options
-            seconds = min(options.timeout, max(_FEWEST_SECONDS, _MARGIN * (time.monotonic() - start)))
-            self._backend = replace(self._backend, options=replace(options, timeout=seconds))
+            seconds = max(_FEWEST_SECONDS, _MARGIN * (time.monotonic() - start))
+            if self._criterion.process:
+                self._criterion = replace(
+                    self._criterion, limit=min(seconds, self._criterion.limit or seconds)
+                )
+            else:
+                options = replace(self._options, timeout=min(seconds, self._options.timeout))
+                self._backend = replace(self._backend, options=options)
             return
         limit = _FEWEST_INSTRUCTIONS
-        while limit * _MARGIN < self._criterion.limit:
+        while limit * _MARGIN < (self._criterion.limit or limits.INSTRUCTIONS):
             with suppress_refusal():
                 if oracle_for(whole, replace(self._criterion, limit=limit))(slowest).is_right:
                     self._criterion = replace(self._criterion, limit=limit * _MARGIN)
@@ -155,15 +192,13 @@ class _Fault:
         """The cheapest questions come first, and code that was seen before is not run again."""
         if self._is_ir and not self._reads_well(text):
             return False
-        wrong = from_llc.with_input(self._backend, text)
-        code, right = (
-            module_output.by_backend(each, as_object=self._as_object)
-            for each in (wrong, self._control(wrong))
-        )
+        plain = from_llc.with_input(self._backend, text)
+        code = module_output.by_backend(self._wrong(plain), as_object=self._as_object)
+        right = module_output.by_backend(self._control(plain), as_object=self._as_object)
         if code == right:
             return False
         if (key := hash((code, right))) not in self._judges:
-            self._judges[key] = self._judge_that_blames(wrong, code, right)
+            self._judges[key] = self._judge_that_blames(plain, code, right)
         oracle = self._judges[key]
         return oracle is not None and self._stays_defined(text, oracle)
 
@@ -180,8 +215,8 @@ class _Fault:
 
     def confirm(self, text: str) -> None:
         """By the user's own limits, since a slow machine can make right code look endless."""
-        wrong = from_llc.with_input(replace(self._backend, options=self._options), text)
-        if self._unhurried(wrong)(wrong).is_right is not False:
+        plain = from_llc.with_input(replace(self._backend, options=self._options), text)
+        if self._unhurried(plain)(self._wrong(plain)).is_right is not False:
             raise MirlabError(
                 "the reduced program does not go wrong when it is judged again. Is the test flaky?"
             )

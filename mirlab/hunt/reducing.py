@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from mirlab.capture import module_output
@@ -14,8 +14,8 @@ from mirlab.compile.inputs import from_llc
 from mirlab.errors import MirlabError, suppress_refusal
 from mirlab.history import Trace
 from mirlab.hunt import llvm_reduce, variants
-from mirlab.hunt.bisecting import bisect
-from mirlab.hunt.oracles import ByTest, Criterion, Flaky, Test
+from mirlab.hunt.bisecting import Bisection, Case, bisect
+from mirlab.hunt.oracles import ByTest, Criterion, Flaky, Test, oracle_for
 from mirlab.runtime import files
 from mirlab.tracing import trace
 
@@ -64,6 +64,30 @@ def reduce(path: files.PathLike | None = None, *, test: Test | None = None, **op
         raise MirlabError(f"{backend.tool} does not do the same on this input's IR, so it cannot be reduced")
     smallest = llvm_reduce.shrunk(backend, text, lambda each: keeps(from_llc.with_input(backend, each)))
     return llvm_reduce.traced(backend, smallest)
+
+
+def fails(path: files.PathLike | None, **trace_options: Any) -> bool:
+    """Whether the compiler crashes on this input or refuses it, as opposed to making code."""
+    run = trace(path, **trace_options)
+    assert isinstance(run, LiveTrace)
+    return _same_failure(run) is not None
+
+
+def bisected_again(found: Bisection, small: LiveTrace) -> Bisection:
+    """The bisection of what `found.reduce()` gave."""
+    assert found._case is not None
+    criterion, compile_ = found._case.criterion, small.compile
+    if not compile_.program.opt_pass:
+        judging = {name: getattr(criterion, name) for name in JUDGING}
+        language = compile_.program.given.language
+        return bisect(code=small.source, lang=language, llvm=str(compile_.tool.path), **judging)
+    plain = from_llc.with_input(compile_, small.source)
+    oracle, history = oracle_for(plain, criterion), small[found.function or next(iter(small))]
+    evidence = (
+        f"It is a pass of the optimizer. With it, {oracle(compile_).said}. Without it, {oracle(plain).said}."
+    )
+    step = history.optimizer_steps[0]
+    return replace(found, evidence=evidence, step=step, history=history, _case=Case(criterion, plain))
 
 
 def _same_failure(run: LiveTrace) -> Callable[[Compile], bool] | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +25,10 @@ _ANY_RUN = "rustc does not say which run made a remark, so some of these may be 
 
 def answer(captured: Captured) -> list[OptimizerStep]:
     program, function, reference = captured.compile.program, captured.function, captured.compile.reference
+    if program.opt_pass:
+        name = re.sub(r"^loop-mssa\(|[<)].*", "", program.opt_pass)
+        before = IrModule(files.decode(program.given.data)).body(function)
+        return [OptimizerStep(name, function, before, program.ir.body(function))]
     engine = reference.engine if reference else None
     if not isinstance(engine, Clang | Rustc) or "-disable-llvm-passes" in engine.words(()):
         return []

@@ -20,6 +20,7 @@ from mirlab.compile.pipeline import Pipeline
 from mirlab.errors import MirlabError, TransientError
 from mirlab.history import History, Step, catalog
 from mirlab.history.ir_steps import IrStep
+from mirlab.history.optimizer import OptimizerStep
 from mirlab.runtime.files import decode
 
 _VERIFY = "-verify-machineinstrs"
@@ -28,6 +29,8 @@ _SPECIAL = re.compile(r"\{{2,}|\[{2,}")
 
 
 def answer(captured: Captured, history: History, step: Step | IrStep) -> str:
+    if isinstance(step, OptimizerStep):
+        return _of_optimizer(history.name, captured.compile, step)
     runner, pipeline = reproducer.on_llc(captured, "a lit test")
     compile_ = runner.compile
     data = from_llc.without_added_lines(compile_, runner.input_for(history.name, captured.isolated))
@@ -141,6 +144,20 @@ def _of_ir_pass(history: History, compile_: Compile, pipeline: Pipeline, given: 
         if again.ok and _body(decode(again.stdout), function) == after:
             return _test(";", ["opt", *words], about, checks, entering)
     return _test(";", _llc(compile_, [*pipeline.base, stop]), about, checks, given)
+
+
+def _of_optimizer(function: str, compile_: Compile, step: OptimizerStep) -> str:
+    program = compile_.program
+    if not program.opt_pass:
+        raise MirlabError(
+            f"{step.name} is a pass of the optimizer, and this trace lacks the module that it was given. "
+            "The result of Bisection.reduce() has it."
+        )
+    given = re.sub(r"(?m)^; RUN:.*\n", "", decode(program.given.data))
+    after, before = (_body(ir, function) for ir in (program.ir.text, given))
+    checks = _ir_checks(after, before, f"{step.name} changes nothing in {function}")
+    command = ["opt", *opt.words_for(compile_, program.opt_pass)]
+    return _test(";", command, _what_it_did(compile_, step), checks, given)
 
 
 def _places(step: IrStep) -> list[str]:

@@ -1,4 +1,5 @@
-// LLVM 22 compiles this wrongly for s390x at -O2, as it does s390x-tailmerge-nsw.ll. main should return 0.
+// With -O2 -mllvm -sink-common-insts=false, clang 22 compiles this wrongly for s390x, as llc does
+// s390x-tailmerge-nsw.ll. main should return 0.
 volatile int input = 2147483640, mode = 1, total;
 
 int unrelated(int n) { return n * n + 7; }
