@@ -38,7 +38,13 @@ MISCOMPILES = {
         ),
         Miscompile(
             "miscompiles/rv64-optw-orcb.ll",
-            {"target": "riscv64-linux-gnu", "features": "+zbb", "llvm": 19, "process": True},
+            {
+                "target": "riscv64-linux-gnu",
+                "features": "+zbb,+d",
+                "llc_args": "-target-abi=lp64d",
+                "llvm": 19,
+                "process": True,
+            },
             {"llvm": 22},
         ),
         Miscompile(

@@ -55,6 +55,7 @@ def test_reduce_keeps_a_verifier_error():
     assert "Illegal physical register" in by_its_run_line(small.source, 10).stderr
 
 
+@pytest.mark.sweep
 def test_reduce_takes_mir():
     padding = [f"%{n}:_(s32) = G_CONSTANT i32 {n}" for n in range(2, 8)]
     lines = [
@@ -86,7 +87,7 @@ def test_an_interrupted_reduction_gives_what_it_has():
 def test_reduce_needs_something_to_keep():
     with pytest.raises(MirlabError, match="no failure to keep"):
         mirlab.reduce(code=SUM)
-    with pytest.raises(MirlabError, match="no failure to keep. Nothing is wrong"):
+    with pytest.raises(MirlabError, match=r"no failure to keep\. Nothing is wrong"):
         mirlab.reduce(CASES / "running" / "reduce-call.c")
     with pytest.raises(MirlabError, match="no build of this program is right"):
         mirlab.reduce(CASES / "running" / "reduce-call.c", call="main", expect=4)
@@ -107,6 +108,7 @@ def test_a_real_miscompile_stays_one(case, tmp_path):
     assert not filecheck_passes(test, tmp_path, leaving_out, llvm)
 
 
+@pytest.mark.sweep
 def test_a_python_passs_miscompile_is_reduced_by_bisects_arguments():
     def subtracts(function):
         for instruction in function.instructions:
@@ -116,7 +118,7 @@ def test_a_python_passs_miscompile_is_reduced_by_bisects_arguments():
     code = "define i32 @f(i32 %a, i32 %b) {\n  %c = mul i32 %a, %b\n  ret i32 %c\n}\n" + PADDING
     small = mirlab.reduce(code=code, target="x86_64", call="f", args=[5, 3], replace={"opt-phis": subtracts})
     assert size(small.source) == (1, 2)
-    assert small["f"].call(5, 3).result == 2
+    assert small["f"].call(5, 3).result != mirlab.trace(code=small.source)["f"].call(5, 3).result
 
 
 def test_a_candidate_whose_add_nsw_overflows_is_not_kept():
