@@ -225,7 +225,8 @@ def test_the_command_reports_a_pass_of_the_optimizer(tmp_path):
     with warnings.catch_warnings(action="always"):
         result = CliRunner().invoke(main, words)
     assert result.exit_code == 0, result.output
-    assert "may have undefined behaviour already" in result.output
+    assert "computes poison" in result.output
+    assert "computes poison" in (folder / "report.md").read_text()
     assert size((folder / "reduced.ll").read_text())[0] == 1
     test = (folder / "test.ll").read_text()
     assert test.startswith("; RUN: opt ")

@@ -10,7 +10,7 @@ import textwrap
 from mirlab.capture import module_output, opt
 from mirlab.capture.live import LiveTrace
 from mirlab.compile.description import Compile
-from mirlab.hunt import Bisection, miscompiles
+from mirlab.hunt import Bisection, reducing
 from mirlab.runtime.files import decode
 
 _MOST_LINES = 400
@@ -45,9 +45,11 @@ def _llc(compile_: Compile, name: str, output: str) -> str:
     return shlex.join(["llc", *compile_.all_flags, name, "-o", output])
 
 
-def of_miscompile(found: Bisection, small: LiveTrace, name: str, again: str, test: str | None) -> str:
+def of_miscompile(
+    found: Bisection, small: LiveTrace, name: str, again: str, test: str | None, cautions: list[str]
+) -> str:
     """`found` is the bisection of `small`, whose file is `name`. `again` is the command that repeats it."""
-    right = miscompiles.right_build(found)
+    right = reducing.right_build(found)
     guilty = re.sub(r"[^\w .-]", "_", found.pass_name or "")
     commands = [_llc(small.compile, name, "wrong.s"), _llc(right, name, "right.s"), again]
     if opt_pass := small.compile.program.opt_pass:
@@ -57,7 +59,10 @@ def of_miscompile(found: Bisection, small: LiveTrace, name: str, again: str, tes
         f"# Wrong code after `{guilty}`" if guilty else "# Wrong code with every optional pass skipped",
         _version(small.compile),
         "## What is wrong",
-        _fenced("text", "\n".join(textwrap.fill(line, 110) for line in str(found).split("\n"))),
+        _fenced(
+            "text",
+            "\n".join(textwrap.fill(line, 110) for line in [found.headline, *found.paragraphs, *cautions]),
+        ),
         "## To reproduce",
         _fenced("sh", "\n".join(commands)),
         _fenced("llvm" if name.endswith(".ll") else "yaml", small.source),

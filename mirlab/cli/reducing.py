@@ -13,7 +13,7 @@ from mirlab import hunt
 from mirlab.capture.live import LiveTrace
 from mirlab.cli import bug_report, running
 from mirlab.cli.printing import say
-from mirlab.errors import MirlabError, TransientError, warn
+from mirlab.errors import MirlabError, TransientError, collected_warnings, warn
 from mirlab.history import Trace
 from mirlab.hunt.reducing import JUDGING, bisected_again, fails
 from mirlab.runtime import files
@@ -74,7 +74,11 @@ def _write_input(small: Trace, folder: Path) -> tuple[LiveTrace, str]:
 
 
 def _report(whole: hunt.Bisection, folder: Path, flags: list[str]) -> None:
-    small, name = _write_input(whole.reduce(), folder)
+    with collected_warnings() as cautions:
+        reduced = whole.reduce()
+    for caution in cautions:
+        warn(caution)
+    small, name = _write_input(reduced, folder)
     found = bisected_again(whole, small)
     if found.verdict != whole.verdict:
         raise MirlabError(
@@ -87,7 +91,8 @@ def _report(whole: hunt.Bisection, folder: Path, flags: list[str]) -> None:
     if test := _lit_test(found):
         _write(folder / ("test.mir" if test.startswith("#") else "test.ll"), test)
     again = shlex.join(["mirlab", "bisect", name, f"--llvm={small.compile.tool.major}", *flags])
-    _write(folder / "report.md", bug_report.of_miscompile(found, small, name, again, test))
+    cautions = [f"Warning: {each}" for each in dict.fromkeys(cautions)]
+    _write(folder / "report.md", bug_report.of_miscompile(found, small, name, again, test, cautions))
     say(found.headline, bold=True)
 
 

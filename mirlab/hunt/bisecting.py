@@ -173,7 +173,8 @@ def bisect(
     if references.optimizer_of(run.compile) and not oracle.optimizer and found.verdict == "right":
         why = "the source does not run here without it" if optimizer else "the function is static"
         found = replace(found, evidence=f"{found.evidence} The optimizer was not judged, since {why}.")
-    case = Case(criterion, found._before or backend, _remedy(found, backend, oracle))
+    start = found._before or backend  # noqa: SLF001
+    case = Case(criterion, start, _remedy(found, backend, oracle))
     return replace(found, _tried=_described(run.compile), _case=case)
 
 

@@ -47,20 +47,6 @@ def reduced(found: Bisection, case: Case) -> LiveTrace:
     return llvm_reduce.traced(backend, text, fault.opt_pass)
 
 
-def right_build(found: Bisection) -> Compile:
-    """A compile of the same program that is right, and that flags alone describe."""
-    case = found._case
-    assert case is not None
-    if isinstance(found.step, OptimizerStep):
-        return case.compile
-    right = (case.without_guilty or variants.unoptimized)(case.compile)
-    if right.options.splices:
-        with suppress_refusal():
-            return variants.up_to_pass(case.compile, found.pass_name or "")
-        return variants.unoptimized(case.compile)
-    return right
-
-
 def _opt_pass(name: str, whole: Compile, oracle: Oracle) -> str:
     """How opt is to run an optimizer's pass so that it does the same harm. Many take parameters from their pipeline."""
     spellings = []
@@ -219,6 +205,11 @@ class _Fault:
         if self._unhurried(plain)(self._wrong(plain)).is_right is not False:
             raise MirlabError(
                 "the reduced program does not go wrong when it is judged again. Is the test flaky?"
+            )
+        if self._traps is False:
+            warn(
+                "the reduced program computes poison, such as by an `add nsw` that overflows, and so did the "
+                "original. If it uses that value, its behaviour is undefined and the compiler is not at fault."
             )
 
     def _reads_well(self, text: str) -> bool:

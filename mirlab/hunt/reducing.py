@@ -13,6 +13,7 @@ from mirlab.compile.description import Compile
 from mirlab.compile.inputs import from_llc
 from mirlab.errors import MirlabError, suppress_refusal
 from mirlab.history import Trace
+from mirlab.history.optimizer import OptimizerStep
 from mirlab.hunt import llvm_reduce, variants
 from mirlab.hunt.bisecting import Bisection, Case, bisect
 from mirlab.hunt.oracles import ByTest, Criterion, Flaky, Test, oracle_for
@@ -73,10 +74,28 @@ def fails(path: files.PathLike | None, **trace_options: Any) -> bool:
     return _same_failure(run) is not None
 
 
+def _case_of(found: Bisection) -> Case:
+    case = found._case  # noqa: SLF001 (private to this package)
+    assert case is not None
+    return case
+
+
+def right_build(found: Bisection) -> Compile:
+    """A compile of the same program that is right, and that flags alone describe."""
+    case = _case_of(found)
+    if isinstance(found.step, OptimizerStep):
+        return case.compile
+    right = (case.without_guilty or variants.unoptimized)(case.compile)
+    if right.options.splices:
+        with suppress_refusal():
+            return variants.up_to_pass(case.compile, found.pass_name or "")
+        return variants.unoptimized(case.compile)
+    return right
+
+
 def bisected_again(found: Bisection, small: LiveTrace) -> Bisection:
     """The bisection of what `found.reduce()` gave."""
-    assert found._case is not None
-    criterion, compile_ = found._case.criterion, small.compile
+    criterion, compile_ = _case_of(found).criterion, small.compile
     if not compile_.program.opt_pass:
         judging = {name: getattr(criterion, name) for name in JUDGING}
         language = compile_.program.given.language
