@@ -93,6 +93,12 @@ class Flaky(Exception):
     """The same code got two verdicts."""
 
 
+class _CannotBeJudged(CallError):
+    def __str__(self) -> str:
+        """The oracle has named the ways out that apply."""
+        return str(self.args[0])
+
+
 class Oracle(ABC):
     as_object: bool
     reference: Verdict | None = None
@@ -182,10 +188,13 @@ class _ByRunning(Oracle, Generic[T]):
     def __init__(self, backend: Compile, criterion: Criterion, optimizer: Clang | Rustc | None) -> None:
         super().__init__()
         self._backend, self._criterion, self.optimizer = backend, criterion, optimizer
-        ir = backend.program.ir.text
-        self._latitude = Latitude(
+
+    @cached_property
+    def _latitude(self) -> Latitude:
+        ir = self._unoptimized.program.ir.text
+        return Latitude(
             has_floats=bool(re.search(r"\b(float|double)\b", ir)),
-            may_round=references.may_round_otherwise(backend),
+            may_round=references.may_round_otherwise(ir),
             reads_clock=bool(re.search(r"@\S*(time|clock|rdtsc|cyclecounter|getrusage)", ir)),
         )
 
@@ -291,14 +300,14 @@ class ByCall(_ByRunning["Outcome"]):
         return call.callee(self._runner, self._criterion.call, files.decode(code))
 
     def _unknown(self, said: str) -> Verdict:
-        return Verdict(None, said if "process=True" in said and "test=" in said else f"{said}. {_OTHER_WAYS}")
+        return Verdict(None, f"{said}. {_OTHER_WAYS}")
 
     def _run(self, code: bytes, share: float = 1, is_disturbed: bool = False) -> Outcome:
         limit = math.ceil((self._criterion.limit or limits.INSTRUCTIONS) * share)
         try:
             return self._callee(code).outcome(self._criterion.args, limit, is_disturbed=is_disturbed)
         except CallError as error:
-            said = str(error)
+            said = error.args[0]
             kind = {"fault": "crash", "trap": "crash", "endless": "limit"}.get(error.kind, "unsupported")
             # How much stack a function takes is the compiler's choice.
             kind = "unsupported" if "overflows the stack" in said else kind
@@ -419,5 +428,5 @@ def oracle_for(backend: Compile, criterion: Criterion, optimizer: Clang | Rustc 
 
 def known(verdict: Verdict) -> Verdict:
     if verdict.is_right is None:
-        raise CallError(f"the code cannot be judged: {verdict.said}.")
+        raise _CannotBeJudged(f"the code cannot be judged: {verdict.said}.")
     return verdict

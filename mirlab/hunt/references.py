@@ -20,10 +20,18 @@ module asm ".popsection"
 """
 """It moves everything in a module, since the linker puts read-only data first."""
 _MAIN = re.compile(r"^define [^@\n]*@main\(.*\{\n(?:[\w.]+:.*\n)?", re.M)
-_UNDEFINED_INTEGER = re.compile(
-    r"(?m)^(?!.*(?:shufflevector|dbg[_.])|!)(.*\bi\d+ (?:\[ )?)(?:undef|poison)\b"
+_HAS_UNDEFINED = re.compile(r"^[ @](?!.*(?:shufflevector|dbg[_.]|token ))(?=.* (?:undef|poison)\b).*", re.M)
+_UNDEFINED = re.compile(r'"[^"]*"|(?:(\bi\d+)|\[(\d+) x i8\]|\[)? (?:undef|poison)\b')
+_VARIABLE = re.compile(
+    r"^ +(%\S+) = alloca (?!inalloca|swifterror)((?:(?!, i\d+ %|, i\d+ \d).)*), align \d+(?:, !.*)?$", re.M
 )
-_LOOSE_FLOATS = re.compile(r" (fast|reassoc|contract|arcp|afn|nsz) |@llvm\.(fmuladd|minnum|maxnum|powi)\.")
+_FILL = "@llvm.memset.p0.i64"
+_LOOSE_FLOATS = re.compile(
+    r" (fast|reassoc|contract|arcp|afn|nsz) "
+    r"|@(llvm\.)?(fmuladd|m(in|ax)num|fm(in|ax)|powi?|exp(2|10|m1)?|log(2|10|1p)?|a?(sin|cos|tan)h?|atan2|cbrt|erf)"
+    r"[fl]?[.(]"
+)
+"""Besides the flags, functions whose last digit depends on whether the compiler or a library computes them."""
 
 
 def optimizer_of(compile_: Compile) -> Clang | Rustc | None:
@@ -62,15 +70,42 @@ def _with_ir(compile_: Compile, text: str) -> Compile:
     return replace(compile_, program=replace(compile_.program, data=data, ir=IrModule(text)))
 
 
+def _given_a_value(found: re.Match[str], is_integer_phi: bool) -> str:
+    """Not zero where the type allows, since that is what an undefined constant is emitted as."""
+    if found[0].startswith('"'):
+        return found[0]
+    value = "-1" if found[1] or is_integer_phi else "zeroinitializer"
+    if found[2]:
+        value = f'c"{"U" * int(found[2])}"'
+    return f"{found[0].rpartition(' ')[0]} {value}"
+
+
+def _with_other_rubbish(text: str) -> str:
+    """Undefined values get a value, and local variables start out filled."""
+
+    def defined(line: re.Match[str]) -> str:
+        is_integer_phi = bool(re.search(r"= phi i\d+ ", line[0]))
+        return _UNDEFINED.sub(lambda found: _given_a_value(found, is_integer_phi), line[0])
+
+    def filled(variable: re.Match[str]) -> str:
+        if "vscale" in variable[2]:
+            return variable[0]
+        size = f"ptrtoint (ptr getelementptr ({variable[2]}, ptr null, i32 1) to i64)"
+        return f"{variable[0]}\n  call void {_FILL}(ptr {variable[1]}, i8 85, i64 {size}, i1 false)"
+
+    text = _HAS_UNDEFINED.sub(defined, text)
+    if not re.search(r"\bptr [%@]", text):  # Before LLVM 15, pointers had types.
+        return text
+    declaration = "" if f"{_FILL}(" in text else f"\ndeclare void {_FILL}(ptr, i8, i64, i1)\n"
+    return _VARIABLE.sub(filled, text) + declaration
+
+
 def alternatives(reference: Compile, optimizer: Clang | Rustc | None) -> Iterator[Compile]:
     """Builds that choose otherwise where the program leaves a choice. What they disagree on proves nothing."""
     if reference.program.module is not None:
         return
-    text = moved = reference.program.ir.text
-    count = 1
-    while count:
-        moved, count = _UNDEFINED_INTEGER.subn(r"\g<1>-1", moved)
-    moved = _MAIN.sub(r"\g<0>  %mirlab.padding = alloca [4368 x i8]\n", moved)
+    text = reference.program.ir.text
+    moved = _MAIN.sub(r"\g<0>  %mirlab.padding = alloca [4368 x i8]\n", _with_other_rubbish(text))
     yield _with_ir(reference, moved + _PADDING)
     if "@llvm.fmuladd." in text and "@llvm.fma." not in text:
         yield _with_ir(reference, text.replace("@llvm.fmuladd.", "@llvm.fma."))
@@ -79,6 +114,5 @@ def alternatives(reference: Compile, optimizer: Clang | Rustc | None) -> Iterato
         yield partly_optimized(reference, replace(optimizer, cc1=cc1), 0)
 
 
-def may_round_otherwise(compile_: Compile) -> bool:
-    """Whether the IR lets the compiler fuse or rearrange floating point."""
-    return bool(_LOOSE_FLOATS.search(compile_.program.ir.text))
+def may_round_otherwise(ir: str) -> bool:
+    return bool(_LOOSE_FLOATS.search(ir))
