@@ -13,6 +13,7 @@ from mirlab import MirlabError
 from mirlab.cli import bug_report, main
 from mirlab.hunt import llvm_reduce, miscompiles, undefined
 from tests.miscompiles import MISCOMPILES, size
+from tests.test_hunt import under_qemu
 from tests.test_regression_test import SUM, filecheck_passes, leaving_out
 from tests.workloads import CASES, llc
 
@@ -237,3 +238,12 @@ def test_the_command_reports_a_pass_of_the_optimizer(tmp_path):
 
 def test_the_users_text_cannot_leave_its_fence():
     assert bug_report._fenced("llvm", "a\n````\n<b>\r") == "`````llvm\na\n````\n<b> \n`````"
+
+
+@pytest.mark.sweep
+def test_a_users_test_keeps_its_verdict_and_that_of_O0(tmp_path):
+    test, code = under_qemu("x86_64", tmp_path), MISCOMPILES["x86-isel-store-merge"].code + PADDING
+    small = mirlab.reduce(code=code, target="x86_64", llvm=14, test=test)
+    assert "mul i32" not in small.source
+    assert not test(small.save_object(tmp_path / "a.o"))
+    assert test(mirlab.trace(code=small.source, opt=0, llvm=14).save_object(tmp_path / "a.o"))

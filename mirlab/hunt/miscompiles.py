@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 Variant = Callable[[Compile], Compile]
 _SKIPPED = (
-    "operands-undef", "operands-poison",  # These bring in undefined behaviour.
+    "operands-undef", "operands-poison", "operands-nan",  # Under fast math a NaN is poison too.
     "operands-to-args", "arguments-to-return", "instructions-to-return",  # These change what a caller must do.
     "global-values",  # Without dso_local the code only grows.
 )  # fmt: skip

@@ -111,6 +111,7 @@ def with_checks(compile_: Compile, ir: str, *, traps: bool) -> str:
             [alloca[0], *code.lines, f"  call void @mirlab.fill({bytes_} {start}, {bytes_} {end})"]
         )
 
+    ir = re.sub(r"(?m)^ *uselistorder(_bb)? .*\n", "", ir)  # The checks add uses.
     ir = re.sub(r"(?m)^(?=  unreachable\b)", "  call void @llvm.trap()\n", ir)
     ir = _OPERATION.sub(lambda found: _checked(found, _Code(next(numbers)), traps), ir)
     trap = "" if re.search(r"(?m)^declare .*@llvm\.trap\(", ir) else "declare void @llvm.trap()\n"
