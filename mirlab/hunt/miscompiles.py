@@ -107,9 +107,8 @@ class _Fault:
                 "Give reduce a test= that says what to keep."
             )
         suspects = (partial(variants.without_pass, name=name) for name in found.suspects)
-        self._control, *self._cures = (
-            _settled(each, whole) for each in (control, *filter(is_cured_by, suspects))
-        )
+        self._control = _settled(control, whole)
+        self._cures = [_settled(each, whole) for each in suspects if is_cured_by(each)]
         self._is_at_its_limit = not self.opt_pass and self._turns_at_its_limit(whole, oracle)
         self._traps: bool | None = None
         if self._is_ir:
