@@ -26,6 +26,14 @@ def _value(text: str) -> object:
     return os.fsencode(text)
 
 
+def for_bisect(options: dict[str, Any]) -> dict[str, Any]:
+    """The flags that were given, as arguments of `mirlab.bisect`."""
+    if not options["process"]:
+        options["args"] = tuple(map(_value, options["args"]))
+    options["stdin"] = options["stdin"] and options["stdin"].read()
+    return given(options)
+
+
 @click.command(cls=Tracing)
 @input_argument
 @click.option("--call", help="The function to run. [default: main]")
@@ -51,10 +59,7 @@ def bisect(input_path: str | None, **options: Any) -> None:
 
     INPUT is source, IR or MIR. Or give a compiler's command line after --. Exits with 1 unless nothing is wrong.
     """
-    if not options["process"]:
-        options["args"] = tuple(map(_value, options["args"]))
-    options["stdin"] = options["stdin"] and options["stdin"].read()
-    found = hunt.bisect(input_path, **given(options))
+    found = hunt.bisect(input_path, **for_bisect(options))
     say(found.headline, bold=True)
     for paragraph in found.paragraphs:
         say(paragraph, 0)

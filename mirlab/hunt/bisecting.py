@@ -16,10 +16,10 @@ from mirlab.compile.options import UNGATED
 from mirlab.diffing.ir import IrDiff
 from mirlab.errors import MirlabError, suppress_refusal
 from mirlab.explain.combines.rows import Combine
-from mirlab.history import History, Step, catalog
+from mirlab.history import History, Step, Trace, catalog
 from mirlab.history.ir_steps import IrStep
 from mirlab.history.optimizer import OptimizerStep, pipeline_name
-from mirlab.hunt import combines, contrasts, halving, references, variants
+from mirlab.hunt import combines, contrasts, halving, miscompiles, references, variants
 from mirlab.hunt.contrasts import Contrast
 from mirlab.hunt.oracles import Criterion, Flaky, Oracle, Test, Verdict, known, oracle_for
 from mirlab.hunt.variants import Optional
@@ -44,7 +44,7 @@ class Case:
 
     criterion: Criterion
     compile: Compile
-    """The backend's compile that goes wrong. Its program is IR or MIR."""
+    """The backend's compile that goes wrong. Its program is IR or MIR, from before a guilty optimizer pass."""
     without_guilty: Callable[[Compile], Compile] | None = None
     """Turns such a compile into one that lacks the guilty pass, and that is right for this program."""
 
@@ -75,6 +75,8 @@ class Bisection:
     combine: Combine | None = None
     _contrasts: Sequence[Contrast] = ()
     _tried: str = ""
+    _before: Compile | None = None
+    """For a pass of the optimizer, the module that it was given, with the backend at -O0."""
     _case: Case | None = field(default=None, compare=False)
 
     @property
@@ -107,6 +109,16 @@ class Bisection:
     def contrasts(self) -> list[Contrast]:
         """The right code and the wrong, after the nodes of a guilty combine. `print` shows each as a diff."""
         return list(self._contrasts)
+
+    def reduce(self) -> Trace:
+        """The smallest input found that the same pass still miscompiles, as a trace whose `source` has a RUN line.
+
+        The build without that pass has to stay right, and the program has to pass checks for undefined behaviour.
+        An interrupt gives the smallest found so far.
+        """
+        if self._case is None or self.verdict not in ("found", "mandatory"):
+            raise MirlabError(f"there is no failure to keep. {self.headline} {self.evidence}")
+        return miscompiles.reduced(self, self._case)
 
     def __str__(self) -> str:
         return "\n".join([self.headline, *self.paragraphs])
@@ -161,7 +173,8 @@ def bisect(
     if references.optimizer_of(run.compile) and not oracle.optimizer and found.verdict == "right":
         why = "the source does not run here without it" if optimizer else "the function is static"
         found = replace(found, evidence=f"{found.evidence} The optimizer was not judged, since {why}.")
-    case = Case(criterion, backend, _remedy(found, backend, oracle))
+    start = found._before or backend  # noqa: SLF001
+    case = Case(criterion, start, _remedy(found, backend, oracle))
     return replace(found, _tried=_described(run.compile), _case=case)
 
 
@@ -312,7 +325,7 @@ def _in_optimizer(
     with suppress_refusal():
         runs = [each for each in history.optimizer_steps if each.name == name] if history else []
         step = next((each for each in runs if each.changed and not IrDiff(each.after, bodies[1])), step)
-    return Bisection("found", evidence, name, function, step, history)
+    return Bisection("found", evidence, name, function, step, history, _before=after(good))
 
 
 def _runs(history: History, optional: Optional) -> list[Step | IrStep]:
