@@ -35,7 +35,7 @@ def filecheck_passes(text, folder, edit=str, version=22):
 
 def leaving_out(line):
     if line.startswith("opt "):
-        return re.sub(r"-passes=\S+", "-passes=verify", line)
+        return re.sub(r"-passes=[^ ']+", "-passes=verify", line)
     if "-run-pass" in line:
         return re.sub(
             r"(.*)-run-pass=\S+", r"\1" if line.count("-run-pass") > 1 else r"\1-run-pass=none", line
@@ -118,4 +118,8 @@ def test_a_pass_that_llc_cannot_stop_after_runs_in_opt_or_up_to_the_next(llvm, c
     text = history.regression_test("complex-deinterleaving")
     assert re.match(f"; RUN: {command}", text)
     assert filecheck_passes(text, tmp_path, version=llvm)
-    assert not filecheck_passes(text, tmp_path, leaving_out, llvm)
+
+    def disabling(line):
+        return line.replace(" -o ", " -enable-complex-deinterleaving=false -o ")
+
+    assert not filecheck_passes(text, tmp_path, disabling, llvm)
