@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import inspect
+import logging
 import re
 import warnings
 from collections.abc import Iterable, Iterator
@@ -44,6 +45,15 @@ def warn(message: str) -> None:
     while frame and re.match(r"mirlab\b|functools$|contextlib$", frame.f_globals.get("__name__", "")):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, MirlabWarning, stacklevel=level)
+
+
+COMPILER_LOG = logging.getLogger("mirlab.compiler")
+
+
+def show_compiler_warnings(text: str) -> None:
+    """They are about the user's source and not about a result, so no warnings filter may make errors of them."""
+    if text and _collected.get() is None:
+        COMPILER_LOG.warning("%s", text)
 
 
 class ParseError(MirlabError):

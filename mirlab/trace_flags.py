@@ -40,7 +40,17 @@ class Tracing(click.Command):
         at = args.index("--") if "--" in args else len(args)
         line = args[at + 1 :]
         is_command = len(line) > 1 or (len(line) == 1 and " -" in line[0])
-        rest = super().parse_args(ctx, args[:at] if is_command else args)
+        try:
+            rest = super().parse_args(ctx, args[:at] if is_command else list(args))
+        except click.NoSuchOption as error:
+            if error.possibilities and error.option_name.startswith("--"):
+                raise
+            word = next((word for word in args if word.startswith(error.option_name)), error.option_name)
+            raise click.UsageError(
+                f"No such option: {word}. If it is for clang, write --clang-args={shlex.quote(word)}; "
+                "the backend's flags go in --llc-args. --help lists the options.",
+                ctx,
+            ) from None
         if is_command:
             ctx.params["command"] = line if len(line) > 1 else line[0]
         return rest

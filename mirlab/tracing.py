@@ -10,7 +10,7 @@ from mirlab.compile import options
 from mirlab.compile.inputs.request import Request, describe
 from mirlab.compile.options import Options
 from mirlab.edit.running import Insertions, Replacements, splices
-from mirlab.errors import MirlabError
+from mirlab.errors import MirlabError, show_compiler_warnings
 from mirlab.history import Trace, Words, catalog
 from mirlab.mir import triples
 from mirlab.runtime import files, limits
@@ -124,6 +124,7 @@ def trace(
         llc_args, clang_args, timeout,
     )  # fmt: skip
     compile_ = describe(Request(path, code, lang, command, cwd, build, run_line, llvm, chosen, signature))
+    show_compiler_warnings(compile_.program.warnings)
     splice.check(compile_)
 
     result = LiveTrace(compile_)

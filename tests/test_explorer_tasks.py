@@ -84,7 +84,7 @@ def test_an_instruction_explains_itself(page, address):
     explorer = visit(page, address, "function=field")
     load, card = explorer.locator(".ml-cell", has_text="MOV64rm"), explorer.get_by_role("tooltip")
     load.locator(".tn", has_text="192").hover()
-    for words in ("movq ‹segment›:‹displacement›(‹base›", "may read memory"):
+    for words in ("movq 192(%rdi), %rax", "may read memory"):
         expect(card).to_contain_text(words)
     expect(card.locator(".ml-current")).to_have_text(["192", "displacement"])
     load.locator(".tc").hover()
@@ -96,7 +96,7 @@ def test_an_instruction_explains_itself(page, address):
     jump.locator(".to").click()
     page.mouse.move(0, 0)
     page.keyboard.press("i")
-    expect(card).to_contain_text(f"j{condition} ‹where to go›")
+    expect(card).to_contain_text(re.compile(r"In the assembly:j\w+ \.LBB"))
     expect(card).to_contain_text(f"condition {condition}: signed")
 
 
@@ -105,7 +105,7 @@ def test_a_packed_immediate_is_decoded(page, tmp_path):
     explorer = open_report(page, history, tmp_path / "f.html")
     explorer.locator(".ml-cell", has_text="ANDWri").locator(".tn").first.hover()
     card = explorer.get_by_role("tooltip")
-    expect(card.locator(".ml-current").last).to_have_text("input 2, printed as #0xff0")
+    expect(card.locator(".ml-current").last).to_have_text("printed as #0xff0")
     expect(card).to_contain_text("and w0, w0, #0xff0")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import signal
 import sys
 import warnings
@@ -10,11 +11,24 @@ from typing import Any
 import click
 
 from mirlab.cli import comparing, installing, reducing, running, showing
-from mirlab.errors import MirlabError
+from mirlab.errors import COMPILER_LOG, MirlabError
+
+
+class _Once(logging.Filter):
+    """A command may compile one source several times."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        is_new = record.getMessage() not in self._seen
+        self._seen.add(record.getMessage())
+        return is_new
 
 
 class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        COMPILER_LOG.addFilter(once := _Once())
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: click.secho(
@@ -23,6 +37,8 @@ class _Group(click.Group):
                 return super().invoke(ctx)
         except MirlabError as error:
             raise click.ClickException(str(error)) from None
+        finally:
+            COMPILER_LOG.removeFilter(once)
 
 
 @click.group(cls=_Group)

@@ -48,6 +48,8 @@ class Program:
     target: str
     module: Module | None = None
     """Of MIR input."""
+    warnings: str = ""
+    """What clang's front end printed, if it warned of the source."""
     ir_is_exact: bool = True
     """Whether `ir` keeps the order of each value's uses, which some passes depend on."""
     front_end: str = ""

@@ -9,6 +9,7 @@ from mirlab.diffing.alignment import Alignment
 from mirlab.diffing.forms import form
 from mirlab.diffing.sequences import gaps
 from mirlab.mir import Instruction, Register
+from mirlab.runtime.memo import memoized
 from mirlab.target.facts import Facts, facts_for
 
 _LOOK_AHEAD = 16
@@ -62,6 +63,22 @@ def expansions(pairs: Alignment) -> dict[int, list[int]]:
                 at += scores.index(max(scores))
                 found[sources[at]].append(b)
     return dict(found)
+
+
+@memoized
+def expanded_pseudos(pairs: Alignment) -> dict[int, list[int]]:
+    """Of `expansions`, the pseudos that became several instructions. A bundle's header is not one of those."""
+    old, new, facts = pairs.before.instructions, pairs.after.instructions, facts_for(pairs.before.target)
+
+    def is_pseudo(instruction: Instruction) -> bool:
+        opcode = facts.opcode(instruction.opcode) if facts else None
+        return opcode is not None and "pseudo" in opcode.flags
+
+    pseudos = {a for a, each in enumerate(old) if _replaced(each, new, pairs.forward[a]) and is_pseudo(each)}
+    if not pseudos or -1 not in pairs.backward:
+        return {}
+    found = {a: [b for b in own if not new[b].is_bundle] for a, own in expansions(pairs).items()}
+    return {a: own for a, own in found.items() if a in pseudos and len(own) > 1}
 
 
 def _replaced(instruction: Instruction, others: Sequence[Instruction], link: int) -> bool:

@@ -30,7 +30,7 @@ class Printed(NamedTuple):
     line: str
     """The assembly of an instruction with this opcode and these numbers."""
     operands: dict[int, str]
-    """The part of it that an operand stands for, where only one operand can."""
+    """The part of it that an operand stands for, where that is certain. Two may share a part."""
 
 
 def _numbers(instruction: Instruction) -> _Numbers:
@@ -110,7 +110,12 @@ def _operand(instruction: Instruction, numbers: _Numbers, line: str, facts: Fact
         elif registers.isdisjoint(_WORD.findall(field)) and not re.fullmatch(r"[-\d()]+", field):
             fields.append(field)
     text = ", ".join(fields)
-    return dict.fromkeys(left, text) if len(left) == 1 and text and text in rest else {}
+    # Two numbers may make one field, as AArch64's `uxtw #2`.
+    are_one_field = len(fields) == 1 and any(
+        all(re.search(rf"\{{{n}\D", field) for n in left)
+        for field in facts.form(instruction.opcode).split(",")
+    )
+    return dict.fromkeys(left, text) if (len(left) == 1 or are_one_field) and text and text in rest else {}
 
 
 def _printed(function: MachineFunction, assembly: str, facts: Facts) -> Iterator[tuple[Instruction, Printed]]:

@@ -10,6 +10,7 @@ from numbers import Integral
 from mirlab.analysis.vregs import definitions
 from mirlab.diffing import form
 from mirlab.diffing.alignment import LIVENESS, MOVED
+from mirlab.diffing.expansion import expanded_pseudos
 from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.history import INFERRED, INPUT, History, Link, Place, Step, track
 from mirlab.mir import Instruction, MachineFunction, syntax
@@ -54,12 +55,25 @@ def lineage(
     earliest = {link.before for link in past if link.step is past[0].step} or {p.position for p in places}
     given = [Place(0, position, "before") for position in sorted(earliest - {-1})]
     rows = [row(INPUT, "created", place.evidence(history), "in the first snapshot", place) for place in given]
-    for link in [*past, *track(history, places, follow="value" if is_vreg else "relatives")]:
+    future = list(track(history, places, follow="value" if is_vreg else "relatives"))
+    siblings = {each: link for link in future for each in _rest_of_expansion(link)}
+    future += [each for sibling in siblings for each in (sibling, *track(history, [sibling.place]))]
+    for link in [*past, *sorted(future, key=lambda link: link.step.index)]:
         caveat = "" if link.step.is_certain else link.step.note
-        for event, claim, detail in events(link):
+        told = list(events(link))
+        if link in siblings:
+            told = [("created", INFERRED, f"expands {siblings[link].start.instruction(history)}")]
+        for event, claim, detail in told:
             remark = "; ".join(filter(None, (detail, caveat)))
             rows.append(row(link.step.name, event, claim, remark, link.place))
     return list(dict.fromkeys(rows))
+
+
+def _rest_of_expansion(link: Link) -> list[Link]:
+    """The other instructions that a pseudo became."""
+    step = link.step
+    code = expanded_pseudos(step.alignment).get(link.before, [])
+    return [Link(step, -1, position, "created") for position in code if step.alignment.backward[position] < 0]
 
 
 def events(link: Link) -> Iterator[tuple[str, str, str]]:

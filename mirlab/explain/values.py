@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from mirlab.analysis.vregs import vregs
 from mirlab.diffing import form
+from mirlab.diffing.expansion import expanded_pseudos, overlap
 from mirlab.explain.allocation.assignments import Round, rewriting, round_of
 from mirlab.explain.allocation.rewriting import Rewriting
 from mirlab.history import History, Step, catalog
@@ -138,6 +139,43 @@ def _of_operands(step: Step) -> Moves:
     return moves
 
 
+def _in_expansion(function: MachineFunction, code: list[int], was: Register) -> Iterator[Holder]:
+    """An input is in its register until the code writes that, and a result from then on."""
+    facts, is_written = facts_for(function.target), False
+    for position in code:
+        operands = enumerate(function.instructions[position].operands)
+        same = {k: o for k, o in operands if type(o) is Register and overlap(facts, [o], [was])}
+        for index, now in same.items():
+            holds = was.is_def if now.is_def else was.is_def == is_written and "undef" not in now.flags
+            if holds:
+                yield Holder(now.name, position, index)
+        is_written = is_written or any(now.is_def for now in same.values())
+
+
+def _of_expansions(step: Step) -> Moves:
+    """A pseudo's operand is in each instruction of its expansion that names it, as in both `mov` and `movk`."""
+    moves: Moves = {}
+    for position, code in expanded_pseudos(step.alignment).items():
+        old = step.before.instructions[position]
+        for index, was in enumerate(old.operands):
+            if type(was) is not Register or not was.is_physical:
+                continue
+            if now := list(_in_expansion(step.after, code, was)):
+                moves[position, index] = now
+        if not old.uses and len(old.defs) == 1 and (name := old.defs[0].name) in vregs(step.after):
+            moves |= _built_in_stages(step, name, code)
+    return moves
+
+
+def _built_in_stages(step: Step, vreg: str, code: list[int]) -> Moves:
+    """In SSA form each stage of building a constant or an address, such as RISC-V's `auipc`, has a new vreg."""
+    names = [vreg]
+    for each in (step.after.instructions[position] for position in reversed(code)):
+        if any(result.name in names for result in each.defs):
+            names += [r.name for r in each.uses if r.is_virtual and r.name not in vregs(step.before)]
+    return {vreg: list(map(Holder, dict.fromkeys(names)))} if len(names) > 1 else {}
+
+
 def moves(history: History) -> dict[int, Moves]:
     """By step. All are inferred."""
     found: dict[int, Moves] = {}
@@ -150,6 +188,7 @@ def moves(history: History) -> dict[int, Moves]:
             _add_pieces(allocation, own)
         # An allocator's pieces are known better than its diff can tell, so there a vreg with none has no heir.
         vanished = {} if allocation or written else _of_vanished(step)
-        found[step.index] = (_of_operands(step) if has_operands else {}) | vanished | own
+        expanded = {} if allocation or written else _of_expansions(step)
+        found[step.index] = (_of_operands(step) if has_operands else {}) | expanded | vanished | own
         has_operands = has_operands or any(h.position >= 0 for hs in found[step.index].values() for h in hs)
     return found

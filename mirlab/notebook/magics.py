@@ -16,16 +16,27 @@ from mirlab.trace_flags import Tracing, given, trace_options
 from mirlab.tracing import trace
 
 
-@click.command("%%mirlab", cls=Tracing, add_help_option=False)
-@click.argument("words", nargs=-1)
+@click.command("%%mirlab", cls=Tracing)
+@click.argument("words", nargs=-1, metavar="[NAME] [FILE] [-- COMMAND]")
 @trace_options
-def _trace_line() -> None: ...
+def _trace_line() -> None:
+    """Trace the cell's C, C++, Rust, IR or MIR with the options of `mirlab.trace`, and keep the trace in NAME.
+
+    With one `%` there is no cell: `%mirlab a.c --build=build`, or `%mirlab -- clang -O3 -c a.c`.
+    """
 
 
-@click.command("%%mir", add_help_option=False)
-@click.argument("words", nargs=-1)
-@click.option("--target")
-def _mir_line() -> None: ...
+@click.command("%%mir")
+@click.argument("words", nargs=-1, metavar="[NAME]")
+@click.option("--target", help="A triple or an architecture, such as s390x.")
+def _mir_line() -> None:
+    """Read the cell as `parse_mir` reads a paste, and keep the module in NAME."""
+
+
+def _with_body_for_help(lines: list[str]) -> list[str]:
+    """IPython refuses a cell magic with no body before the magic sees its line."""
+    asks = len(lines) == 1 and re.match(r"%%mir(lab)?\s(.*\s)?--help\s", lines[0])
+    return [*lines, "\n"] if asks else lines
 
 
 def _parse(command: click.Command, line: str) -> tuple[str | None, dict[str, Any]]:
@@ -64,29 +75,28 @@ def _as_flag(name: str, value: str) -> list[str]:
 
 
 def register(shell: Any) -> None:
-    def mirlab(line: str, cell: str = "") -> Trace:
-        """%%mirlab [NAME] [--target T] [--cpu C] [-O N] ... [-- COMMAND]
-
-        Trace the cell's C, C++, Rust, IR or MIR with the options of `mirlab.trace`, and keep the trace in NAME.
-        With one `%` there is no cell: `%mirlab a.c --build=build`, or `%mirlab -- clang -O3 -c a.c`.
-        """
-        name, options = _parse(_trace_line, line)
+    def mirlab(line: str, cell: str = "") -> Trace | None:
+        try:
+            name, options = _parse(_trace_line, line)
+        except click.exceptions.Exit:  # It has printed the help.
+            return None
         has_code = cell.strip() or not options.keys() & {"path", "command"}
         result = trace(code=cell if has_code else None, **options)
         shell.push({name: result} if name else {})
         return result
 
-    def mir(line: str, cell: str) -> Module:
-        """%%mir [NAME] [--target T]
-
-        Read the cell as `parse_mir` reads a paste, and keep the module in NAME.
-        """
-        name, options = _parse(_mir_line, line)
+    def mir(line: str, cell: str) -> Module | None:
+        try:
+            name, options = _parse(_mir_line, line)
+        except click.exceptions.Exit:
+            return None
         result = parse_mir(cell, **options)
         shell.push({name: result} if name else {})
         return result
 
-    for magic in (mirlab, mir):
+    shell.input_transformers_cleanup.append(_with_body_for_help)
+    for magic, command in ((mirlab, _trace_line), (mir, _mir_line)):
+        magic.__doc__ = command.get_help(click.Context(command, info_name=command.name))
         # `$eax` and `{` in a line are not Python variables to expand.
         magic._ipython_magic_no_var_expand = True  # type: ignore[union-attr]  # noqa: SLF001
         shell.register_magic_function(magic, "line_cell" if magic is mirlab else "cell")

@@ -18,6 +18,7 @@ from mirlab.analysis.registers import why_no_registers
 from mirlab.compile import flags
 from mirlab.errors import MirlabError, suggest
 from mirlab.explain.allocation.budget import budget, is_exact
+from mirlab.explain.allocation.marks import spill_marks
 from mirlab.explain.allocation.names import Names
 from mirlab.explain.costs.sizes import line_sizes
 from mirlab.explain.emitted import emitted
@@ -341,7 +342,7 @@ def _registers(history: History, function: MachineFunction) -> Json:
         for name in main_sets(function, file)
     ]
     return {
-        "ranges": live_ranges(function),
+        "ranges": {name: [(a, b - a) for a, b in own] for name, own in live_ranges(function).items()},
         "pressure": shown,
         "exact": is_exact(history),
         "caveat": why_no_registers(function.target),
@@ -366,7 +367,7 @@ PANES = (
     Pane("Diff"),
     Pane("CFG"),
     Pane("Tables"),
-    Pane("Registers", of_snapshot=_registers),
+    Pane("Registers", of_history=spill_marks, of_snapshot=_registers),
     Pane("Assembly", of_history=_assembly),
     Pane("Why"),
 )

@@ -13,6 +13,7 @@ from typing import Any
 
 from mirlab.analysis.graph import graph
 from mirlab.diffing.alignment import MOVED
+from mirlab.diffing.expansion import expanded_pseudos
 from mirlab.explain.immediates import Immediates
 from mirlab.explain.lineage import events
 from mirlab.explain.meanings import meaning, members
@@ -175,7 +176,13 @@ class Payload:
             "opcodes": {name: each._asdict() for name, each in opcodes.items()},
             "classes": {name: members(each, is_virtual) for name, each in classes.items() if name in named},
             "printed": self._printed(),
+            "expanded": None if self._in_parts else self._expanded(),
         }
+
+    def _expanded(self) -> dict[int, dict[int, list[int]]]:
+        """By step and position, the instructions that a pseudo became."""
+        steps = (step for step in self._history if step.changed)
+        return {step.index: found for step in steps if (found := expanded_pseudos(step.alignment))}
 
     def _printed(self) -> dict[int, Json]:
         """By line, the assembly that shows what its numbers stand for. This numbers the lines of parts to come."""

@@ -64,6 +64,7 @@ class Job:
     language: str
     file: str
     asks_lto: bool
+    hides_warnings: bool
 
     @property
     def words_as_given(self) -> tuple[str, ...]:
@@ -149,7 +150,7 @@ def job(words: Sequence[str], clang: Tool) -> Job:
     # A build with assertions would bury the compile's output under that of -debug.
     kept += [("-mllvm", f) for f in flags.without(for_llvm, ("debug", "debug-only")) if not flags.writes(f)]
     asks_lto = any(re.fullmatch("-flto(=.*)?", option[0]) for option in options)
-    return Job(tuple(kept), language, words[-1], asks_lto)
+    return Job(tuple(kept), language, words[-1], asks_lto, ("-w",) in options)
 
 
 def _is_dropped(name: str) -> bool:

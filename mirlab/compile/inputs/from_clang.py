@@ -237,7 +237,11 @@ def _compiled(clang: Tool, job: cc1.Job, asked: Invocation) -> Compile:
     target, front_end = flags.last(backend.settings, "mtriple"), environment.spelled(clang, ordered)
     if data != result.stdout:
         front_end += f" | grep -v '{LITERAL_USE_ORDER}'"
-    program = Program(given, data, ir, target, front_end=front_end, has_added_lines=adds_lines)
+    said = files.decode(result.stderr).rstrip() if job.language != "ir" else ""
+    warnings = said if "warning: " in said and not job.hides_warnings else ""
+    program = Program(
+        given, data, ir, target, warnings=warnings, front_end=front_end, has_added_lines=adds_lines
+    )
     if program.is_small:
         own.result()  # It may not have read the source yet, which the user is free to edit once trace returns.
     reference = Reference(whole, unchanged, own, (backend, whole))

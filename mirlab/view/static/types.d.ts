@@ -175,6 +175,8 @@ interface Meanings {
   classes: Record<string, string>;
   /** By line: assembly with the same opcode and numbers, and the part of it that an operand stands for. */
   printed: Record<number, { line: string; operands: Record<number, string> }>;
+  /** By step and position: what a pseudo became. Null for a function that arrives in parts. */
+  expanded: Record<number, Record<number, number[]>> | null;
 }
 
 /** An instruction's position at each point, or -1, and the point at which it was selected. */

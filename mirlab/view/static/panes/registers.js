@@ -1,14 +1,15 @@
 import { blockHead, instructionCell, isHit, paintSelection, selectionTest } from "../code.js";
 import { el, indexesWhere, LazyList } from "../dom.js";
+import { briefly } from "../model/value.js";
 
 /** @typedef {{register: string, first: number, last: number}} Segment */
 
-/** Put segments in as few lanes as possible, keeping a register in its lane when that is free. @param {Record<string, [number, number][]>} ranges @param {number} length */
+/** Put segments in as few lanes as possible, keeping a register in its lane when that is free. A range is its first position and how many follow. @param {Record<string, [number, number][]>} ranges @param {number} length */
 function inLanes(ranges, length) {
   const names = Object.keys(ranges);
   const virtual = names.filter((name) => name[0] === "%");
   const segments = (virtual.length ? virtual : names).flatMap((register) =>
-    ranges[register].map(([first, last]) => ({ register, first, last })),
+    ranges[register].map(([first, more]) => ({ register, first, last: first + more })),
   );
   /** @type {Segment[][]} */
   const rows = Array.from({ length }, () => []);
@@ -26,15 +27,43 @@ function inLanes(ranges, length) {
   return { rows, lanes: busyUntil.length, kind: virtual.length ? "vregs" : "registers" };
 }
 
+/**
+ * @typedef {object} SpillMarks
+ * @property {{step: number, position: number, text: string, vregs: string[]}[]} shortages The worst first.
+ * @property {[number, number, string, string][]} accesses Each one's step, position, kind and vreg.
+ */
+
+/** By position in the code on screen, the shortages and spill code there. @param {State} state @param {SpillMarks} marks */
+function spillNotes(state, { shortages, accesses }) {
+  /** @type {Map<number, string[]>} */
+  const notes = new Map();
+  /** @param {number} point @param {number} position @param {string} text */
+  const add = (point, position, text) => {
+    const here = state.pipeline.track(point, position).positions[state.point()];
+    if (here >= 0) notes.set(here, [...(notes.get(here) ?? []), text]);
+  };
+  for (const each of shortages) add(each.step, each.position, describeShortage(each));
+  for (const [step, position, kind, vreg] of accesses) {
+    if (step < state.point()) add(step + 1, position, `${kind} of ${vreg}`);
+  }
+  return notes;
+}
+
+/** @param {SpillMarks["shortages"][0]} shortage */
+function describeShortage({ text, vregs }) {
+  return `▲ At allocation, ${text}. Spilled: ${briefly(vregs)}.`;
+}
+
 /** @implements {Pane} */
 export class RegistersPane {
   /** @param {State} state */
   constructor(state) {
     this.state = state;
     this.legend = el("div", "ml-bar ml-legend");
+    this.shortage = el("div", "ml-bar ml-shortage");
     this.labels = el("div", "ml-live-row ml-labels ml-code");
     this.list = new LazyList((chunk) => paintSelection(state, chunk));
-    this.element = el("div", "ml-registers", this.legend, this.labels, this.list.element);
+    this.element = el("div", "ml-registers", this.legend, this.shortage, this.labels, this.list.element);
     /** @type {number[]} A position, or -1 - index for a block's head. */
     this.rows = [];
     this.stops = this.list.stopsAt([]);
@@ -45,7 +74,14 @@ export class RegistersPane {
     const snapshot = state.snapshot();
     /** @type {{ranges: Record<string, [number, number][]>, pressure: {name: string, limit: number, values: number[]}[], exact: boolean, caveat: string | null}} */
     const { ranges, pressure, exact, caveat } = await state.askAboutSnapshot("registers");
+    /** @type {SpillMarks} */
+    const marks = await state.ask("registers", state.function).catch(() => ({ shortages: [], accesses: [] }));
     if (!state.ready || snapshot !== state.snapshot()) return;
+    const notes = spillNotes(state, marks);
+    const spilled = new Set(marks.accesses.map(([, , , vreg]) => vreg));
+    const [worst, ...others] = marks.shortages;
+    this.shortage.textContent = worst ? describeShortage(worst) : "";
+    if (others.length) this.shortage.append(` This is the worst of ${others.length + 1} shortages.`);
     const { rows, lanes, kind } = inLanes(ranges, snapshot.lines.length);
     const highest = pressure.map((set) => set.values.reduce((a, b) => Math.max(a, b), 0));
     const peaks = pressure.map((set, n) => `${set.name} peak at ${highest[n]} of ${set.limit}`);
@@ -77,6 +113,10 @@ export class RegistersPane {
         const hue = [...register].reduce((sum, c) => (sum * 47 + c.charCodeAt(0) * 67) % 360, 0);
         bar.style.cssText = `left:${lane * laneWidth}px;width:${laneWidth - (laneWidth > 5 ? 3 : 1)}px;--hue:${hue}`;
         bar.dataset.register = bar.title = register;
+        if (spilled.has(register)) {
+          bar.classList.add("ml-spilled");
+          bar.title += ", which is spilled";
+        }
         bars.append(bar);
       });
       const gauges = pressure.map(({ name, limit, values }) => {
@@ -85,12 +125,14 @@ export class RegistersPane {
         gauge.title = `${name}: ${values[position]} live, limit ${limit}`;
         return gauge;
       });
-      return el("div", "ml-live-row", ...gauges, bars, instructionCell(state, "after", position, false));
+      const cell = instructionCell(state, "after", position, false);
+      cell.append(...(notes.get(position) ?? []).map((text) => el("div", "ml-problem ml-warning", text)));
+      return el("div", "ml-live-row", ...gauges, bars, cell);
     };
     this.list.fill(this.rows.length, build);
     const isPeak = (/** @type {number} */ p) => pressure.some(({ values }, n) => values[p] === highest[n]);
     this.stops = this.list.stopsAt(
-      indexesWhere(this.rows, (p) => (state.search ? isHit(state, "after", p) : isPeak(p))),
+      indexesWhere(this.rows, (p) => (state.search ? isHit(state, "after", p) : notes.has(p) || isPeak(p))),
     );
     this.reveal();
   }
