@@ -67,18 +67,42 @@ def expansions(pairs: Alignment) -> dict[int, list[int]]:
 
 @memoized
 def expanded_pseudos(pairs: Alignment) -> dict[int, list[int]]:
-    """Of `expansions`, the pseudos that became several instructions. A bundle's header is not one of those."""
-    old, new, facts = pairs.before.instructions, pairs.after.instructions, facts_for(pairs.before.target)
+    """Of `expansions`, the pseudos that became several instructions of one block, which registers tie to them."""
+    old, after, facts = pairs.before.instructions, pairs.after, facts_for(pairs.before.target)
 
-    def is_pseudo(instruction: Instruction) -> bool:
+    def may_expand(instruction: Instruction) -> bool:
+        # What appears beside a phi or a copy of a vreg is as likely another's copy, or spill code.
+        if instruction.is_phi or (instruction.is_copy and any(r.is_virtual for r in instruction.registers)):
+            return False
         opcode = facts.opcode(instruction.opcode) if facts else None
         return opcode is not None and "pseudo" in opcode.flags
 
-    pseudos = {a for a, each in enumerate(old) if _replaced(each, new, pairs.forward[a]) and is_pseudo(each)}
+    replaced = (a for a, each in enumerate(old) if _replaced(each, after.instructions, pairs.forward[a]))
+    pseudos = {a for a in replaced if may_expand(old[a])}
     if not pseudos or -1 not in pairs.backward:
         return {}
-    found = {a: [b for b in own if not new[b].is_bundle] for a, own in expansions(pairs).items()}
-    return {a: own for a, own in found.items() if a in pseudos and len(own) > 1}
+    return {
+        a: tied
+        for a, code in expansions(pairs).items()
+        if a in pseudos and after.block_at(code[0]) is after.block_at(code[-1])
+        if len(tied := _tied_to(old[a], code, after.instructions, facts)) > 1
+    }
+
+
+def _tied_to(
+    pseudo: Instruction, code: list[int], new: Sequence[Instruction], facts: Facts | None
+) -> list[int]:
+    """Those that name one of the pseudo's explicit registers, and those that compute what these read."""
+    named = [r for r in pseudo.registers if not r.is_implicit]
+    read: list[Register] = []
+    tied: list[int] = []
+    for position in (p for p in reversed(code) if not new[p].is_bundle):
+        if overlap(facts, named, new[position].registers) or overlap(facts, read, new[position].defs):
+            read += new[position].uses
+            tied.insert(0, position)
+    # A combine that gives the result a new vreg leaves only a part of its code tied.
+    results, written = [r for r in named if r.is_def], [r for p in tied for r in new[p].defs]
+    return tied if not results or overlap(facts, results, written) else []
 
 
 def _replaced(instruction: Instruction, others: Sequence[Instruction], link: int) -> bool:
