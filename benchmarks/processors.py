@@ -106,7 +106,7 @@ TARGETS = {
         "cpu": "x86-64",
         "list": "x86_64",
         "sequences": sequences.X86,
-        "faulty": r"v(?!zeroupper)|k|sys|bextr|bzhi|pdep|extrq|insertq|pcmp[ei]str|dpp[sd]|(ld|st)mxcsr|fisttp",
+        "faulty": r"v(?!zeroupper)|k|sys|bextr|bzhi|pdep|extrq|insertq|pcmp[ei]str|dpp[sd]|(ld|st)mxcsr",
         "runner": [],
         "unwanted": r"%(r\d(?!\))|[re]?sp|[cd]r|[c-gs]s\b|st|mm|[xyz]mm(\d\d|[89])|k\d)|\*|\s-?\d+(,|$)|^\w+$"
         r"|^(j|loop|ret|lret|push|pop[qwl]|in[btl w]\b|out|rd|wr|s[gilmt]\w+|l[almst]\w+|ver|ud|enter|rep|lock|f"

@@ -45,7 +45,7 @@ X86 = f"""
     fldl 64(%r8); fldl 72(%r8); f<u,>compi %st(1), %st; fstp %st(0); setb %al; sete %bl; setp %cl; cmpl %eax, %eax
     <fldz,fld1,filds 64(%r8)>; fld %st(0); fstpt 208(%r8); fldt 208(%r8); {X87_OUT}
     fld<s,l> 64(%r8); fst<s,l> 80(%r8); fstp<s,l> 96(%r8)
-    fldl 64(%r8); fistp<s,l,ll> 192(%r8)
+    fldl 64(%r8); fist<p,tp><s,l,ll> 192(%r8)
     fldl 64(%r8); fist<s,l> 192(%r8); fstp %st(0)
     fnstcw 192(%r8); movw $0xf7f, 194(%r8); fldcw 194(%r8); fldl 64(%r8); fistpll 200(%r8); fldcw 192(%r8)
 """
@@ -86,7 +86,20 @@ S390X = f"""
     <lhi,lghi,chi,cghi,ahi,aghi,mhi,mghi> %r1, -512
     <l,lg,lgf,lh,lgh,llh,llgh,llgf,c,cg,cgf,ch,cgh,cl,clg,clgf,clh,clgh>rl %r1, constant
     <stfh,sthh,stch,lfh,lhh,lbh,llhh,llch,chf,clhf> %r1, 192(%r8)
-    wf<a,s,m,d>db %f0, %f1, %f2
+    wf<a,s,m,d,ce,ch,che>db %f0, %f1, %f2
+    wfc<e,h,he>dbs %f0, %f1, %f2
+    wfm<a,s>db %f0, %f1, %f2, %f3
+    <wflcdb,wflndb,wflpdb,wfsqdb,wldeb> %f0, %f1
+    <vfidb,wfidb,wledb,wcdgb,wcdlgb,wcgdb,wclgdb> %v0, %v1, 4, <0,1,5,6,7>
+    wftcidb %f0, %f1, 1365
+    fi<e,d,x>bra %f0, <0,1,4,5,6,7>, %f4, 4
+    vrep<b,h,f,g> %v0, %v1, 1
+    vpopct %v0, %v1, 0
+    vzero %v2; <vgef,vgeg,vscef,vsceg> %v0, 192(%v2,%r8), 1
+    la<a,al,n,o,x><,g> %r1, %r2, 192(%r8)
+    <lzrf,llzrgf> %r1, 192(%r8)
+    <locfh,stocfh>{S390X_CONDITION} %r1, 192(%r8)
+    <nc,oc,xc,mvc,clc> 192(9,%r8), 208(%r8)
     c<f,g><e,d,x>br %r0, 5, %f0
     cl<f,g><e,d,x>br %r0, 5, %f0, 0
     c<e,d,x><f,g>br %f0, %r1
@@ -115,6 +128,14 @@ AARCH64 = f"""
     <ldar,ldapr,stlr><b,h,> w0, [x10]
     cas<,a,l,al><b,h,> w0, w1, [x10]
     casp<,a,l,al> x0, x1, x2, x3, [x10]
+    ld<add,clr,eor,set,umax,umin><,a,l,al><b,h,> w0, w1, [x10]
+    st<add,clr,eor,set,umax,umin><,l><b,h,> w0, [x10]
+    st<smax,smin><,l> x0, [x10]
+    <stlur,ldapur><b,h,> w0, [x10, #8]
+    ldapurs<b,h,w> x0, [x10, #8]
+    fm<ax,in><,nm>v s0, v1.4s
+    <aese,aesd,aesmc,aesimc> v0.16b, v1.16b
+    <prfum pldl1keep| [x10| #1],mrs x0| FPCR,cfinv,sb,setf8 w0,setf16 w0>
     <cset,csetm> x0, {ARM_CONDITION}
     <cinc,cinv,cneg> x0, x1, lt
     <sxtb,sxth,sxtw> x0, w1
@@ -162,19 +183,25 @@ RISCV = """
     f<add,sub,mul,div,min,max,sgnj,sgnjn,sgnjx>.<s,d> fa0, fa1, fa2
     <fsqrt.s,fsqrt.d,fcvt.d.s,fcvt.s.d> fa0, fa1
     <fclass.s,fclass.d,fmv.x.d> a0, fa1
+    li a0, 0x7ff4000000000000; fmv.d.x fa1, a0; f<min,max>.d fa0, <fa1| fa2,fa2| fa1,fa0| fa1,fa1| fa0>
+    li a0, 0xffffffff7fa00000; fmv.d.x fa1, a0; fcvt.s.w fa2, a1; f<min,max>.s fa0, <fa1| fa2,fa2| fa1>; \
+        fmv.x.w a0, fa0; fmv.d.x fa0, a0; fmv.d.x fa2, a0
+    amo<swap,add,and,or,xor,min,max,minu,maxu>.w a0, a1, (t2)
+    <fcvt.d.w fa0| a0,fcvt.s.w fa0| a0,fmv.x.w a0| fa1,zext.b a0| a1,sext.w a0| a1>
     fsrmi a1, <1,2,3>; fadd.d fa0, fa1, fa2; frrm a2; fsrm a1
     fsflags zero; fdiv.d fa0, fa1, fa2; frflags a0
 """
 
-ARM = """
+NEON_TYPE = "<i8,i16,i32,i64,s8,s16,s32,s64,u8,u16,u32,u64,f32>"
+ARM = f"""
     b<,eq,ne,hs,lo,mi,pl,vs,vc,hi,ls,ge,lt,gt,le> 1f; mvn r0, r0; 1:
     it lt; addlt r0, r1, r2
     mov r12, lr; bl 1f; mvn r0, r0; 1: bx r12
-    push {r0, lr}; mov r12, lr; bl 1f; pop {r1, pc}; 1: mov r12, lr; blx r12
+    push {{r0, lr}}; mov r12, lr; bl 1f; pop {{r1, pc}}; 1: mov r12, lr; blx r12
     adr r0, 1f; ldr r0, [r0]; b 2f; .balign 4; 1: .long 77; 2:
-    vpush {d0, d1}; vpop {d2, d3}
-    <ldm,stm,ldmdb,stmdb> r10, {r0, r2, r3}
-    mov r12, r10; <vldmia,vstmia,vldmdb,vstmdb> r12!, {d0, d1}
+    vpush {{d0, d1}}; vpop {{d2, d3}}
+    <ldm,stm,ldmdb,stmdb> r10, {{r0, r2, r3}}
+    mov r12, r10; <vldmia,vstmia,vldmdb,vstmdb> r12!, {{d0, d1}}
     <nop,dmb ish,dsb sy,isb sy,clrex,pld [r10],pldw [r10],pli [r10]>
     mrc p15, #0, r0, c13, c0, #3; mov r0, #0
     1: ldrex<b,h,> r0, [r10]; clrex
@@ -216,10 +243,22 @@ ARM = """
     vc<lt,le>.<s8,s16,s32,f32> q0, q1, #0
     v<shl.i,shr.s,shr.u,sra.s,sra.u><8,16,32,64> q0, q1, #3
     vext.<8,16,32,64> q0, q1, q2, #1
-    v<ld1,st1>.<8,16,32,64> {d0, d1}, [r10]
+    v<ld1,st1>.<8,16,32,64> {{d0, d1}}, [r10]
     vmvn.i<16,32> q0, #255
     vdup.<8,16,32> q0, r1
     vmovl.<s,u><8,16,32> q0, d3
+    v<add,sub,mul,mla,mls,ceq,padd>.{NEON_TYPE} d0, d1, d2
+    v<cge,cgt,abd,max,min,pmax,pmin,qadd,qsub,qshl,qrshl,rshl>.{NEON_TYPE} d0, d1, d2
+    v<addhn,subhn,raddhn,rsubhn>.i<16,32,64> d0, q1, q2
+    v<qabs,qneg,cls,recpe,rsqrte>.{NEON_TYPE} d0, d1
+    v<rshr,rsra,sli,sri>.<s,u,><8,16,32,64> d0, d1, #3
+    vq<,r>shr<n.s,n.u,un.s><16,32,64> d0, q1, #3
+    v<mul,mull>.p8 <d0,q0>, d2, d3
+    vshll.i<8 q0| d2| #8,16 q0| d2| #16,32 q0| d2| #32>
+    vcvt<b,t>.<f16.f32 s0| s1,f32.f16 s0| s1,f16.f64 s0| d1,f64.f16 d0| s1>
+    vcvt.f16.f32 d0, q1
+    vcvt.<f32.s16 s0| s0,f32.u16 s0| s0,s16.f32 s0| s0,u16.f32 s0| s0>, #3
+    <usat16 r0| #5| r1,yield,csdb>
 """
 ARM_ONLY = """
     <ldmib,stmib,ldmda,stmda> r10, {r0, r2, r3}

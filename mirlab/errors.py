@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from enum import Enum, auto
 
 _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
@@ -79,12 +80,23 @@ def suppress_refusal(kind: type[Exception] = MirlabError) -> Iterator[None]:
         pass
 
 
+class Cause(Enum):
+    """The faults of a call that a program or its arguments commonly bring about."""
+
+    ARGUMENT = auto()
+    CONSTRUCTOR = auto()
+    DIVISION = auto()
+    NULL_POINTER = auto()
+    STACK_OVERFLOW = auto()
+
+
 class CallError(MirlabError):
     """A function could not be run to its end.
 
     Attributes:
         kind: `fault`, `trap` or `endless` if the code went wrong. `external` or `unsupported` if it cannot be run.
         function, block, instruction: Where it stopped, as far as that is known. The instruction is in assembly.
+        cause: Which of the common faults it was, or None.
     """
 
     def __init__(
@@ -94,8 +106,11 @@ class CallError(MirlabError):
         function: str | None = None,
         block: int | None = None,
         instruction: str | None = None,
+        *,
+        cause: Cause | None = None,
     ) -> None:
         super().__init__(message)
+        self.cause = cause
         self.kind, self.function, self.block, self.instruction = kind, function, block, instruction
 
     def __str__(self) -> str:

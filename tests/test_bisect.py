@@ -124,8 +124,22 @@ def test_a_static_function_is_not_held_to_arguments_that_it_never_gets():
     assert "optimizer was not judged" in found.evidence
 
 
+@pytest.mark.parametrize(
+    ("body", "options", "words"),
+    [
+        ("return a & (a + 1);", {"clang_args": "-mtbm"}, "blcfill"),
+        sweep("return a & ((1u << (a >> 8)) - 1);", {"clang_args": "-mbmi2"}, "bzhi"),
+        sweep("return a & ((1u << (a >> 8)) - 1);", {"clang_args": "-mbmi2", "expect": 0}, "bzhi"),
+        ("return (__int128)a / (a - 23);", {"opt": 0}, "divides by zero"),
+    ],
+)
+def test_what_only_stops_the_emulator_accuses_no_pass(body, options, words):
+    with pytest.raises(CallError, match=f"cannot be judged.*{words}"):
+        mirlab.bisect(code=f"int f(unsigned a) {{ {body} }}", call="f", args=[23], target="x86_64", **options)
+
+
 def test_a_pass_that_ignores_the_limit():
-    path, args = BISECTING / "complex-sum.ll", [array.array("f", [1] * 8), 1]
+    path, args = CASES / "running" / "bisect-ir-pass.ll", [array.array("f", [1] * 8), 1]
     found = mirlab.bisect(path, call="twice", args=args)
     assert (found.pass_name, found.function) == ("complex-deinterleaving", "twice")
     assert found.step is found.history.ir_steps["complex-deinterleaving"]

@@ -69,7 +69,7 @@ def in_one_call(source, found):
 @pytest.mark.parametrize(
     ("target", "opt"),
     [
-        pytest.param(target, opt, marks=() if opt or target == "s390x" else pytest.mark.sweep)
+        pytest.param(target, opt, marks=() if opt else pytest.mark.sweep)
         for target in TARGETS
         for opt in (0, 2)
     ],
@@ -271,7 +271,7 @@ def test_position_independent_cxx_with_constructors(target):
     )
 
 
-@pytest.mark.parametrize("llvm", [10, 14, 19, 23])
+@pytest.mark.parametrize("llvm", [10, 23, *in_sweep(14, 19)])
 def test_other_llvms(llvm):
     code = "define i64 @f(i64* %p, i8 signext %b) {\n %a = load i64, i64* %p\n %c = sext i8 %b to i64\n"
     code += " %r = mul i64 %a, %c\n ret i64 %r\n}\n"

@@ -76,7 +76,7 @@ ABIS = {
     "thumb with single precision": ("thumbv7em-none-eabihf", "-mfpu=fpv4-sp-d16"),
     "arm-soft": ("arm-none-elf", ""),
 }
-USUAL = ("aarch64", "s390x", "riscv64-single", "arm-eabi-soft")
+USUAL = ("s390x", "riscv64-single", "arm-eabi-soft")
 
 
 def operands(count):
@@ -132,6 +132,46 @@ def test_soft_arithmetic_rounds_as_the_hosts_at_every_exponent(target):
         run[name].call(a, b, got := np.zeros((len(a), 4), kind), len(a))
         with np.errstate(all="ignore"):
             np.testing.assert_array_equal(got, np.stack([a + b, a * b, a / b, a.astype(np.float32)], axis=1))
+
+
+def test_a_helpers_result_is_extended_as_llvm_assumes_on_soft_float_s390x():
+    results = {
+        "a + b": -1,
+        "a - b": -4,
+        "a * b": -3.75,
+        "a / b": -2.5 / 1.5,
+        "(float)d": -2.5,
+        "(float)i": -7,
+    }
+    results |= {"(float)(long)i * b": -10.5, "(float)(long)i": -7, "(float)(unsigned)i": 2**32 - 7}
+    words = {f"bits({code})": int(np.float32(value).view("i4")) for code, value in results.items()}
+    words |= {"(int)a": -2, "(int)d": -2, "(unsigned)(b * 2e9f)": 3_000_000_000 - 2**32}
+    stores = "".join(f"FRESH *out++ = (unsigned){each}; FRESH *out++ = (int){each};" for each in words)
+    code = f"""
+        #define FRESH asm volatile("" : "+m"(a), "+m"(b), "+m"(d), "+m"(i));
+        static unsigned bits(float x) {{ return __builtin_bit_cast(unsigned, x); }}
+        void f(long *out, float a, float b, double d, int i) {{ {stores} }}"""
+    history = mirlab.trace(code=code, target="s390x", opt=1, clang_args="-msoft-float")["f"]
+    history.call(got := np.zeros((len(words), 2), "i8"), -2.5, 1.5, -2.5, -7)
+    assert dict(zip(words, got.tolist(), strict=True)) == {k: [v % 2**32, v] for k, v in words.items()}
+
+
+@pytest.mark.parametrize(
+    "abi", ["x86_64", "arm-eabi-soft", *in_sweep("aarch64", "s390x", "riscv64-soft", "thumb", "arm-soft")]
+)
+def test_a_helper_does_not_divide_by_zero_in_silence(abi):
+    target, flags = ABIS[abi]
+    sizes = {"arm": ["int", "long long"], "thu": ["int", "long long"]}.get(abi[:3], ["__int128"])
+    sizes += ["int", "long"] if abi == "riscv64-soft" else []
+    results = [f"({s} {size})a {o} ({s} {size})b" for size in sizes for s in ("", "unsigned") for o in "/%"]
+    cases = "".join(f"case {n}: return {each};" for n, each in enumerate(results))
+    code = f"int f(int n, int a, int b) {{ switch (n) {{ {cases} }} return 0; }}"
+    history = mirlab.trace(code=code, target=target, opt=0, clang_args=flags)["f"]
+    for n, each in enumerate(results):
+        assert history.call(n, 7, 2).result == (3 if "/" in each else 1)
+        with pytest.raises(CallError, match=r"of f, calls .*, which divides by zero") as raised:
+            history.call(n, 7, 0)
+        assert raised.value.kind == "fault"
 
 
 def test_the_helpers_that_do_not_fit_soft_float_s390x_are_not_linked():
@@ -208,6 +248,7 @@ def test_a_case_is_refused(case, function, arguments, kind, words):
     with pytest.raises(CallError, match=words) as raised:
         mirlab.trace(RUNNING / case, target="x86_64")[function].call(*arguments)
     assert raised.value.kind == kind
+    assert str(raised.value).count("process=True") == 1
 
 
 @pytest.mark.parametrize("flags", ["", "-fno-use-init-array"])

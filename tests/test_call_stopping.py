@@ -41,8 +41,12 @@ def engines(monkeypatch):
     gc.enable()
 
 
+@pytest.fixture
 def interrupt():
-    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    """A shell starts a background job with SIGINT ignored, and Python then leaves it so."""
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    signal.signal(signal.SIGINT, handler)
 
 
 def before(monkeypatch, method, action):
@@ -55,14 +59,14 @@ def before(monkeypatch, method, action):
     monkeypatch.setattr(Process, method, preceded)
 
 
-def test_an_interrupt_stops_an_endless_call(poke, engines, monkeypatch):
+def test_an_interrupt_stops_an_endless_call(poke, engines, interrupt, monkeypatch):
     before(monkeypatch, "_emulate", interrupt)
     with pytest.raises(KeyboardInterrupt):
         poke.call(bytearray(1), 0, limit=FOREVER)
     assert not engines
 
 
-def test_an_interrupt_in_a_callback_is_not_lost(poke, monkeypatch):
+def test_an_interrupt_in_a_callback_is_not_lost(poke, interrupt, monkeypatch):
     before(monkeypatch, "_on_access", interrupt)
     with pytest.raises(KeyboardInterrupt):
         poke.call(buffer := bytearray([1]), 0)

@@ -15,7 +15,7 @@ from mirlab import MirlabError
 from mirlab.cli import main
 from mirlab.toolchain.locate import find_linker, find_llc
 from mirlab.view import listings
-from tests.workloads import CASES, output_of
+from tests.workloads import CASES, in_sweep, output_of
 
 MISCOMPILES = CASES / "miscompiles"
 NSW, MERGE, ORC = (
@@ -58,7 +58,7 @@ def test_the_pass_that_lied_is_among_the_suspects(nsw):
     assert "Undefined behaviour" in html
 
 
-@pytest.mark.parametrize("llvm", [14, 19])
+@pytest.mark.parametrize("llvm", [14, *in_sweep(19)])
 def test_older_llvms_list_passes_by_title_and_skip_them_by_other_means(llvm):
     found = mirlab.bisect(NSW, target="s390x", llvm=llvm)
     assert (found.pass_name, found.function) == ("systemz-elim-compare", "advance")
@@ -108,7 +108,7 @@ def test_expect_is_read_in_the_results_type():
     assert "g returns -1, and not 0 as expected" in wrong.evidence
 
 
-@pytest.mark.parametrize("llvm", [10, 14, 22])
+@pytest.mark.parametrize("llvm", [10, 22, *in_sweep(14)])
 def test_an_ir_pass_can_be_guilty(llvm):
     """The test objects to what LSR does: the loop no longer multiplies its index."""
     code = (CASES / "strided.ll").read_text()

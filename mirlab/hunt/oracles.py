@@ -21,7 +21,7 @@ from mirlab.capture.runner import Runner
 from mirlab.compile import options
 from mirlab.compile.description import Compile
 from mirlab.compile.engines import Clang, Rustc
-from mirlab.errors import CallError, MirlabError, ToolError, TransientError, suppress_refusal
+from mirlab.errors import CallError, Cause, MirlabError, ToolError, TransientError, suppress_refusal
 from mirlab.hunt import differences, references, variants
 from mirlab.hunt.differences import Difference, Latitude
 from mirlab.mir.symbols import brief
@@ -40,10 +40,6 @@ _REPEATS = 4
 _MARGIN = 10
 """Code that reaches a limit is wrong only if -O0 stays this many times below it."""
 _OTHER_WAYS = "process=True runs the program's main as a real process, and test= takes a test of your own"
-_NOT_THE_COMPILERS = re.compile(
-    r"constructor|overflows the stack|of argument|to argument|null pointer|by zero"
-)
-"""What stops code at -O0 when the program or its arguments are at fault."""
 T = TypeVar("T")
 
 
@@ -307,13 +303,10 @@ class ByCall(_ByRunning["Outcome"]):
         try:
             return self._callee(code).outcome(self._criterion.args, limit, is_disturbed=is_disturbed)
         except CallError as error:
-            said = error.args[0]
             kind = {"fault": "crash", "trap": "crash", "endless": "limit"}.get(error.kind, "unsupported")
             # How much stack a function takes is the compiler's choice.
-            kind = "unsupported" if "overflows the stack" in said else kind
-            raise _Stopped(
-                said, kind, error.kind == "fault" and not _NOT_THE_COMPILERS.search(said)
-            ) from None
+            kind = "unsupported" if error.cause is Cause.STACK_OVERFLOW else kind
+            raise _Stopped(error.args[0], kind, error.kind == "fault" and not error.cause) from None
 
     def learn(self) -> Verdict:
         verdict = super().learn()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mirlab.errors import MirlabError, ToolError
 from mirlab.running.platforms import Platform, llvm_program, newest_clang
-from mirlab.runtime import files, process
+from mirlab.runtime import files, process, progress
 from mirlab.runtime.files import PathLike, decode
 from mirlab.toolchain import headers, libraries, locate
 
@@ -137,6 +137,11 @@ def _with_zig(platform: Platform, inputs: list[str], program: Path) -> process.R
         if each.startswith("/")
     )
     driver: list[PathLike] = [libraries.find_zig(), "c++" if is_cxx else "cc", "-target", platform.zig_target]
+    if not any(Path(cache).glob("o/*/libc++.a" if is_cxx else "o/*/libcompiler_rt.a")):
+        progress.announce(
+            f"Zig is building its {'C++' if is_cxx else 'C'} libraries for {platform.zig_target}. "
+            "This happens once, and may take minutes."
+        )
     return process.run(
         [*driver, "-O2", "-w", "-fno-sanitize=undefined", "-no-pie", "-o", program, *inputs],
         env={"ZIG_GLOBAL_CACHE_DIR": cache, "ZIG_LOCAL_CACHE_DIR": cache},

@@ -53,6 +53,35 @@ class Result:
         return self.stopped or decode(self.stderr).strip() or f"exited with status {self.status}"
 
 
+def start(
+    command: Sequence[PathLike],
+    stdin: int | IO[bytes],
+    cwd: PathLike | None,
+    env: Mapping[str, str | None],
+    name: str = "",
+) -> subprocess.Popen[bytes]:
+    """In a session of its own, with pipes for its output. `env` changes this process's variables."""
+    cancel.check()
+    try:
+        return subprocess.Popen(
+            command,
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={key: value for key, value in {**os.environ, **env}.items() if value is not None},
+            start_new_session=True,
+            cwd=cwd,
+        )
+    except (OSError, ValueError) as error:
+        raise ToolError(f"cannot run {name or command[0]}: {getattr(error, 'strerror', error)}") from None
+
+
+def kill(child: subprocess.Popen[bytes], number: int = signal.SIGKILL) -> None:
+    """Signal what `start` started, and the rest of its group."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, number)
+
+
 def run(
     command: Sequence[PathLike],
     stdin: bytes = b"",
@@ -72,22 +101,8 @@ def run(
     `TransientError`. So does one that is killed from outside, unless it `may_be_killed`.
     A tool that is expected to misbehave gets `memory` bytes, and leaves no core file.
     """
-    cancel.check()
     # Symbolizing a crash takes seconds and adds nothing to the pass and function it names.
-    variables = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1", **(env or {})}
-    try:
-        child = subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env={name: value for name, value in variables.items() if value is not None},
-            start_new_session=True,
-            cwd=cwd,
-        )
-    except (OSError, ValueError) as error:
-        raise ToolError(f"cannot run {command[0]}: {getattr(error, 'strerror', error)}") from None
-
+    child = start(command, subprocess.PIPE, cwd, {"LLVM_DISABLE_SYMBOLIZATION": "1", **(env or {})})
     if memory:
         with suppress(OSError, AttributeError, ValueError):  # Only Linux can limit another process.
             resource.prlimit(child.pid, resource.RLIMIT_CORE, (0, 0))
@@ -99,10 +114,6 @@ def run(
             fcntl.fcntl(child.stderr, fcntl.F_SETPIPE_SZ, 1 << 20)
     stopped: list[str] = []
     out, err, stack_start = bytearray(), bytearray(), None
-
-    def kill() -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
 
     def feed(pipe: IO[bytes]) -> None:
         with suppress(BrokenPipeError), pipe:
@@ -117,7 +128,7 @@ def run(
                     time.sleep(0.002)
                 if len(into) > limits.CAPTURE_BYTES:
                     stopped.append(f"printed more than the limit of {limits.CAPTURE_BYTES >> 20} MB")
-                    return kill()
+                    return kill(child)
 
     threads = [
         threading.Thread(target=feed, args=(child.stdin,), daemon=True),
@@ -141,7 +152,7 @@ def run(
         if is_llvm:
             stack_start = _abort(child, err, threads[2])
     finally:
-        kill()
+        kill(child)
         child.wait()
     for thread in threads:
         thread.join()
@@ -156,15 +167,14 @@ def run(
 
 def _abort(child: subprocess.Popen[bytes], err: bytearray, reader: threading.Thread) -> int | None:
     """Have LLVM print its stack of passes, and return where that starts in `err`. Old versions then run on."""
-    start, deadline = len(err), time.monotonic() + _STACK_SECONDS
+    before, deadline = len(err), time.monotonic() + _STACK_SECONDS
     with suppress(OSError, AttributeError):  # Only Linux can forbid another process its core file.
         resource.prlimit(child.pid, resource.RLIMIT_CORE, (0, 0))
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(child.pid, signal.SIGABRT)
-    while reader.is_alive() and time.monotonic() < deadline and not _WHOLE_STACK.search(err[start:]):
+    kill(child, signal.SIGABRT)
+    while reader.is_alive() and time.monotonic() < deadline and not _WHOLE_STACK.search(err[before:]):
         reader.join(0.02)
-    found = _STACK_START.search(err[start:])
-    return start + found.start() if found else None
+    found = _STACK_START.search(err[before:])
+    return before + found.start() if found else None
 
 
 def _raise_if_transient(name: str, result: Result, may_be_killed: bool) -> None:

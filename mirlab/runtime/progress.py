@@ -26,6 +26,14 @@ def tick() -> None:
         meter.show()
 
 
+def announce(words: str) -> None:
+    """Say that one long step starts, which has nothing to count."""
+    if (token := cancel.current.get()) and token.on_progress:
+        token.on_progress(words)
+    else:
+        sys.stderr.write(f"{words}\n")
+
+
 class Meter:
     """Counts work within a `with`. Only the outermost shows."""
 

@@ -15,8 +15,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from mirlab.errors import MirlabError, ToolError
-from mirlab.runtime import cancel, limits
+from mirlab.errors import MirlabError
+from mirlab.runtime import cancel, limits, process
 from mirlab.runtime.files import PathLike, in_temporary_folder
 
 _POLL_SECONDS = 0.05
@@ -65,30 +65,25 @@ class Run:
 
 def run(command: Sequence[PathLike], stdin: bytes, allowed: Limits, within: str) -> Run:
     """Run in a new folder `within` another, until the program has ended and its children have closed their output."""
-    cancel.check()
     with tempfile.TemporaryFile() as given:
         with in_temporary_folder():
             folder = tempfile.mkdtemp(dir=within)
             given.write(stdin)
             given.seek(0)
-        try:
-            child = subprocess.Popen(
-                ["/bin/sh", "-c", _LIMITED, str(math.ceil(allowed.output / _BLOCK)), *command],
-                stdin=given,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                cwd=folder,
-                env={**os.environ, "TMPDIR": folder},
-                start_new_session=True,
-            )
-        except (OSError, ValueError) as error:
-            raise ToolError(f"cannot run the program: {getattr(error, 'strerror', error)}") from None
+        limited: list[PathLike] = [
+            "/bin/sh",
+            "-c",
+            _LIMITED,
+            str(math.ceil(allowed.output / _BLOCK)),
+            *command,
+        ]
+        child = process.start(limited, given, folder, {"TMPDIR": folder}, "the program")
         out, err, scratch = bytearray(), bytearray(), Path(folder).resolve()
         with child:
             try:
                 stopped = _watch(child, scratch, out, err, allowed)
             finally:
-                _kill(child.pid, scratch)
+                _kill(child, scratch)
     status = child.returncode
     stopped = stopped or ("output" if status == -signal.SIGXFSZ else None)
     if stopped:
@@ -150,11 +145,10 @@ def _family(leader: int, folder: Path) -> dict[int, int]:
     return found
 
 
-def _kill(leader: int, folder: Path) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, signal.SIGKILL)
+def _kill(child: subprocess.Popen[bytes], folder: Path) -> None:
+    process.kill(child)
     killed: set[int] = set()
-    while others := _family(leader, folder).keys() - killed:
+    while others := _family(child.pid, folder).keys() - killed:
         killed |= others
         for pid in others:
             with suppress(ProcessLookupError, PermissionError):

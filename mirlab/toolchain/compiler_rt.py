@@ -7,13 +7,15 @@ from __future__ import annotations
 
 import re
 import shutil
+import zlib
 from pathlib import Path
 
 from mirlab.errors import ToolError
 from mirlab.runtime import parallel, process
+from mirlab.runtime.progress import progress
+from mirlab.toolchain.libraries import find_zig
 from mirlab.toolchain.locate import home
 
-ZIG = "0.15.*"
 ABIS = {
     "x86_64": ("x86_64-linux-musl", "x86_64"),
     "x86_64-soft": ("x86_64-linux-musl", "x86_64+soft_float-sse-sse2-x87-mmx"),
@@ -31,6 +33,8 @@ ABIS = {
 """Zig's target and CPU for each. The CPUs are old, so that the emulator has all their instructions."""
 THREAD_VARIABLES = "__mirlab_thread_variables"
 """The emulator stores here what the offsets given to `__tls_get_addr` are counted from."""
+ZERO_DIVISOR = "__mirlab_zero_divisor"
+"""The emulator stops at this function, which a helper calls in place of dividing by zero."""
 
 _PARTS = re.compile(
     r"count0bits|parity|popcount|bswap|shift|int|mulXi3|mulo|u?(div|mod)ti3|udivmodti4|arm"
@@ -47,9 +51,11 @@ fn length(text: [*]const volatile u8) callconv(.c) usize {{
     while (text[n] != 0) n += 1;
     return n;
 }}
+pub noinline fn zeroDivisor() callconv(.c) noreturn {{ @trap(); }}
 fn nothing() callconv(.c) c_int {{ return 0; }}
 comptime {{
     @export(&threadLocal, .{{ .name = "__tls_get_addr", .linkage = .weak }});
+    @export(&zeroDivisor, .{{ .name = "{ZERO_DIVISOR}", .linkage = .weak }});
     @export(&length, .{{ .name = "strlen", .linkage = .weak }});
     // A call ends before any destructor would run, and the streams that <iostream> sets up are undefined anyway.
     for (.{{ "__cxa_atexit", "__aeabi_atexit", "_ZNSt8ios_base4InitC1Ev" }}) |name|
@@ -104,16 +110,43 @@ fn Division(comptime F: type) type {
 }
 comptime {
     for (.{ f32, f64, f128 }, .{ "__divsf3", "__divdf3", "__divtf3" }) |F, name|
-        @export(&Division(F).divide, .{ .name = name, .linkage = .weak });
+        @export(if (F == f32) &Extended(Division(F).divide, u32).function else &Division(F).divide,
+            .{ .name = name, .linkage = .weak });
     if (@import("compiler_rt/common.zig").want_aeabi) for (.{ f32, f64 }, .{ "__aeabi_fdiv", "__aeabi_ddiv" }) |F, name|
         @export(&Division(F).aeabi, .{ .name = name, .linkage = .weak });
 }
 """
 """Zig's own gives zero for a subnormal quotient, which LLVM's and libgcc's do not."""
+_EXTENSION = """
+pub fn Extended(comptime helper: anytype, comptime Bits: type) type {
+    const parameters = @typeInfo(@TypeOf(helper)).@"fn".params;
+    const A = parameters[0].type.?;
+    return struct {
+        const is_needed = @import("builtin").cpu.has(.s390x, .soft_float);
+        pub const function = if (!is_needed) helper else if (parameters.len == 1) one else two;
+        fn one(a: A) callconv(.c) i64 { return @as(Bits, @bitCast(helper(a))); }
+        fn two(a: A, b: A) callconv(.c) i64 { return @as(Bits, @bitCast(helper(a, b))); }
+    };
+}
+"""
+"""With soft floats on s390x, LLVM takes a helper's 32-bit result to be extended: by its sign if it is made from a
+signed integer, and otherwise by zeros."""
+_EDITS = (
+    (r"pub fn udivmod\(.* b_: T.*\{", r'\g<0> if (b_ == 0) @import("root").zeroDivisor();'),
+    (r"if \(d == 0\) return 0;", 'if (d == 0) @import("root").zeroDivisor();'),
+    (r"@export\(&(__float[sdt]isf),", r'@export(&@import("root").Extended(\1, i32).function,'),
+    (
+        r"@export\(&(__(?:(?:add|sub|mul)sf3|(?:neg|truncdf)sf2|floatun[sdt]isf|fix(?:uns)?[sd]fsi)),",
+        r'@export(&@import("root").Extended(\1, u32).function,',
+    ),
+)
+"""Made in a copy of Zig's sources. Every integer division goes through one of the first two places."""
 
 
 def folder() -> Path:
-    return home() / "compiler-rt"
+    """Named for the recipe, so that a build by another version of mirlab is not taken for this one's."""
+    recipe = repr((ABIS, _PARTS.pattern, _FROM_LIBC, _DIVISION, _EXTENSION, _EDITS))
+    return home() / f"compiler-rt-{zlib.crc32(recipe.encode()):08x}"
 
 
 def library(abi: str) -> Path:
@@ -121,34 +154,37 @@ def library(abi: str) -> Path:
 
 
 def build(prefix: Path) -> None:
-    """Replace the Zig that is installed in `prefix` with an object file for each ABI."""
-    unwanted, zig, sources = list(prefix.iterdir()), min(prefix.glob("bin/*zig")), prefix / "lib" / "zig"
-    parts = (path.name for path in sorted(sources.glob("compiler_rt/*.zig")) if _PARTS.fullmatch(path.stem))
-    root = sources / "mirlab.zig"
+    """Make that folder, with an object file for each ABI."""
+    zig, work = find_zig(), prefix / "work"
+    shutil.copytree(zig.parent.parent / "lib" / "zig" / "compiler_rt", work / "compiler_rt")
+    sources, root = sorted(work.glob("compiler_rt/*.zig")), work / "mirlab.zig"
+    _edit(sources)
 
     def compile_for(abi: str) -> None:
         target, cpu = ABIS[abi]
         options = ["-OReleaseFast", "-fstrip", "-fno-builtin", "-fno-compiler-rt", "-fno-unwind-tables"]
-        places: list[str | Path] = [
-            "--zig-lib-dir",
-            sources,
-            "--cache-dir",
-            sources / abi,
-            "--global-cache-dir",
-            sources / abi,
-        ]
+        caches: list[str | Path] = ["--cache-dir", work / abi, "--global-cache-dir", work / abi]
         output = f"-femit-bin={prefix / library(abi).name}"
         result = process.run(
-            [zig, "build-obj", root, "-target", target, "-mcpu", cpu, *options, *places, output]
+            [zig, "build-obj", root, "-target", target, "-mcpu", cpu, *options, *caches, output]
         )
         if not result.ok:
             raise ToolError(f"Zig cannot build compiler-rt for {abi}: {result.complaint[:2000]}")
 
+    parts = (path.name for path in sources if _PARTS.fullmatch(path.stem))
     imports = [f'comptime {{ {_condition(name)} _ = @import("compiler_rt/{name}"); }}\n' for name in parts]
-    root.write_text("".join([*imports, _FROM_LIBC, _DIVISION]))
-    list(parallel.map(compile_for, ABIS))
-    for path in filter(Path.is_dir, unwanted):
-        shutil.rmtree(path)
+    root.write_text("".join([*imports, _FROM_LIBC, _DIVISION, _EXTENSION]))
+    list(progress(parallel.map(compile_for, ABIS), len(ABIS), "ABIs"))
+    shutil.rmtree(work)
+
+
+def _edit(sources: list[Path]) -> None:
+    for pattern, replacement in _EDITS:
+        matching = [path for path in sources if re.search(pattern, path.read_text("utf-8"))]
+        if not matching:
+            raise ToolError(f"this Zig's compiler-rt is not as mirlab expects: nothing matches {pattern}")
+        for path in matching:
+            path.write_text(re.sub(pattern, replacement, path.read_text("utf-8")), "utf-8")
 
 
 def _condition(part: str) -> str:

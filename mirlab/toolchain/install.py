@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
-from rattler import Subdir
 
 from mirlab.errors import ToolError
 from mirlab.runtime.process import run
@@ -46,11 +45,9 @@ def install_linker() -> Path:
 
 
 def install_compiler_rt() -> Path:
-    return _install(compiler_rt.folder(), _zig_compiler, compiler_rt.build)
-
-
-async def _zig_compiler(source: conda.Source) -> conda.Records:
-    return await source.solve([f"zig_impl_{Subdir.current()} {compiler_rt.ZIG}"])
+    if not compiler_rt.folder().is_dir():
+        install_zig()
+    return _whole(compiler_rt.folder(), compiler_rt.build)
 
 
 def install_packages(name: str, *specs: str) -> Path:

@@ -9,7 +9,7 @@ from copy import copy
 from functools import cache
 from numbers import Integral
 
-from mirlab.errors import CallError, MirlabError
+from mirlab.errors import CallError, Cause, MirlabError
 from mirlab.history.calls import Call, Counts
 from mirlab.mir import MachineFunction, counted
 from mirlab.mir.symbols import demangled
@@ -95,7 +95,8 @@ class Callee:
             for region, now in zip(regions, finals, strict=True):
                 if (address := region.overrun(now)) is not None:
                     self._run(regions, slots, limit, overrun=address).close()
-                    raise CallError(f"{demangled(self._name)} {memory.described(True, address)}.", "fault")
+                    what, cause = memory.described(True, address)
+                    raise CallError(f"{demangled(self._name)} {what}.", "fault", cause=cause)
             slot = self._image.symbols.get(RESULT)
             return memory.read(*slot) if slot else None, finals
 
@@ -159,8 +160,9 @@ class Callee:
                 process.run(image.symbols[CONSTRUCT][0], limit)
             except CallError as error:
                 error.args = (
-                    f"a global constructor did not finish, so variables may lack their values. {error}",
+                    f"a global constructor did not finish, so variables may lack their values. {error.args[0]}",
                 )
+                error.cause = error.cause or Cause.CONSTRUCTOR
                 raise
         process.edges.clear()
         for address, data in slots.items():

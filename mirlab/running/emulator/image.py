@@ -22,6 +22,7 @@ from mirlab.running.emulator.signature import DONE, ENTRY
 from mirlab.running.emulator.trampolines import Trampolines
 from mirlab.runtime import files, process
 from mirlab.toolchain import locate
+from mirlab.toolchain.compiler_rt import ZERO_DIVISOR
 
 _EXTERNALS, _BASE = 0x100_0000, 0x200_0000
 """Nothing is mapped between these two, where each undefined symbol is given a stretch of its own."""
@@ -105,7 +106,7 @@ class Image:
         assembler: Sequence[str],
         library_for: Callable[[Collection[str]], Library],
     ) -> None:
-        module = _assembled(assembler, listing.text, listing.lines)
+        module = _assembled(assembler, listing.text(machine.expanded), listing.lines)
         wanted = {symbol.name: symbol["st_info"]["type"] for symbol in _undefined(module)}
         self.foreign = [name for name, kind in wanted.items() if kind == "STT_TLS"]
         """Thread-local variables of other modules. Each is given room, and watched."""
@@ -133,6 +134,8 @@ class Image:
         self.symbols = extents(elf)
         # The address of a Thumb function is odd.
         code = {name: at & -2 if machine.arch == "ARM" else at for name, (at, _) in self.symbols.items()}
+        self.zero_divisor = [code[ZERO_DIVISOR]] if library.names else []
+        """The address to which a helper goes when it is to divide by zero, if helpers are linked."""
         # One function's end can be the start of another, from anywhere in the text.
         labelled = ((code.get(f"{LABEL}{n}"), n) for n in (*listing.ends, *listing.lines))
         placed = sorted(((at, n) for at, n in labelled if at is not None), key=lambda each: each[0])

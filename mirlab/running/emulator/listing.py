@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from mirlab.mir.symbols import demangled
@@ -84,4 +85,9 @@ class Listing:
                 )
                 self.starts |= dict.fromkeys(waiting, at)
                 waiting, prefix = [], at if _PREFIX.fullmatch(said) else None
-        self.text = "\n".join(text)
+        self._text = text
+
+    def text(self, expanded: Callable[[str], str]) -> str:
+        """What to assemble, with each line of an instruction passed through `expanded`."""
+        code = self.lines.keys() - self.data
+        return "\n".join(expanded(line) if n in code else line for n, line in enumerate(self._text))

@@ -9,7 +9,7 @@ from typing import Literal
 
 from mirlab.errors import CallError
 from mirlab.mir import triples
-from mirlab.running.emulator import instructions, s390x
+from mirlab.running.emulator import expansions, instructions, s390x
 from mirlab.running.emulator.listing import Listing
 from mirlab.running.emulator.trampolines import Correction
 
@@ -45,6 +45,8 @@ class Machine:
     """What takes the place of an instruction that may not run."""
     mended: Mapping[str, Callable[[bytes], bytes]] = field(default_factory=dict)
     """Others that it gets wrong, each with a way to the encoding of an equivalent."""
+    expanded: Callable[[str], str] = lambda line: line
+    """A line of assembly, with longer equivalents for yet others."""
     corrections: Callable[[Listing], Iterable[tuple[int, Correction]]] = lambda _: ()
     """The lines that Python corrects as they run."""
 
@@ -108,6 +110,7 @@ _MACHINES = {
         checked="x86_64",
         wrong=r"ph(add|sub)\w+\s+(?P<twice>%?xmm\d+), (?P=twice)\b|.*%([cd]r\d|[c-gs]s\b(?!:))",
         illegal=b"\6",
+        expanded=expansions.x86,
     ),
     "aarch64": Machine(
         arch="ARM64",
@@ -119,7 +122,7 @@ _MACHINES = {
         thread_header=16,
         traps=r"brk|udf|hlt",
         checked="aarch64",
-        wrong=r"(ld|st)sm(ax|in)\w* w|fcvtz[su] h\d+, h\d+, #|(?i:m(rs|sr) (?!.*\b(tpidr_el0|nzcv)\b))",
+        wrong=r"(ld|st)sm(ax|in)\w* w|fcvtz[su] h\d+, h\d+, #|(?i:m(rs|sr) (?!.*\b(tpidr_el0|nzcv|fpcr$)\b))",
         illegal=bytes(4),
     ),
     "s390x": Machine(
@@ -136,6 +139,7 @@ _MACHINES = {
         checked="s390x",
         wrong=r"r[nox]sbg \S+ \S+ (12[89]|1[3-9]\d|2\d\d)",
         mended={"risbhg": _as_risbgn, "risblg": _as_risbgn},
+        expanded=expansions.s390x,
         corrections=s390x.corrections,
     ),
     "riscv64": Machine(
@@ -152,6 +156,7 @@ _MACHINES = {
         checked="riscv64",
         # Zfinx gives new meanings to the encodings of floating-point instructions.
         wrong=r"f\w+\.[\w.]+\s(?!.*\bf[ats]\d)(?<!fence\.i\s)(?<!fence\.tso\s)",
+        expanded=expansions.riscv,
     ),
     "arm": _ARM,
     "thumb": _ARM,

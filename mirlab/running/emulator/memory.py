@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import unicorn
 
+from mirlab.errors import Cause
 from mirlab.mir import counted
 from mirlab.running.emulator.arguments import PAGE, Region, paged
 from mirlab.running.emulator.image import FOREIGN_BYTES, Image
@@ -17,7 +18,7 @@ _ELF_EXECUTE, _ELF_WRITE = 1, 2
 
 
 class BadAccess(Exception):
-    """What a helper tried to do, in words."""
+    """Memory that is not there, or is read-only."""
 
 
 class Memory:
@@ -54,11 +55,11 @@ class Memory:
     def _allow(self, address: int, size: int, writes: bool) -> None:
         end, right = address + size, unicorn.UC_PROT_WRITE if writes else unicorn.UC_PROT_READ
         if writes and self.forbidden is not None and address <= self.forbidden < end:
-            raise BadAccess(self.described(writes, self.forbidden))
+            raise BadAccess
         for first, last, rights in sorted(self._cpu.mem_regions()):
             address = last + 1 if first <= address <= last and rights & right else address
         if address < end:
-            raise BadAccess(self.described(writes, address))
+            raise BadAccess
 
     def read(self, address: int, size: int) -> bytes:
         self._allow(address, size, writes=False)
@@ -72,20 +73,23 @@ class Memory:
         foreign = (name for name, start in self.foreign.items() if 0 <= address - start < FOREIGN_BYTES)
         return self._image.external_at(address) or next(foreign, None)
 
-    def described(self, writes: bool, address: int) -> str:
+    def described(self, writes: bool, address: int) -> tuple[str, Cause | None]:
         """An access that is not allowed."""
         verb = "writes" if writes else "reads"
         for region in self._regions:
             if region.address - 8 * PAGE <= address < region.address + len(region.data) + 8 * PAGE:
                 each = max(region.buffers, key=lambda b: (b.address <= address, b.end))
                 if each.address <= address < each.end:
-                    return f"writes to argument {each.number}, which is read-only. Pass a bytearray"
+                    return (
+                        f"writes to argument {each.number}, which is read-only. Pass a bytearray",
+                        Cause.ARGUMENT,
+                    )
                 size = counted(len(each.data), "byte")
-                return (
-                    f"{verb} at offset {address - each.address} of argument {each.number}, which has {size}"
-                )
+                place = f"offset {address - each.address} of argument {each.number}"
+                return f"{verb} at {place}, which has {size}", Cause.ARGUMENT
         if 0 < self._machine.stack - _STACK - address < _STACK:
-            return f"overflows the stack of {_STACK >> 20} MB"
+            return f"overflows the stack of {_STACK >> 20} MB", Cause.STACK_OVERFLOW
+        if address < PAGE:
+            return f"{verb} at {address:#x}, which is a null pointer", Cause.NULL_POINTER
         is_mapped = any(first <= address <= last for first, last, _ in self._cpu.mem_regions())
-        what = "a null pointer" if address < PAGE else "read-only" if is_mapped else "not mapped"
-        return f"{verb} at {address:#x}, which is {what}"
+        return f"{verb} at {address:#x}, which is {'read-only' if is_mapped else 'not mapped'}", None

@@ -11,7 +11,7 @@ from importlib import import_module
 
 import unicorn
 
-from mirlab.errors import CallError
+from mirlab.errors import CallError, Cause
 from mirlab.mir.symbols import demangled
 from mirlab.running.emulator.arguments import Region
 from mirlab.running.emulator.image import FOREIGN_BYTES, Image
@@ -63,7 +63,7 @@ class Process:
         self._running = threading.Lock()
         self._data = self._data_in_code()
         cpu.ctl_exits_enabled(True)
-        cpu.ctl_set_exits([0, *self._data])
+        cpu.ctl_set_exits([0, *self._data, *image.zero_divisor])
         cpu.hook_add(unicorn.UC_HOOK_MEM_INVALID, self._on_access)
         cpu.hook_add(unicorn.UC_HOOK_INTR, self._on_interrupt)
         for start in self.memory.foreign.values():
@@ -127,8 +127,10 @@ class Process:
             return
         if self._get(machine.pc) in self._data:
             self._stop(f"is data, which the emulator does not run as code. {_ADVICE}", "unsupported")
+        if self._get(machine.pc) in self._image.zero_divisor:
+            self._stop("divides by zero", "fault", Cause.DIVISION)
         if not self._get(machine.pc):
-            self._stop("jumps to a null pointer", "fault", has_left=True)
+            self._jumped_to(0)
         self._give_up()
         assert self._error
         raise self._error
@@ -144,7 +146,9 @@ class Process:
         why = f"is where the limit of {self._limit:,} instructions ran out. Is the loop endless? limit= allows more"
         self._stop(why, "endless", has_left=not self._image.line_at(self._place()))
 
-    def _stop(self, what: str, kind: str, *, has_left: bool = False, lag: int = 0) -> None:
+    def _stop(
+        self, what: str, kind: str, cause: Cause | None = None, *, has_left: bool = False, lag: int = 0
+    ) -> None:
         """Only the first reason counts."""
         in_helper = self._image.is_helper(self._place() - lag)
         has_left |= in_helper
@@ -153,7 +157,7 @@ class Process:
             what = f"calls {self._image.helper_called(line)}, which {what}"
         error = Unplaced if has_left and not self.edges else CallError
         self._error = self._error or error(
-            f"{f'{line},' if line else 'The code'} {what}.", kind, *(line or ())
+            f"{f'{line},' if line else 'The code'} {what}.", kind, *(line or ()), cause=cause
         )
         self._cpu.emu_stop()
 
@@ -195,11 +199,17 @@ class Process:
                 f"needs {demangled(name)}, which this module does not define", "external", has_left=jumps
             )
         elif jumps:
-            where = f"{address:#x}, which is not code" if address else "a null pointer"
-            self._stop(f"jumps to {where}", "fault", has_left=True)
+            self._jumped_to(address)
         else:
-            self._stop(self.memory.described(kind in _WRITES, address), "fault")
+            what, cause = self.memory.described(kind in _WRITES, address)
+            self._stop(what, "fault", cause)
         return False
+
+    def _jumped_to(self, address: int) -> None:
+        if address:
+            self._stop(f"jumps to {address:#x}, which is not code", "fault", has_left=True)
+        else:
+            self._stop("jumps to a null pointer", "fault", Cause.NULL_POINTER, has_left=True)
 
     def _on_exception(self, lag: int) -> None:
         line = self._image.line_at(self._place() - lag)
@@ -209,6 +219,6 @@ class Process:
         elif re.match(self._machine.wrong, text):
             self._stop(f"{_WRONG}. {_ADVICE}", "unsupported", lag=lag)
         elif _DIVIDES.match(text) and self._machine.runs(text):
-            self._stop("divides by zero, or its quotient does not fit", "fault", lag=lag)
+            self._stop("divides by zero, or its quotient does not fit", "fault", Cause.DIVISION, lag=lag)
         else:
             self._stop(f"{_LACKING}. {_ADVICE}", "unsupported", lag=lag)
