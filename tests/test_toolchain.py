@@ -75,7 +75,8 @@ def test_lab_keeps_edits(tmp_path, monkeypatch):
 
 
 def test_importing_is_light():
-    script = "import sys, mirlab; print({'pandas', 'matplotlib', 'ipywidgets', 'anywidget', 'IPython'} & set(sys.modules))"
+    heavy = {"numpy", "pandas", "matplotlib", "ipywidgets", "anywidget", "IPython"}
+    script = f"import sys, mirlab; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 

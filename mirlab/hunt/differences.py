@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
 if TYPE_CHECKING:
     from mirlab.running.emulator.outcomes import Outcome, Stored
 
@@ -18,6 +16,7 @@ _UNIT_OF_TIME = re.compile(rb"[\d.]*\s*([mun]?s|m?secs?|(milli|micro|nano)?secon
 _UNSTABLE = "what also differs between builds at -O0, as addresses and uninitialized bytes do"
 _ROUNDING = "rounding, which this program leaves to the compiler"
 _NANS = "the sign and payload of a NaN"
+_FLOAT_EPSILON = 2**-23
 
 
 class Difference(NamedTuple):
@@ -56,6 +55,8 @@ def in_memory(
     number: int, got: Outcome, wanted: Outcome, others: Callable[[], Sequence[Outcome]], latitude: Latitude
 ) -> Iterator[Difference]:
     """Of one argument's buffer, or for 0 the result. `others` are as right as `wanted`, and slow to get."""
+    import numpy as np
+
     ours, theirs = got.stored[number], wanted.stored[number]
     a, b = (np.frombuffer(each.data, np.uint8) for each in (ours, theirs))
     word, done = wanted.machine.word, 0
@@ -91,6 +92,8 @@ def _as_floats(
     ours: Stored, theirs: Stored, at: int, wanted: Outcome, latitude: Latitude
 ) -> Difference | None:
     """Bytes of no known type are only suspected of being floats: -1 and -2 are NaNs too."""
+    import numpy as np
+
     sizes = (8, 4) if latitude.has_floats else ()
     for size in sizes if theirs.float_size is None else filter(None, [theirs.float_size]):
         start = at - at % size
@@ -130,4 +133,4 @@ def in_output(got: bytes, wanted: bytes, others: Sequence[bytes], latitude: Lati
 def _as_numbers(a: bytes, b: bytes, latitude: Latitude) -> str:
     if not all(re.fullmatch(rb"(?i)[-+]?(nan|\d*\.\d+(e[-+]?\d+)?|\d+e[-+]\d+|0)", each) for each in (a, b)):
         return ""
-    return latitude.excuse(float(a), float(b), math.sqrt(np.finfo("f4").eps))
+    return latitude.excuse(float(a), float(b), math.sqrt(_FLOAT_EPSILON))
