@@ -130,10 +130,10 @@ AARCH64 = f"""
     casp<,a,l,al> x0, x1, x2, x3, [x10]
     ld<add,clr,eor,set,umax,umin><,a,l,al><b,h,> w0, w1, [x10]
     st<add,clr,eor,set,umax,umin><,l><b,h,> w0, [x10]
-    st<smax,smin><,l> x0, [x10]
-    <stlur,ldapur><b,h,> w0, [x10, #8]
-    ldapurs<b,h,w> x0, [x10, #8]
-    fm<ax,in><,nm>v s0, v1.4s
+    st<add,clr,eor,set,umax,umin,smax,smin><,l> x0, [x10]
+    <stlur,ldapur><b w0,h w0, w0, x0>, [x10, #<8,-8>]
+    ldapurs<b x0,h x0,w x0,b w0,h w0>, [x10, #<8,-8>]
+    fm<ax,in><,nm>v <s0| v1.4s,h0| v1.4h,h0| v1.8h>
     <aese,aesd,aesmc,aesimc> v0.16b, v1.16b
     <prfum pldl1keep| [x10| #1],mrs x0| FPCR,cfinv,sb,setf8 w0,setf16 w0>
     <cset,csetm> x0, {ARM_CONDITION}

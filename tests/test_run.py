@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import platform
+import shutil
 import signal
 import subprocess
 from contextlib import nullcontext
@@ -12,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import mirlab
+from mirlab.running import linking
 from mirlab.running.platforms import Platform
 from mirlab.runtime.cancel import CancelledError, CancelToken
 from mirlab.toolchain import install, locate
@@ -262,3 +264,15 @@ def test_the_emulators_refusal_names_this_way_out():
     history = mirlab.trace(code='int puts(const char *); int f(void) { return puts("a"); }')["f"]
     with pytest.raises(mirlab.CallError, match=r"Trace\.run"):
         history.call()
+
+
+def test_zigs_first_build_for_a_target_is_announced(monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr(linking, "_zig_cache", lambda _: tmp_path)
+    monkeypatch.setattr(linking.libraries, "find_zig", lambda: shutil.which("false"))
+    run = mirlab.trace(code="int main(void) { return 0; }", target="riscv64-linux-musl")
+    for announcements in (1, 0):
+        with pytest.raises(mirlab.ToolError, match="cannot link"):
+            run.run()
+        assert capsys.readouterr().err.count("Zig is building its C libraries") == announcements
+        (tmp_path / "o" / "hash").mkdir(parents=True, exist_ok=True)
+        (tmp_path / "o" / "hash" / "libcompiler_rt.a").touch()
