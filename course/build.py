@@ -18,7 +18,7 @@ ROOT = Path(__file__).parent.parent
 Json = dict[str, Any]
 
 _SOLUTION = re.compile(r"\n( *)### BEGIN SOLUTION\n.*?### END SOLUTION", re.S)
-PRELUDE = "from mirlab.exercises import check, read_as\n"
+PRELUDE = "from mirlab.exercises import check, read_as, spelled, trying\n"
 _STUB = "# YOUR CODE HERE"
 _SETTINGS = Path(__file__).with_name("nbgrader_settings.py")
 
@@ -85,7 +85,9 @@ def notebook(cells: list[Cell], *, solved: bool) -> str:
     """The text of an .ipynb file with no outputs. Other answers, wrong or right, are for the tests alone."""
     kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
     document = {
-        "cells": list(_cells([cell for cell in cells if cell.role not in ("wrong", "right")], solved)),
+        "cells": list(
+            _cells([cell for cell in cells if cell.role not in ("wrong", "right", "equivalent")], solved)
+        ),
         "metadata": {"kernelspec": kernel, "language_info": {"name": "python"}},
         "nbformat": 4,
         "nbformat_minor": 5,

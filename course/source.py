@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 LABS = sorted((Path(__file__).parent / "labs").glob("*.md"))
-_ROLES = ("given", "answer", "wrong", "right", "check", "support", "free")
+_ROLES = ("given", "answer", "wrong", "right", "equivalent", "check", "support", "free")
 _FENCE = re.compile(r"^```python *(\w*) *([^\n]*)\n(.*?)\n```$", re.M | re.S)
 
 
@@ -18,7 +18,7 @@ class Cell:
     """`text`, or one of `_ROLES`, which docs/teaching.md describes."""
     source: str
     hint: str = ""
-    """For a wrong answer, words that the check's hint must contain."""
+    """For a wrong answer, words that the check's hint must contain. For equivalent mutants, the reason."""
 
     @property
     def exercise(self) -> str:
@@ -39,6 +39,8 @@ def _cells(path: Path) -> Iterator[Cell]:
         role = fence[1] or "given"
         if role not in _ROLES:
             raise ValueError(f"{path.name}: a cell's role is one of {', '.join(_ROLES)}, not {role!r}")
+        if role == "equivalent" and not fence[2]:
+            raise ValueError(f"{path.name}: say after `equivalent` why these mutants are right:\n{fence[3]}")
         yield from _sections(text[done : fence.start()])
         yield Cell(role, fence[3], fence[2])
         done = fence.end()

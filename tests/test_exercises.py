@@ -6,7 +6,7 @@ import time
 import pytest
 
 from mirlab import MirlabError
-from mirlab.exercises import check, checking, read_as
+from mirlab.exercises import check, limiting, read_as
 
 
 def documented_only(x):
@@ -72,7 +72,7 @@ def test_nothing_reaches_stderr_where_nbgrader_would_count_it_as_failure(capsys)
 
 @pytest.mark.parametrize("stuck", ["pass", "time.sleep(5)"])
 def test_an_answer_that_never_ends_is_stopped(stuck, monkeypatch):
-    monkeypatch.setattr(checking, "_TIMERS", {n: (timer, 0.3) for n, (timer, _) in checking._TIMERS.items()})
+    monkeypatch.setattr(limiting, "TIMERS", {n: (timer, 0.3) for n, (timer, _) in limiting.TIMERS.items()})
 
     def endless(text):
         while True:

@@ -2,5 +2,7 @@
 
 from mirlab.exercises.checking import Verdict, check, unseal
 from mirlab.exercises.forms import read_as
+from mirlab.exercises.limiting import limit_cells
+from mirlab.exercises.showing import show, spelled, trying
 
-__all__ = ["Verdict", "check", "read_as", "unseal"]
+__all__ = ["Verdict", "check", "limit_cells", "read_as", "show", "spelled", "trying", "unseal"]

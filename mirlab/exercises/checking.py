@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import base64
 import dis
-import io
 import os
 import re
-import signal
-import threading
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stderr
+from collections.abc import Callable
+from contextlib import redirect_stderr
 from dataclasses import dataclass
 from html import escape
+from pathlib import Path
 from types import FunctionType
 from typing import Any, Literal
 
 from IPython.display import display
 
 from mirlab.errors import MirlabError
+from mirlab.exercises.limiting import OutOfTime, output_limit, time_limit
+from mirlab.exercises.showing import spelled
 
 AnswerCheck = Callable[[Any], str | None]
 _LOOKS = {
@@ -28,12 +28,6 @@ _LOOKS = {
     "unanswered": ("○ Not answered yet.", "#8c959f"),
 }
 _UNANSWERED = "Write your answer in the cell above, run that cell, and then run this one again."
-_TIMERS = {signal.SIGPROF: (signal.ITIMER_PROF, 10.0), signal.SIGALRM: (signal.ITIMER_REAL, 120.0)}
-"""Seconds of Python's own CPU time, which a busy server does not stretch, and seconds in all."""
-
-
-class _OutOfTime(BaseException):
-    """Not an Exception, which the student's code might catch."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -51,7 +45,8 @@ class Verdict:
 
     def _repr_html_(self) -> str:
         heading, colour = _LOOKS[self.outcome]
-        message = re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(self.message))
+        message = re.sub(r"\n```\n(.*?)\n```", r"<pre>\1</pre>", escape(self.message), flags=re.S)
+        message = re.sub(r"`([^`\n]+)`", r"<code>\1</code>", message)
         style = f"border-left:4px solid {colour};background:{colour}18;padding:6px 10px;white-space:pre-wrap"
         # MathJax takes what lies between two dollar signs for a formula, unless an element parts them.
         message = message.replace("$", "<span>$</span>")
@@ -63,7 +58,8 @@ def check(answer: object) -> Callable[[AnswerCheck], Verdict]:
 
     The judge fails an `assert` with a hint, or returns a remark on the right answer. An answer that is or holds
     `...`, or an empty function, is unanswered. No answer raises an exception, so Run All carries on,
-    except under `nbgrader validate`. A check is stopped after 10 s of computing, or 120 s in all.
+    except under `nbgrader validate`. A check is stopped after 10 s of computing, or 120 s in all,
+    and its output is capped.
     """
 
     def run(judge: AnswerCheck) -> Verdict:
@@ -97,45 +93,27 @@ def _does_nothing(step: dis.Instruction) -> bool:
     return step.opname in ("RESUME", "NOP", "RETURN_VALUE")
 
 
-@contextmanager
-def _time_limit() -> Iterator[None]:
-    """Only the main thread, where a kernel runs cells, gets signals."""
-
-    def stop(*_: object) -> None:
-        raise _OutOfTime("It took too long, and was stopped. Does a loop never end?")
-
-    timers = _TIMERS if threading.current_thread() is threading.main_thread() else {}
-    handlers = {number: signal.signal(number, stop) for number in timers}
-    try:
-        for timer, seconds in timers.values():
-            signal.setitimer(timer, seconds, 0.2)
-        yield
-    finally:
-        for number, (timer, _) in timers.items():
-            signal.setitimer(timer, 0)
-            signal.signal(number, handlers[number])
-
-
 def _judged(judge: AnswerCheck, answer: object) -> Verdict:
     try:
         # nbgrader gives no points to a cell that writes to stderr, as warnings and progress bars do.
-        with redirect_stderr(io.StringIO()), _time_limit():
+        with output_limit(), Path(os.devnull).open("w") as nowhere, redirect_stderr(nowhere), time_limit():
             return Verdict("right", judge(answer) or "")
-    except (AssertionError, MirlabError) as hint:
-        return Verdict("wrong", str(hint))
-    except (Exception, SystemExit, _OutOfTime) as error:
-        return Verdict("wrong", _describe_error(error, answer))
+    except (Exception, SystemExit, OutOfTime) as error:
+        is_hint = isinstance(error, AssertionError | MirlabError)
+        hint = str(error) if is_hint else _describe_error(error, answer)
+        return Verdict("wrong", "\n".join([hint, *getattr(error, "__notes__", ())]))
 
 
 def _describe_error(error: BaseException, answer: object) -> str:
     """Point at the student's own line if it raised, since the judge's lines would mean nothing to them."""
-    what = str(error) if isinstance(error, _OutOfTime) else f"{type(error).__name__}: {error}"
+    said = ", ".join(map(spelled, error.args)) if isinstance(error, KeyError) else str(error)
+    what = said if isinstance(error, OutOfTime) else f"{type(error).__name__}: {said}"
     cell = answer.__code__.co_filename if isinstance(answer, FunctionType) else None
     if own := [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == cell]:
         return f"Your code failed at `{own[-1].line}`\n{what}"
-    if isinstance(error, _OutOfTime):
+    if isinstance(error, OutOfTime):
         return what
     if isinstance(error, NameError):
         return f"Run every cell above this one first, the folded ones too.\n{what}"
-    given = "your function's result" if cell else f"`{answer!r:.200}`"
+    given = "your function's result" if cell else f"`{spelled(answer):.200}`"
     return f"The check cannot use {given}. Is that the form the exercise asks for?\n{what}"

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from mirlab.exercises.showing import spelled
 from mirlab.mir import Block, Register
 
 Form = str | list[str] | dict[str, str]
@@ -61,5 +62,5 @@ def read_as(answer: object, form: Form) -> Any:
         items = re.findall(r"[^\s,\[\]{}]+", answer) if isinstance(answer, str) else answer
         return [read_as(each, form[0]) for each in (items if isinstance(items, Iterable) else [items])]
     value = _one(answer, form)
-    assert value is not None, f"Give {_WANTED[form]}, not `{answer!r:.80}`."
+    assert value is not None, f"Give {_WANTED[form]}, not `{spelled(answer):.80}`."
     return value
