@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from course.source import LABS, Cell, read
+from course.source import FOR_TESTS, LABS, Cell, read
 
 ROOT = Path(__file__).parent.parent
 Json = dict[str, Any]
@@ -20,6 +20,11 @@ Json = dict[str, Any]
 _SOLUTION = re.compile(r"\n( *)### BEGIN SOLUTION\n.*?### END SOLUTION", re.S)
 PRELUDE = "from mirlab.exercises import check, read_as, spelled, trying\n"
 _STUB = "# YOUR CODE HERE"
+_LIMITS = Cell(
+    "given",
+    "from mirlab.exercises import limit_cells\n\n"
+    "limit_cells()  # Stops any cell below that loops for ever. limit_cells(False) lifts the limits.",
+)
 _SETTINGS = Path(__file__).with_name("nbgrader_settings.py")
 
 
@@ -63,31 +68,32 @@ def _code(name: str, source: str, role: str) -> Json:
     return cell | {"source": source.splitlines(keepends=True)}
 
 
-def _cells(cells: list[Cell], solved: bool) -> Iterator[Json]:
+def _named(cells: list[Cell]) -> Iterator[tuple[str, Cell]]:
+    """An answer and its check are named for their exercise, so that adding other cells renames neither."""
+    checks = iter([cell for cell in cells if cell.role == "check"])
     for index, cell in enumerate(cells):
-        name = f"{cell.role}-{index}"
-        if cell.role == "text":
-            yield {
-                "cell_type": "markdown",
-                "id": name,
-                "metadata": {},
-                "source": cell.source.splitlines(True),
-            }
-        elif cell.role == "check":
-            yield _code(cell.exercise, _check(cell, solved), cell.role)
-        elif cell.role == "support":
-            yield _code(name, _sealed(cell.source.partition("\n")[0].lstrip("# "), cell.source), cell.role)
+        if cell.role == "answer":
+            yield next(checks).exercise.replace("exercise", "answer"), cell
         else:
-            yield _code(name, cell.source if solved else _without_solution(cell.source), cell.role)
+            yield cell.exercise if cell.role == "check" else f"{cell.role}-{index}", cell
+
+
+def _cell(name: str, cell: Cell, solved: bool) -> Json:
+    if cell.role == "text":
+        return {"cell_type": "markdown", "id": name, "metadata": {}, "source": cell.source.splitlines(True)}
+    if cell.role == "check":
+        return _code(name, _check(cell, solved), cell.role)
+    if cell.role == "support":
+        return _code(name, _sealed(cell.source.partition("\n")[0].lstrip("# "), cell.source), cell.role)
+    return _code(name, cell.source if solved else _without_solution(cell.source), cell.role)
 
 
 def notebook(cells: list[Cell], *, solved: bool) -> str:
-    """The text of an .ipynb file with no outputs. Other answers, wrong or right, are for the tests alone."""
+    """The text of an .ipynb file with no outputs."""
     kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
+    title, *rest = [cell for cell in cells if cell.role not in FOR_TESTS]
     document = {
-        "cells": list(
-            _cells([cell for cell in cells if cell.role not in ("wrong", "right", "equivalent")], solved)
-        ),
+        "cells": [_cell(name, cell, solved) for name, cell in _named([title, _LIMITS, *rest])],
         "metadata": {"kernelspec": kernel, "language_info": {"name": "python"}},
         "nbformat": 4,
         "nbformat_minor": 5,

@@ -35,6 +35,7 @@ _OTHER_OPERATORS: dict[type[ast.AST], tuple[type[ast.AST], ...]] = {
     ast.BitAnd: (ast.BitOr,),
 }
 _OTHER_NAMES = {"all": "any", "any": "all", "min": "max", "max": "min", "reversed": "list"}
+_LEAVING = (ast.Return, ast.Continue, ast.Break, ast.Raise)
 _QUICK = {signal.SIGPROF: (signal.ITIMER_PROF, 3.0), signal.SIGALRM: (signal.ITIMER_REAL, 120.0)}
 """Many mutants never end."""
 
@@ -79,8 +80,8 @@ def _changed_fields(node: ast.AST) -> Iterator[tuple[str, object]]:
             yield "iter", _expression(f"list({ast.unparse(node.iter)}){part}")
     if isinstance(node, ast.FunctionDef | ast.For | ast.While | ast.If):
         yield from (("body", body) for body in _changed_bodies(node.body))
-        if not isinstance(node, ast.FunctionDef) and not isinstance(node.body[-1], ast.Return):
-            yield "body", [*node.body, ast.Return()]
+    if isinstance(node, ast.For | ast.While | ast.If) and not isinstance(node.body[-1], _LEAVING):
+        yield "body", [*node.body, ast.Return()]
 
 
 def _changed_bodies(body: list[ast.stmt]) -> Iterator[list[ast.stmt]]:

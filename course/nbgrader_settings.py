@@ -1,12 +1,26 @@
 """What nbgrader needs for mirlab's labs. `python -m course.build` rewrites this file in a course."""
 
+import re
+
 from nbformat.v4 import new_code_cell
 from nbgrader import preprocessors
 from nbgrader.api import Gradebook
 
 
+def rename_answers(cells):
+    """An older copy of a lab names an answer by its position, as `answer-7`, and not by its exercise."""
+    names, reached = {}, 0
+    for marks in (cell.metadata.get("nbgrader", {}) for cell in cells):
+        name = marks.get("grade_id", "")
+        if check := re.fullmatch(r"exercise_(\d+)", name):
+            reached = int(check[1])
+        elif re.fullmatch(r"answer-\d+", name):
+            reached += name not in names
+            marks["grade_id"] = names.setdefault(name, f"answer_{reached}")
+
+
 class MendCells(preprocessors.NbGraderPreprocessor):
-    """Gives a submission each marked cell of its lab, and no other, for OverwriteCells to fill in.
+    """Gives a submission each marked cell of today's lab, and no other, for OverwriteCells to fill in.
 
     nbgrader empties the marks of a copied cell, takes that for an old format, and stops grading everyone.
     Its own `add_missing_cells` fails on a cell from another notebook, and on two deleted cells in a row.
@@ -17,11 +31,21 @@ class MendCells(preprocessors.NbGraderPreprocessor):
         with Gradebook(given["db_url"]) as book:
             lab = book.find_notebook(given["notebook"], given["assignment"])
             points = {cell.name: cell.max_score for cell in lab.grade_cells}
+            sources = {cell.name: cell.source for cell in lab.source_cells}
             locked = {cell.name: cell.locked for cell in lab.source_cells}
-        found = {}
+        rename_answers(nb.cells)
+        found, kept = {}, []
         for cell in nb.cells:
-            if (name := cell.metadata.pop("nbgrader", {}).get("grade_id")) in locked:
+            name = cell.metadata.pop("nbgrader", {}).get("grade_id", "")
+            if name.startswith(("given-", "support-")):
+                # Its name changes from one release to the next. If its code has too, today's takes its place.
+                same = (each for each in sources if locked[each] and sources[each] == cell.source)
+                if not (name := next((each for each in same if each not in found), None)):
+                    continue
+            kept.append(cell)
+            if name in locked:
                 found[name] = cell
+        nb.cells = kept
         place = 0
         for name, is_locked in locked.items():
             if name not in found:

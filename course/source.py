@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 LABS = sorted((Path(__file__).parent / "labs").glob("*.md"))
-_ROLES = ("given", "answer", "wrong", "right", "equivalent", "check", "support", "free")
+FOR_TESTS = ("wrong", "right", "equivalent")
+"""The roles of cells that are in no notebook."""
+_ROLES = ("given", "answer", "check", "support", "free", *FOR_TESTS)
 _FENCE = re.compile(r"^```python *(\w*) *([^\n]*)\n(.*?)\n```$", re.M | re.S)
 
 

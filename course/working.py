@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import mirlab
 from course.build import PRELUDE
-from course.source import Cell, read
+from course.source import FOR_TESTS, Cell, read
 from mirlab.exercises import Verdict
 
 Namespace = dict[str, Any]
@@ -77,7 +77,7 @@ def exercises(lab: Path) -> Iterator[Exercise]:
     answers: list[Cell] = []
     with _compiling_once():
         for cell in read(lab):
-            if cell.role in ("answer", "wrong", "right", "equivalent"):
+            if cell.role in ("answer", *FOR_TESTS):
                 answers.append(cell)
             elif cell.role == "check":
                 solution, *others = answers
