@@ -125,7 +125,7 @@ def mutants(source: str) -> Iterator[tuple[str, str]]:
 
 
 def faults(exercise: Exercise) -> list[str]:
-    """Mutants that pass and are not declared equivalent, declarations that are untrue, and unreadable hints."""
+    """Mutants that pass and are not declared equivalent, and declarations that are untrue."""
     cells = [cell for cell in exercise.others if cell.role == "equivalent"]
     declared = {line.removeprefix("# ") for cell in cells for line in cell.source.splitlines()}
     with patch.object(limiting, "TIMERS", _QUICK):
@@ -136,7 +136,6 @@ def faults(exercise: Exercise) -> list[str]:
     return [
         *(f"passes: {label}" for label in sorted(survivors - declared)),
         *(f"is declared equivalent, but is no survivor: {label}" for label in sorted(declared - survivors)),
-        *(f"gets a raw operand in its hint: {label}" for label, v in verdicts if "Register(" in v.message),
     ]
 
 

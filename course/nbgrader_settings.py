@@ -1,10 +1,14 @@
 """What nbgrader needs for mirlab's labs. `python -m course.build` rewrites this file in a course."""
 
 import re
+from pathlib import Path
 
+import nbformat
 from nbformat.v4 import new_code_cell
 from nbgrader import preprocessors
-from nbgrader.api import Gradebook
+from nbgrader.coursedir import CourseDirectory
+
+_GIVEN = ("given-", "support-")
 
 
 def rename_answers(cells):
@@ -28,37 +32,29 @@ class MendCells(preprocessors.NbGraderPreprocessor):
 
     def preprocess(self, nb, resources):
         given = resources["nbgrader"]
-        with Gradebook(given["db_url"]) as book:
-            lab = book.find_notebook(given["notebook"], given["assignment"])
-            points = {cell.name: cell.max_score for cell in lab.grade_cells}
-            sources = {cell.name: cell.source for cell in lab.source_cells}
-            locked = {cell.name: cell.locked for cell in lab.source_cells}
+        course = CourseDirectory(config=self.config)
+        folder = Path(course.format_path(course.source_directory, ".", given["assignment"]))
+        cells = nbformat.read(folder / f"{given['notebook']}.ipynb", 4).cells
+        lab = {cell.metadata.nbgrader.grade_id: cell for cell in cells if "nbgrader" in cell.metadata}
         rename_answers(nb.cells)
         found, kept = {}, []
         for cell in nb.cells:
             name = cell.metadata.pop("nbgrader", {}).get("grade_id", "")
-            if name.startswith(("given-", "support-")):
+            if name.startswith(_GIVEN):
                 # Its name changes from one release to the next. If its code has too, today's takes its place.
-                same = (each for each in sources if locked[each] and sources[each] == cell.source)
+                same = (each for each in lab if each.startswith(_GIVEN) and lab[each].source == cell.source)
                 if not (name := next((each for each in same if each not in found), None)):
                     continue
             kept.append(cell)
-            if name in locked:
+            if name in lab:
                 found[name] = cell
         nb.cells = kept
         place = 0
-        for name, is_locked in locked.items():
+        for name, original in lab.items():
             if name not in found:
                 nb.cells.insert(place, found.setdefault(name, new_code_cell()))
             place = 1 + next(n for n, cell in enumerate(nb.cells) if cell is found[name])
-            marks = {
-                "grade_id": name,
-                "grade": name in points,
-                "locked": is_locked,
-                "solution": not is_locked,
-            }
-            marks |= {"points": points[name]} if name in points else {}
-            found[name].metadata["nbgrader"] = marks | {"schema_version": 3, "task": False}
+            found[name].metadata["nbgrader"] = dict(original.metadata.nbgrader)
         return nb, resources
 
 

@@ -72,7 +72,7 @@ def _compiling_once() -> Iterator[None]:
 
 
 def exercises(lab: Path) -> Iterator[Exercise]:
-    """Run a lab's cells with its solutions, once each, and pause before every check. Free cells are left out."""
+    """Run a lab's cells with its solutions, once each, and pause before every check. A cell magic is left out."""
     namespace: Namespace = {"__name__": "__main__", "display": print}
     answers: list[Cell] = []
     with _compiling_once():
@@ -87,5 +87,7 @@ def exercises(lab: Path) -> Iterator[Exercise]:
                 if not namespace[cell.exercise]:
                     raise ValueError(f"{cell.exercise} refuses its solution: {namespace[cell.exercise]}")
                 answers = []
-            elif cell.role in ("given", "support"):
-                _run(PRELUDE + cell.source if cell.role == "support" else cell.source, namespace)
+            elif cell.role == "support":
+                _run(PRELUDE + cell.source, namespace)
+            elif cell.role != "text" and not cell.source.startswith("%%"):
+                _run(cell.source, namespace)

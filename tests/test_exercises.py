@@ -3,10 +3,11 @@ import signal
 import sys
 import time
 
+import pandas as pd
 import pytest
 
-from mirlab import MirlabError
-from mirlab.exercises import check, limiting, read_as
+from mirlab import MirlabError, parse_mir
+from mirlab.exercises import check, limiting, read_as, show, trying
 
 
 def documented_only(x):
@@ -63,6 +64,29 @@ def test_a_mirlab_error_is_the_hint_and_is_escaped():
         raise MirlabError("no pass named `<b>`")
 
     assert "<code>&lt;b&gt;</code>" in check(1)(judge)._repr_html_()
+
+
+@pytest.mark.parametrize("mistake", [lambda _: None, lambda _: 1 / 0, lambda _: sys.exit()])
+def test_any_hint_about_an_unseen_function_shows_it(mistake):
+    def judge(answer):
+        with trying(parse_mir("bb.7:\n  %0:_(<2 x s32>) = COPY $d0")["f"]):
+            assert answer(1), "No."
+
+    assert (
+        "<pre>bb.7:\n  %0:_(&lt;2 x s32&gt;) = COPY <span>$</span>d0</pre>"
+        in check(mistake)(judge)._repr_html_()
+    )
+
+
+@pytest.mark.parametrize("mistake", [lambda o: {}[o], lambda o: [].index(o), lambda o: read_as(o, "truth")])
+def test_a_hint_writes_operands_as_mir_does(mistake):
+    operands = parse_mir("bb.0:\n  OP killed %3.sub_32, 7, %bb.0, @g")["f"].instructions[0].operands
+    assert "(killed %3.sub_32, 7, %bb.0, @g)" in check(mistake)(lambda answer: answer(operands)).message
+
+
+def test_show_cuts_nothing_and_keeps_text_as_text():
+    html = show(pd.DataFrame({"a": ["<b>" + "x" * 300], "other": [1]}), "a").to_html()
+    assert "&lt;b&gt;" + "x" * 300 in html and "other" not in html
 
 
 def test_nothing_reaches_stderr_where_nbgrader_would_count_it_as_failure(capsys):

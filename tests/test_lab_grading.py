@@ -1,7 +1,6 @@
 """nbgrader releases the course, and grades a solved and an unsolved copy."""
 
 import copy
-import csv
 import os
 import shutil
 import subprocess
@@ -10,11 +9,12 @@ import sysconfig
 
 import nbformat
 import pytest
+from nbgrader.api import Gradebook
 
 from course.build import write_course
 from course.source import LABS, read
 from tests.labs import shipped
-from tests.workloads import in_sweep
+from tests.workloads import CASES
 
 
 def nbgrader(course, *arguments):
@@ -75,9 +75,13 @@ def mangled(course, lab):
     return path
 
 
-def test_validate_passes_only_a_solved_lab(course):
-    assert "passes all the tests" in nbgrader(course, "validate", solved(course, LABS[1]))
+def test_validate_fails_an_unsolved_lab(course):
     assert "VALIDATION FAILED ON 4 CELL(S)" in nbgrader(course, "validate", released(course, LABS[1]))
+
+
+@pytest.mark.sweep
+def test_validate_passes_a_solved_lab(course):
+    assert "passes all the tests" in nbgrader(course, "validate", solved(course, LABS[1]))
 
 
 @pytest.mark.parametrize("lab", LABS, ids=lambda lab: lab.stem)
@@ -88,27 +92,43 @@ def test_nbgrader_releases_what_mirlab_ships(course, lab):
     assert sources(released(course, lab)) == sources(shipped(lab))
 
 
-@pytest.mark.parametrize("labs", [[LABS[0], LABS[4]], *in_sweep(LABS)], ids=len)
-def test_a_solved_copy_gets_every_point_and_an_unsolved_one_none(course, labs):
+def grade(course, submissions):
+    """The points and the failed cells of each notebook, by student and lab."""
     shutil.rmtree(course / "submitted", ignore_errors=True)
-    for lab in labs:
-        submit(course, "solved", lab, solved(course, lab))
-    submit(course, "careless", LABS[0], mangled(course, LABS[0]))
-    submit(course, "unsolved", LABS[0], released(course, LABS[0]))
-    submit(course, "unsolved", LABS[4], shipped(LABS[4]))
+    for (student, lab), notebook in submissions.items():
+        submit(course, student, lab, notebook)
     nbgrader(course, "autograde", "*")
-    nbgrader(course, "export")
+    results = {}
+    with Gradebook(f"sqlite:///{course}/gradebook.db") as book:
+        for student, lab in submissions:
+            graded = nbformat.read(course / "autograded" / student / lab.stem / f"{lab.stem}.ipynb", 4)
+            failed = [
+                c.id for c in graded.cells if any(o.output_type == "error" for o in c.get("outputs", ()))
+            ]
+            results[student, lab] = (book.find_submission(lab.stem, student).score, failed)
+    return results
 
-    with (course / "grades.csv").open() as file:
-        rows = list(csv.DictReader(file))
-    scores = {(r["student_id"], r["assignment"]): (float(r["score"]), float(r["max_score"])) for r in rows}
-    for lab in labs:
-        points = sum(cell.role == "check" for cell in read(lab))
-        assert scores["solved", lab.stem] == (points, points)
-        assert scores["unsolved", lab.stem] == (0, points)
-    assert scores["careless", LABS[0].stem] == (5, 5)
-    # An absent submission scores 0 as well, so see that these two were really run.
-    for lab in (LABS[0], LABS[4]):
-        graded = nbformat.read(course / "autograded" / "unsolved" / lab.stem / f"{lab.stem}.ipynb", 4)
-        failed = [c.id for c in graded.cells if any(o.output_type == "error" for o in c.get("outputs", ()))]
-        assert failed == [cell.exercise for cell in read(lab) if cell.role == "check"]
+
+def checks(lab):
+    return [cell.exercise for cell in read(lab) if cell.role == "check"]
+
+
+def test_a_mangled_copy_and_an_older_one_get_every_point_and_an_unsolved_one_none(course):
+    submissions = {
+        ("careless", LABS[0]): mangled(course, LABS[0]),
+        ("early", LABS[2]): CASES / "lab-3-as-first-released.ipynb",
+        ("idle", LABS[1]): shipped(LABS[1]),
+    }
+    assert list(grade(course, submissions).values()) == [(5, []), (3, []), (0, checks(LABS[1]))]
+
+
+@pytest.mark.sweep
+def test_every_lab_gets_every_point_solved_and_none_unsolved(course):
+    results = grade(
+        course,
+        {("solved", lab): solved(course, lab) for lab in LABS}
+        | {("unsolved", lab): released(course, lab) for lab in LABS},
+    )
+    for lab in LABS:
+        assert results["solved", lab] == (len(checks(lab)), [])
+        assert results["unsolved", lab] == (0, checks(lab))

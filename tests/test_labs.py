@@ -1,13 +1,15 @@
 """The labs as students get them."""
 
+import json
+
 import nbformat
 import pytest
 
 import mirlab
 from course.build import ROOT, notebook
-from course.source import LABS, read
+from course.source import LABS, Cell, read
 from mirlab.toolchain import locate
-from tests.labs import execute, shipped, shown
+from tests.labs import execute, of_sources, shipped, shown
 
 each_lab = pytest.mark.parametrize("lab", LABS, ids=lambda lab: lab.stem)
 
@@ -41,6 +43,51 @@ def test_run_all_on_an_untouched_notebook(lab, tmp_path):
     checks = [cell for cell in cells if cell.id.startswith("exercise_")]
     assert checks and all(shown(cell).startswith("○ Not answered yet.") for cell in checks)
     assert not list(tmp_path.iterdir())
+    assert "...</td>" not in json.dumps(cells), "a table cuts a column short: use show()"
+
+
+def test_a_new_cell_renames_no_answer_and_no_check():
+    def graded(cells):
+        ids = [cell["id"] for cell in json.loads(notebook(cells, solved=False))["cells"]]
+        return [name for name in ids if name.startswith(("answer", "exercise"))]
+
+    title, *rest = read(LABS[2])
+    names = [f"{role}_{number}" for number in (1, 2, 3) for role in ("answer", "exercise")]
+    assert graded([title, *rest]) == graded([title, Cell("given", "pass"), *rest]) == names
+
+
+def test_endless_output_is_cut_and_stopped_in_a_check_and_in_any_other_cell(tmp_path):
+    setup = """
+import signal, sys, mirlab
+from mirlab.exercises import check, limit_cells, limiting
+limiting.TIMERS[signal.SIGPROF] = (signal.ITIMER_PROF, 1)
+limit_cells()
+def endless(f):
+    while True:
+        print("again", flush=True)
+        print("again", file=sys.stderr)
+        display("again")
+"""
+    notebook = of_sources(
+        [
+            setup,
+            "check(endless)(lambda answer: answer(1));",
+            "endless(1)",
+            "mirlab.trace(code='int f(int x) { return x; }', target='x86_64', replace={'machine-cse': endless})['f']",
+            "check(1)(lambda _: print('chatter' * 10**6));",
+            "limit_cells(False)",
+            "print('x' * 200_000, signal.getitimer(signal.ITIMER_PROF))",
+        ]
+    )
+    for cell in notebook.cells[2:4]:
+        cell.metadata.tags = ["raises-exception"]
+    _, checked, called, spliced, chatty, _, free = execute(notebook, tmp_path).cells
+    for cell in (checked, called, spliced):
+        assert len(cell.outputs) < 200 and shown(cell).count("Too much output") == 1
+        assert "took too long" in json.dumps(cell.outputs[-1])
+    assert "✗ Not yet." in shown(checked)
+    assert len(shown(chatty)) < 101_000 and "✓ Right." in shown(chatty)
+    assert shown(free) == "x" * 200_000 + " (0.0, 0.0)\n"
 
 
 @each_lab

@@ -19,7 +19,7 @@ from IPython.display import display
 
 from mirlab.errors import MirlabError
 from mirlab.exercises.limiting import OutOfTime, output_limit, time_limit
-from mirlab.exercises.showing import spelled
+from mirlab.exercises.showing import spelled, without_raw_operands
 
 AnswerCheck = Callable[[Any], str | None]
 _LOOKS = {
@@ -101,13 +101,12 @@ def _judged(judge: AnswerCheck, answer: object) -> Verdict:
     except (Exception, SystemExit, OutOfTime) as error:
         is_hint = isinstance(error, AssertionError | MirlabError)
         hint = str(error) if is_hint else _describe_error(error, answer)
-        return Verdict("wrong", "\n".join([hint, *getattr(error, "__notes__", ())]))
+        return Verdict("wrong", "\n".join([without_raw_operands(hint), *getattr(error, "__notes__", ())]))
 
 
 def _describe_error(error: BaseException, answer: object) -> str:
     """Point at the student's own line if it raised, since the judge's lines would mean nothing to them."""
-    said = ", ".join(map(spelled, error.args)) if isinstance(error, KeyError) else str(error)
-    what = said if isinstance(error, OutOfTime) else f"{type(error).__name__}: {said}"
+    what = str(error) if isinstance(error, OutOfTime) else f"{type(error).__name__}: {error}"
     cell = answer.__code__.co_filename if isinstance(answer, FunctionType) else None
     if own := [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == cell]:
         return f"Your code failed at `{own[-1].line}`\n{what}"

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import ast
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, cast, get_args
 
 from mirlab.mir import Operand
 
 if TYPE_CHECKING:
     from pandas import DataFrame
     from pandas.io.formats.style import Styler
+
+_OPERANDS = {kind.__name__: kind for kind in get_args(Operand)}
+_RAW_OPERAND = re.compile(rf"\b({'|'.join(_OPERANDS)})\((?:'[^']*'|\([^()]*\)|[^()'])*\)")
 
 
 @contextmanager
@@ -24,25 +29,23 @@ def trying(subject: object, caption: str = "The check tried it on this function:
         raise
 
 
-class _Spelling(str):
-    def __repr__(self) -> str:
-        return str(self)
+def without_raw_operands(text: str) -> str:
+    """Python's own errors quote an operand by its `repr`, which has every field."""
+
+    def respell(raw: re.Match[str]) -> str:
+        try:
+            call = cast(ast.Call, ast.parse(raw[0], mode="eval").body)
+            fields = {str(each.arg): ast.literal_eval(each.value) for each in call.keywords}
+            return str(_OPERANDS[raw[1]](**fields))
+        except (SyntaxError, TypeError, ValueError):  # It only looked like one.
+            return raw[0]
+
+    return _RAW_OPERAND.sub(respell, text)
 
 
 def spelled(value: object) -> str:
     """Like `repr`, but with each operand in it as MIR writes it: `('ADD32rr', killed %3)`."""
-
-    def respell(part: object) -> object:
-        if isinstance(part, get_args(Operand)):
-            return _Spelling(part)
-        if isinstance(part, dict):
-            return {respell(key): respell(each) for key, each in part.items()}
-        for kind in (list, tuple, set, frozenset):
-            if isinstance(part, kind):
-                return kind(map(respell, part))
-        return part
-
-    return repr(respell(value))
+    return without_raw_operands(repr(value))
 
 
 def show(frame: DataFrame, *columns: str) -> Styler:
