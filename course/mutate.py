@@ -35,6 +35,7 @@ _OTHER_OPERATORS: dict[type[ast.AST], tuple[type[ast.AST], ...]] = {
     ast.BitAnd: (ast.BitOr,),
 }
 _OTHER_NAMES = {"all": "any", "any": "all", "min": "max", "max": "min", "reversed": "list"}
+_LEAVING = (ast.Return, ast.Continue, ast.Break, ast.Raise)
 _QUICK = {signal.SIGPROF: (signal.ITIMER_PROF, 3.0), signal.SIGALRM: (signal.ITIMER_REAL, 120.0)}
 """Many mutants never end."""
 
@@ -79,8 +80,8 @@ def _changed_fields(node: ast.AST) -> Iterator[tuple[str, object]]:
             yield "iter", _expression(f"list({ast.unparse(node.iter)}){part}")
     if isinstance(node, ast.FunctionDef | ast.For | ast.While | ast.If):
         yield from (("body", body) for body in _changed_bodies(node.body))
-        if not isinstance(node, ast.FunctionDef) and not isinstance(node.body[-1], ast.Return):
-            yield "body", [*node.body, ast.Return()]
+    if isinstance(node, ast.For | ast.While | ast.If) and not isinstance(node.body[-1], _LEAVING):
+        yield "body", [*node.body, ast.Return()]
 
 
 def _changed_bodies(body: list[ast.stmt]) -> Iterator[list[ast.stmt]]:
@@ -124,7 +125,7 @@ def mutants(source: str) -> Iterator[tuple[str, str]]:
 
 
 def faults(exercise: Exercise) -> list[str]:
-    """Mutants that pass and are not declared equivalent, declarations that are untrue, and unreadable hints."""
+    """Mutants that pass and are not declared equivalent, and declarations that are untrue."""
     cells = [cell for cell in exercise.others if cell.role == "equivalent"]
     declared = {line.removeprefix("# ") for cell in cells for line in cell.source.splitlines()}
     with patch.object(limiting, "TIMERS", _QUICK):
@@ -135,7 +136,6 @@ def faults(exercise: Exercise) -> list[str]:
     return [
         *(f"passes: {label}" for label in sorted(survivors - declared)),
         *(f"is declared equivalent, but is no survivor: {label}" for label in sorted(declared - survivors)),
-        *(f"gets a raw operand in its hint: {label}" for label, v in verdicts if "Register(" in v.message),
     ]
 
 

@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import mirlab
 from course.build import PRELUDE
-from course.source import Cell, read
+from course.source import FOR_TESTS, Cell, read
 from mirlab.exercises import Verdict
 
 Namespace = dict[str, Any]
@@ -72,12 +72,12 @@ def _compiling_once() -> Iterator[None]:
 
 
 def exercises(lab: Path) -> Iterator[Exercise]:
-    """Run a lab's cells with its solutions, once each, and pause before every check. Free cells are left out."""
+    """Run a lab's cells with its solutions, once each, and pause before every check. A cell magic is left out."""
     namespace: Namespace = {"__name__": "__main__", "display": print}
     answers: list[Cell] = []
     with _compiling_once():
         for cell in read(lab):
-            if cell.role in ("answer", "wrong", "right", "equivalent"):
+            if cell.role in ("answer", *FOR_TESTS):
                 answers.append(cell)
             elif cell.role == "check":
                 solution, *others = answers
@@ -87,5 +87,7 @@ def exercises(lab: Path) -> Iterator[Exercise]:
                 if not namespace[cell.exercise]:
                     raise ValueError(f"{cell.exercise} refuses its solution: {namespace[cell.exercise]}")
                 answers = []
-            elif cell.role in ("given", "support"):
-                _run(PRELUDE + cell.source if cell.role == "support" else cell.source, namespace)
+            elif cell.role == "support":
+                _run(PRELUDE + cell.source, namespace)
+            elif cell.role != "text" and not cell.source.startswith("%%"):
+                _run(cell.source, namespace)
