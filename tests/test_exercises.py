@@ -66,7 +66,7 @@ def test_a_mirlab_error_is_the_hint_and_is_escaped():
     assert "<code>&lt;b&gt;</code>" in check(1)(judge)._repr_html_()
 
 
-@pytest.mark.parametrize("mistake", [lambda _: None, lambda _: 1 / 0, lambda _: sys.exit()])
+@pytest.mark.parametrize("mistake", [lambda _: 0, lambda _: 1 / 0, lambda _: sys.exit()])
 def test_any_hint_about_an_unseen_function_shows_it(mistake):
     def judge(answer):
         with trying(parse_mir("bb.7:\n  %0:_(<2 x s32>) = COPY $d0")["f"]):
