@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import io
 import linecache
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
@@ -71,12 +72,21 @@ def _compiling_once() -> Iterator[None]:
         yield
 
 
+def _needed(cells: list[Cell]) -> list[Cell]:
+    """What follows the last check is left out, unless it uses an answer."""
+    end = max(n for n, cell in enumerate(cells) if cell.role == "check") + 1
+    solutions = "\n".join(cell.source for cell in cells if cell.role == "answer")
+    answers = re.findall(r"^(?:def )?(\w+)(?:\(| = )", solutions, re.M)
+    later = {word for cell in cells[end:] if cell.role != "text" for word in re.findall(r"\w+", cell.source)}
+    return cells if later.intersection(answers) else cells[:end]
+
+
 def exercises(lab: Path) -> Iterator[Exercise]:
     """Run a lab's cells with its solutions, once each, and pause before every check. A cell magic is left out."""
     namespace: Namespace = {"__name__": "__main__", "display": print}
     answers: list[Cell] = []
     with _compiling_once():
-        for cell in read(lab):
+        for cell in _needed(read(lab)):
             if cell.role in ("answer", *FOR_TESTS):
                 answers.append(cell)
             elif cell.role == "check":

@@ -12,6 +12,12 @@ from mirlab.toolchain import locate
 from tests.labs import execute, of_sources, shipped, shown
 
 each_lab = pytest.mark.parametrize("lab", LABS, ids=lambda lab: lab.stem)
+DISCUSSED = {
+    "03": ["WidenScalar, 0, s16"],
+    "04": ["CSEInfo::Recording new MI G_MUL\nCSEInfo::Found Instr %3"],
+    "10": ["'ADD32rm'", "ADD32rm\n", "ADD32rr\n<Diagram"],
+}
+"""What the prose of a lab says that its given cells show."""
 
 
 def test_there_are_ten_labs():
@@ -43,6 +49,10 @@ def test_run_all_on_an_untouched_notebook(lab, tmp_path):
     checks = [cell for cell in cells if cell.id.startswith("exercise_")]
     assert checks and all(shown(cell).startswith("○ Not answered yet.") for cell in checks)
     assert not list(tmp_path.iterdir())
+    output = "\n".join(shown(cell) for cell in cells if cell.cell_type == "code")
+    assert "Warning" not in output and "Too much output" not in output
+    for words in DISCUSSED.get(lab.stem[:2], ()):
+        assert words in output
     assert "...</td>" not in json.dumps(cells), "a table cuts a column short: use show()"
 
 
