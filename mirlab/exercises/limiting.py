@@ -14,6 +14,7 @@ from typing import Any, TextIO
 from unittest.mock import patch
 
 from IPython.core.getipython import get_ipython
+from IPython.core.interactiveshell import InteractiveShell
 
 TIMERS = {signal.SIGPROF: (signal.ITIMER_PROF, 10.0), signal.SIGALRM: (signal.ITIMER_REAL, 120.0)}
 """Seconds of Python's own CPU time, which a busy server does not stretch, and seconds in all."""
@@ -108,7 +109,7 @@ _cell = ExitStack()
 def _start_cell(_: object) -> None:
     _cell.close()
     _cell.enter_context(output_limit())
-    _cell.enter_context(time_limit(get_ipython().user_global_ns))
+    _cell.enter_context(time_limit(InteractiveShell.instance().user_global_ns))
 
 
 def _end_cell(_: object) -> None:
@@ -117,9 +118,10 @@ def _end_cell(_: object) -> None:
 
 def limit_cells(on: bool = True) -> None:
     """Give every later cell of this notebook a check's limits on time and output. `False` lifts them."""
-    events = get_ipython().events
-    events.register("pre_run_cell", _start_cell)
-    events.register("post_run_cell", _end_cell)
+    if not (shell := get_ipython()):  # A lab that was exported as a script has no cells.
+        return
+    shell.events.register("pre_run_cell", _start_cell)
+    shell.events.register("post_run_cell", _end_cell)
     if not on:
-        events.unregister("pre_run_cell", _start_cell)
+        shell.events.unregister("pre_run_cell", _start_cell)
         _cell.close()
