@@ -70,6 +70,7 @@ def test_endless_output_is_cut_and_stopped_in_a_check_and_in_any_other_cell(tmp_
     setup = """
 import signal, sys, mirlab
 from mirlab.exercises import check, limit_cells, limiting
+mirlab.trace(code='void f() {}', target='x86_64')['f']  # Imports must not use up the short limit.
 limiting.TIMERS[signal.SIGPROF] = (signal.ITIMER_PROF, 1)
 limit_cells()
 def endless(f):
