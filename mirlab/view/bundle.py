@@ -6,6 +6,7 @@ import json
 import re
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from mirlab.view.answers import PANES
 
@@ -32,6 +33,12 @@ def script(entry: str) -> str:
     panes = "".join(with_imports(_STATIC / "panes" / f"{pane.name}.js") for pane in PANES)
     rows = ", ".join(f'["{p.name}", {json.dumps(p.title)}, {p.name.capitalize()}Pane]' for p in PANES)
     return f"{panes}const PANES = [{rows}];\n{with_imports(_STATIC / entry)}"
+
+
+def default_view() -> dict[str, Any]:
+    """Each field of the view with its default, from the tables in model/view.js."""
+    entries = re.findall(r"^  (\w+): (.+),$", (_STATIC / "model" / "view.js").read_text("utf-8"), re.M)
+    return {name: json.loads(default) for name, default in entries}
 
 
 @cache

@@ -6,6 +6,7 @@ import signal
 import threading
 import traceback
 from collections.abc import Iterable
+from contextlib import nullcontext
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -57,6 +58,19 @@ def _stop_on_interrupt() -> None:
         shell.events.register("post_run_cell", after_cell)
 
 
+def _whole_view(given: object) -> dict[str, Any]:
+    """With the defaults filled in. The fields that are attributes too are left for those to check."""
+    view = bundle.default_view()
+    if not isinstance(given, dict):
+        raise MirlabError(f"a view is a dict, such as explorer.view, and not {given!r}")
+    for name, value in given.items():
+        if name not in view:
+            raise MirlabError(f"a view has no field {name!r}. {suggest(str(name), list(view))}")
+        if name not in _CARRIED and not isinstance(value, type(view[name])):
+            raise MirlabError(f"a view's {name} is a {type(view[name]).__name__}, and not {value!r}")
+    return view | given
+
+
 class _Shared(traitlets.Any):
     """An attribute that both Python and the page set.
 
@@ -69,19 +83,25 @@ class _Shared(traitlets.Any):
         if obj.comm is not None:
             if self.name in ("step", "pane"):
                 obj._note({"part": ()})  # noqa: SLF001
+            if self.name == "view":
+                order = obj.view
+            else:
+                order = {name: getattr(obj, name) for name in _CARRIED[str(self.name)]}
+                obj._note({"view": obj.view | order | {"part": list(obj.part), "scroll": ""}})  # noqa: SLF001
             obj._turn += 1  # noqa: SLF001
-            order = {name: getattr(obj, name) for name in _CARRIED[str(self.name)]}
             obj.send({"turn": obj._turn, "order": order})  # noqa: SLF001
 
 
 class Explorer(anywidget.AnyWidget):
-    """Python can read and set `function`, `step`, `part`, `pane` and `selection`.
+    """Python can read and set `function`, `step`, `part`, `pane`, `selection` and `view`.
 
     `step` reads as an index into `history`, and can be set to an index, a pass name, a name and a run, or a Step.
     `part` is a place inside the step, such as `("bb.0", "legalized")` for a stage of selection and
     `("bb.0", "legalized", 2)` for its second rewrite. It is `()` for the whole step, and can be set to a Dag.
     `selection` is a register such as `"%3"`, an index into `history[step].after.instructions`, a node such as
     `"t7"` of the DAG on screen, or None.
+    `view` is a dict of all that the user has chosen, which includes those five. Assign it to go back there.
+    A field that the assigned dict leaves out returns to its default.
     """
 
     _esm = bundle.script("widget.js")
@@ -91,6 +111,7 @@ class Explorer(anywidget.AnyWidget):
     part = _Shared(()).tag(sync=True)
     pane = _Shared("diff").tag(sync=True)
     selection = _Shared(None).tag(sync=True)
+    view = _Shared().tag(sync=True)
     _turn = traitlets.Int().tag(sync=True)
     _id = traitlets.Unicode().tag(sync=True)
     """With this the page asks its widget manager whether the kernel is still there."""
@@ -101,7 +122,9 @@ class Explorer(anywidget.AnyWidget):
         self._answers = Answers(subject, is_live=True)
         name = self._answers.resolve(function or self._answers.opening_function())
         held = self._answers.hold(self._answers.first_requests(name), {})
-        super().__init__(function=name, step=self._answers.opening_step(name), _held=held)
+        opening = {"function": name, "step": self._answers.opening_step(name)}
+        super().__init__(**opening, _held=held)
+        self._note({"view": bundle.default_view() | opening})
         self._id = self.model_id
         self._answering = threading.Lock()
         _stop_on_interrupt()
@@ -124,8 +147,40 @@ class Explorer(anywidget.AnyWidget):
 
     def _note(self, shown: dict[str, Any]) -> None:
         """Set attributes without giving the page an order."""
-        for name in (name for name in ("function", "step", "part", "pane", "selection") if name in shown):
-            traitlets.Any.set(getattr(Explorer, name), self, shown[name])
+        for name in (
+            name for name in ("view", "function", "step", "part", "pane", "selection") if name in shown
+        ):
+            with self.cross_validation_lock if name == "view" else nullcontext():
+                traitlets.Any.set(getattr(Explorer, name), self, shown[name])
+
+    @traitlets.validate("view")
+    def _known_view(self, proposal: Any) -> dict[str, Any]:
+        """The other attributes follow it. If one of them refuses its field, all stay as they were."""
+        view = _whole_view(proposal.value)
+        view["function"] = self._answers.resolve(view["function"] or self.function)
+        history = self._answers.history(view["function"])
+        step, selection = view["step"], view["selection"]
+        key = step.index if isinstance(step, Step) else tuple(step) if isinstance(step, list) else step
+        name, run = key if isinstance(key, tuple) else (key, 1)
+        is_ir_pass = isinstance(name, str) and all(each.name != name for each in history)
+        is_ir_pass = is_ir_pass and any((each.name, each.run) == (name, run) for each in history.ir_steps)
+        is_followed = isinstance(selection, list | tuple)
+        if is_followed and (len(selection) != 2 or not isinstance(selection[1], int)):
+            raise MirlabError(f"cannot select {selection!r}: give a register such as '%3', or a position")
+        before = {name: getattr(self, name) for name in _CARRIED}
+        try:
+            self._note({"function": view["function"], "step": 0 if is_ir_pass else key})
+            self._note({"part": view["part"], "pane": view["pane"]})
+            self._note({"selection": None if is_followed else selection})
+        except Exception:
+            with self.cross_validation_lock:
+                self._note(before)
+            raise
+        if not is_ir_pass and history:
+            name, run = history[self.step].name, history[self.step].run
+        view["step"] = [name, run] if isinstance(name, str) else 0
+        view["selection"] = list(selection) if is_followed else self.selection
+        return view | {"part": list(self.part), "pane": self.pane}
 
     @traitlets.validate("step")
     def _known_step(self, proposal: Any) -> int:

@@ -73,7 +73,8 @@ test("a selection goes where Python says, and is published as it moves", async (
   assert.deepEqual([...state.track.positions], [-1, 1, 1, 0, 0]);
   assert.deepEqual(state.timeline(), [[0, "created"], [2, "merged"]]);
   state.go(3);
-  assert.deepEqual(host.published.at(-1), { function: "f", step: 3, part: [], pane: "diff", selection: 0, picked: [1, 1] });
+  assert.deepEqual(state.shared, { function: "f", step: 3, part: [], pane: "diff", selection: 0 });
+  assert.deepEqual(host.published.at(-1).selection, [1, 1]);
 });
 
 test("a selection is followed back to where it was made", async () => {

@@ -1,5 +1,5 @@
 import { paintSelection, pointOf, textLine } from "./code.js";
-import { button, el, notice, scrollWithin } from "./dom.js";
+import { button, el, notice } from "./dom.js";
 import { keyOf } from "./model/parts.js";
 import { describeDecisions } from "./model/reasons.js";
 import { nearest, State } from "./model/state.js";
@@ -9,6 +9,7 @@ import { RemarksPanel } from "./panels/remarks.js";
 import { Sidebar, scanProgress, stepLabel } from "./panels/sidebar.js";
 import { IrPassPane } from "./panes/ir_passes.js";
 import { PartPane } from "./panes/part.js";
+import { readScroll, writeScroll } from "./scroll.js";
 
 const TOGGLES = [
   ["liveness", "Flags", "f", "kill and dead flags, renamable and ties"],
@@ -17,6 +18,8 @@ const TOGGLES = [
 ];
 /** The panes that can show an IR pass. */
 const IR_PANES = ["diff", "why"];
+/** The keys that work with no function on screen, as after Stop. */
+const KEYS_WITHOUT_FUNCTION = ["o", "z", "?"];
 
 export class Explorer {
   /** @param {Host} host */
@@ -37,6 +40,8 @@ export class Explorer {
     this.stage = el("div", "ml-stage");
     this.card = new InstructionCard(state, this.stage);
     this.kernelError = el("div", "ml-error ml-kernel-error");
+    this.lacking = el("div", "ml-warning ml-lacking");
+    this.lacking.role = "alert";
     this.busy = el("div", "ml-busy");
     this.help = el("dl", "ml-help");
     this.help.hidden = true;
@@ -60,6 +65,7 @@ export class Explorer {
     ];
     const toolbar = el("div", "ml-toolbar", ...this.tabs, el("span", "ml-space"), ...this.toggles, ...buttons);
     const main = el("section", "ml-main", this.kernelError, this.header, toolbar, this.stage, this.remarks.element);
+    main.prepend(this.lacking);
     main.append(this.inspector.element, this.card.element, this.busy, this.help);
     this.element = el("div", "ml ml-explorer mathjax_ignore", this.sidebar.element, main);
     this.element.tabIndex = 0;
@@ -75,36 +81,87 @@ export class Explorer {
       (event) => event.detail && !(/** @type {Element} */ (event.target).closest("input, select")) && this.focus(),
       true,
     );
+    this.stage.addEventListener("scroll", () => this.noteScroll(), true);
     state.changed = (what) => {
+      const focused = document.activeElement;
+      const isOurs = this.element.contains(focused);
       const drawing = this.draw(what);
+      if (focused && isOurs) {
+        this.keepFocus(focused);
+        drawing.then(() => this.keepFocus(focused));
+      }
       if (what !== "list" && what !== "fold") this.drawing = drawing;
     };
     this.drawing = Promise.resolve();
-    /** @type {Element | null} */
-    this.clicked = null;
     this.turn = 0;
+    this.scrollTimer = 0;
   }
 
   async start() {
     const { state } = this;
-    state.wanted = state.host.initial;
+    const { initial } = state.host;
+    state.wanted = initial;
     this.draw("all");
     const listing = await state.ask("functions");
     this.sidebar.functions = listing.functions;
-    await this.navigate({});
+    await this.navigate(state.wanted === initial ? initial : {});
   }
 
-  /** @param {Partial<Shared>} wanted */
-  async navigate(wanted) {
-    await this.state.navigate(wanted);
-    await this.drawing;
-    if (wanted.selection !== undefined && this.state.ready) this.pane.reveal?.();
+  /** Show a view, or change some fields of the one on screen. @param {Partial<View>} view */
+  async navigate(view) {
+    const { state } = this;
+    const { functions } = this.sidebar;
+    if (view.function && functions.length && !functions.some(([symbol]) => symbol === view.function))
+      return this.refuse(`There is no function ${view.function} here.`);
+    if (view.pane && !Object.hasOwn(this.panes, view.pane)) return this.refuse(`There is no pane ${view.pane}.`);
+    if (view.search !== undefined) this.sidebar.search.value = view.search;
+    await state.navigate(view);
+    await this.drawn();
+    if (view.selection !== undefined && state.ready) await this.pane.reveal?.();
+    if (view.scroll) writeScroll(this.stage, view.scroll);
+  }
+
+  /** Say what a link got wrong, above the function that was open or else the first. @param {string} lacking */
+  async refuse(lacking) {
+    const { state } = this;
+    if (!state.loaded) {
+      state.pane = "diff";
+      await state.load(this.sidebar.functions[0][0]);
+    }
+    Object.assign(state, { lacking, wanted: null });
+    state.changed("all");
+  }
+
+  /** An answer that arrives meanwhile starts another drawing. */
+  async drawn() {
+    for (let last; last !== this.drawing; await last) last = this.drawing;
+  }
+
+  /** Put the scroll position into the view, once it has come to rest. */
+  noteScroll() {
+    clearTimeout(this.scrollTimer);
+    this.scrollTimer = setTimeout(() => {
+      const { state } = this;
+      const scroll = readScroll(this.stage);
+      if (!this.stage.clientHeight || scroll === state.settings.scroll) return;
+      state.settings.scroll = scroll;
+      state.publish();
+    }, 150);
+  }
+
+  /** When a redraw takes away the button that had the focus, its successor gets it. @param {Element} focused */
+  keepFocus(focused) {
+    if (document.activeElement !== document.body || focused.isConnected) return;
+    const name = (/** @type {Element} */ node) => `${node.getAttribute("title")} ${node.textContent?.split(" ")[0]}`;
+    const twin = [...this.element.querySelectorAll("button")].find((each) => name(each) === name(focused));
+    (twin ?? this.element).focus({ preventScroll: true });
   }
 
   /** @param {string} text */
   async find(text) {
     this.state.find(text);
-    await this.draw("all");
+    this.state.commit("all");
+    await this.drawing;
     if (text) this.jump(1);
   }
 
@@ -241,10 +298,11 @@ export class Explorer {
       if (event.key === "Enter" && event.target === this.sidebar.search && this.state.ready) this.finishSearch();
       return event.stopPropagation();
     }
-    if (!this.state.loaded || (event.key === "Enter" && event.target !== this.element)) return;
+    if (event.key === "Enter" && event.target !== this.element) return;
+    const { loaded, ready, part } = this.state;
+    const entersParts = loaded && ["d", "j", "ArrowDown", "ArrowRight"].includes(event.key);
+    if (!ready && !part.length && !entersParts && !KEYS_WITHOUT_FUNCTION.includes(event.key)) return;
     const binding = this.keys.find(([keys]) => keys.includes(event.key));
-    if (!this.state.ready && !this.state.part.length && !["d", "j", "ArrowDown", "ArrowRight"].includes(event.key))
-      return;
     binding?.[3](event.key);
     if (binding || this.pane.key?.(event.key)) {
       event.preventDefault();
@@ -260,7 +318,6 @@ export class Explorer {
     if (!hit || getSelection()?.toString()) return;
     const { register, position } = hit.dataset;
     const chosen = hit.classList.contains("ml-selected") ? null : (register ?? Number(position));
-    this.clicked = hit;
     this.state.select(chosen, pointOf(this.state, hit));
   }
 
@@ -273,7 +330,7 @@ export class Explorer {
     const arrows = [-1, 1].map((way) =>
       button(way < 0 ? "‹" : "›", way < 0 ? "Previous pass (↑)" : "Next pass (↓)", () => state.walk(way)),
     );
-    const origin = compile && Object.assign(el("div", "ml-command", compile), { title: compile });
+    const origin = Object.assign(el("div", "ml-command", compile), { title: compile ?? "" });
     const number = inside?.number ?? (state.irStep ? "Before selection" : `${state.step + 1} of ${count}`);
     const position = el("span", "ml-step-number", number);
     const summary = step?.summary && el("b", "ml-summary", `Here: ${step.summary}.`);
@@ -330,14 +387,11 @@ export class Explorer {
     if (what === "selection") {
       paintSelection(state, stage);
       pane.selected?.();
-      // The panel has just taken room from the pane.
-      const { clicked } = this;
-      const scroller = /** @type {HTMLElement | null} */ (clicked?.closest(".ml-scroll"));
-      if (clicked?.matches(".ml-selected")) scroller ? scrollWithin(scroller, clicked) : pane.keepInView?.(clicked);
       return;
     }
     this.card.hide();
     const turn = ++this.turn;
+    this.lacking.textContent = state.lacking && `${state.lacking} This is not the view that was asked for.`;
     this.sidebar.draw();
     this.drawHeader();
     this.remarks.draw();
@@ -381,6 +435,7 @@ export class Explorer {
       if (turn === this.turn) stage.replaceChildren(notice(/** @type {Error} */ (error).message));
     }
     this.drawSearchStatus();
+    this.noteScroll();
     // Says what is on screen, for whoever drives the explorer from outside.
     const isShown = state.ready || state.part.length;
     if (turn === this.turn) this.element.dataset.showing = isShown ? `${state.pane} ${keyOf(state.position)}` : "";

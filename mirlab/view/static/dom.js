@@ -1,3 +1,5 @@
+import { firstBelow, SCROLLERS } from "./scroll.js";
+
 /**
  * Strings become text nodes, never markup.
  * @template {keyof HTMLElementTagNameMap} K
@@ -86,6 +88,20 @@ export class LazyList {
     new ResizeObserver(([entry]) => {
       this.height = entry.contentRect.height;
     }).observe(this.element);
+    SCROLLERS.set(this.element, this);
+  }
+
+  /** The first row on screen, and how far the list is scrolled sideways. */
+  get scrolled() {
+    const { top } = this.element.getBoundingClientRect();
+    const at = firstBelow(this.chunks, top);
+    return [at * this.chunkSize + firstBelow(this.chunks[at]?.children ?? [], top), this.element.scrollLeft];
+  }
+
+  set scrolled([index, left]) {
+    const top = this.reveal(index)?.getBoundingClientRect().top;
+    if (top === undefined) return;
+    this.element.scrollTo(left, this.element.scrollTop + top - this.element.getBoundingClientRect().top);
   }
 
   /** @param {number} count @param {(index: number) => Node} row */

@@ -252,23 +252,39 @@ interface LayoutData {
   edges: [number, number, boolean, [number, number], [number, number], string][];
 }
 
-/** The part of the state that Python can read and set. */
-interface Shared {
+/** A register or a node by its name, or an instruction by its position. */
+type Selected = string | number | null;
+type Settings = typeof import("./model/view.js").SETTINGS;
+type Switches = typeof import("./model/view.js").SWITCHES;
+
+/** All that the user has chosen. See model/view.js. */
+interface View extends Settings, Switches {
   function: string;
-  /** An index, or in a link a pass's name and run. */
+  /** A pass's name and run. Python may give an index. */
   step: number | [string, number];
   part: PartPath;
   pane: string;
-  selection: string | number | null;
-  picked?: Picked | null;
+  /** Without a point, it is selected after `step`. */
+  selection: Picked | Selected;
+  search: string;
+  asked: (keyof OnDemand)[];
+}
+
+/** The view as Python's attributes of these names read it. */
+interface Shared {
+  function: string;
+  step: number;
+  part: PartPath;
+  pane: string;
+  selection: Selected;
 }
 
 interface Host {
-  initial: Shared;
+  initial: View;
   /** Answers that came with the page, in base64. */
   held: Record<string, string>;
   fetch(query: Query): Promise<BufferSource>;
-  publish(state: Shared): void;
+  publish(view: View): void;
 }
 
 interface Stops {
@@ -288,6 +304,4 @@ interface Pane {
   reveal?(): void;
   /** The selection has changed. */
   selected?(): void;
-  /** For a pane that does not scroll. */
-  keepInView?(node: Element): void;
 }

@@ -1,5 +1,6 @@
 import { Explorer } from "./app.js";
 import { button, el } from "./dom.js";
+import { readView } from "./model/view.js";
 
 const KERNEL_GONE = "The kernel that made this explorer has stopped. Run the cell again.";
 const STOPPED = "Stopped. Choose it again to go on.";
@@ -19,6 +20,7 @@ function widget() {
     const stop = button("Stop", "Stop what the kernel is doing for this explorer", () => {
       send({ stop: [...waiting.keys()] });
       giveUp(STOPPED);
+      explorer.focus();
     });
     /** The style sheet delays it, so quick answers show nothing. */
     const showBusy = (words = "") => {
@@ -45,9 +47,7 @@ function widget() {
       }
     };
     const explorer = new Explorer({
-      initial: /** @type {Shared} */ (
-        Object.fromEntries(["function", "step", "part", "pane", "selection"].map((name) => [name, model.get(name)]))
-      ),
+      initial: model.get("view"),
       held: model.get("_held"),
       fetch: (request) =>
         new Promise((resolve, reject) => {
@@ -56,17 +56,21 @@ function widget() {
           if (waiting.size === 1) showBusy();
           send({ id, request });
         }),
-      publish(shown) {
-        send({ turn, shown });
+      publish(view) {
+        // The notebook is saved from the model, which a busy kernel would leave behind.
+        model.set("view", view);
+        send({ turn, shown: { ...explorer.state.shared, view } });
+        // The others differ in size, so each scrolls by itself.
+        const shown = { ...view, scroll: "" };
         for (const other of mirroring ? [] : views) {
-          if (JSON.stringify(other.state.shared) === JSON.stringify(shown)) continue;
+          if (JSON.stringify({ ...readView(other.state), scroll: "" }) === JSON.stringify(shown)) continue;
           mirroring++;
           other.navigate(shown).finally(() => mirroring--);
         }
       },
     });
 
-    /** @param {{id: string, error?: string, progress?: string, turn: number, order?: Partial<Shared>}} message @param {BufferSource[]} buffers */
+    /** @param {{id: string, error?: string, progress?: string, turn: number, order?: Partial<View>}} message @param {BufferSource[]} buffers */
     const receive = (message, buffers) => {
       if (message.progress) return waiting.has(message.id) && showBusy(message.progress);
       if (message.order) {

@@ -2,6 +2,7 @@ import { ASPECT, Pipeline } from "./history.js";
 import { keyOf, Parts } from "./parts.js";
 import { NOTHING_SAID } from "./reasons.js";
 import { Value } from "./value.js";
+import { placeOf, readView, SETTINGS, SWITCHES, writeView } from "./view.js";
 
 /** @type {(keyof OnDemand)[]} */
 const ON_DEMAND = ["ir_steps", "remarks", "selection", "why"];
@@ -29,8 +30,10 @@ export class State {
     /** @type {Pipeline | null} */
     this.loaded = null;
     this.error = "";
-    /** @type {Partial<Shared>} What to show once the function has loaded. */
-    this.wanted = {};
+    /** @type {Partial<View> | null} What to show once the function has loaded. */
+    this.wanted = null;
+    /** What a link named that is not there. It is said until the user moves on. */
+    this.lacking = "";
     /** @type {Picked | null} */
     this.picked = null;
     /** @type {Value | null} */
@@ -38,8 +41,8 @@ export class State {
     /** @type {Track | null} */
     this.track = null;
     /** @type {Record<string, boolean>} */
-    this.shows = { liveness: false, memory: false, debug: false, unchanged: false, folded: false, heat: false };
-    Object.assign(this.shows, { irPasses: true, remarks: true });
+    this.shows = { ...SWITCHES };
+    this.settings = { ...SETTINGS };
     /** @type {OnDemand} Those that have been asked for. */
     this.onDemand = {};
     /** @type {number | null} The IR pass on screen, which hides `step`. */
@@ -135,6 +138,7 @@ export class State {
     if (kind !== "selection") redraw();
     onDemand[kind] = await answer;
     if (onDemand === this.onDemand) redraw();
+    if (isNew) this.publish();
   }
 
   /** The reasons of the pass on screen. Those of the others follow, for the list of passes. @returns {Promise<Reasons>} */
@@ -192,25 +196,28 @@ export class State {
     return this.onDemand.selection?.lines?.[this.track?.positions[1] ?? -1];
   }
 
-  /** Show what Python, a link or the function picker asks for. @param {Partial<Shared>} wanted */
-  async navigate(wanted) {
-    const name = wanted.function ?? this.function;
-    this.pane = wanted.pane ?? this.pane;
-    this.wanted = name === this.function ? { ...this.wanted, ...wanted } : wanted;
+  /** The `onDemand` answers that the user has asked for, and that did not come with the page. */
+  get asked() {
+    const isFree = (/** @type {string} */ kind) => JSON.stringify([kind, this.function]) in this.host.held;
+    return ON_DEMAND.filter((kind) => this.onDemand[kind] && !this.onDemand[kind].error && !isFree(kind));
+  }
+
+  /** Show what Python, a link or the function picker asks for. @param {Partial<View>} view */
+  async navigate(view) {
+    const name = view.function ?? this.function;
+    const wanted = name === this.function ? { ...this.wanted, ...view } : view;
+    Object.assign(this, { wanted, pane: view.pane ?? this.pane, lacking: "" });
     if (name !== this.function || !this.loaded) await this.load(name);
-    if (name !== this.function) return;
+    const { step = 0, asked = [] } = wanted;
+    if (wanted === this.wanted && this.loaded && placeOf(this, step) === undefined) await this.askOnDemand("ir_steps");
+    if (wanted !== this.wanted) return;
     if (this.loaded) {
-      const { step = this.step, part, selection, picked } = this.wanted;
-      const { steps } = this.pipeline;
-      const isNamed = (/** @type {PassData} */ each) => `${[each.name, each.run]}` === `${step}`;
-      const index = typeof step === "number" ? step : steps.findIndex(isNamed);
-      const irIndex = index < 0 ? this.irSteps.findIndex(isNamed) : -1;
-      const place = irIndex < 0 ? Math.max(0, Math.min(index, steps.length - 1)) : irIndex - this.irSteps.length;
-      if ("step" in this.wanted || "pane" in this.wanted) this.moveTo([place, ...(part ?? [])]);
-      if (selection !== undefined) this.setSelection(...(picked ?? [selection, this.point()]));
-      this.wanted = {};
+      this.settings.scroll = "";
+      this.lacking = writeView(this, { ...wanted, asked: ON_DEMAND.filter((kind) => asked.includes(kind)) });
+      this.wanted = null;
     }
-    this.commit("all");
+    this.changed("all");
+    this.publish();
     this.fillIn();
   }
 
@@ -245,7 +252,7 @@ export class State {
     this.hits = pipeline.words((word) => this.matchesSearch(word));
     if (!this.picked || !(pipeline.isComplete || step === this.step)) return;
     this.setSelection(...this.picked);
-    this.host.publish(this.shared);
+    this.publish();
   }
 
   /**
@@ -261,7 +268,8 @@ export class State {
       while (pipeline === this.loaded && next() >= 0) {
         if (this.isScanning) await this.fetchStep(next());
         else pipeline.updateStep(next(), await this.ask("summary", name, next()));
-        if (pipeline === this.loaded) this.changed(pipeline.isComplete ? "all" : "list");
+        if (pipeline !== this.loaded) break;
+        this.changed(!pipeline.isComplete ? "list" : this.isWherePicked && !this.search ? "selection" : "all");
       }
     } catch {
       // It was stopped, or the kernel is gone. The next search or selection starts it again.
@@ -303,7 +311,13 @@ export class State {
     const answer = await this.ask("moves", this.function).catch(() => null);
     if (!answer || this.value !== value) return;
     this.value = new Value(this.pipeline, value.name, point, answer.moves);
-    this.commit(this.value.nameAt(this.point()) === value.name ? "selection" : "all");
+    this.changed(this.isWherePicked || this.value.nameAt(this.point()) === value.name ? "selection" : "all");
+    this.publish();
+  }
+
+  /** Whether the selection was made in this step. Drawing the pane anew would then move what was clicked. */
+  get isWherePicked() {
+    return this.picked !== null && [this.point("before"), this.point()].includes(this.picked[1]);
   }
 
   /** The selected instruction's position in this step, or -1. @param {Side} side */
@@ -311,18 +325,31 @@ export class State {
     return this.track?.positions[this.point(side)] ?? -1;
   }
 
-  /** @returns {Shared} */
+  /** What Python's attributes other than `view` read. @returns {Shared} */
   get shared() {
     const awaited = this.picked && (this.node || !this.pipeline.has(this.step)) ? this.picked[0] : null;
     const selection = this.value?.nameAt(this.point()) ?? (this.selected() >= 0 ? this.selected() : awaited);
-    const { step, part, pane, picked } = this;
-    return { function: this.function, step, part, pane, selection, picked };
+    const { step, part, pane } = this;
+    return { function: this.function, step, part, pane, selection };
   }
 
   /** @param {"all" | "selection"} what */
   commit(what) {
+    this.lacking = "";
+    if (what === "all") this.settings.scroll = "";
     this.changed(what);
-    if (this.loaded) this.host.publish(this.shared);
+    this.publish();
+  }
+
+  /** A link to something that is not there stays in the address, so that it can be corrected. */
+  publish() {
+    if (this.loaded && !this.wanted && !this.lacking) this.host.publish(readView(this));
+  }
+
+  /** @param {Partial<Settings>} settings */
+  set(settings) {
+    Object.assign(this.settings, settings);
+    this.commit("all");
   }
 
   /** @param {Shared["selection"]} selection */
@@ -404,7 +431,7 @@ export class State {
   /** @param {string} name */
   toggle(name) {
     this.shows[name] = !this.shows[name];
-    this.changed("all");
+    this.commit("all");
   }
 
   /** The steps in the pass list: those that match the search, else those that changed something. */

@@ -243,13 +243,8 @@ export class CfgPane {
     return box;
   }
 
-  reveal() {
-    if (this.state.picked) this.draw();
-  }
-
-  /** @param {Element} node */
-  keepInView(node) {
-    this.view.reveal(node);
+  async reveal() {
+    if (this.state.picked) await this.draw();
   }
 
   /** @param {number} position */

@@ -41,6 +41,7 @@ export class DagView {
     this.boxes = new Map();
     /** The node whose neighbourhood is drawn. */
     this.centre = "";
+    /** The `wholeDag` switch when the layout was made. */
     this.showsAll = false;
   }
 
@@ -66,7 +67,9 @@ export class DagView {
   draw(target) {
     const { block, stage, rewrite } = this.state.parts.here ?? {};
     if (!block || !stage) return;
-    if (this.graph?.block !== block) Object.assign(this, { graph: new DagGraph(block), layout: null, showsAll: false });
+    if (this.graph?.block !== block) Object.assign(this, { graph: new DagGraph(block), layout: null });
+    const showsAll = this.state.shows.wholeDag;
+    if (showsAll !== this.showsAll) Object.assign(this, { showsAll, layout: null });
     const graph = /** @type {DagGraph} */ (this.graph);
     this.shown = shownNodes(block, stage, rewrite);
     const wanted = target ? [target] : this.wanted();
@@ -192,8 +195,7 @@ export class DagView {
   /** @param {string} key */
   key(key) {
     if (key !== "a") return this.view.key(key);
-    Object.assign(this, { showsAll: !this.showsAll, layout: null });
-    this.draw();
+    this.state.toggle("wholeDag");
     return true;
   }
 }

@@ -1,5 +1,6 @@
 import { paintSelection } from "../code.js";
 import { button, el, notice, searchBox } from "../dom.js";
+import { firstBelow, SCROLLERS } from "../scroll.js";
 
 const LINK_COLUMNS = ["step", "position", "side"];
 /** Sentences get a line of their own under the row, so that they are never off screen. */
@@ -21,8 +22,7 @@ export class TablesPane {
   /** @param {State} state */
   constructor(state) {
     this.state = state;
-    this.name = "vregs";
-    this.filter = searchBox("Filter rows", () => this.draw());
+    this.filter = searchBox("Filter rows", (filter) => state.set({ filter }));
     this.chips = el("div", "ml-chips");
     this.about = el("span", "ml-status");
     this.scroller = el("div", "ml-scroll");
@@ -30,12 +30,44 @@ export class TablesPane {
     /** @type {{columns: string[], rows: any[][], about: string}} */
     this.table = { columns: [], rows: [], about: "" };
     this.linked = true;
-    this.sort = { column: -1, sign: 1 };
+    /** What the rows on screen were drawn from. */
+    this.drawnFor = "";
     this.more = () => {};
     this.turn = 0;
     this.scroller.addEventListener("scroll", () => {
       if (this.scroller.scrollTop + 2 * this.scroller.clientHeight > this.scroller.scrollHeight) this.more();
     });
+    SCROLLERS.set(this.scroller, this);
+    /** Kept for the way back from another pane, since a browser forgets it. */
+    this.lastScrolled = [0, 0];
+    this.scroller.addEventListener("scroll", () => {
+      this.lastScrolled = this.scrolled;
+    });
+  }
+
+  get name() {
+    return this.state.settings.table;
+  }
+
+  /** The height on screen of the first row that the headings do not cover. */
+  get top() {
+    return this.scroller.getBoundingClientRect().top + (this.scroller.querySelector("thead")?.offsetHeight ?? 0);
+  }
+
+  /** The first row on screen, and how far the table is scrolled sideways. */
+  get scrolled() {
+    return [firstBelow(this.scroller.querySelectorAll("tbody"), this.top), this.scroller.scrollLeft];
+  }
+
+  set scrolled([index, left]) {
+    const { scroller } = this;
+    const rows = scroller.getElementsByTagName("tbody");
+    while (rows.length < Math.min(index + PAGE, this.table.rows.length)) {
+      const count = rows.length;
+      this.more();
+      if (rows.length === count) break;
+    }
+    scroller.scrollTo(left, rows[index] ? scroller.scrollTop + rows[index].getBoundingClientRect().top - this.top : 0);
   }
 
   async show() {
@@ -44,13 +76,9 @@ export class TablesPane {
     const { ofSnapshot, ofHistory } = await state.ask("tables");
     const { targetTables } = state.pipeline.data;
     const ofTarget = targetTables.map(([name]) => name);
-    if (![...ofSnapshot, ...ofHistory, ...ofTarget].includes(this.name)) this.name = ofSnapshot[0];
+    if (this.filter.value.trim() !== state.settings.filter) this.filter.value = state.settings.filter;
     const chip = (/** @type {string} */ name) => {
-      const choose = () => {
-        Object.assign(this, { name, sort: { column: -1, sign: 1 } });
-        this.filter.value = "";
-        state.changed("all");
-      };
+      const choose = () => state.set({ table: name, filter: "", sort: "", descending: false });
       const node = button(name.replace("_", " "), `tables.${name}`, choose);
       node.ariaPressed = String(name === this.name);
       return node;
@@ -66,24 +94,31 @@ export class TablesPane {
     this.about.textContent = "Working…";
     const snapshot = ofSnapshot.includes(this.name) ? [state.pipeline.steps[state.step].after] : [];
     const unlinked = targetTables[ofTarget.indexOf(this.name)];
-    const table = await state
-      .ask(...(unlinked ?? ["table", state.function, this.name, ...snapshot]))
+    const request = unlinked ?? ["table", state.function, this.name, ...snapshot];
+    const isKnown = [...ofSnapshot, ...ofHistory, ...ofTarget].includes(this.name);
+    const table = await (isKnown ? state.ask(...request) : Promise.reject(new Error(`There is no table ${this.name}.`)))
       .then(({ columns, cells, about }) => ({ columns, rows: byRow(cells), about }))
       .catch((error) => ({ columns: [], rows: [], about: error.message }));
     if (turn !== this.turn) return;
     this.table = table;
     this.linked = !unlinked;
+    const { filter, sort, descending } = state.settings;
+    const drawnFor = JSON.stringify([state.function, this.name, filter, sort, descending]);
     this.draw();
+    this.scrolled = drawnFor === this.drawnFor ? this.lastScrolled : [0, this.scroller.scrollLeft];
+    this.lastScrolled = this.scrolled;
+    this.drawnFor = drawnFor;
   }
 
   draw() {
+    const { filter, sort, descending } = this.state.settings;
     const { columns, about } = this.table;
     const shown = columns.flatMap((name, n) => (LINK_COLUMNS.includes(name) ? [] : [n]));
-    const words = this.filter.value.toLowerCase().split(/\s+/).filter(Boolean);
+    const words = filter.toLowerCase().split(/\s+/).filter(Boolean);
     const rows = this.table.rows.filter((row) =>
       words.every((word) => shown.some((n) => cellText(row[n]).toLowerCase().includes(word))),
     );
-    const { column, sign } = this.sort;
+    const [column, sign] = [columns.indexOf(sort), descending ? -1 : 1];
     const order = new Intl.Collator("en", { numeric: true });
     const compare = (/** @type {unknown} */ a, /** @type {unknown} */ b) =>
       typeof a === "number" && typeof b === "number" ? a - b : order.compare(cellText(a), cellText(b));
@@ -91,10 +126,7 @@ export class TablesPane {
     this.about.textContent = this.about.title = `${rows.length} row${rows.length === 1 ? "" : "s"}. ${about}`;
     const cells = shown.filter((n) => !PROSE.includes(columns[n]));
     const heads = cells.map((n) => {
-      const resort = () => {
-        this.sort = { column: n, sign: n === column ? -sign : 1 };
-        this.draw();
-      };
+      const resort = () => this.state.set({ sort: columns[n], descending: n === column && !descending });
       return el("th", "", button(columns[n] + (n === column ? (sign > 0 ? " ▲" : " ▼") : ""), "Sort", resort));
     });
     const table = el("table", "", el("thead", "", el("tr", "", ...heads)));

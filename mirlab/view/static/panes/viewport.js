@@ -1,4 +1,5 @@
 import { button, el } from "../dom.js";
+import { SCROLLERS } from "../scroll.js";
 
 /** A surface to pan and zoom, with an overview to move by. */
 export class Viewport {
@@ -13,6 +14,21 @@ export class Viewport {
     this.size = { width: 1, height: 1 };
     this.listen();
     new ResizeObserver(() => this.apply()).observe(this.element);
+    SCROLLERS.set(this.element, this);
+  }
+
+  /** The point of the world in the middle of the screen, and the scale in thousandths. */
+  get scrolled() {
+    const [left, top, width, height] = this.window;
+    return [left + width / 2, top + height / 2, this.scale * 1000];
+  }
+
+  set scrolled([x, y, scale]) {
+    if (!(scale > 0)) return;
+    this.scale = scale / 1000;
+    this.x = this.element.clientWidth / 2 - x * this.scale;
+    this.y = this.element.clientHeight / 2 - y * this.scale;
+    this.apply();
   }
 
   listen() {
@@ -87,12 +103,6 @@ export class Viewport {
     this.apply();
   }
 
-  /** @param {Element} node */
-  reveal(node) {
-    const [outer, inner] = [this.element.getBoundingClientRect(), node.getBoundingClientRect()];
-    if (inner.bottom > outer.bottom - 40) this.pan(0, outer.bottom - 60 - inner.bottom);
-  }
-
   buttons() {
     return [
       button("−", "Zoom out (-)", () => this.key("-")),
@@ -118,7 +128,9 @@ export class Viewport {
     this.world.style.transform = `translate(${Math.round(this.x)}px, ${Math.round(this.y)}px) scale(${this.scale})`;
     const [left, top, width, height] = this.window;
     this.overview.hidden = left <= 0 && top <= 0 && left + width >= this.size.width && top + height >= this.size.height;
+    this.world.style.setProperty("--pixel", `${Math.max(1, 1 / this.scale)}px`);
     this.moved();
+    this.element.dispatchEvent(new Event("scroll"));
   }
 
   /** @param {[number[], boolean][]} boxes Each box, and whether it is highlighted. */

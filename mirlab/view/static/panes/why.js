@@ -30,11 +30,9 @@ export class WhyPane {
     this.rows = [];
     /** @type {Set<string>} */
     this.unfolded = new Set();
-    /** The one verdict whose decisions are shown, if the user chose one. */
-    this.only = "";
-    /** Whether the user last chose the text, on a pass that had decisions too. */
-    this.prefersText = false;
     this.showsText = false;
+    /** The `debugText` switch when `showsText` last followed it. */
+    this.followed = false;
     this.textScroll = 0;
     this.shownStep = "";
     this.turn = 0;
@@ -51,10 +49,11 @@ export class WhyPane {
       this.body.replaceChildren(notice("Asking LLVM…"));
       const reasons = await state.askWhy();
       if (turn !== this.turn || key !== `${state.function} ${state.place}`) return;
-      const showsText = reasons.hasText && (this.prefersText || !reasons.decisions.length);
-      Object.assign(this, { shownStep: key, reasons, showsText, textScroll: 0, only: "" });
+      Object.assign(this, { shownStep: key, reasons, textScroll: 0 });
       this.unfolded.clear();
     }
+    if (isNew || state.shows.debugText !== this.followed) this.showsText = this.opensOnText;
+    this.followed = state.shows.debugText;
     if (this.showsText) await this.drawText(turn);
     else if (this.reasons.decisions.length || this.reasons.hasText) this.drawCode();
     else {
@@ -63,6 +62,16 @@ export class WhyPane {
       this.body.replaceChildren(notice(...this.words.sentence(why, "before")));
     }
     if (isNew && turn === this.turn) this.reveal();
+  }
+
+  get opensOnText() {
+    return this.reasons.hasText && (this.state.shows.debugText || !this.reasons.decisions.length);
+  }
+
+  /** The one verdict whose decisions are shown, if the user chose one that this pass has. */
+  get only() {
+    const { verdict } = this.state.settings;
+    return this.reasons.decisions.some((each) => each.decision === verdict) ? verdict : "";
   }
 
   /** @param {string} key */
@@ -74,9 +83,9 @@ export class WhyPane {
   /** @param {boolean} showsText */
   choose(showsText) {
     if (this.showsText) this.textScroll = this.textList.element.scrollTop;
-    if (this.reasons.decisions.length) this.prefersText = showsText;
+    if (this.reasons.decisions.length) this.state.shows.debugText = showsText;
     this.showsText = showsText;
-    this.state.changed("all");
+    this.state.commit("all");
   }
 
   /** @param {Side} side @param {number} block */
@@ -156,10 +165,7 @@ export class WhyPane {
   drawCode() {
     const { state, codeList } = this;
     const filters = Object.entries(countDecisions(this.reasons.decisions)).map(([verdict, count]) => {
-      const choose = () => {
-        this.only = this.only === verdict ? "" : verdict;
-        state.changed("all");
-      };
+      const choose = () => this.state.set({ verdict: this.only === verdict ? "" : verdict });
       const node = button(`${VERDICTS[verdict]} ${count} ${verdict}`, "Show only these, or all again", choose);
       node.ariaPressed = String(this.only === verdict);
       return node;
