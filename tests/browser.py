@@ -19,7 +19,8 @@ expect.set_options(timeout=90_000)
 
 
 @contextmanager
-def chromium(width=1400, height=900, **options):
+def chromium(width=1280, height=800, **options):
+    """The size is a laptop's."""
     with sync_playwright() as playwright:
         path = shutil.which(os.environ.get("MIRLAB_CHROMIUM", "chromium"))
         browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
@@ -114,7 +115,6 @@ def open_notebook(page, server, name):
       return context?.path === name && context.sessionContext.kernelDisplayStatus === "idle";
     }"""
     page.wait_for_function(is_ready, arg=name)
-    page.evaluate("window.jupyterapp.shell.collapseLeft()")
 
 
 def close_notebooks(page):

@@ -20,7 +20,7 @@ def tour(dark):
     with (
         tempfile.TemporaryDirectory() as folder,
         jupyterlab(Path(folder), dark=dark) as server,
-        chromium(1360, 800) as page,
+        chromium() as page,
     ):
         run_notebook(page, server, "00-tour.ipynb")
         explorer = page.locator(".ml-explorer").first
@@ -39,7 +39,7 @@ def tour(dark):
 
 
 def large_function():
-    with tempfile.TemporaryDirectory() as folder, chromium(1200, 620) as page:
+    with tempfile.TemporaryDirectory() as folder, chromium() as page:
         page.goto(mirlab.report(mirlab.trace(stb())[PNG], Path(folder, "png.html")).as_uri())
         explorer = page.locator(".ml-explorer")
         showing(explorer, "diff")
@@ -60,7 +60,7 @@ def large_function():
 
 def why():
     history = mirlab.trace(CASES / "why" / "pair-why.c", target="aarch64")["fill"]
-    with tempfile.TemporaryDirectory() as folder, chromium(1200, 560) as page:
+    with tempfile.TemporaryDirectory() as folder, chromium() as page:
         page.goto(
             mirlab.report(history, Path(folder, "fill.html")).as_uri() + "#pass=aarch64-ldst-opt&pane=why"
         )

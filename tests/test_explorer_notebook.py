@@ -149,6 +149,43 @@ def test_python_and_the_screen_agree_after_a_race(opened):
     )
 
 
+def test_a_reload_and_a_saved_notebook_restore_the_view(lab, opened):
+    page, explorer, path = opened
+    explorer.locator(".ml-cell .tv", has_text="%1").first.click()
+    expect(explorer.locator(".ml-value-path")).to_contain_text("$")
+    explorer.locator(".ml-pass", has_text="virtregrewriter").click()
+    page.keyboard.press("f")
+    way = explorer.locator(".ml-value-path").text_content()
+    assert in_python(page, "print(explorer.view['liveness'], explorer.view['selection'][0])") == "True %1"
+
+    def is_restored():
+        expect(explorer.locator("h3")).to_have_text("virtregrewriter")
+        expect(explorer.locator("[aria-pressed=true]")).to_have_text(["Diff", "Flags"])
+
+    in_python(page, "kept = explorer.view; explorer.view = {'function': 'g', 'pane': 'cfg'}")
+    showing(explorer, "cfg", 0)
+    in_python(page, "explorer.view = kept")
+    is_restored()
+    expect(explorer.locator(".ml-value-path")).to_have_text(way)
+
+    saves_widgets = (
+        "window.jupyterapp.commands.execute('@jupyter-widgets/jupyterlab-manager:saveWidgetState')"
+    )
+    page.evaluate(f"{saves_widgets}.then(() => null)")
+    page.evaluate("window.jupyterapp.shell.currentWidget.context.save()")
+    page.evaluate(f"{saves_widgets}.then(() => null)")
+    page.goto("about:blank")
+    open_notebook(page, lab[1], path.name)
+    is_restored()
+    expect(explorer.locator(".ml-value-path")).to_have_text(way)
+
+    close_notebooks(page)
+    copy = path.with_name("copy.ipynb")
+    copy.write_bytes(path.read_bytes())
+    open_notebook(page, lab[1], copy.name)
+    is_restored()
+
+
 @pytest.mark.parametrize("value", ["%99", "$nonsense", "$xmm3", "eax", 99, -1, True, 1.0])
 def test_an_invalid_selection_is_refused(value):
     explorer = mirlab.explore(mirlab.trace(code=CODE, target="x86_64"))
@@ -246,7 +283,8 @@ def test_long_work_shows_progress_and_stops(lab, page):
     explorer.get_by_role("button", name="Stop").click()
     expect(explorer.locator(".ml-stage")).to_contain_text("Stopped")
     assert in_python(page, tools) == "0"
-    explorer.locator(".ml-picker").fill("f")
+    page.keyboard.press("o")
+    page.keyboard.type("f")
     page.keyboard.press("Enter")
     expect(explorer.locator(".ml-busy")).to_contain_text("Working: dump")
     page.evaluate("void window.jupyterapp.shell.currentWidget.sessionContext.session.kernel.interrupt()")

@@ -161,7 +161,7 @@ def test_a_narrow_window(page, address):
     assert cells.first.bounding_box()["width"] > 550
     lowest = [cell for cell in cells.all() if in_view(cell.locator(".to"))][-1]
     lowest.locator(".to").click(position={"x": 3, "y": 3})
-    expect(explorer.locator(".ml-inspector")).to_be_visible()
+    expect(explorer.locator(".ml-timeline")).to_be_visible()
     assert in_view(explorer.locator(".ml-cell.ml-selected[data-side=after]"))
 
     page.keyboard.press("3")
@@ -241,7 +241,8 @@ def test_back_reload_and_a_link(page, address, run):
         expect(explorer.locator(".ml-value-path")).to_have_text(way)
 
     visit(page, address, "function=gone&pass=gone&pane=gone&selection=999&from=999")
-    expect(explorer.locator(".ml-inspector")).to_be_hidden()
+    expect(explorer.get_by_role("alert")).to_contain_text("no function gone")
+    expect(explorer.locator(".ml-timeline")).to_be_hidden()
 
 
 def test_from_a_line_of_c_to_ir_and_mir_and_what_llvm_said(page, tmp_path):

@@ -1,8 +1,9 @@
 import { paintSelection, pointOf, textLine } from "./code.js";
-import { button, el, notice } from "./dom.js";
+import { button, el, holdStill, notice } from "./dom.js";
 import { keyOf } from "./model/parts.js";
 import { describeDecisions } from "./model/reasons.js";
 import { nearest, State } from "./model/state.js";
+import { DEFAULT_VIEW } from "./model/view.js";
 import { Inspector } from "./panels/inspector.js";
 import { InstructionCard } from "./panels/instruction_card.js";
 import { RemarksPanel } from "./panels/remarks.js";
@@ -81,6 +82,7 @@ export class Explorer {
       (event) => event.detail && !(/** @type {Element} */ (event.target).closest("input, select")) && this.focus(),
       true,
     );
+    this.element.addEventListener("click", ({ target }) => holdStill(/** @type {Element} */ (target)), true);
     this.stage.addEventListener("scroll", () => this.noteScroll(), true);
     state.changed = (what) => {
       const focused = document.activeElement;
@@ -114,6 +116,7 @@ export class Explorer {
     if (view.function && functions.length && !functions.some(([symbol]) => symbol === view.function))
       return this.refuse(`There is no function ${view.function} here.`);
     if (view.pane && !Object.hasOwn(this.panes, view.pane)) return this.refuse(`There is no pane ${view.pane}.`);
+    holdStill(null);
     if (view.search !== undefined) this.sidebar.search.value = view.search;
     await state.navigate(view);
     await this.drawn();
@@ -121,15 +124,14 @@ export class Explorer {
     if (view.scroll) writeScroll(this.stage, view.scroll);
   }
 
-  /** Say what a link got wrong, above the function that was open or else the first. @param {string} lacking */
+  /** Say what a link got wrong, above the start of the function that was open or else the first. @param {string} lacking */
   async refuse(lacking) {
-    const { state } = this;
-    if (!state.loaded) {
-      state.pane = "diff";
-      await state.load(this.sidebar.functions[0][0]);
-    }
-    Object.assign(state, { lacking, wanted: null });
-    state.changed("all");
+    const { state, sidebar } = this;
+    sidebar.search.value = "";
+    await state.navigate(
+      { ...DEFAULT_VIEW, function: state.loaded ? state.function : sidebar.functions[0][0] },
+      lacking,
+    );
   }
 
   /** An answer that arrives meanwhile starts another drawing. */
@@ -292,6 +294,7 @@ export class Explorer {
     // Ctrl and Alt together are AltGr, which types brackets on many keyboards.
     const isNotebooks = event.metaKey || event.ctrlKey !== event.altKey || (event.key === "Enter" && event.shiftKey);
     this.element.toggleAttribute("data-lm-suppress-shortcuts", !isNotebooks);
+    holdStill(null);
     if (isNotebooks) return;
     if (event.target instanceof HTMLInputElement || event.target instanceof HTMLSelectElement) {
       if (event.key === "Escape") this.focus();
@@ -389,6 +392,7 @@ export class Explorer {
       pane.selected?.();
       return;
     }
+    holdStill(null);
     this.card.hide();
     const turn = ++this.turn;
     this.lacking.textContent = state.lacking && `${state.lacking} This is not the view that was asked for.`;

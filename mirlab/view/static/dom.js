@@ -43,11 +43,20 @@ export function notice(...children) {
   return el("div", "ml-notice", ...children);
 }
 
+/** @type {Element | null} */
+let clickedCode = null;
+
+/** What a click sets off may scroll any list but the one that was clicked. @param {Element | null} clicked Null lets go. */
+export function holdStill(clicked) {
+  clickedCode = clicked?.closest("[data-position], [data-register], [data-ir]")?.closest(".ml-scroll") ?? null;
+}
+
 /**
  * Scroll only `scroller`. scrollIntoView would move the whole notebook too.
  * @param {HTMLElement} scroller @param {Element} node
  */
 export function scrollWithin(scroller, node) {
+  if (scroller === clickedCode) return;
   const outer = scroller.getBoundingClientRect();
   const inner = node.getBoundingClientRect();
   if (inner.top < outer.top + 24 || inner.bottom > outer.bottom - 8) {

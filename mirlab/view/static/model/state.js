@@ -26,7 +26,7 @@ export class State {
     this.parts = new Parts(this);
     /** @type {string | null} The selected node, in the block that `part` is in. */
     this.node = null;
-    this.pane = host.initial.pane;
+    this.pane = "diff";
     /** @type {Pipeline | null} */
     this.loaded = null;
     this.error = "";
@@ -203,17 +203,17 @@ export class State {
   }
 
   /** Show what Python, a link or the function picker asks for. @param {Partial<View>} view */
-  async navigate(view) {
+  async navigate(view, lacking = "") {
     const name = view.function ?? this.function;
     const wanted = name === this.function ? { ...this.wanted, ...view } : view;
-    Object.assign(this, { wanted, pane: view.pane ?? this.pane, lacking: "" });
+    Object.assign(this, { wanted, pane: view.pane ?? this.pane, lacking });
     if (name !== this.function || !this.loaded) await this.load(name);
     const { step = 0, asked = [] } = wanted;
     if (wanted === this.wanted && this.loaded && placeOf(this, step) === undefined) await this.askOnDemand("ir_steps");
     if (wanted !== this.wanted) return;
     if (this.loaded) {
       this.settings.scroll = "";
-      this.lacking = writeView(this, { ...wanted, asked: ON_DEMAND.filter((kind) => asked.includes(kind)) });
+      this.lacking = writeView(this, { ...wanted, asked: ON_DEMAND.filter((kind) => asked.includes(kind)) }) || lacking;
       this.wanted = null;
     }
     this.changed("all");

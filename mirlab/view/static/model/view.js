@@ -71,7 +71,10 @@ export function writeView(state, view) {
   if (selection === undefined) return "";
   /** @type {[Selected, number]} */
   const picked = Array.isArray(selection) ? selection : [selection, state.point()];
+  const isSameRegister = (/** @type {string} */ word) => state.pipeline.overlap(word, String(picked[0]));
   state.setSelection(...picked);
+  const isUnknown = state.value && state.pipeline.isComplete && !state.pipeline.words(isSameRegister).size;
+  if (isUnknown) state.setSelection(null, 0);
   return selection === null || state.picked ? "" : `${state.function} has no ${picked[0]} to select there.`;
 }
 

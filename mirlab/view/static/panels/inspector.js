@@ -4,23 +4,34 @@ import { briefly } from "../model/value.js";
 import { irLines } from "../panes/ir_column.js";
 import { scanProgress, stepLabel } from "./sidebar.js";
 
-/** The selection's way through the pipeline, and the source it came from. */
+/** How many lines of source are shown on either side of the selection's. */
+const SOURCE_MARGIN = 2;
+
+/** The selection's way through the pipeline, and the source it came from. It has its room before anything is selected, so that a click moves no code. */
 export class Inspector {
   /** @param {State} state @param {() => void} reveal */
   constructor(state, reveal) {
     this.state = state;
     this.reveal = reveal;
     this.element = el("div", "ml-inspector");
+    /** @type {[string, number] | null} The middle line of the source that was clicked, which then stays in place. */
+    this.heldSource = null;
   }
 
   draw() {
     const { state, element } = this;
-    element.hidden = !state.ready || !state.picked || state.irIndex !== null || state.part.length > 0;
+    const hasNoCode = state.pane === "tables" && !state.picked;
+    element.hidden = !state.ready || hasNoCode || state.irIndex !== null || state.part.length > 0;
     if (element.hidden) return;
+    if (!state.picked) {
+      const hint = el("div", "ml-hint", "Click an instruction or a register to follow it through the passes.");
+      const first = this.placeOf(state.snapshot().lines.keys());
+      return element.replaceChildren(hint, ...(first ? [this.source(first, false)] : []));
+    }
     const { pipeline, track } = state;
     const events = el("div", track ? "ml-events" : "ml-events ml-chips");
     /** @type {[string, number] | null} */
-    let place = null;
+    let place = state.value && this.placeOf(state.value.positions(state.point()));
     if (state.irLine) {
       const [text] = irLines(pipeline.data.ir ?? "", false).find(([, number]) => number === state.irLine) ?? [""];
       const row = button("", "The IR instruction that it came from", () => state.go(0, "diff"), "ml-ir-origin");
@@ -59,9 +70,17 @@ export class Inspector {
       el("span", "ml-status", "[ and ] step through them"),
       button("✕", "Clear the selection (Esc)", () => state.select(null)),
     );
-    element.replaceChildren(bar, el("div", "ml-columns", events, place && this.source(place)));
+    element.replaceChildren(el("div", "ml-timeline", bar, events), ...(place ? [this.source(place)] : []));
     const current = events.querySelector("[aria-current]");
     if (current) scrollWithin(events, current);
+  }
+
+  /** The source of the first of some instructions that has one. @param {Iterable<number>} positions */
+  placeOf(positions) {
+    const { lines } = this.state.snapshot();
+    const { places } = this.state.pipeline.data;
+    for (const position of positions) if (places[lines[position]]?.[1]) return places[lines[position]];
+    return null;
   }
 
   /** Such as %3 → %19 → $w8. Each name leads to the pass that gave it. */
@@ -83,7 +102,7 @@ export class Inspector {
   }
 
   /** Each line leads to the next instruction that came from it. @param {[string, number]} place */
-  source([file, number]) {
+  source([file, number], isSelected = true) {
     const { state } = this;
     const { data } = state.pipeline;
     const panel = el(
@@ -92,13 +111,17 @@ export class Inspector {
       el("div", "ml-status", file === "<stdin>" ? `Line ${number}` : `${file.split("/").pop()}:${number}`),
     );
     panel.title = file;
-    for (let n = number - 2; n <= number + 2; n++) {
+    const [heldFile, held = 0] = this.heldSource ?? [];
+    const middle = heldFile === file && Math.abs(held - number) <= SOURCE_MARGIN ? held : number;
+    if (middle !== held) this.heldSource = null;
+    for (let n = middle - SOURCE_MARGIN; n <= middle + SOURCE_MARGIN; n++) {
       const text = data.sources[file]?.[n];
       if (text === undefined) continue;
       const positions = state
         .snapshot()
         .lines.flatMap((line, p) => (data.places[line]?.[0] === file && data.places[line]?.[1] === n ? [p] : []));
       const follow = () => {
+        this.heldSource = [file, middle];
         state.select(positions.find((p) => p > state.selected()) ?? positions[0]);
         this.reveal();
       };
@@ -106,7 +129,7 @@ export class Inspector {
         `${String(n).padStart(4)}  ${text}`,
         `${positions.length} instructions come from this line`,
         follow,
-        n === number ? "ml-current" : "",
+        isSelected && n === number ? "ml-current" : "",
       );
       row.disabled = !positions.length;
       panel.append(row);

@@ -5,6 +5,10 @@ import { Viewport } from "./viewport.js";
 
 const EDGES_IN_A_NODE = 12;
 const READABLE = 0.8;
+/** Below this scale no text can be read, and every block is drawn as a solid shape. */
+const FAR = 0.3;
+/** The heights of a box's head and of a line in it, as in explorer.css. */
+const [BOX_HEAD, BOX_LINE] = [25, 17];
 /** How much room a layout gives each block, as in shared_layouts.py. */
 const BOX_SIZE = { plain: 0, withDetails: 1, folded: 2 };
 
@@ -51,6 +55,8 @@ export class CfgPane {
     this.layout = null;
     /** @type {Map<number, boolean>} The boxes drawn so far, and whether with their instructions. */
     this.drawn = new Map();
+    /** @type {Map<number, HTMLElement>} The instructions drawn so far, by position. */
+    this.cells = new Map();
     /** @type {number[]} For each box of the layout, the index of the block in it. */
     this.blockIn = [];
     /** @type {number[]} For each changed block, the position to show. */
@@ -148,6 +154,7 @@ export class CfgPane {
       this.blockIn[place] = index;
     });
     this.drawn.clear();
+    this.cells.clear();
     this.boxLayer.replaceChildren();
     const count = Object.keys(this.changes).length;
     this.status.textContent = count ? `${count} changed block${count > 1 ? "s: n and p go to each" : ""}` : "";
@@ -156,19 +163,21 @@ export class CfgPane {
       this.view.world.replaceChildren(edgeLayer(layout), this.boxLayer);
       this.view.scale = Math.max(READABLE, this.view.fittingScale);
     }
+    this.drawBox(snapshot.boxes[this.blockAt(wanted)], true);
     const isBlank = relevant.length > 0 && !relevant.some((each) => this.isOnScreen(each));
     if (layout !== previous || position !== undefined || isBlank) this.view.centre(...this.spot(wanted));
     else this.drawVisible();
   }
 
-  /** About where an instruction is drawn. @param {number} position @returns {[number, number]} */
+  /** Where an instruction is drawn. A box may be far taller than its code, since it has room for other steps'. @param {number} position @returns {[number, number]} */
   spot(position) {
     const block = this.blockAt(position);
     const { starts, boxes } = this.state.snapshot();
     const [x, y, width, height] = this.layout?.boxes[boxes[block]] ?? [0, 0, 0, 0];
-    const share = (position - starts[block] + 1) / (starts[block + 1] - starts[block] + 1);
+    const depth =
+      this.cells.get(position)?.offsetTop ?? Math.min(height, BOX_HEAD + BOX_LINE * (position - starts[block]));
     // Of a box wider than the view, the left holds the opcodes.
-    return [x + Math.min(width, this.view.window[2] - 24) / 2, y + height * share];
+    return [x + Math.min(width, this.view.window[2] - 24) / 2, y + depth];
   }
 
   /** @param {number} position */
@@ -181,19 +190,22 @@ export class CfgPane {
     const { layout, view, state } = this;
     if (!layout || !state.ready || !this.element.isConnected) return;
     const [left, top, width, height] = view.window;
-    const detailed = view.scale > 0.3;
-    for (const [key, [x, y, w, h]] of Object.entries(layout.boxes)) {
-      const id = Number(key);
+    this.element.classList.toggle("ml-far", view.scale <= FAR);
+    for (const [id, [x, y, w, h]] of Object.entries(layout.boxes)) {
       const near = x < left + width + 60 && x + w > left - 60 && y < top + height + 60 && y + h > top - 60;
-      if (near && (!this.drawn.has(id) || (detailed && !this.drawn.get(id)))) {
-        const box = this.box(layout, id, detailed, this.blockIn[id] in this.changes);
-        this.boxLayer.querySelector(`[data-box="${id}"]`)?.remove();
-        this.boxLayer.append(box);
-        this.drawn.set(id, detailed);
-        paintSelection(state, box);
-      }
+      if (near) this.drawBox(Number(id), view.scale > FAR);
     }
     view.drawOverview(Object.entries(layout.boxes).map(([id, box]) => [box, this.blockIn[Number(id)] in this.changes]));
+  }
+
+  /** @param {number} id @param {boolean} detailed */
+  drawBox(id, detailed) {
+    if (!this.layout?.boxes[id] || this.drawn.get(id) || this.drawn.get(id) === detailed) return;
+    const box = this.box(this.layout, id, detailed, this.blockIn[id] in this.changes);
+    this.boxLayer.querySelector(`[data-box="${id}"]`)?.remove();
+    this.boxLayer.append(box);
+    this.drawn.set(id, detailed);
+    paintSelection(this.state, box);
   }
 
   /** @param {LayoutData} layout @param {number} id @param {boolean} detailed @param {boolean} changed */
@@ -221,6 +233,7 @@ export class CfgPane {
     box.classList.toggle("ml-stub", index >= snapshot.present);
     box.classList.toggle("ml-heat", Boolean(runs));
     box.dataset.box = String(id);
+    box.dataset.name = `bb.${block.number}`;
     box.style.cssText = `left:${x}px;top:${y}px;width:${width}px;height:${height}px;--heat:${heat ?? 0}`;
     const positions = state.shownPositions(index);
     if (state.shows.folded) {
@@ -232,7 +245,11 @@ export class CfgPane {
       });
     }
     if (!detailed) return box;
-    for (const p of state.shows.folded ? [] : positions) box.append(instructionCell(state, "after", p, false));
+    for (const p of state.shows.folded ? [] : positions) {
+      const cell = instructionCell(state, "after", p, false);
+      this.cells.set(p, cell);
+      box.append(cell);
+    }
     for (const [from, to, , [left]] of Object.keys(block.edgeLabels).length ? layout.edges : []) {
       const probability = from === id && block.edgeLabels[snapshot.blocks[this.blockIn[to]].number];
       if (!probability) continue;
