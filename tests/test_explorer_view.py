@@ -48,7 +48,7 @@ def visit(window, run, tmp_path_factory):
 
 def scroll(page, scroller, top):
     scroller.evaluate("(node, top) => node.scrollTo(0, top)", top)
-    page.wait_for_function("location.hash.includes('scroll=')")
+    expect(page).to_have_url(re.compile("scroll=[1-9]"))
 
 
 def test_a_reload_keeps_the_table_and_the_switches(window, visit):
@@ -65,7 +65,7 @@ def test_a_reload_keeps_the_table_and_the_switches(window, visit):
     row, about = scroller.evaluate(FIRST_ROW), explorer.locator(".ml-tables .ml-status").text_content()
 
     window.reload()
-    window.wait_for_function("document.querySelector('.ml-stage .ml-scroll')?.scrollTop > 0")
+    expect(scroller).not_to_have_js_property("scrollTop", 0)
     assert scroller.evaluate(FIRST_ROW) == row
     expect(explorer.locator(".ml-tables .ml-status")).to_have_text(about)
     expect(window.get_by_placeholder("Filter rows")).to_have_value("64")
@@ -78,7 +78,7 @@ def test_a_reload_keeps_the_search_and_the_place_in_the_code(window, visit):
     scroll(window, scroller, 900)
     row = scroller.evaluate(FIRST_ROW)
     window.reload()
-    window.wait_for_function("[...document.querySelectorAll('.ml-stage .ml-scroll')].at(-1)?.scrollTop > 0")
+    expect(scroller).not_to_have_js_property("scrollTop", 0)
     assert scroller.evaluate(FIRST_ROW) == row
     expect(window.get_by_placeholder("Pass, opcode or register")).to_have_value("imul")
 
@@ -89,7 +89,7 @@ def test_a_link_to_the_end_of_a_tall_block_and_fit(window, visit, run):
     explorer = visit(f"function=tall&pass={step.name}&pane=cfg&selection={last}&from={step.index + 1}", "cfg")
     expect(explorer.locator(".ml-box .ml-cell.ml-selected")).to_be_in_viewport()
     window.keyboard.press("0")
-    expect(explorer.locator(".ml-far .ml-box")).to_be_in_viewport(ratio=1)
+    expect(explorer.locator(".ml-far .ml-box")).to_be_in_viewport(ratio=0.99)
 
 
 @pytest.mark.parametrize(

@@ -100,17 +100,19 @@ export class LazyList {
     SCROLLERS.set(this.element, this);
   }
 
-  /** The first row on screen, and how far the list is scrolled sideways. */
+  /** The first row on screen, how far the list is scrolled sideways, and how much of that row is cut off. */
   get scrolled() {
     const { top } = this.element.getBoundingClientRect();
     const at = firstBelow(this.chunks, top);
-    return [at * this.chunkSize + firstBelow(this.chunks[at]?.children ?? [], top), this.element.scrollLeft];
+    const rows = this.chunks[at]?.children ?? [];
+    const n = firstBelow(rows, top);
+    return [at * this.chunkSize + n, this.element.scrollLeft, top - (rows[n]?.getBoundingClientRect().top ?? top)];
   }
 
-  set scrolled([index, left]) {
+  set scrolled([index, left, cut = 0]) {
     const top = this.reveal(index)?.getBoundingClientRect().top;
     if (top === undefined) return;
-    this.element.scrollTo(left, this.element.scrollTop + top - this.element.getBoundingClientRect().top);
+    this.element.scrollTo(left, this.element.scrollTop + top + cut - this.element.getBoundingClientRect().top);
   }
 
   /** @param {number} count @param {(index: number) => Node} row */

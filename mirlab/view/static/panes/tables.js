@@ -36,13 +36,11 @@ export class TablesPane {
     this.turn = 0;
     this.scroller.addEventListener("scroll", () => {
       if (this.scroller.scrollTop + 2 * this.scroller.clientHeight > this.scroller.scrollHeight) this.more();
+      this.lastScrolled = this.scrolled;
     });
     SCROLLERS.set(this.scroller, this);
     /** Kept for the way back from another pane, since a browser forgets it. */
     this.lastScrolled = [0, 0];
-    this.scroller.addEventListener("scroll", () => {
-      this.lastScrolled = this.scrolled;
-    });
   }
 
   get name() {
@@ -54,20 +52,20 @@ export class TablesPane {
     return this.scroller.getBoundingClientRect().top + (this.scroller.querySelector("thead")?.offsetHeight ?? 0);
   }
 
-  /** The first row on screen, and how far the table is scrolled sideways. */
+  /** As for a `LazyList`: the first row on screen, the scroll sideways, and how much of that row is cut off. */
   get scrolled() {
-    return [firstBelow(this.scroller.querySelectorAll("tbody"), this.top), this.scroller.scrollLeft];
+    const { scroller, top } = this;
+    const rows = scroller.querySelectorAll("tbody");
+    const index = firstBelow(rows, top);
+    return [index, scroller.scrollLeft, top - (rows[index]?.getBoundingClientRect().top ?? top)];
   }
 
-  set scrolled([index, left]) {
+  set scrolled([index, left, cut = 0]) {
     const { scroller } = this;
     const rows = scroller.getElementsByTagName("tbody");
-    while (rows.length < Math.min(index + PAGE, this.table.rows.length)) {
-      const count = rows.length;
-      this.more();
-      if (rows.length === count) break;
-    }
-    scroller.scrollTo(left, rows[index] ? scroller.scrollTop + rows[index].getBoundingClientRect().top - this.top : 0);
+    for (let count = -1; count < rows.length && rows.length <= index + PAGE / 2; this.more()) count = rows.length;
+    const row = rows[index];
+    scroller.scrollTo(left, row ? scroller.scrollTop + row.getBoundingClientRect().top + cut - this.top : 0);
   }
 
   async show() {
