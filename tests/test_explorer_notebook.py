@@ -101,7 +101,7 @@ def test_the_tour_in_jupyterlab(lab, page):
     assert page.locator(".jp-Cell").count() == cells
     assert page.locator(".jp-CodeCell .ml-explorer").count() == 2
 
-    vreg = stage.locator(".tv").first
+    vreg = stage.locator(".tv:visible").first
     name = vreg.inner_text()
     vreg.click()
     expect(explorer.locator(".ml-inspector")).to_contain_text(name)

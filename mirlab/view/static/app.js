@@ -428,6 +428,7 @@ export class Explorer {
         stage.replaceChildren(notice("Waiting for this pass…"));
         await state.fetchStep(state.step);
         if (turn !== this.turn) return;
+        this.inspector.draw();
         this.sidebar.draw();
         this.drawHeader();
       }
