@@ -140,7 +140,9 @@ def test_enter_on_a_button_keeps_the_focus(window, visit):
 def test_python_reads_and_sets_the_whole_view(run):
     explorer = mirlab.explore(run)
     explorer.function, explorer.step, explorer.selection = "tall", "virtregrewriter", "%3"
+    kept = explorer.view
     explorer.view |= {"pane": "tables", "table": "spills", "debug": True}
+    assert kept["pane"] == "diff"
     other = mirlab.explore(run)
     other.view = json.loads(json.dumps(explorer.view))
     assert other.view == explorer.view

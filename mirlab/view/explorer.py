@@ -7,6 +7,7 @@ import threading
 import traceback
 from collections.abc import Iterable
 from contextlib import nullcontext
+from copy import deepcopy
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -92,6 +93,13 @@ class _Shared(traitlets.Any):
             obj.send({"turn": obj._turn, "order": order})  # noqa: SLF001
 
 
+class _View(_Shared):
+    """Reads as a copy, so that `explorer.view |= ...` changes no view that was kept, and is checked first."""
+
+    def get(self, obj: Any, cls: Any = None) -> Any:
+        return deepcopy(super().get(obj, cls))
+
+
 class Explorer(anywidget.AnyWidget):
     """Python can read and set `function`, `step`, `part`, `pane`, `selection` and `view`.
 
@@ -111,7 +119,7 @@ class Explorer(anywidget.AnyWidget):
     part = _Shared(()).tag(sync=True)
     pane = _Shared("diff").tag(sync=True)
     selection = _Shared(None).tag(sync=True)
-    view = _Shared().tag(sync=True)
+    view = _View().tag(sync=True)
     _turn = traitlets.Int().tag(sync=True)
     _id = traitlets.Unicode().tag(sync=True)
     """With this the page asks its widget manager whether the kernel is still there."""
