@@ -1,6 +1,9 @@
 import { button, el } from "../dom.js";
 import { SCROLLERS } from "../scroll.js";
 
+/** The room that the zoom buttons take at the foot of a graph. */
+const BUTTONS_HEIGHT = 28;
+
 /** A surface to pan and zoom, with an overview to move by. */
 export class Viewport {
   /** @param {() => void} moved */
@@ -120,8 +123,9 @@ export class Viewport {
   }
 
   fit() {
-    this.scale = this.fittingScale;
-    this.centre(0, 0);
+    const { element, size } = this;
+    this.scale = Math.min(this.fittingScale, (element.clientHeight - 24 - BUTTONS_HEIGHT) / size.height);
+    this.scrolled = [size.width / 2, (size.height + BUTTONS_HEIGHT / this.scale) / 2, this.scale * 1000];
   }
 
   apply() {
