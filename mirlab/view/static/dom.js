@@ -1,3 +1,5 @@
+import { firstBelow, SCROLLERS } from "./scroll.js";
+
 /**
  * Strings become text nodes, never markup.
  * @template {keyof HTMLElementTagNameMap} K
@@ -41,11 +43,20 @@ export function notice(...children) {
   return el("div", "ml-notice", ...children);
 }
 
+/** @type {Element | null} */
+let clickedCode = null;
+
+/** What a click sets off may scroll any list but the one that was clicked. @param {Element | null} clicked Null lets go. */
+export function holdStill(clicked) {
+  clickedCode = clicked?.closest("[data-position], [data-register], [data-ir]")?.closest(".ml-scroll") ?? null;
+}
+
 /**
  * Scroll only `scroller`. scrollIntoView would move the whole notebook too.
  * @param {HTMLElement} scroller @param {Element} node
  */
 export function scrollWithin(scroller, node) {
+  if (scroller === clickedCode) return;
   const outer = scroller.getBoundingClientRect();
   const inner = node.getBoundingClientRect();
   if (inner.top < outer.top + 24 || inner.bottom > outer.bottom - 8) {
@@ -86,6 +97,22 @@ export class LazyList {
     new ResizeObserver(([entry]) => {
       this.height = entry.contentRect.height;
     }).observe(this.element);
+    SCROLLERS.set(this.element, this);
+  }
+
+  /** The first row on screen, how far the list is scrolled sideways, and how much of that row is cut off. */
+  get scrolled() {
+    const { top } = this.element.getBoundingClientRect();
+    const at = firstBelow(this.chunks, top);
+    const rows = this.chunks[at]?.children ?? [];
+    const n = firstBelow(rows, top);
+    return [at * this.chunkSize + n, this.element.scrollLeft, top - (rows[n]?.getBoundingClientRect().top ?? top)];
+  }
+
+  set scrolled([index, left, cut = 0]) {
+    const top = this.reveal(index)?.getBoundingClientRect().top;
+    if (top === undefined) return;
+    this.element.scrollTo(left, this.element.scrollTop + top + cut - this.element.getBoundingClientRect().top);
   }
 
   /** @param {number} count @param {(index: number) => Node} row */
