@@ -31,9 +31,9 @@ from mirlab.runtime.progress import progress
 from mirlab.target.backends import backend_for
 from mirlab.target.facts import facts_for
 from mirlab.toolchain.locate import llc_like
-from mirlab.view import node_links, parts, reasons
-from mirlab.view.labels import heats, ir_change
-from mirlab.view.payload import Json, Payload, describe_pass, is_large, summary
+from mirlab.view import ir_passes, node_links, parts, reasons
+from mirlab.view.labels import heats
+from mirlab.view.payload import Json, Payload, is_large, summary
 from mirlab.view.shared_layouts import BOX_SIZES
 
 Subject = Trace | History | Step | Module | MachineFunction
@@ -259,22 +259,17 @@ def _table(
     }
 
 
-def _ir_steps(history: History) -> Json:
-    steps = []
-    for step in history.ir_steps:
-        excerpt = step.diff.excerpt() if step.changed else ()
-        rows = [row if isinstance(row, int) else [row.before, row.after, ir_change(row)] for row in excerpt]
-        work = {"changed": step.changed, "summary": step.summary, "note": step.note}
-        steps.append(describe_pass(step) | work | {"counts": step.diff.counts, "rows": rows})
-    return {"steps": steps}
-
-
 def _remarks(history: History) -> Json:
-    by_steps = defaultdict(list)
+    """The assembly printer is no step, so the last one has its remarks. An IR pass's are under its name."""
+    by_steps, printer, early = defaultdict(list), [], defaultdict(list)
     for remark in history.remarks:
         if remark.step is not None:
             by_steps[remark.step].append([remark.kind or "remark", str(remark)])
-    return {"bySteps": by_steps}
+        elif remark.pass_name == "asm-printer":
+            printer.append([remark.pass_name, str(remark)])
+        else:
+            early[remark.pass_name].append([remark.kind or "remark", str(remark)])
+    return {"bySteps": by_steps, "early": early, "printer": printer}
 
 
 def _selection(history: History) -> Json:
@@ -373,5 +368,10 @@ PANES = (
 _OF_HISTORY: dict[str, Callable[[History], Json]] = {
     pane.name: pane.of_history for pane in PANES if pane.of_history
 }
-_OF_HISTORY |= {"moves": _moves, "ir_steps": _ir_steps, "remarks": _remarks, "selection": _selection}
+_OF_HISTORY |= {
+    "moves": _moves,
+    "ir_steps": ir_passes.of_history,
+    "remarks": _remarks,
+    "selection": _selection,
+}
 _OF_SNAPSHOT = {pane.name: pane.of_snapshot for pane in PANES if pane.of_snapshot} | {"heat": _heat}

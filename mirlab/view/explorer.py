@@ -16,12 +16,13 @@ from IPython import get_ipython
 from IPython.display import publish_display_data
 
 from mirlab.dag import Dag, Node
-from mirlab.errors import MirlabError, suggest
+from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.history import History, Step
 from mirlab.history.debug import is_dag_selector
+from mirlab.history.ir_steps import IrStep
 from mirlab.runtime import cancel
 from mirlab.runtime.parallel import Task
-from mirlab.view import bundle, listings, parts
+from mirlab.view import bundle, ir_passes, listings, parts
 from mirlab.view.answers import PANES, Answers, Request, Subject
 
 _CARRIED = {
@@ -78,10 +79,12 @@ class Explorer(anywidget.AnyWidget):
     """Python can read and set `function`, `step`, `part`, `pane` and `selection`.
 
     `step` reads as an index into `history`, and can be set to an index, a pass name, a name and a run, or a Step.
+    On an IR pass it reads as the name and the run, which index `history.ir_steps`.
     `part` is a place inside the step, such as `("bb.0", "legalized")` for a stage of selection and
     `("bb.0", "legalized", 2)` for its second rewrite. It is `()` for the whole step, and can be set to a Dag.
     `selection` is a register such as `"%3"`, an index into `history[step].after.instructions`, a node such as
-    `"t7"` of the DAG on screen, or None.
+    `"t7"` of the DAG on screen, or None. On an IR pass an index counts the statements of the IR after it,
+    and the name of an IR value gives its statement.
     """
 
     _esm = bundle.script("widget.js")
@@ -128,10 +131,31 @@ class Explorer(anywidget.AnyWidget):
             traitlets.Any.set(getattr(Explorer, name), self, shown[name])
 
     @traitlets.validate("step")
-    def _known_step(self, proposal: Any) -> int:
-        key = proposal.value.index if isinstance(proposal.value, Step) else proposal.value
-        step: Step | None = self.history[key] if self.history else None
-        return step.index if step else 0
+    def _known_step(self, proposal: Any) -> int | tuple[str, int]:
+        """The IR passes cost a compile, so they are asked only for a name that no machine pass has."""
+        key, history = proposal.value, self.history
+        if isinstance(key, Step):
+            key = key.index
+        elif isinstance(key, IrStep):
+            key = key.name, key.run
+        elif isinstance(key, list):
+            key = tuple(key)
+        if isinstance(key, Integral) or key in history:
+            return history[key].index if history else 0
+        name = key[0] if isinstance(key, tuple) and key else key
+        if name in history:
+            return history[key].index
+        if history.unfinished_step and name == history.unfinished_step.name:
+            return history.failed_at
+        if name not in history.ir_steps:
+            names = [step.name for step in (*history.ir_steps, *history)]
+            raise NotFoundError(f"no pass named {name!r} ran on {history.name}. {suggest(str(name), names)}")
+        step = history.ir_steps[key]
+        return step.name, step.run
+
+    @property
+    def _ir_step(self) -> IrStep | None:
+        return self.history.ir_steps[self.step] if isinstance(self.step, tuple) else None
 
     @traitlets.validate("part")
     def _known_part(self, proposal: Any) -> parts.PartPath:
@@ -144,6 +168,8 @@ class Explorer(anywidget.AnyWidget):
             return ()
         selectors = [index for index, step in parts.unfolding(history).items() if is_dag_selector(step)]
         step = selectors[0] if selectors and isinstance(path[0], str) else self.step
+        if isinstance(step, tuple):
+            raise MirlabError(f"{step[0]} is an IR pass, which has no parts")
         found = parts.checked(self._answers.parts(self.function, step), path)
         self._note({"step": step})
         return found
@@ -160,6 +186,14 @@ class Explorer(anywidget.AnyWidget):
         value = proposal.value
         if value is None:
             return None
+        if early := self._ir_step:
+            if (statement := ir_passes.position_of(early.after, value)) is not None:
+                return statement
+            if not isinstance(value, str) or value not in self._answers.selectable(self.function):
+                raise MirlabError(
+                    f"cannot select {value!r}: give the name of a value in the IR after {early.label}, "
+                    "the index of a statement there, or a register"
+                )
         if isinstance(value, str) and value.startswith(("%", "$")):
             if value not in (known := self._answers.selectable(self.function)):
                 raise MirlabError(
@@ -211,7 +245,7 @@ class Explorer(anywidget.AnyWidget):
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
-        return {**data, "text/html": listings.overview(self.history, self.step)}, metadata
+        return {**data, "text/html": listings.overview(self.history, self._ir_step or self.step)}, metadata
 
     def _ipython_display_(self, text: str = "") -> None:
         data, metadata = self._repr_mimebundle_()

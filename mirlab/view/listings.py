@@ -251,7 +251,7 @@ LISTINGS: dict[type, Callable[[Any], str]] = {
 }  # fmt: skip
 
 
-def overview(history: History, index: int) -> str:
+def overview(history: History, shown: int | IrStep) -> str:
     """What stands in for the explorer: the passes that changed something, and one step."""
     if is_large(history):
         changed = "".join(f"<li><b>{escape(s.label)}</b></li>" for s in history if s.start is not s.end)
@@ -263,7 +263,7 @@ def overview(history: History, index: int) -> str:
         _caption(history.name, "(run this cell for the interactive explorer)")
         + (failure(history.failure) if history.failure else "")
         + f"<ol>{changed}</ol>"
-        + (step(history[index]) if history else "")
+        + (ir_step(shown) if isinstance(shown, IrStep) else step(history[shown]) if history else "")
     )
 
 

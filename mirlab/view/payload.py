@@ -6,7 +6,7 @@ Most go whole, so that stepping never waits for Python. A large one goes as an o
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any
@@ -25,12 +25,18 @@ from mirlab.target.backends import backend_for
 from mirlab.target.facts import facts_for
 from mirlab.view import labels, parts
 from mirlab.view.shared_layouts import SharedLayouts
-from mirlab.view.sources import source_lines
+from mirlab.view.sources import excerpts
 from mirlab.view.tokens import tokens
 
 Json = dict[str, Any]
 _MOST_MESSAGES = 2000
 _LARGE = 3000
+_ALLOCATED_FIRST = {
+    "x86": "AMX tile registers",
+    "riscv": "vector registers",
+    "amdgcn": "scalar registers",
+}
+"""By how a triple starts, what the first of several runs of the allocator is for."""
 
 
 def is_large(history: History) -> bool:
@@ -96,7 +102,24 @@ class Payload:
             "before": self._numbers[step.start],
             "after": self._numbers[step.end],
         }
+        if step.name in catalog.ALLOCATORS:
+            outline |= self._allocator(step)
         return describe_pass(step) | outline | (summary(step) if step.start is step.end else {})
+
+    def _allocator(self, step: Step) -> Json:
+        """Why it runs more than once, and whether this run's work shows, in it or in its rewriter."""
+        history = self._history
+        runs = [each.index for each in history if each.name == step.name]
+        if len(runs) == 1:
+            return {}
+        end = [*runs, len(history)][step.run]
+        own = [step, *(each for each in history[step.index : end] if each.name == "virtregrewriter")]
+        first = [what for start, what in _ALLOCATED_FIRST.items() if (history.target or "").startswith(start)]
+        why = f"the first is only for {first[0]}" if first else "each is for some of the register classes"
+        return {
+            "allocates": any(each.start is not each.end for each in own),
+            "explanation": f"{step.explanation} It has {len(runs)} runs because {why}.",
+        }
 
     def _code(self, snapshots: Iterable[int]) -> tuple[set[int], set[int]]:
         """The numbers of their blocks and lines."""
@@ -125,22 +148,11 @@ class Payload:
             "bundled": {n: True for n, i in lines.items() if i.in_bundle},
             "notes": {n: found for n, i in lines.items() if (found := conditions(i))},
             "units": self._units(lines.values()),
-            "sources": self._sources(filter(None, places.values())),
+            "sources": excerpts(self._history, filter(None, places.values())),
             "blocks": {n: self._block_table[n] for n in sorted(blocks)},
             "snapshots": {n: self._snapshots[n] for n in sorted(wanted.difference(had))},
             "steps": steps,
         }
-
-    def _sources(self, places: Iterable[tuple[str, int]]) -> Json:
-        """For each file, the stretches of it that instructions point to."""
-        wanted: dict[str, set[int]] = defaultdict(set)
-        for file, line in places:
-            wanted[file].update(range(line - 3, line + 4))
-        sources = {}
-        for file, numbers in wanted.items():
-            lines = source_lines(self._history, file)
-            sources[file] = {n: lines[n - 1][:400] for n in sorted(numbers) if 0 < n <= len(lines)}
-        return sources
 
     def _units(self, instructions: Iterable[Instruction]) -> dict[str, list[int]]:
         """Of the physical registers in the code, and of those that alias one and are not tuples."""
@@ -205,20 +217,36 @@ class Payload:
                 "step": history.failed_at,
             },
             "steps": list(map(self._outline, history, phases)),
+            "unfinished": history.unfinished_step and describe_pass(history.unfinished_step),
             "unfolding": parts.outline(history),
             "part": None if self._in_parts else self.part(range(len(history))),
         }
 
 
 def summary(step: Step) -> Json:
-    """What the list of passes shows. `edits` counts instructions by the ways in which they differ."""
-    counts, edits = Counter[str](), Counter[int]()
-    if step.start is not step.end:
-        old = step.before.instructions
-        counts.update(step.diff.counts)
-        edits.update(how for a, how in step.alignment.changes.items() if not old[a].is_bundle)
-    tally = {"added": counts["added"], "removed": counts["removed"], "edits": edits}
-    return {"changed": step.changed, "summary": step.summary, "tally": tally}
+    """What the list of passes shows. Debug instructions are counted apart, since the page can hide them."""
+    shown: Json = {"changed": step.changed, "summary": step.summary, "tally": {}}
+    if step.start is step.end:
+        return shown
+    shown["tally"], debug = _tally(step, is_debug=False), _tally(step, is_debug=True)
+    if count := debug["added"] + debug["removed"] + debug["edits"].total():
+        share = "all" if count == sum(step.diff.counts.values()) else f"{count:,}"
+        shown |= {"debugTally": debug, "summary": f"{step.summary} (debug instructions: {share})"}
+    if structure := step.diff._structure:  # noqa: SLF001
+        shown["structure"] = ", ".join(structure)
+    return shown
+
+
+def _tally(step: Step, *, is_debug: bool) -> Json:
+    """`edits` counts instructions by the ways in which they differ."""
+    old, changes = step.before.instructions, step.alignment.changes
+    return {
+        "added": sum(i.is_debug == is_debug for i in step.diff.added),
+        "removed": sum(i.is_debug == is_debug for i in step.diff.removed),
+        "edits": Counter(
+            how for a, how in changes.items() if not old[a].is_bundle and old[a].is_debug == is_debug
+        ),
+    }
 
 
 def describe_pass(step: PassRun) -> Json:

@@ -32,7 +32,7 @@ def of_history(history: History, *, with_text: bool) -> Json:
     steps: dict[int, Step | IrStep] = {step.index - len(early): step for step in early}
     steps |= {step.index: step for step in history}
     found = {place: debug_text(step) for place, step in progress(steps.items(), len(steps), "pass")}
-    if history and not (last := found[len(history) - 1]).has_source:
+    if found and not (last := found[max(found)]).has_source:
         return {"steps": {}, "note": last.note}
     share = _share([len(each.text or "") for each in found.values()], REPORT_BUDGET)
     answers = {}
@@ -51,10 +51,7 @@ def of_step(step: Step | IrStep) -> Json:
     # Many decisions can come from one long passage.
     said = {text: number for number, text in enumerate(dict.fromkeys(row.said for row in rows))}
     answer: Json = {"note": debug.note, "isKnown": debug.text is not None, "hasText": bool(debug.text)}
-    if isinstance(step, IrStep) and rows:
-        answer["ir"], places = _in_ir(step, rows)
-    else:
-        places = list(map(_in_mir, rows))
+    places = _in_ir(step, rows) if isinstance(step, IrStep) and rows else list(map(_in_mir, rows))
     shown = [_shown(row, said[row.said]) | place for row, place in zip(rows, places, strict=True)]
     return answer | {"decisions": shown, "said": list(said)}
 
@@ -99,8 +96,8 @@ def _in_mir(row: Decision) -> Json:
     return {"side": row.place.side, "block": row.block}
 
 
-def _in_ir(step: IrStep, rows: Iterable[Decision]) -> tuple[list[str], list[Json]]:
-    """The statements of the function before the pass, and the one that each decision is about."""
+def _in_ir(step: IrStep, rows: Iterable[Decision]) -> list[Json]:
+    """Which statement of the function before the pass each decision is about."""
     code = statements(step.before)
     numbers = {_name(each.text): number for number, each in enumerate(code)}
     labels = {each.result: number for number, each in enumerate(code) if not each.is_instruction}
@@ -111,7 +108,7 @@ def _in_ir(step: IrStep, rows: Iterable[Decision]) -> tuple[list[str], list[Json
         else:
             position = numbers.get(_name(row.instruction)) if " = " in row.instruction else None
         places.append({"instruction": row.instruction} if position is None else {"position": position})
-    return [each.text for each in code], places
+    return places
 
 
 def _name(statement: str) -> str:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from mirlab.errors import MirlabError
@@ -13,6 +15,18 @@ from mirlab.runtime import files
 
 # A report is meant to be shared, so debug information must not be able to pull any other file into it.
 _SOURCE = re.compile(r"\.(c|h|i|ii|cc|cpp|cxx|hh|hpp|inc|def|m|mm|cu|cl|rs|zig|swift|f|f90|d|jl)$", re.I)
+
+
+def excerpts(history: History, places: Iterable[tuple[str, int]]) -> dict[str, dict[int, str]]:
+    """For each file, the stretches of it that instructions point to."""
+    wanted: dict[str, set[int]] = defaultdict(set)
+    for file, line in places:
+        wanted[file].update(range(line - 3, line + 4))
+    sources = {}
+    for file, numbers in wanted.items():
+        lines = source_lines(history, file)
+        sources[file] = {n: lines[n - 1][:400] for n in sorted(numbers) if 0 < n <= len(lines)}
+    return sources
 
 
 def source_lines(history: History, file: str) -> list[str]:

@@ -1,5 +1,6 @@
 import { paintSelection, pointOf, textLine } from "./code.js";
 import { button, el, notice, scrollWithin } from "./dom.js";
+import { namedRuns } from "./model/listing.js";
 import { keyOf } from "./model/parts.js";
 import { describeDecisions } from "./model/reasons.js";
 import { nearest, State } from "./model/state.js";
@@ -123,11 +124,11 @@ export class Explorer {
   async nextHit() {
     const { state } = this;
     if (state.search && state.part.length && (this.jump(1) || state.walk(1) || state.parts.nextBlockWithHit())) return;
-    const listed = state.listed();
-    const isNamed = listed.some((n) => state.pipeline.steps[n].name === state.search);
-    if (!state.search || (!isNamed && this.jump(1))) return;
-    const among = isNamed ? listed.filter((n) => state.pipeline.steps[n].name === state.search) : listed;
-    state.go(nearest(among, state.step, 1) ?? among[0] ?? state.step, this.pane.stops ? state.pane : "diff");
+    if (state.search && state.lacksIrPasses && !state.listed().length) await state.askOnDemand("ir_steps");
+    const named = namedRuns(state);
+    if (!state.search || (!named.length && this.jump(1))) return;
+    const among = named.length ? named : state.listedPlaces();
+    state.go(nearest(among, state.place, 1) ?? among[0] ?? state.place, this.pane.stops ? state.pane : "diff");
     await this.drawing;
     this.jump(1);
   }
@@ -136,9 +137,8 @@ export class Explorer {
   finishSearch() {
     const { state } = this;
     this.focus();
-    if (/^[%$]/.test(state.search) && state.hits.size) state.select(state.search);
-    if (!this.pane.stops?.places.length || state.pipeline.steps.some((step) => step.name === state.search))
-      this.nextHit();
+    if (/^[%$]/.test(state.search) && state.hits.size && !state.irStep) state.select(state.search);
+    if (!this.pane.stops?.places.length || namedRuns(state).length) this.nextHit();
   }
 
   drawSearchStatus() {
@@ -147,7 +147,7 @@ export class Explorer {
     const count = places.length ? `${at ? `${at} of ` : ""}${places.length} here · n, p` : "None here · Enter";
     const { state } = this;
     const text = state.isScanning ? `${count}\n${scanProgress(state)}` : count;
-    this.sidebar.found.textContent = state.search && state.ready ? text : "";
+    this.sidebar.found.textContent = state.search && state.loaded ? text : "";
   }
 
   /** @returns {Pane} */
@@ -155,6 +155,15 @@ export class Explorer {
     const { irStep, pane, part } = this.state;
     if (part.length) return this.partPane;
     return irStep && pane !== "why" ? this.irPassPane : this.panes[pane];
+  }
+
+  /** Above the first machine pass are the IR passes, which may have to be fetched. */
+  async stepBack() {
+    const { state } = this;
+    const { loaded } = state;
+    if (state.walk(-1) || !state.lacksIrPasses) return;
+    await state.askOnDemand("ir_steps");
+    if (state.loaded === loaded && state.place === 0) state.walk(-1);
   }
 
   focus() {
@@ -184,12 +193,12 @@ export class Explorer {
     const digits = PANES.map((_, n) => String(n + 1));
     return [
       [["ArrowDown", "ArrowRight", "j"], "↓ → j", "Next pass, stage or rewrite", () => state.walk(1)],
-      [["ArrowUp", "ArrowLeft", "k"], "↑ ← k", "Previous pass, stage or rewrite", () => state.walk(-1)],
+      [["ArrowUp", "ArrowLeft", "k"], "↑ ← k", "Previous pass, stage or rewrite", () => this.stepBack()],
       [
         ["Home", "End"],
         "Home End",
         "First or last pass",
-        (key) => state.go(state.listed().at(key === "End" ? -1 : 0) ?? 0),
+        (key) => state.go((state.irStep ? state.listedPlaces() : state.listed()).at(key === "End" ? -1 : 0) ?? 0),
       ],
       [
         ["]", "["],
@@ -238,13 +247,12 @@ export class Explorer {
     if (isNotebooks) return;
     if (event.target instanceof HTMLInputElement || event.target instanceof HTMLSelectElement) {
       if (event.key === "Escape") this.focus();
-      if (event.key === "Enter" && event.target === this.sidebar.search && this.state.ready) this.finishSearch();
+      if (event.key === "Enter" && event.target === this.sidebar.search && this.state.loaded) this.finishSearch();
       return event.stopPropagation();
     }
     if (!this.state.loaded || (event.key === "Enter" && event.target !== this.element)) return;
     const binding = this.keys.find(([keys]) => keys.includes(event.key));
-    if (!this.state.ready && !this.state.part.length && !["d", "j", "ArrowDown", "ArrowRight"].includes(event.key))
-      return;
+    if (!this.state.ready && !this.state.part.length && !this.state.irStep && /^[2-9i]$/.test(event.key)) return;
     binding?.[3](event.key);
     if (binding || this.pane.key?.(event.key)) {
       event.preventDefault();
@@ -271,10 +279,12 @@ export class Explorer {
     const step = inside ?? state.pass;
     const count = state.loaded?.steps.length ?? 0;
     const arrows = [-1, 1].map((way) =>
-      button(way < 0 ? "‹" : "›", way < 0 ? "Previous pass (↑)" : "Next pass (↓)", () => state.walk(way)),
+      button(way < 0 ? "‹" : "›", way < 0 ? "Previous pass (↑)" : "Next pass (↓)", () =>
+        way < 0 ? this.stepBack() : state.walk(1),
+      ),
     );
     const origin = compile && Object.assign(el("div", "ml-command", compile), { title: compile });
-    const number = inside?.number ?? (state.irStep ? "Before selection" : `${state.step + 1} of ${count}`);
+    const number = inside?.number ?? (state.irStep ? "Before selection" : count ? `${state.step + 1} of ${count}` : "");
     const position = el("span", "ml-step-number", number);
     const summary = step?.summary && el("b", "ml-summary", `Here: ${step.summary}.`);
     const decided = !inside && state.pane !== "why" && describeDecisions(state.decisionsAt(state.place));
@@ -349,16 +359,20 @@ export class Explorer {
     TOGGLES.forEach(([name], n) => {
       this.toggles[n].ariaPressed = String(state.shows[name]);
     });
-    const ir = !state.ready && !state.part.length && state.loaded?.data.ir;
+    const isShown = state.ready || state.part.length || state.irStep;
+    const ir = !isShown && state.loaded?.data.ir;
     if (ir) {
       const code = el("div", "ml-scroll ml-code");
-      code.append(notice("No pass finished. This is the IR that the backend was given."));
+      code.append(
+        notice(`${state.pass?.name ?? "The first machine pass"} did not finish. This is the IR that it was given.`),
+      );
+      this.element.dataset.showing = "";
       for (const line of ir.split("\n")) code.append(textLine(line));
       return stage.replaceChildren(code);
     }
     try {
-      if (!state.ready && !state.part.length)
-        throw new Error(state.error || (state.loaded ? "No pass finished." : `Waiting for ${state.function}…`));
+      if (!isShown)
+        throw new Error(state.error || (state.loaded ? "No machine pass finished." : `Waiting for ${state.function}…`));
       if (state.part.length && !state.parts.here) {
         stage.replaceChildren(notice("Asking LLVM…"));
         await state.parts.require();
@@ -366,7 +380,7 @@ export class Explorer {
         this.sidebar.draw();
         this.drawHeader();
       }
-      if (state.ready && !state.pipeline.has(state.step)) {
+      if (state.ready && !state.irStep && !state.pipeline.has(state.step)) {
         stage.replaceChildren(notice("Waiting for this pass…"));
         await state.fetchStep(state.step);
         if (turn !== this.turn) return;
@@ -382,7 +396,6 @@ export class Explorer {
     }
     this.drawSearchStatus();
     // Says what is on screen, for whoever drives the explorer from outside.
-    const isShown = state.ready || state.part.length;
     if (turn === this.turn) this.element.dataset.showing = isShown ? `${state.pane} ${keyOf(state.position)}` : "";
   }
 }

@@ -83,9 +83,9 @@ export function pointOf(state, node) {
 
 /** Mark the selection wherever it shows under `root`. @param {State} state @param {HTMLElement} root */
 export function paintSelection(state, root) {
-  const { value, track } = state;
+  const { value } = state;
   for (const node of root.querySelectorAll(".ml-selected")) node.classList.remove("ml-selected");
-  if (!value && !track) return;
+  if (!state.picked) return;
   /** @type {NodeListOf<HTMLElement>} */
   const nodes = root.querySelectorAll(value ? "[data-register]" : "[data-position]");
   for (const node of nodes) {
@@ -96,7 +96,7 @@ export function paintSelection(state, root) {
     const point = pointOf(state, node);
     const isChosen = value
       ? value.isIn(point, register, position, Number(operand))
-      : track?.positions[point] === position;
+      : state.positionAt(point) === position;
     if (isChosen) node.classList.add("ml-selected");
   }
 }
@@ -107,11 +107,18 @@ export function selectionTest(state, side) {
   return (position) => position >= 0 && positions.has(position);
 }
 
-/** Whether an instruction has a word that fits the search. @param {State} state @param {Side} side @param {number} position */
+/** Whether an instruction has a word that fits the search, or starts a block that does. @param {State} state @param {Side} side @param {number} position */
 export function isHit(state, side, position) {
   const { pipeline, hits } = state;
-  if (!hits.size || position < 0) return false;
-  return pipeline.data.lines[state.snapshot(side).lines[position]].some((word) => hits.has(word));
+  if (!state.search || position < 0) return false;
+  const { lines, blocks, owners } = state.snapshot(side);
+  const owner = owners[position];
+  if (state.fitsBlock(blocks[owner])) {
+    let first = state.snapshot(side).starts[owner];
+    while (first < position && !state.showsInstruction(side, first)) first++;
+    if (first === position) return true;
+  }
+  return pipeline.data.lines[lines[position]].some((word) => hits.has(word));
 }
 
 /** A line of IR, or of assembly if `word` is given to draw its operands' words. @param {string} text @param {(word: string) => Node | string} [word] */

@@ -48,9 +48,42 @@ interface PassData {
 }
 
 interface IrStepData extends PassData {
-  counts: Record<string, number>;
-  /** A statement before and after, and how it changed. A number is a gap. */
-  rows: ([string, string, string] | number)[];
+  /** Indexes into `states`. */
+  before: number;
+  after: number;
+  counts?: Record<string, number>;
+  /** One of `=~+-` for each row of the diff. */
+  signs?: string;
+  marks?: Record<number, IrRow["marks"]>;
+}
+
+/** See ir_passes.py. */
+interface IrData {
+  steps?: IrStepData[];
+  texts?: string[];
+  /** Each statement's index in `texts`, less that of the one before. `lines` has such differences too. */
+  states?: number[][];
+  lines?: number[];
+  places?: [string, number][];
+  /** By state, each statement's index in `places`, or -1. */
+  placed?: number[][];
+  sources?: Code["sources"];
+}
+
+/** A statement's position on each side of an IR pass, or -1. */
+interface IrRow {
+  before: number;
+  after: number;
+  change: string;
+  /** On each side, the start and end of each token that differs. */
+  marks?: number[][][];
+}
+
+/** `edits` counts instructions by their aspects. */
+interface Tally {
+  added?: number;
+  removed?: number;
+  edits?: Record<number, number>;
 }
 
 interface Decision {
@@ -61,7 +94,7 @@ interface Decision {
   /** An index into its pass's `said`. */
   said: number;
   side?: Side;
-  /** Of an instruction, or of a statement in its pass's `ir`. Without it, the decision is about `block` or the function. */
+  /** Of an instruction, or of a statement of the IR before its pass. Without it, the decision is about `block` or the function. */
   position?: number;
   block?: number | null;
   /** One that LLVM named and that was not found in the code. */
@@ -82,15 +115,20 @@ interface Reasons {
   hasText: boolean;
   decisions: Decision[];
   said: string[];
-  ir?: string[];
   /** Only in a report. */
   kept?: DebugText;
 }
 
 /** The answers that cost another compile, or that few will look at. */
 interface OnDemand {
-  ir_steps?: { error?: string; steps?: IrStepData[] };
-  remarks?: { error?: string; bySteps?: Record<number, [string, string][]> };
+  ir_steps?: { error?: string } & IrData;
+  remarks?: {
+    error?: string;
+    bySteps?: Record<number, [string, string][]>;
+    /** By the name of an IR pass. */
+    early?: Record<string, [string, string][]>;
+    printer?: [string, string][];
+  };
   /** By place, the passes that have anything to say. `note` says why there is no source of reasons. */
   why?: { error?: string; note?: string; steps?: Record<number, Reasons> };
   selection?: { error?: string; lines?: Record<number, number>; caveat?: string };
@@ -102,8 +140,13 @@ interface StepData extends PassData {
   shown: boolean;
   before: number;
   after: number;
-  /** `edits` counts instructions by their aspects. In a large function this arrives later, with the summary. */
-  tally?: { added: number; removed: number; edits: Record<number, number> };
+  /** In a large function this arrives later, with the summary. */
+  tally?: Tally;
+  debugTally?: Tally;
+  /** What changed other than instructions. */
+  structure?: string;
+  /** Of one of several runs of an allocator, whether it had work to do. */
+  allocates?: boolean;
   /** Missing until the step's code has arrived. */
   diff?: null | {
     links: [number, number, number][];
@@ -125,6 +168,8 @@ interface Outline {
   caution: string | null;
   failure: null | { headline: string; message: string; position: number | null; step: number };
   steps: StepData[];
+  /** The pass that the compiler stopped in, if it left no dump. */
+  unfinished: PassData | null;
   /** The request for each table that describes the target. It starts with the table's name. */
   targetTables: string[][];
   /** By step, the passes that have parts. One that did not finish is under the last that did. */
@@ -167,7 +212,7 @@ interface Links {
 type Holder = [string, number, number];
 /** By step, from a vreg or from "position.operand" to its holders after the step. See explain/values.py. */
 type Moves = Record<number, Record<string, Holder[]>>;
-/** A register or a position, and the point at which it was selected. */
+/** A register or a position, and the point at which it was selected. Up to point 0, a position is in the IR. */
 type Picked = [string | number, number];
 
 interface Meanings {
@@ -255,7 +300,7 @@ interface LayoutData {
 /** The part of the state that Python can read and set. */
 interface Shared {
   function: string;
-  /** An index, or in a link a pass's name and run. */
+  /** An index, or a pass's name and run. An IR pass has only those. */
   step: number | [string, number];
   part: PartPath;
   pane: string;

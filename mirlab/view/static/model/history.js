@@ -61,7 +61,7 @@ export class Pipeline {
 
   /** @param {number} step @param {Side} side */
   snapshot(step, side = "after") {
-    const id = this.steps[step][side];
+    const id = this.steps[step]?.[side];
     if (!this.data.snapshots[id]) return EMPTY_SNAPSHOT;
     if (!this.snapshots[id]) {
       const blocks = this.data.snapshots[id].blocks.map((n) => this.data.blocks[n]);
@@ -143,26 +143,33 @@ export class Pipeline {
 
   /** @param {number} step @param {number} visible @returns {Record<string, number>} */
   counts(step, visible) {
-    const { added = 0, removed = 0, edits = {} } = this.steps[step].tally ?? {};
-    const counts = { added, removed, modified: 0, moved: 0 };
-    for (const [how, count] of Object.entries(edits)) {
-      if (+how & visible) counts[+how & ASPECT.moved ? "moved" : "modified"] += count;
+    const { tally, debugTally } = this.steps[step];
+    const counts = { added: 0, removed: 0, modified: 0, moved: 0 };
+    for (const each of visible & ASPECT.debug ? [tally, debugTally] : [tally]) {
+      counts.added += each?.added ?? 0;
+      counts.removed += each?.removed ?? 0;
+      for (const [how, count] of Object.entries(each?.edits ?? {})) {
+        if (+how & visible) counts[+how & ASPECT.moved ? "moved" : "modified"] += count;
+      }
     }
     return counts;
   }
 
-  /** Whether a step changed an instruction with one of these tokens. @param {number} step @param {Set<number>} words @param {number} visible */
-  touches(step, words, visible) {
-    return (
-      this.steps[step].changed &&
-      this.has(step) &&
-      /** @type {Side[]} */ (["before", "after"]).some((side) =>
-        this.snapshot(step, side).lines.some(
-          (line, position) =>
-            this.change(step, side, position, visible) && this.data.lines[line].some((word) => words.has(word)),
-        ),
-      )
-    );
+  /**
+   * Whether a step changed an instruction that has one of these tokens, or whose block passes a test.
+   * @param {number} step @param {Set<number>} words @param {number} visible @param {(block: BlockData) => boolean} test
+   */
+  touches(step, words, visible, test = () => false) {
+    if (!this.steps[step].changed || !this.has(step)) return false;
+    return /** @type {Side[]} */ (["before", "after"]).some((side) => {
+      const { lines, blocks, owners } = this.snapshot(step, side);
+      const fitting = blocks.map(test);
+      return lines.some(
+        (line, position) =>
+          this.change(step, side, position, visible) &&
+          (fitting[owners[position]] || this.data.lines[line].some((word) => words.has(word))),
+      );
+    });
   }
 
   /** The opcodes, registers, symbols and blocks that pass a test. @param {(text: string) => boolean} test */

@@ -1,4 +1,6 @@
 import { ASPECT, Pipeline } from "./history.js";
+import { IrPasses } from "./ir_passes.js";
+import { isListed } from "./listing.js";
 import { keyOf, Parts } from "./parts.js";
 import { NOTHING_SAID } from "./reasons.js";
 import { Value } from "./value.js";
@@ -44,6 +46,9 @@ export class State {
     this.onDemand = {};
     /** @type {number | null} The IR pass on screen, which hides `step`. */
     this.irIndex = null;
+    this.ir = new IrPasses();
+    /** @type {Map<number, IrRow>} The selected statement, or the one that the selected instruction came from. */
+    this.irTrack = new Map();
     this.search = "";
     /** @type {Set<number>} The words that fit the search. */
     this.hits = new Set();
@@ -76,7 +81,12 @@ export class State {
 
   /** The IR pass or machine pass on screen. */
   get pass() {
-    return this.irStep ?? this.loaded?.steps[this.step];
+    return this.loaded ? this.passAt(this.place) : undefined;
+  }
+
+  /** If no machine pass finished, place 0 is the one that failed. @param {number} place @returns {PassData} */
+  passAt(place) {
+    return place < 0 ? this.ir.step(place) : (this.pipeline.steps[place] ?? this.pipeline.data.unfinished);
   }
 
   /** @param {string} token */
@@ -134,7 +144,15 @@ export class State {
     const answer = this.ask(kind, this.function).catch((error) => ({ error: error.message }));
     if (kind !== "selection") redraw();
     onDemand[kind] = await answer;
-    if (onDemand === this.onDemand) redraw();
+    if (onDemand !== this.onDemand) return;
+    if (kind === "ir_steps" && !this.irSteps.length) this.ir = new IrPasses(onDemand.ir_steps);
+    if (kind === "ir_steps" || kind === "selection") this.joinTracks();
+    redraw();
+  }
+
+  /** Whether there may be IR passes that have not arrived. */
+  get lacksIrPasses() {
+    return Boolean(this.loaded && (this.loaded.data.ir || !this.ready) && !this.onDemand.ir_steps?.steps);
   }
 
   /** The reasons of the pass on screen. Those of the others follow, for the list of passes. @returns {Promise<Reasons>} */
@@ -180,7 +198,7 @@ export class State {
   }
 
   get irSteps() {
-    return this.onDemand.ir_steps?.steps ?? [];
+    return this.ir.steps;
   }
 
   get irStep() {
@@ -189,7 +207,39 @@ export class State {
 
   /** The line of IR that the selected instruction came from, if that is known. */
   get irLine() {
+    if (this.isPickedInIr) return this.ir.lines[this.positionAt(0)] || undefined;
     return this.onDemand.selection?.lines?.[this.track?.positions[1] ?? -1];
+  }
+
+  get isPickedInIr() {
+    return typeof this.picked?.[0] === "number" && this.picked[1] <= 0 && this.irSteps.length > 0;
+  }
+
+  /** Where the selected statement or instruction is at a point, or -1. @param {number} point */
+  positionAt(point) {
+    if (point > 0 || !this.irSteps.length) return this.track?.positions[point] ?? -1;
+    return this.irTrack.get(point)?.before ?? this.irTrack.get(point - 1)?.after ?? -1;
+  }
+
+  /** Carry the selection across instruction selection, in whichever direction it has yet to go. */
+  joinTracks() {
+    const { ir, picked } = this;
+    if (!picked || !this.isPickedInIr) {
+      this.irTrack = ir.track(0, ir.lines.indexOf(this.irLine ?? -1));
+      return;
+    }
+    this.irTrack = ir.track(picked[1], Number(picked[0]));
+    const { irLine } = this;
+    const first = Object.entries(this.onDemand.selection?.lines ?? {}).find(([, line]) => line === irLine);
+    this.track = first ? this.pipeline.track(1, Number(first[0])) : null;
+  }
+
+  /** The links between IR and instructions take a compile, so they are asked for once a selection needs them. */
+  async askOrigins() {
+    const isNeeded = this.isPickedInIr || (this.irStep && this.track);
+    if (!isNeeded || !this.ready || this.onDemand.selection) return;
+    await this.askOnDemand("selection", false);
+    if (this.loaded) this.commit("selection");
   }
 
   /** Show what Python, a link or the function picker asks for. @param {Partial<Shared>} wanted */
@@ -198,6 +248,7 @@ export class State {
     this.pane = wanted.pane ?? this.pane;
     this.wanted = name === this.function ? { ...this.wanted, ...wanted } : wanted;
     if (name !== this.function || !this.loaded) await this.load(name);
+    if (this.lacksIrPasses && this.wantsIrPasses) await this.askOnDemand("ir_steps", false);
     if (name !== this.function) return;
     if (this.loaded) {
       const { step = this.step, part, selection, picked } = this.wanted;
@@ -207,17 +258,25 @@ export class State {
       const irIndex = index < 0 ? this.irSteps.findIndex(isNamed) : -1;
       const place = irIndex < 0 ? Math.max(0, Math.min(index, steps.length - 1)) : irIndex - this.irSteps.length;
       if ("step" in this.wanted || "pane" in this.wanted) this.moveTo([place, ...(part ?? [])]);
-      if (selection !== undefined) this.setSelection(...(picked ?? [selection, this.point()]));
+      if (selection !== undefined) this.setSelection(...(picked ?? [selection, this.place + 1]));
       this.wanted = {};
     }
     this.commit("all");
     this.fillIn();
   }
 
+  /** Whether what is `wanted` is in the IR passes, or there is nothing else to show. */
+  get wantsIrPasses() {
+    const { step, picked } = this.wanted;
+    const isElsewhere = Array.isArray(step) && !this.pipeline.steps.some((each) => each.name === step[0]);
+    return isElsewhere || !this.ready || (picked?.[1] ?? 1) <= 0;
+  }
+
   /** @param {string} name */
   async load(name) {
     Object.assign(this, { function: name, loaded: null, error: "", picked: null, value: null, track: null });
     Object.assign(this, { onDemand: {}, irIndex: null, part: [], parts: new Parts(this), node: null });
+    Object.assign(this, { ir: new IrPasses(), irTrack: new Map() });
     this.changed("all");
     try {
       const free = ON_DEMAND.filter((kind) => JSON.stringify([kind, name]) in this.host.held);
@@ -283,17 +342,26 @@ export class State {
   /** @param {Shared["selection"]} selection @param {number} wanted A point. */
   setSelection(selection, wanted) {
     const { pipeline } = this;
-    const point = Math.min(wanted, pipeline.steps.length);
+    // No register is in the IR, so one that is chosen there is taken as selection made it.
+    const point = Math.min(
+      typeof selection === "string" && wanted <= 0 && this.irStep ? 1 : wanted,
+      pipeline.steps.length,
+    );
     const isNode = typeof selection === "string" && !/^[%$]/.test(selection);
     this.node = isNode && this.part.length ? selection : null;
-    if (isNode || !this.ready) {
-      Object.assign(this, { value: null, track: null, picked: this.node ? [this.node, point] : null });
+    const isStatement = typeof selection === "number" && point <= 0 && selection in this.ir.statements(point);
+    if (isNode || isStatement || !this.ready) {
+      const picked = this.node || isStatement ? [selection, point] : null;
+      Object.assign(this, { value: null, track: null, picked });
+      this.joinTracks();
+      if (isStatement) this.fillIn();
       return;
     }
-    const isInstruction = typeof selection === "number" && selection in pipeline.at(point).lines;
+    const isInstruction = typeof selection === "number" && point >= 0 && selection in pipeline.at(point).lines;
     this.value = typeof selection === "string" ? new Value(pipeline, selection, point) : null;
     this.track = isInstruction ? pipeline.track(point, selection) : null;
     this.picked = selection !== null && (this.value || this.track || !pipeline.isComplete) ? [selection, point] : null;
+    this.joinTracks();
     if (this.isScanning) this.fillIn();
     else if (this.value?.isFollowed) this.follow(this.value, point);
   }
@@ -313,9 +381,13 @@ export class State {
 
   /** @returns {Shared} */
   get shared() {
-    const awaited = this.picked && (this.node || !this.pipeline.has(this.step)) ? this.picked[0] : null;
-    const selection = this.value?.nameAt(this.point()) ?? (this.selected() >= 0 ? this.selected() : awaited);
-    const { step, part, pane, picked } = this;
+    const isAwaited = this.node || (this.ready && !this.irStep && !this.isPickedInIr && !this.pipeline.has(this.step));
+    const position = this.positionAt(this.place + 1);
+    const selection =
+      this.value?.nameAt(this.point()) ?? (position >= 0 ? position : isAwaited ? (this.picked?.[0] ?? null) : null);
+    const { part, pane, picked, irStep } = this;
+    /** @type {Shared["step"]} */
+    const step = irStep ? [irStep.name, irStep.run] : this.step;
     return { function: this.function, step, part, pane, selection, picked };
   }
 
@@ -323,6 +395,7 @@ export class State {
   commit(what) {
     this.changed(what);
     if (this.loaded) this.host.publish(this.shared);
+    this.askOrigins();
   }
 
   /** @param {Shared["selection"]} selection */
@@ -338,11 +411,20 @@ export class State {
     return search !== "" && word.toLowerCase().includes(search.toLowerCase());
   }
 
+  /** Whether the search is in the name that a block has from the IR. @param {BlockData} block */
+  fitsBlock({ label = "" }) {
+    const name = label.replace(/^bb\.\d+\.?/, "").toLowerCase();
+    const text = this.search.toLowerCase();
+    return name !== "" && text !== "" && (name.includes(text) || text === `%${name}` || text === label.toLowerCase());
+  }
+
   /** @param {string} text */
   find(text) {
     this.search = text;
     this.hits = this.ready ? this.pipeline.words((word) => this.matchesSearch(word)) : new Set();
     if (text) this.fillIn();
+    // What no machine pass has may be in the IR.
+    if (text && this.lacksIrPasses && this.pipeline.isComplete && !this.listed().length) this.askOnDemand("ir_steps");
   }
 
   /** @param {number} step One below zero counts back through the IR passes. */
@@ -378,21 +460,18 @@ export class State {
 
   /** The IR passes in the pass list, as `go` takes them. */
   listedIrPasses() {
-    const steps = this.shows.irPasses ? this.irSteps : [];
-    const text = this.search.toLowerCase();
-    const fits = (/** @type {PassData} */ step) =>
-      text
-        ? `${step.name} ${step.title}`.toLowerCase().includes(text)
-        : step.changed || step.messages || this.shows.unchanged;
-    return steps.flatMap((step, n) => {
-      const place = n - steps.length;
-      return fits(step) || n === this.irIndex || this.isListedForWhy(place) ? [place] : [];
-    });
+    const isOpen = this.shows.irPasses || this.search;
+    return this.ir.places.filter((place) => place === this.place || (isOpen && isListed(this, place)));
+  }
+
+  /** The IR passes and machine passes in the list. */
+  listedPlaces() {
+    return [...this.listedIrPasses(), ...(this.ready ? this.listed() : [0])];
   }
 
   /** To the next or previous row of the list that passes a test. @param {number} direction @param {(position: Position) => boolean} test */
   walk(direction, test = () => true) {
-    const places = [...new Set([...this.listedIrPasses(), ...this.listed(), this.place])].sort((a, b) => a - b);
+    const places = [...new Set([...this.listedPlaces(), this.place])].sort((a, b) => a - b);
     /** @type {Position[]} */
     const rows = places.flatMap((place) => [[place], ...this.parts.listed(place)]);
     if (direction < 0) rows.reverse();
@@ -409,16 +488,7 @@ export class State {
 
   /** The steps in the pass list: those that match the search, else those that changed something. */
   listed() {
-    const { pipeline, hits } = this;
-    const text = this.search.toLowerCase();
-    return pipeline.steps.flatMap((step, n) => {
-      const stopped = n === pipeline.data.failure?.step;
-      const fits = text
-        ? `${step.name} ${step.title}`.toLowerCase().includes(text) ||
-          (hits.size && pipeline.touches(n, hits, this.visible))
-        : step.changed || step.messages || step.python || !step.shown || stopped || this.shows.unchanged;
-      return fits || this.isListedForWhy(n) || this.parts.listed(n).length ? [n] : [];
-    });
+    return [...this.pipeline.steps.keys()].filter((n) => isListed(this, n));
   }
 
   /** The steps that touched the selection, and how. @returns {[number, string][]} */
@@ -431,7 +501,7 @@ export class State {
   /** To the next or previous part or pass that touched the selection. @param {number} direction */
   followSelection(direction) {
     if (this.part.length && this.walk(direction, this.parts.touchTest())) return;
-    const steps = this.timeline().map(([n]) => n);
+    const steps = [...this.ir.events(this.irTrack), ...this.timeline()].map(([n]) => n);
     const next = nearest(steps, this.place, direction);
     if (next !== undefined) this.go(next);
   }

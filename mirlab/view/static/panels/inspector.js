@@ -1,5 +1,5 @@
 import { codeSpans } from "../code.js";
-import { button, el, scrollWithin } from "../dom.js";
+import { button, el, indexesWhere, scrollWithin } from "../dom.js";
 import { briefly } from "../model/value.js";
 import { irLines } from "../panes/ir_column.js";
 import { scanProgress, stepLabel } from "./sidebar.js";
@@ -15,18 +15,37 @@ export class Inspector {
 
   draw() {
     const { state, element } = this;
-    element.hidden = !state.ready || !state.picked || state.irIndex !== null || state.part.length > 0;
+    element.hidden = !state.loaded || !state.picked || state.part.length > 0;
     if (element.hidden) return;
     const { pipeline, track } = state;
-    const events = el("div", track ? "ml-events" : "ml-events ml-chips");
+    const isCode = track || state.isPickedInIr;
+    const events = el("div", isCode ? "ml-events" : "ml-events ml-chips");
     /** @type {[string, number] | null} */
     let place = null;
+    for (const [n, event] of state.ir.events(state.irTrack)) {
+      const { before = -1, after = -1 } = state.irTrack.get(n) ?? {};
+      const text = after < 0 ? state.ir.statements(n)[before] : state.ir.statements(n + 1)[after];
+      const row = button("", state.passAt(n).title, () => state.go(n), "ml-event");
+      const code = el("span", after < 0 ? "ml-code ml-erased" : "ml-code", text.trim());
+      row.append(el("b", "", stepLabel(state.passAt(n))), el("em", "", event), code);
+      if (n === state.place) row.setAttribute("aria-current", "step");
+      events.append(row);
+    }
     if (state.irLine) {
       const [text] = irLines(pipeline.data.ir ?? "", false).find(([, number]) => number === state.irLine) ?? [""];
       const row = button("", "The IR instruction that it came from", () => state.go(0, "diff"), "ml-ir-origin");
       row.append(el("b", "", "LLVM IR"), el("em", "", "from"), el("span", "ml-code", text.trim()));
       events.append(row);
     }
+    const gap = state.onDemand.selection?.lines && (track ? state.irStep && !state.irLine : state.irLine);
+    if (gap)
+      events.append(
+        el(
+          "div",
+          "ml-list-note",
+          track ? "LLVM keeps no IR origin for this instruction." : "This became no instruction of its own.",
+        ),
+      );
     const { selector } = state.parts;
     if (selector !== undefined && (track?.positions[selector + 1] ?? -1) >= 0) {
       const row = button("", "Go to its block's DAG (d)", () => state.parts.enter(selector), "ml-dag-origin");
@@ -44,13 +63,14 @@ export class Inspector {
         row.append(code);
         if (n <= state.step || !place) place = pipeline.data.places[line] ?? place;
       }
-      if (n === state.step) row.setAttribute("aria-current", "step");
+      if (n === state.place) row.setAttribute("aria-current", "step");
       events.append(row);
     }
+    place = state.irStep ? (this.irPlace() ?? place) : (place ?? this.irPlace());
     const title = el(
       "b",
       "ml-value-path",
-      ...(state.isScanning ? [scanProgress(state)] : track ? ["This instruction, pass by pass"] : this.valuePath()),
+      ...(state.isScanning ? [scanProgress(state)] : isCode ? ["This instruction, pass by pass"] : this.valuePath()),
     );
     const bar = el(
       "div",
@@ -62,6 +82,14 @@ export class Inspector {
     element.replaceChildren(bar, el("div", "ml-columns", events, place && this.source(place)));
     const current = events.querySelector("[aria-current]");
     if (current) scrollWithin(events, current);
+  }
+
+  /** The selected statement's source line, at this pass or else the nearest that has one. */
+  irPlace() {
+    const { state } = this;
+    const distance = (/** @type {number} */ point) => Math.abs(point - state.place - 1);
+    const points = [...state.ir.places, 0].sort((a, b) => distance(a) - distance(b));
+    return points.map((point) => state.ir.sourceLines(point)[state.positionAt(point)]).find(Boolean) ?? null;
   }
 
   /** Such as %3 → %19 → $w8. Each name leads to the pass that gave it. */
@@ -92,14 +120,14 @@ export class Inspector {
       el("div", "ml-status", file === "<stdin>" ? `Line ${number}` : `${file.split("/").pop()}:${number}`),
     );
     panel.title = file;
+    const point = state.place + 1;
+    const places = state.irStep ? state.ir.sourceLines(point) : state.snapshot().lines.map((line) => data.places[line]);
     for (let n = number - 2; n <= number + 2; n++) {
-      const text = data.sources[file]?.[n];
+      const text = data.sources[file]?.[n] ?? state.ir.sources[file]?.[n];
       if (text === undefined) continue;
-      const positions = state
-        .snapshot()
-        .lines.flatMap((line, p) => (data.places[line]?.[0] === file && data.places[line]?.[1] === n ? [p] : []));
+      const positions = indexesWhere(places, (each) => each?.[0] === file && each[1] === n);
       const follow = () => {
-        state.select(positions.find((p) => p > state.selected()) ?? positions[0]);
+        state.select(positions.find((p) => p > state.positionAt(point)) ?? positions[0], point);
         this.reveal();
       };
       const row = button(

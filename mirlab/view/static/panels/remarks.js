@@ -1,4 +1,5 @@
 import { button, el } from "../dom.js";
+import { remarksAt } from "../model/listing.js";
 
 /** LLVM's remarks on the pass on screen, and whatever else it printed there. */
 export class RemarksPanel {
@@ -11,7 +12,9 @@ export class RemarksPanel {
   draw() {
     const { state, element } = this;
     const step = state.pass;
-    const remarks = state.irStep ? [] : (state.onDemand.remarks?.bySteps?.[state.step] ?? []);
+    const own = state.loaded ? remarksAt(state, state.place) : [];
+    const printer = (state.pane === "assembly" && !state.irStep && state.onDemand.remarks?.printer) || [];
+    const remarks = [...new Set([...own, ...printer])];
     element.hidden = !state.shows.remarks || !(remarks.length || step?.messages);
     if (element.hidden) return;
     const lines = remarks.map(([kind, text]) => el("div", "", el("span", "ml-tag", kind), ` ${text}`));

@@ -1,5 +1,6 @@
 import { SIGNS } from "../code.js";
 import { button, el, notice, scrollWithin, searchBox } from "../dom.js";
+import { remarksAt } from "../model/listing.js";
 import { keyOf } from "../model/parts.js";
 import { countDecisions, describeDecisions, VERDICTS } from "../model/reasons.js";
 import { partRows } from "./part_rows.js";
@@ -25,6 +26,13 @@ function totalOf(counts) {
   return counts.reduce((total, [, count]) => total + count, 0);
 }
 
+/** For a pass that changed no instruction that is shown. @param {PassData & Partial<StepData>} step */
+function changeInAWord({ summary, structure, tally, debugTally }) {
+  if (!summary) return "…";
+  if (structure) return "changed";
+  return debugTally && !Object.keys(tally?.edits ?? {}).length ? "debug" : "minor";
+}
+
 /** The function picker and the list of passes. */
 export class Sidebar {
   /** @param {State} state @param {() => void} done Gives the keyboard back to the explorer. @param {(text: string) => void} find */
@@ -46,7 +54,7 @@ export class Sidebar {
       () => state.toggle("unchanged"),
       "ml-unchanged",
     );
-    this.remarks = button("", "LLVM's remarks and messages (r)", () => this.toggleRemarks());
+    this.remarks = button("", "LLVM's remarks and messages (r)", () => this.showRemarks());
     this.why = button("", "List the passes that declined to act, and show why (6)", () => this.askWhy());
     this.element = el(
       "nav",
@@ -125,11 +133,17 @@ export class Sidebar {
   draw(scrolls = true) {
     const { state } = this;
     this.showName();
-    if (!state.ready) this.unchanged.hidden = true;
+    if (!state.loaded) this.unchanged.hidden = true;
     const { remarks } = state.onDemand;
     const isAnswered = Boolean(remarks?.bySteps);
-    this.remarks.hidden = !state.ready || (isAnswered && state.shows.remarks);
-    this.remarks.textContent = remarks && !isAnswered ? (remarks.error ?? "Asking LLVM…") : "Show remarks";
+    const isNone = isAnswered && state.ready && !this.placesWithRemarks().length;
+    this.remarks.hidden = !state.ready || (isAnswered && state.shows.remarks && !isNone);
+    this.remarks.disabled = isNone && state.shows.remarks;
+    this.remarks.textContent = this.remarks.disabled
+      ? "No remarks"
+      : remarks && !isAnswered
+        ? (remarks.error ?? "Asking LLVM…")
+        : "Show remarks";
     const { why } = state.onDemand;
     this.why.hidden = !state.ready || Boolean(why?.steps);
     this.why.textContent = why && !why.error ? "Asking why…" : "Ask why";
@@ -171,7 +185,22 @@ export class Sidebar {
     const { state } = this;
     if (state.onDemand.remarks?.error) delete state.onDemand.remarks;
     if (state.onDemand.remarks || !state.shows.remarks) state.toggle("remarks");
-    state.askOnDemand("remarks");
+    return state.askOnDemand("remarks");
+  }
+
+  placesWithRemarks() {
+    const { state } = this;
+    return [...state.ir.places, ...state.pipeline.steps.keys()].filter((place) => remarksAt(state, place).length);
+  }
+
+  /** If the pass on screen has none, go to the next that has. */
+  async showRemarks() {
+    const { state } = this;
+    const { place, loaded } = state;
+    await this.toggleRemarks();
+    if (state.loaded !== loaded || state.place !== place || state.pass?.messages) return;
+    const places = this.placesWithRemarks();
+    if (places.length && !places.includes(place)) state.go(places.find((each) => each > place) ?? places[0]);
   }
 
   /** @param {number} n @param {PassData} step @param {[string, number][]} counts @param {number} largest @param {(Node | false)[]} tags */
@@ -190,17 +219,13 @@ export class Sidebar {
       () => this.state.go(n),
       `${n < 0 ? "ml-ir-pass" : "ml-pass"}${step.changed ? "" : " ml-no-change"}`,
     );
-    const hasRemarks = step.messages || this.state.onDemand.remarks?.bySteps?.[n];
+    const hasRemarks = step.messages || remarksAt(this.state, n).length > 0;
     const mark = hasRemarks && Object.assign(el("span", "ml-has-remarks"), { title: "LLVM said something here" });
     const decisions = this.state.decisionsAt(n);
     if (decisions.length) row.title += `\nDecisions: ${describeDecisions(decisions)}`;
     const [verdict, count] = Object.entries(countDecisions(decisions)).at(-1) ?? [];
     const unchanged = verdict ? `${VERDICTS[verdict]} ${count}` : "";
-    const amount = el(
-      "span",
-      "ml-total",
-      total ? String(total) : step.changed ? (step.summary ? "minor" : "…") : unchanged,
-    );
+    const amount = el("span", "ml-total", total ? String(total) : step.changed ? changeInAWord(step) : unchanged);
     row.append(...[el("span", "ml-name", stepLabel(step)), ...tags, mark, bar, amount].flatMap((each) => each || []));
     row.dataset.step = String(n);
     return row;
@@ -210,13 +235,13 @@ export class Sidebar {
   irPassRows(largest) {
     const { state } = this;
     const [answer, steps] = [state.onDemand.ir_steps, state.irSteps];
-    if (!state.pipeline.data.ir || (answer?.steps && !steps.length)) return [];
+    if ((state.ready && !state.pipeline.data.ir) || (answer?.steps && !steps.length)) return [];
     const isOpen = Boolean(answer) && state.shows.irPasses;
     const head = button("Before selection", "The backend's IR passes (b)", () => this.toggleIrPasses(), "ml-group");
     head.ariaExpanded = String(isOpen);
     const rows = state.listedIrPasses().map((n) => {
       const step = steps[steps.length + n];
-      return this.row(n, step, nonzero(step.counts), largest);
+      return this.row(n, step, nonzero(step.counts ?? {}), largest);
     });
     const why = answer?.error ?? (answer?.steps ? (state.search ? "" : "No IR pass changed it.") : "Asking LLVM…");
     return [head, ...(isOpen && !rows.length && why ? [el("div", "ml-list-note", why)] : rows)];
@@ -229,7 +254,13 @@ export class Sidebar {
     const counts = listed.map((n) => nonzero(pipeline.counts(n, state.visible)));
     const largest = Math.max(1, ...counts.map(totalOf));
     const { scrollTop } = this.passes;
-    this.passes.replaceChildren(...(state.ready ? this.irPassRows(largest) : []));
+    this.passes.replaceChildren(...this.irPassRows(largest));
+    const { unfinished } = pipeline.data;
+    if (!state.ready && unfinished)
+      this.passes.append(
+        el("h4", "", "Did not finish"),
+        this.row(0, unfinished, [], 1, [el("span", "ml-tag ml-error", "✕ failed")]),
+      );
     listed.forEach((n, k) => {
       const step = pipeline.steps[n];
       if (step.phase !== pipeline.steps[listed[k - 1]]?.phase) this.passes.append(el("h4", "", step.phase));
@@ -247,7 +278,8 @@ export class Sidebar {
     const last = Math.max(0, pipeline.steps.length - 1);
     if (state.parts.unfolding[last]?.isFinished === false) this.passes.append(...partRows(state, last, this.done));
     this.passes.scrollTop = scrollTop;
-    const idle = pipeline.steps.filter((step) => step.shown && !step.changed).length;
+    const early = state.shows.irPasses ? state.irSteps : [];
+    const idle = [...early, ...pipeline.steps.filter((step) => step.shown)].filter((step) => !step.changed).length;
     this.unchanged.hidden = !idle || pipeline.steps.length === 1;
     this.unchanged.textContent = `${state.shows.unchanged ? "Hide" : "Show"} ${idle} unchanged`;
   }

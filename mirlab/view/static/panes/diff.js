@@ -61,6 +61,13 @@ export class DiffPane {
     return isHit(this.state, "before", a) || isHit(this.state, "after", b);
   }
 
+  /** @param {BlockData} block @param {string[]} [changes] */
+  head(block, changes) {
+    const head = blockHead(block, changes);
+    head.firstElementChild?.classList.toggle("ml-hit", this.state.fitsBlock(block));
+    return head;
+  }
+
   /** @returns {DiffRow[]} */
   listing() {
     const { state } = this;
@@ -69,7 +76,7 @@ export class DiffPane {
     const row = (b) => ({ build: () => instructionCell(state, "after", b), pair: [-1, b] });
     return blocks
       .slice(0, present)
-      .flatMap((block, index) => [{ build: () => blockHead(block) }, ...state.shownPositions(index).map(row)]);
+      .flatMap((block, index) => [{ build: () => this.head(block) }, ...state.shownPositions(index).map(row)]);
   }
 
   /** Positions side by side. A moved instruction has a row where it left and one where it arrived. @param {number} from @param {number} to */
@@ -98,8 +105,8 @@ export class DiffPane {
     const isSelected = selectionTest(state, "after");
     for (const [from, to, changes] of pipeline.steps[step].diff?.blocks ?? []) {
       const build = () => {
-        const left = from < 0 ? el("div", "ml-head") : blockHead(before.blocks[from], to < 0 ? changes : []);
-        return el("div", "ml-row", left, to < 0 ? el("div", "ml-head") : blockHead(after.blocks[to], changes));
+        const left = from < 0 ? el("div", "ml-head") : this.head(before.blocks[from], to < 0 ? changes : []);
+        return el("div", "ml-row", left, to < 0 ? el("div", "ml-head") : this.head(after.blocks[to], changes));
       };
       const head = all.length;
       all.push({ build, changed: changes.length > 0, wanted: changes.length > 0 });
@@ -129,13 +136,15 @@ export class DiffPane {
       return [{ build: () => el("details", "ml-frame", el("summary", "ml-fold", summary), ...rows()) }];
     }
     if (anyChange) return [];
+    const { structure, debugTally } = state.pipeline.steps[state.step];
+    if (structure) return [{ build: () => notice(`No instruction that is shown changed: ${structure}.`) }];
     const hidden = Object.values(state.pipeline.links(state.step).aspects).reduce((a, b) => a | b, 0);
     const [name, what] =
       hidden & ASPECT.liveness
         ? ["liveness", "kill and dead flags"]
         : hidden & ASPECT.memory
           ? ["memory", "memory operands"]
-          : ["debug", "debug information"];
+          : ["debug", debugTally ? "debug instructions" : "debug information"];
     const show = button("Show", `Show ${what}`, () => state.toggle(name));
     return [{ build: () => notice(`This pass changed only ${what}. `, show) }];
   }

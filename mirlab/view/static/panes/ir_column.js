@@ -69,9 +69,10 @@ export class IrColumn {
       node.classList.toggle("ml-counterpart", node.getAttribute("data-ir") === String(line));
     for (const node of this.element.hidden ? [] : this.machine.querySelectorAll("[data-position]"))
       node.classList.toggle("ml-counterpart", selection?.lines?.[Number(node.getAttribute("data-position"))] === line);
-    const lacking = this.lineWithoutCode
-      ? "This became no instruction of its own. It was folded into its users, or needs none."
-      : state.track && !line && "LLVM keeps no origin for this instruction.";
+    const lacking =
+      line && !state.track
+        ? "This became no instruction of its own. It was folded into its users, or needs none."
+        : state.track && !line && "LLVM keeps no origin for this instruction.";
     this.status.textContent = selection
       ? selection.error || selection.caveat || (selection.lines && lacking) || ""
       : "";

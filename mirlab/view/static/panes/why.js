@@ -1,6 +1,7 @@
-import { blockHead, codeCell, instructionCell, isHit, paintSelection, selectionTest, textLine } from "../code.js";
+import { blockHead, codeCell, instructionCell, isHit, paintSelection, selectionTest } from "../code.js";
 import { button, el, flash, indexesWhere, LazyList, notice } from "../dom.js";
 import { countDecisions, NOTHING_SAID, VERDICTS } from "../model/reasons.js";
+import { statementCell } from "./ir_passes.js";
 import { Words } from "./why_words.js";
 
 /**
@@ -178,7 +179,16 @@ export class WhyPane {
 
   /** @param {CodeLine} line */
   isHit({ side, position }) {
-    return !this.state.irStep && isHit(this.state, side, position ?? -1);
+    const { state } = this;
+    if (state.irStep) return state.mentions(state.ir.statements(state.place)[position ?? -1] ?? "");
+    return isHit(state, side, position ?? -1);
+  }
+
+  /** @param {Side} side @returns {(position: number) => boolean} */
+  selectionTest(side) {
+    const { state } = this;
+    if (!state.irStep) return selectionTest(state, side);
+    return (position) => position >= 0 && position === state.positionAt(state.place);
   }
 
   /** Those with no place come first, and then the code on each side that has any. @param {Decision[]} decisions */
@@ -228,8 +238,10 @@ export class WhyPane {
   /** @param {Decision[]} decisions @returns {CodeLine[]} */
   irLines(decisions) {
     const about = byPlace(decisions);
-    return (this.reasons.ir ?? []).map((text, position) => ({
-      code: () => codeCell("", [...textLine(text).childNodes]),
+    const { state } = this;
+    const { place } = state;
+    return state.ir.statements(place).map((text, position) => ({
+      code: () => statementCell(state, place, position),
       decisions: about.get(position) ?? [],
       side: "before",
       position,
@@ -239,13 +251,13 @@ export class WhyPane {
 
   /** Long code is folded, but for the lines near a decision and the heads of their blocks. @param {CodeLine[]} lines */
   excerpt(lines) {
-    const { state, unfolded } = this;
-    const isSelected = selectionTest(state, lines[0]?.side ?? "after");
+    const { unfolded } = this;
+    const isSelected = this.selectionTest(lines[0]?.side ?? "after");
     const wanted = lines.map(() => lines.length <= SHOWN_WHOLE || !this.reasons.decisions.length);
     let head = 0;
     lines.forEach((line, n) => {
       if (line.isHead) head = n;
-      const isChosen = !state.irStep && isSelected(line.position ?? -1);
+      const isChosen = isSelected(line.position ?? -1);
       if (line.decisions.length || isChosen || this.isHit(line) || unfolded.has(`${line.side} bb.${lines[head].block}`))
         wanted.fill(true, Math.max(head, n - LINES_AROUND), n + LINES_AROUND + 1)[head] = true;
     });
@@ -293,11 +305,9 @@ export class WhyPane {
   }
 
   reveal() {
-    const { state } = this;
     if (this.showsText || !this.codeList.element.isConnected) return;
-    const isSelected = { before: selectionTest(state, "before"), after: selectionTest(state, "after") };
-    const chosen = (/** @type {WhyRow} */ { line }) =>
-      !state.irStep && line && isSelected[line.side](line.position ?? -1);
+    const isSelected = { before: this.selectionTest("before"), after: this.selectionTest("after") };
+    const chosen = (/** @type {WhyRow} */ { line }) => line && isSelected[line.side](line.position ?? -1);
     const tests = [
       (/** @type {WhyRow} */ row) => row.decision && chosen(row),
       chosen,
