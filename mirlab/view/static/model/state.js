@@ -1,9 +1,11 @@
 import { ASPECT, Pipeline } from "./history.js";
 import { IrPasses } from "./ir_passes.js";
 import { isListed } from "./listing.js";
+import { askOrigins, joinTracks } from "./origins.js";
 import { keyOf, Parts } from "./parts.js";
 import { NOTHING_SAID } from "./reasons.js";
 import { Value } from "./value.js";
+import { needsIrPasses, readView, SETTINGS, SWITCHES, writeView } from "./view.js";
 
 /** @type {(keyof OnDemand)[]} */
 const ON_DEMAND = ["ir_steps", "remarks", "selection", "why"];
@@ -31,8 +33,10 @@ export class State {
     /** @type {Pipeline | null} */
     this.loaded = null;
     this.error = "";
-    /** @type {Partial<Shared>} What to show once the function has loaded. */
-    this.wanted = {};
+    /** @type {Partial<View> | null} What to show once the function has loaded. */
+    this.wanted = null;
+    /** What a link named that is not there. It is said until the user moves on. */
+    this.lacking = "";
     /** @type {Picked | null} */
     this.picked = null;
     /** @type {Value | null} */
@@ -40,8 +44,8 @@ export class State {
     /** @type {Track | null} */
     this.track = null;
     /** @type {Record<string, boolean>} */
-    this.shows = { liveness: false, memory: false, debug: false, unchanged: false, folded: false, heat: false };
-    Object.assign(this.shows, { irPasses: true, remarks: true });
+    this.shows = { ...SWITCHES };
+    this.settings = { ...SETTINGS };
     /** @type {OnDemand} Those that have been asked for. */
     this.onDemand = {};
     /** @type {number | null} The IR pass on screen, which hides `step`. */
@@ -146,8 +150,9 @@ export class State {
     onDemand[kind] = await answer;
     if (onDemand !== this.onDemand) return;
     if (kind === "ir_steps" && !this.irSteps.length) this.ir = new IrPasses(onDemand.ir_steps);
-    if (kind === "ir_steps" || kind === "selection") this.joinTracks();
+    if (kind === "ir_steps" || kind === "selection") joinTracks(this);
     redraw();
+    if (isNew) this.publish();
   }
 
   /** Whether there may be IR passes that have not arrived. */
@@ -221,55 +226,29 @@ export class State {
     return this.irTrack.get(point)?.before ?? this.irTrack.get(point - 1)?.after ?? -1;
   }
 
-  /** Carry the selection across instruction selection, in whichever direction it has yet to go. */
-  joinTracks() {
-    const { ir, picked } = this;
-    if (!picked || !this.isPickedInIr) {
-      this.irTrack = ir.track(0, ir.lines.indexOf(this.irLine ?? -1));
-      return;
-    }
-    this.irTrack = ir.track(picked[1], Number(picked[0]));
-    const { irLine } = this;
-    const first = Object.entries(this.onDemand.selection?.lines ?? {}).find(([, line]) => line === irLine);
-    this.track = first ? this.pipeline.track(1, Number(first[0])) : null;
+  /** The `onDemand` answers that the user has asked for, and that did not come with the page. */
+  get asked() {
+    const isFree = (/** @type {string} */ kind) => JSON.stringify([kind, this.function]) in this.host.held;
+    return ON_DEMAND.filter((kind) => this.onDemand[kind] && !this.onDemand[kind].error && !isFree(kind));
   }
 
-  /** The links between IR and instructions take a compile, so they are asked for once a selection needs them. */
-  async askOrigins() {
-    const isNeeded = this.isPickedInIr || (this.irStep && this.track);
-    if (!isNeeded || !this.ready || this.onDemand.selection) return;
-    await this.askOnDemand("selection", false);
-    if (this.loaded) this.commit("selection");
-  }
-
-  /** Show what Python, a link or the function picker asks for. @param {Partial<Shared>} wanted */
-  async navigate(wanted) {
-    const name = wanted.function ?? this.function;
-    this.pane = wanted.pane ?? this.pane;
-    this.wanted = name === this.function ? { ...this.wanted, ...wanted } : wanted;
+  /** Show what Python, a link or the function picker asks for. @param {Partial<View>} view */
+  async navigate(view) {
+    const name = view.function ?? this.function;
+    const wanted = name === this.function ? { ...this.wanted, ...view } : view;
+    Object.assign(this, { wanted, pane: view.pane ?? this.pane, lacking: "" });
     if (name !== this.function || !this.loaded) await this.load(name);
-    if (this.lacksIrPasses && this.wantsIrPasses) await this.askOnDemand("ir_steps", false);
-    if (name !== this.function) return;
+    const { asked = [] } = wanted;
+    if (wanted === this.wanted && this.lacksIrPasses && needsIrPasses(this, wanted)) await this.askOnDemand("ir_steps");
+    if (wanted !== this.wanted) return;
     if (this.loaded) {
-      const { step = this.step, part, selection, picked } = this.wanted;
-      const { steps } = this.pipeline;
-      const isNamed = (/** @type {PassData} */ each) => `${[each.name, each.run]}` === `${step}`;
-      const index = typeof step === "number" ? step : steps.findIndex(isNamed);
-      const irIndex = index < 0 ? this.irSteps.findIndex(isNamed) : -1;
-      const place = irIndex < 0 ? Math.max(0, Math.min(index, steps.length - 1)) : irIndex - this.irSteps.length;
-      if ("step" in this.wanted || "pane" in this.wanted) this.moveTo([place, ...(part ?? [])]);
-      if (selection !== undefined) this.setSelection(...(picked ?? [selection, this.place + 1]));
-      this.wanted = {};
+      this.settings.scroll = "";
+      this.lacking = writeView(this, { ...wanted, asked: ON_DEMAND.filter((kind) => asked.includes(kind)) });
+      this.wanted = null;
     }
-    this.commit("all");
+    this.changed("all");
+    this.publish();
     this.fillIn();
-  }
-
-  /** Whether what is `wanted` is in the IR passes, or there is nothing else to show. */
-  get wantsIrPasses() {
-    const { step, picked } = this.wanted;
-    const isElsewhere = Array.isArray(step) && !this.pipeline.steps.some((each) => each.name === step[0]);
-    return isElsewhere || !this.ready || (picked?.[1] ?? 1) <= 0;
   }
 
   /** @param {string} name */
@@ -304,7 +283,7 @@ export class State {
     this.hits = pipeline.words((word) => this.matchesSearch(word));
     if (!this.picked || !(pipeline.isComplete || step === this.step)) return;
     this.setSelection(...this.picked);
-    this.host.publish(this.shared);
+    this.publish();
   }
 
   /**
@@ -320,7 +299,8 @@ export class State {
       while (pipeline === this.loaded && next() >= 0) {
         if (this.isScanning) await this.fetchStep(next());
         else pipeline.updateStep(next(), await this.ask("summary", name, next()));
-        if (pipeline === this.loaded) this.changed(pipeline.isComplete ? "all" : "list");
+        if (pipeline !== this.loaded) break;
+        this.changed(!pipeline.isComplete ? "list" : this.isWherePicked && !this.search ? "selection" : "all");
       }
     } catch {
       // It was stopped, or the kernel is gone. The next search or selection starts it again.
@@ -353,7 +333,7 @@ export class State {
     if (isNode || isStatement || !this.ready) {
       const picked = this.node || isStatement ? [selection, point] : null;
       Object.assign(this, { value: null, track: null, picked });
-      this.joinTracks();
+      joinTracks(this);
       if (isStatement) this.fillIn();
       return;
     }
@@ -361,7 +341,7 @@ export class State {
     this.value = typeof selection === "string" ? new Value(pipeline, selection, point) : null;
     this.track = isInstruction ? pipeline.track(point, selection) : null;
     this.picked = selection !== null && (this.value || this.track || !pipeline.isComplete) ? [selection, point] : null;
-    this.joinTracks();
+    joinTracks(this);
     if (this.isScanning) this.fillIn();
     else if (this.value?.isFollowed) this.follow(this.value, point);
   }
@@ -371,7 +351,13 @@ export class State {
     const answer = await this.ask("moves", this.function).catch(() => null);
     if (!answer || this.value !== value) return;
     this.value = new Value(this.pipeline, value.name, point, answer.moves);
-    this.commit(this.value.nameAt(this.point()) === value.name ? "selection" : "all");
+    this.changed(this.isWherePicked || this.value.nameAt(this.point()) === value.name ? "selection" : "all");
+    this.publish();
+  }
+
+  /** Whether the selection was made in this step. Drawing the pane anew would then move what was clicked. */
+  get isWherePicked() {
+    return this.picked !== null && [this.point("before"), this.point()].includes(this.picked[1]);
   }
 
   /** The selected instruction's position in this step, or -1. @param {Side} side */
@@ -379,23 +365,36 @@ export class State {
     return this.track?.positions[this.point(side)] ?? -1;
   }
 
-  /** @returns {Shared} */
+  /** What Python's attributes other than `view` read. @returns {Shared} */
   get shared() {
     const isAwaited = this.node || (this.ready && !this.irStep && !this.isPickedInIr && !this.pipeline.has(this.step));
     const position = this.positionAt(this.place + 1);
     const selection =
       this.value?.nameAt(this.point()) ?? (position >= 0 ? position : isAwaited ? (this.picked?.[0] ?? null) : null);
-    const { part, pane, picked, irStep } = this;
+    const { part, pane, irStep } = this;
     /** @type {Shared["step"]} */
     const step = irStep ? [irStep.name, irStep.run] : this.step;
-    return { function: this.function, step, part, pane, selection, picked };
+    return { function: this.function, step, part, pane, selection };
   }
 
   /** @param {"all" | "selection"} what */
   commit(what) {
+    this.lacking = "";
+    if (what === "all") this.settings.scroll = "";
     this.changed(what);
-    if (this.loaded) this.host.publish(this.shared);
-    this.askOrigins();
+    this.publish();
+  }
+
+  /** A link to something that is not there stays in the address, so that it can be corrected. */
+  publish() {
+    if (this.loaded && !this.wanted && !this.lacking) this.host.publish(readView(this));
+    askOrigins(this);
+  }
+
+  /** @param {Partial<Settings>} settings */
+  set(settings) {
+    Object.assign(this.settings, settings);
+    this.commit("all");
   }
 
   /** @param {Shared["selection"]} selection */
@@ -483,7 +482,7 @@ export class State {
   /** @param {string} name */
   toggle(name) {
     this.shows[name] = !this.shows[name];
-    this.changed("all");
+    this.commit("all");
   }
 
   /** The steps in the pass list: those that match the search, else those that changed something. */

@@ -123,7 +123,7 @@ export class IrPassPane {
 
   reveal() {
     const chosen = this.state.irTrack.get(this.state.place);
-    const index = this.rows.findIndex((row) => (chosen ? row === chosen : this.isHit(row)));
+    const index = chosen ? this.rows.indexOf(chosen) : this.rows.findIndex((row) => this.isHit(row));
     if (index >= 0) this.list.reveal(index);
   }
 }
