@@ -1,7 +1,6 @@
 """IR passes as steps of the explorer, and what its list of passes and its search tell."""
 
 import re
-import subprocess
 
 import pytest
 from playwright.sync_api import expect
@@ -160,18 +159,16 @@ def test_python_reads_and_sets_ir_passes(history):
     assert (explorer.step, explorer.selection) == (("loop-reduce", 1), view["selection"])
     with pytest.raises(mirlab.MirlabError, match="cannot select 999"):
         explorer.selection = 999
-    with pytest.raises(LookupError, match="no pass named 'loop-reduc' .*loop-reduce"):
+    with pytest.raises(LookupError, match=r"no pass named 'loop-reduc' .*loop-reduce"):
         explorer.step = "loop-reduc"
 
 
 def lines_after(history, name):
-    """The source line of each statement after a pass, from the whole module as llc prints it there."""
+    """The source line of each statement after a pass, from the whole module as LLVM prints it there."""
     compile_ = history.origin.compile
-    command = [compile_.tool.path, *compile_.own_flags, f"-stop-after={name}", "-o", "-"]
-    module = subprocess.run(
-        command, input=compile_.program.data, capture_output=True, check=True
-    ).stdout.decode()
-    module = re.sub(r"(?m)^  ", "", module)
+    shown = [f"-print-after={name}", "-print-module-scope", f"-filter-print-funcs={history.name}"]
+    printed = compile_.run([*compile_.own_flags, *shown], compile_.program.data).stderr.decode()
+    module = printed.rpartition("; ModuleID")[2]
     lines = dict(re.findall(r"(!\d+) = (?:distinct )?!DILocation\(line: (\d+)", module))
     body = re.search(rf"^define [^@]*@{history.name}\(.*?^}}", module, re.M | re.S)[0]
     ends = (body.split("\n")[each.lines[-1]] for each in statements(body))
@@ -179,7 +176,7 @@ def lines_after(history, name):
 
 
 @pytest.mark.parametrize("name", ["loop-reduce", "codegenprepare"])
-def test_source_lines_are_llcs(history, name):
+def test_source_lines_are_llvms(history, name):
     answer = ir_passes.of_history(history)
     placed = answer["placed"][answer["steps"][history.ir_steps[name].index]["after"]]
     assert [answer["places"][n][1] if n >= 0 else 0 for n in placed] == lines_after(history, name)
