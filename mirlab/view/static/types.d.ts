@@ -318,7 +318,8 @@ interface View extends Settings, Switches {
 /** The view as Python's attributes of these names read it. */
 interface Shared {
   function: string;
-  step: number;
+  /** An index, or an IR pass's name and run. */
+  step: number | [string, number];
   part: PartPath;
   pane: string;
   selection: Selected;
