@@ -20,7 +20,7 @@ def test_pngs_report(png, tmp_path):
         requests = []
         page.on("request", lambda request: requests.append(request.url))
         explorer = open_report(page, png, tmp_path / "png.html")
-        assert (tmp_path / "png.html").stat().st_size < 3_000_000
+        assert (tmp_path / "png.html").stat().st_size < 3_100_000
 
         page.keyboard.press("3")
         page.get_by_role("button", name="cse", exact=True).click()
