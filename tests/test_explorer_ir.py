@@ -103,7 +103,7 @@ def test_search(page, explorer):
 def test_passes_with_only_remarks_are_listed(page, explorer):
     explorer.locator(".ml-pass", has_text="stack-frame-layout").click()
     expect(explorer.locator(".ml-remarks")).to_contain_text("Offset: [SP")
-    page.keyboard.press("5")
+    page.keyboard.press("End")
     expect(explorer.locator(".ml-remarks")).to_contain_text(re.compile(r"\d+ instructions in function"))
     page.keyboard.press("r")
     expect(explorer.locator(".ml-pass", has_text="unpack-mi-bundles")).to_have_count(0)

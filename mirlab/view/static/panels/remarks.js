@@ -12,9 +12,7 @@ export class RemarksPanel {
   draw() {
     const { state, element } = this;
     const step = state.pass;
-    const own = state.loaded ? remarksAt(state, state.place) : [];
-    const printer = (state.pane === "assembly" && !state.irStep && state.onDemand.remarks?.printer) || [];
-    const remarks = [...new Set([...own, ...printer])];
+    const remarks = state.loaded ? remarksAt(state, state.place) : [];
     element.hidden = !state.shows.remarks || !(remarks.length || step?.messages);
     if (element.hidden) return;
     const lines = remarks.map(([kind, text]) => el("div", "", el("span", "ml-tag", kind), ` ${text}`));
