@@ -189,11 +189,10 @@ class Explorer(anywidget.AnyWidget):
             key = key.name, key.run
         elif isinstance(key, list):
             key = tuple(key)
-        if isinstance(key, Integral) or key in history:
-            return history[key].index if history else 0
         name = key[0] if isinstance(key, tuple) and key else key
-        if name in history:
-            return history[key].index
+        if isinstance(key, Integral) or name in history:
+            found: Step | None = history[key] if history else None
+            return found.index if found else 0
         if history.unfinished_step and name == history.unfinished_step.name:
             return history.failed_at
         if name not in history.ir_steps:
