@@ -106,7 +106,7 @@ def test_passes_with_only_remarks_are_listed(page, explorer):
     page.keyboard.press("End")
     expect(explorer.locator(".ml-remarks")).to_contain_text(re.compile(r"\d+ instructions in function"))
     page.keyboard.press("r")
-    expect(explorer.locator(".ml-pass", has_text="unpack-mi-bundles")).to_have_count(0)
+    expect(explorer.locator(".ml-pass", has_text="stack-frame-layout")).to_have_count(0)
 
 
 def test_debug_instructions_and_shrink_wrapping_in_the_list(page, tmp_path):
