@@ -18,12 +18,13 @@ from IPython import get_ipython
 from IPython.display import publish_display_data
 
 from mirlab.dag import Dag, Node
-from mirlab.errors import MirlabError, suggest
+from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.history import History, Step
 from mirlab.history.debug import is_dag_selector
+from mirlab.history.ir_steps import IrStep
 from mirlab.runtime import cancel
 from mirlab.runtime.parallel import Task
-from mirlab.view import bundle, listings, parts
+from mirlab.view import bundle, ir_passes, listings, parts
 from mirlab.view.answers import PANES, Answers, Request, Subject
 
 _CARRIED = {
@@ -104,10 +105,12 @@ class Explorer(anywidget.AnyWidget):
     """Python can read and set `function`, `step`, `part`, `pane`, `selection` and `view`.
 
     `step` reads as an index into `history`, and can be set to an index, a pass name, a name and a run, or a Step.
+    On an IR pass it reads as the name and the run, which index `history.ir_steps`.
     `part` is a place inside the step, such as `("bb.0", "legalized")` for a stage of selection and
     `("bb.0", "legalized", 2)` for its second rewrite. It is `()` for the whole step, and can be set to a Dag.
     `selection` is a register such as `"%3"`, an index into `history[step].after.instructions`, a node such as
-    `"t7"` of the DAG on screen, or None.
+    `"t7"` of the DAG on screen, or None. On an IR pass an index counts the statements of the IR after it,
+    and the name of an IR value gives its statement.
     `view` is a dict of all that the user has chosen, which includes those five. Assign it to go back there.
     A field that the assigned dict leaves out returns to its default.
     """
@@ -166,35 +169,49 @@ class Explorer(anywidget.AnyWidget):
         """The other attributes follow it. If one of them refuses its field, all stay as they were."""
         view = _whole_view(proposal.value)
         view["function"] = self._answers.resolve(view["function"] or self.function)
-        history = self._answers.history(view["function"])
         step, selection = view["step"], view["selection"]
-        key = step.index if isinstance(step, Step) else tuple(step) if isinstance(step, list) else step
-        name, run = key if isinstance(key, tuple) else (key, 1)
-        is_ir_pass = isinstance(name, str) and all(each.name != name for each in history)
-        is_ir_pass = is_ir_pass and any((each.name, each.run) == (name, run) for each in history.ir_steps)
         is_followed = isinstance(selection, list | tuple)
         if is_followed and (len(selection) != 2 or not isinstance(selection[1], int)):
             raise MirlabError(f"cannot select {selection!r}: give a register such as '%3', or a position")
         before = {name: getattr(self, name) for name in _CARRIED}
         try:
-            self._note({"function": view["function"], "step": 0 if is_ir_pass else key})
+            self._note({"function": view["function"], "step": step})
             self._note({"part": view["part"], "pane": view["pane"]})
             self._note({"selection": None if is_followed else selection})
         except Exception:
             with self.cross_validation_lock:
                 self._note(before)
             raise
-        if not is_ir_pass and history:
-            name, run = history[self.step].name, history[self.step].run
-        view["step"] = [name, run] if isinstance(name, str) else 0
+        shown = self._ir_step or (self.history[self.step] if self.history else None)
+        view["step"] = [shown.name, shown.run] if shown else 0
         view["selection"] = list(selection) if is_followed else self.selection
         return view | {"part": list(self.part), "pane": self.pane}
 
     @traitlets.validate("step")
-    def _known_step(self, proposal: Any) -> int:
-        key = proposal.value.index if isinstance(proposal.value, Step) else proposal.value
-        step: Step | None = self.history[key] if self.history else None
-        return step.index if step else 0
+    def _known_step(self, proposal: Any) -> int | tuple[str, int]:
+        """The IR passes cost a compile, so they are asked only for a name that no machine pass has."""
+        key, history = proposal.value, self.history
+        if isinstance(key, Step):
+            key = key.index
+        elif isinstance(key, IrStep):
+            key = key.name, key.run
+        elif isinstance(key, list):
+            key = tuple(key)
+        name = key[0] if isinstance(key, tuple) and key else key
+        if isinstance(key, Integral) or name in history:
+            found: Step | None = history[key] if history else None
+            return found.index if found else 0
+        if history.unfinished_step and name == history.unfinished_step.name:
+            return history.failed_at
+        if name not in history.ir_steps:
+            names = [step.name for step in (*history.ir_steps, *history)]
+            raise NotFoundError(f"no pass named {name!r} ran on {history.name}. {suggest(str(name), names)}")
+        step = history.ir_steps[key]
+        return step.name, step.run
+
+    @property
+    def _ir_step(self) -> IrStep | None:
+        return self.history.ir_steps[self.step] if isinstance(self.step, tuple) else None
 
     @traitlets.validate("part")
     def _known_part(self, proposal: Any) -> parts.PartPath:
@@ -207,6 +224,8 @@ class Explorer(anywidget.AnyWidget):
             return ()
         selectors = [index for index, step in parts.unfolding(history).items() if is_dag_selector(step)]
         step = selectors[0] if selectors and isinstance(path[0], str) else self.step
+        if isinstance(step, tuple):
+            raise MirlabError(f"{step[0]} is an IR pass, which has no parts")
         found = parts.checked(self._answers.parts(self.function, step), path)
         self._note({"step": step})
         return found
@@ -223,6 +242,14 @@ class Explorer(anywidget.AnyWidget):
         value = proposal.value
         if value is None:
             return None
+        if early := self._ir_step:
+            if (statement := ir_passes.position_of(early.after, value)) is not None:
+                return statement
+            if not isinstance(value, str) or value not in self._answers.selectable(self.function):
+                raise MirlabError(
+                    f"cannot select {value!r}: give the name of a value in the IR after {early.label}, "
+                    "the index of a statement there, or a register"
+                )
         if isinstance(value, str) and value.startswith(("%", "$")):
             if value not in (known := self._answers.selectable(self.function)):
                 raise MirlabError(
@@ -274,7 +301,7 @@ class Explorer(anywidget.AnyWidget):
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
-        return {**data, "text/html": listings.overview(self.history, self.step)}, metadata
+        return {**data, "text/html": listings.overview(self.history, self._ir_step or self.step)}, metadata
 
     def _ipython_display_(self, text: str = "") -> None:
         data, metadata = self._repr_mimebundle_()

@@ -59,7 +59,7 @@ export function writeView(state, view) {
   }
   state.find(view.search ?? state.search);
   for (const kind of view.asked ?? []) state.askOnDemand(kind);
-  const { step = state.step, part = [], selection } = view;
+  const { step = state.place, part = [], selection } = view;
   const place = placeOf(state, step);
   if (place === undefined) {
     const [name, run] = /** @type {[string, number]} */ (step);
@@ -70,7 +70,7 @@ export function writeView(state, view) {
   if (part.length > state.part.length) return `${state.pass?.name} has no part ${part.join(", ")}.`;
   if (selection === undefined) return "";
   /** @type {[Selected, number]} */
-  const picked = Array.isArray(selection) ? selection : [selection, state.point()];
+  const picked = Array.isArray(selection) ? selection : [selection, state.place + 1];
   const isSameRegister = (/** @type {string} */ word) => state.pipeline.overlap(word, String(picked[0]));
   state.setSelection(...picked);
   const isUnknown = state.value && state.pipeline.isComplete && !state.pipeline.words(isSameRegister).size;
@@ -78,11 +78,17 @@ export function writeView(state, view) {
   return selection === null || state.picked ? "" : `${state.function} has no ${picked[0]} to select there.`;
 }
 
+/** Whether a view is of the IR passes, or there is nothing else to show. @param {State} state @param {Partial<View>} view */
+export function needsIrPasses(state, { step = 0, selection }) {
+  return !state.ready || placeOf(state, step) === undefined || (Array.isArray(selection) && selection[1] <= 0);
+}
+
 /** A step as `State.go` takes it. @param {State} state @param {View["step"]} step */
-export function placeOf({ pipeline: { steps }, irSteps }, step) {
+export function placeOf({ pipeline: { steps, data }, irSteps }, step) {
   if (typeof step === "number") return Math.max(-irSteps.length, Math.min(step, Math.max(0, steps.length - 1)));
   const isNamed = (/** @type {PassData} */ { name, run }) => name === step[0] && run === step[1];
   if (steps.some(isNamed)) return steps.findIndex(isNamed);
+  if (!steps.length && data.unfinished && isNamed(data.unfinished)) return 0;
   return irSteps.some(isNamed) ? irSteps.findIndex(isNamed) - irSteps.length : undefined;
 }
 

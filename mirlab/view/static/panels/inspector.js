@@ -1,5 +1,5 @@
 import { codeSpans } from "../code.js";
-import { button, el, scrollWithin } from "../dom.js";
+import { button, el, indexesWhere, scrollWithin } from "../dom.js";
 import { briefly } from "../model/value.js";
 import { irLines } from "../panes/ir_column.js";
 import { scanProgress, stepLabel } from "./sidebar.js";
@@ -20,24 +20,45 @@ export class Inspector {
 
   draw() {
     const { state, element } = this;
-    const hasNoCode = state.pane === "tables" && !state.picked;
-    element.hidden = !state.ready || hasNoCode || state.irIndex !== null || state.part.length > 0;
+    const hasNoCode = !state.picked && !state.irStep && (state.pane === "tables" || !state.ready);
+    element.hidden = !state.loaded || hasNoCode || state.part.length > 0;
     if (element.hidden) return;
     if (!state.picked) {
       const hint = el("div", "ml-hint", "Click an instruction or a register to follow it through the passes.");
-      const first = this.placeOf(state.snapshot().lines.keys());
+      const first = state.irStep
+        ? state.ir.sourceLines(state.place + 1).find(Boolean)
+        : this.placeOf(state.snapshot().lines.keys());
       return element.replaceChildren(hint, ...(first ? [this.source(first, false)] : []));
     }
     const { pipeline, track } = state;
-    const events = el("div", track ? "ml-events" : "ml-events ml-chips");
+    const isCode = track || state.isPickedInIr;
+    const events = el("div", isCode ? "ml-events" : "ml-events ml-chips");
     /** @type {[string, number] | null} */
     let place = state.value && this.placeOf(state.value.positions(state.point()));
+    for (const [n, event] of state.ir.events(state.irTrack)) {
+      const { before = -1, after = -1 } = state.irTrack.get(n) ?? {};
+      const text = after < 0 ? state.ir.statements(n)[before] : state.ir.statements(n + 1)[after];
+      const row = button("", state.passAt(n).title, () => state.go(n), "ml-event");
+      const code = el("span", after < 0 ? "ml-code ml-erased" : "ml-code", text.trim());
+      row.append(el("b", "", stepLabel(state.passAt(n))), el("em", "", event), code);
+      if (n === state.place) row.setAttribute("aria-current", "step");
+      events.append(row);
+    }
     if (state.irLine) {
       const [text] = irLines(pipeline.data.ir ?? "", false).find(([, number]) => number === state.irLine) ?? [""];
       const row = button("", "The IR instruction that it came from", () => state.go(0, "diff"), "ml-ir-origin");
       row.append(el("b", "", "LLVM IR"), el("em", "", "from"), el("span", "ml-code", text.trim()));
       events.append(row);
     }
+    const gap = state.onDemand.selection?.lines && (track ? state.irStep && !state.irLine : state.irLine);
+    if (gap)
+      events.append(
+        el(
+          "div",
+          "ml-list-note",
+          track ? "LLVM keeps no IR origin for this instruction." : "This became no instruction of its own.",
+        ),
+      );
     const { selector } = state.parts;
     if (selector !== undefined && (track?.positions[selector + 1] ?? -1) >= 0) {
       const row = button("", "Go to its block's DAG (d)", () => state.parts.enter(selector), "ml-dag-origin");
@@ -55,13 +76,14 @@ export class Inspector {
         row.append(code);
         if (n <= state.step || !place) place = pipeline.data.places[line] ?? place;
       }
-      if (n === state.step) row.setAttribute("aria-current", "step");
+      if (n === state.place) row.setAttribute("aria-current", "step");
       events.append(row);
     }
+    place = state.irStep ? (this.irPlace() ?? place) : (place ?? this.irPlace());
     const title = el(
       "b",
       "ml-value-path",
-      ...(state.isScanning ? [scanProgress(state)] : track ? ["This instruction, pass by pass"] : this.valuePath()),
+      ...(state.isScanning ? [scanProgress(state)] : isCode ? ["This instruction, pass by pass"] : this.valuePath()),
     );
     const bar = el(
       "div",
@@ -73,6 +95,14 @@ export class Inspector {
     element.replaceChildren(el("div", "ml-timeline", bar, events), ...(place ? [this.source(place)] : []));
     const current = events.querySelector("[aria-current]");
     if (current) scrollWithin(events, current);
+  }
+
+  /** The selected statement's source line, at this pass or else the nearest that has one. */
+  irPlace() {
+    const { state } = this;
+    const distance = (/** @type {number} */ point) => Math.abs(point - state.place - 1);
+    const points = [...state.ir.places, 0].sort((a, b) => distance(a) - distance(b));
+    return points.map((point) => state.ir.sourceLines(point)[state.positionAt(point)]).find(Boolean) ?? null;
   }
 
   /** The source of the first of some instructions that has one. @param {Iterable<number>} positions */
@@ -111,18 +141,18 @@ export class Inspector {
       el("div", "ml-status", file === "<stdin>" ? `Line ${number}` : `${file.split("/").pop()}:${number}`),
     );
     panel.title = file;
+    const point = state.place + 1;
+    const places = state.irStep ? state.ir.sourceLines(point) : state.snapshot().lines.map((line) => data.places[line]);
     const [heldFile, held = 0] = this.heldSource ?? [];
     const middle = heldFile === file && Math.abs(held - number) <= SOURCE_MARGIN ? held : number;
     if (middle !== held) this.heldSource = null;
     for (let n = middle - SOURCE_MARGIN; n <= middle + SOURCE_MARGIN; n++) {
-      const text = data.sources[file]?.[n];
+      const text = data.sources[file]?.[n] ?? state.ir.sources[file]?.[n];
       if (text === undefined) continue;
-      const positions = state
-        .snapshot()
-        .lines.flatMap((line, p) => (data.places[line]?.[0] === file && data.places[line]?.[1] === n ? [p] : []));
+      const positions = indexesWhere(places, (each) => each?.[0] === file && each[1] === n);
       const follow = () => {
         this.heldSource = [file, middle];
-        state.select(positions.find((p) => p > state.selected()) ?? positions[0]);
+        state.select(positions.find((p) => p > state.positionAt(point)) ?? positions[0], point);
         this.reveal();
       };
       const row = button(

@@ -1,5 +1,6 @@
 import { textLine } from "../code.js";
 import { el, LazyList } from "../dom.js";
+import { selectIrLine } from "../model/origins.js";
 
 /** Each line that is shown, with its number. @param {string} ir @param {boolean} debug @returns {[string, number][]} */
 export function irLines(ir, debug) {
@@ -20,17 +21,10 @@ export class IrColumn {
     this.element = el("div", "ml-ir", this.list.element, this.status);
     /** @type {[string, number][]} */
     this.lines = [];
-    /** @type {number | null} A line that was clicked, and became no instruction. */
-    this.lineWithoutCode = null;
     this.list.element.addEventListener("click", async ({ target }) => {
       const row = /** @type {HTMLElement | null} */ (/** @type {Element} */ (target).closest("[data-ir]"));
       if (!row || getSelection()?.toString()) return;
-      const line = Number(row.dataset.ir);
-      await state.askOnDemand("selection");
-      const first = Object.entries(state.onDemand.selection?.lines ?? {}).find(([, each]) => each === line);
-      state.select(first && state.irLine !== line ? Number(first[0]) : null);
-      this.lineWithoutCode = first ? null : line;
-      this.paint();
+      await selectIrLine(state, Number(row.dataset.ir));
       reveal();
     });
   }
@@ -39,7 +33,6 @@ export class IrColumn {
   show(ir) {
     this.lines = ir ? irLines(ir, this.state.shows.debug) : [];
     this.element.hidden = !ir;
-    this.lineWithoutCode = null;
     const build = (/** @type {number} */ n) => {
       const [text, number] = this.lines[n];
       const row = textLine(text);
@@ -54,7 +47,6 @@ export class IrColumn {
   follow() {
     const { state } = this;
     if (this.element.hidden) return;
-    this.lineWithoutCode = null;
     if (state.track) state.askOnDemand("selection");
     const index = this.lines.findIndex(([, number]) => number === state.irLine);
     if (index >= 0) this.list.reveal(index);
@@ -64,14 +56,15 @@ export class IrColumn {
   paint() {
     const { state } = this;
     const { selection } = state.onDemand;
-    const line = state.irLine ?? this.lineWithoutCode;
+    const line = state.irLine ?? null;
     for (const node of this.list.element.querySelectorAll("[data-ir]"))
       node.classList.toggle("ml-counterpart", node.getAttribute("data-ir") === String(line));
     for (const node of this.element.hidden ? [] : this.machine.querySelectorAll("[data-position]"))
       node.classList.toggle("ml-counterpart", selection?.lines?.[Number(node.getAttribute("data-position"))] === line);
-    const lacking = this.lineWithoutCode
-      ? "This became no instruction of its own. It was folded into its users, or needs none."
-      : state.track && !line && "LLVM keeps no origin for this instruction.";
+    const lacking =
+      line && !state.track
+        ? "This became no instruction of its own. It was folded into its users, or needs none."
+        : state.track && !line && "LLVM keeps no origin for this instruction.";
     this.status.textContent = selection
       ? selection.error || selection.caveat || (selection.lines && lacking) || ""
       : "";
