@@ -55,7 +55,7 @@ fuzz: .venv/developing
 	$(BIN)/pip install --quiet atheris
 	$(BIN)/python -m tests.fuzz -max_total_time=120 -timeout=10 -artifact_prefix=build/ $(ARGS)
 
-# Needs a C++ compiler and LLVM's headers. See docs/targets.md.
+# Needs a C++ compiler and LLVM's headers. See docs/how-to/use-my-own-llc.md.
 targets: test-tools
 	$(BIN)/python targets/generator/generate.py $(ARGS)
 	$(BIN)/python targets/generator/pass_names.py

@@ -17,7 +17,7 @@ _FENCE = re.compile(r"^```python *(\w*) *([^\n]*)\n(.*?)\n```$", re.M | re.S)
 @dataclass(frozen=True, slots=True)
 class Cell:
     role: str
-    """`text`, or one of `_ROLES`, which docs/teaching.md describes."""
+    """`text`, or one of `_ROLES`, which docs/how-to/teach-a-course.md describes."""
     source: str
     hint: str = ""
     """For a wrong answer, words that the check's hint must contain. For equivalent mutants, the reason."""

@@ -1,4 +1,4 @@
-"""The recipes in docs/contributing.md, followed to the letter in a copy of the package."""
+"""The recipes in docs/internals/contributing.md, followed to the letter in a copy of the package."""
 
 import os
 import re
@@ -38,7 +38,7 @@ def follow(recipes, folder):
 def test_a_table_and_a_pane_are_added_as_written(tmp_path):
     shutil.copytree(ROOT / "mirlab", tmp_path / "mirlab")
     (tmp_path / "targets").symlink_to(ROOT / "targets")
-    sections = (ROOT / "docs/contributing.md").read_text().split("\n## ")
+    sections = (ROOT / "docs/internals/contributing.md").read_text().split("\n## ")
     follow("".join(each for each in sections if each.startswith(("Add a table", "Add a pane"))), tmp_path)
     subprocess.run(
         [sys.executable, "-c", USE], cwd=tmp_path, env=os.environ | {"PYTHONPATH": "."}, check=True

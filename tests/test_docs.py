@@ -1,28 +1,18 @@
-"""The README's and the manual's examples run, and their links lead somewhere."""
+"""The README's and the manual's examples show what the pages say, and their links lead somewhere."""
 
 import re
-import shutil
 
 import pytest
 
-from tests.workloads import CASES, ROOT
+from tests.manual import EXAMPLE, PAGES, comparable, with_outputs
+from tests.workloads import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.M | re.S)
+WITH_EXAMPLES = [page for page in PAGES if EXAMPLE.search(page.read_text())]
 
 
-@pytest.mark.filterwarnings("default::mirlab.MirlabWarning")
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
-    shutil.copytree(CASES, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
-    names = {"__name__": "__main__"}
-    for example in examples(page):
-        exec(compile(example, page.name, "exec"), names)
-    assert len(names) > 2
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
+def test_examples_show_what_the_page_says(page):
+    assert comparable(with_outputs(page)) == comparable(page.read_text()), "run python -m tests.manual"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -34,4 +24,5 @@ def test_links(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []

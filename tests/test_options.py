@@ -249,7 +249,11 @@ def test_rust_with_relative_paths(from_source, watched):
 def test_the_manual_shows_real_output(monkeypatch):
     monkeypatch.chdir(CASES)
     session = "".join(
-        re.findall(r"^```pycon\n(.*?)^```", (ROOT / "docs/options.md").read_text(), re.M | re.S)
+        re.findall(
+            r"^```pycon\n(.*?)^```",
+            (ROOT / "docs/how-to/which-option-would-change-this.md").read_text(),
+            re.M | re.S,
+        )
     )
     example, report = doctest.DocTestParser().get_doctest(session, {}, "options.md", None, 0), io.StringIO()
     results = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(example, out=report.write)

@@ -171,6 +171,8 @@ def test_a_module_is_assembled_once(monkeypatch):
 
 
 def test_the_manuals_example():
-    (session,) = re.findall(r"^```pycon\n(.*?)^```", (ROOT / "docs/costs.md").read_text(), re.M | re.S)
+    (session,) = re.findall(
+        r"^```pycon\n(.*?)^```", (ROOT / "docs/how-to/what-does-this-code-cost.md").read_text(), re.M | re.S
+    )
     example = doctest.DocTestParser().get_doctest(session, {}, "costs.md", None, 0)
     assert doctest.DocTestRunner().run(example).failed == 0

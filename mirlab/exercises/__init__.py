@@ -1,4 +1,4 @@
-"""Exercises that check themselves in a notebook. docs/teaching.md shows how to write one."""
+"""Exercises that check themselves in a notebook. docs/how-to/teach-a-course.md shows how to write one."""
 
 from mirlab.exercises.checking import Verdict, check, unseal
 from mirlab.exercises.forms import read_as

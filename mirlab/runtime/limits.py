@@ -1,4 +1,4 @@
-"""How much input mirlab accepts. docs/limits.md gives the reasons."""
+"""How much input mirlab accepts. docs/reference/limits.md gives the reasons."""
 
 INPUT_BYTES = 256 << 20
 LOG_BYTES = 8 << 30

@@ -209,5 +209,5 @@ def facts_for(target: str | None) -> Facts | None:
 def no_facts_message(target: object) -> str:
     """For a target that `facts_for` does not know."""
     known = fact_files.targets()
-    advice = "docs/targets.md shows how to generate them."
+    advice = "docs/how-to/use-my-own-llc.md shows how to generate them."
     return f"mirlab has no facts about the target {target!r}. {suggest(target, known)} {advice}"

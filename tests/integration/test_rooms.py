@@ -1,4 +1,4 @@
-"""The recipes of docs/teaching.md for setting up a room, on Linux."""
+"""The recipes of docs/how-to/teach-a-course.md for setting up a room, on Linux."""
 
 import json
 import os

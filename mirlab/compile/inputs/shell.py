@@ -1,6 +1,6 @@
 """What a POSIX shell would start for a line, worked out without running any of it.
 
-docs/builds.md states the subset. What lies outside it is refused, but only where a compile depends on it.
+docs/how-to/trace-my-build.md states the subset. What lies outside it is refused, but only where a compile depends on it.
 """
 
 from __future__ import annotations
