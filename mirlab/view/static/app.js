@@ -1,14 +1,15 @@
 import { paintSelection, pointOf, textLine } from "./code.js";
 import { button, el, holdStill, notice } from "./dom.js";
+import { keyBindings } from "./keys.js";
 import { namedRuns } from "./model/listing.js";
 import { keyOf } from "./model/parts.js";
-import { describeDecisions } from "./model/reasons.js";
 import { nearest, State } from "./model/state.js";
 import { DEFAULT_VIEW } from "./model/view.js";
+import { headerParts } from "./panels/header.js";
 import { Inspector } from "./panels/inspector.js";
 import { InstructionCard } from "./panels/instruction_card.js";
 import { RemarksPanel } from "./panels/remarks.js";
-import { Sidebar, scanProgress, stepLabel } from "./panels/sidebar.js";
+import { Sidebar, scanProgress } from "./panels/sidebar.js";
 import { IrPassPane } from "./panes/ir_passes.js";
 import { PartPane } from "./panes/part.js";
 import { readScroll, writeScroll } from "./scroll.js";
@@ -71,7 +72,7 @@ export class Explorer {
     main.append(this.inspector.element, this.card.element, this.busy, this.help);
     this.element = el("div", "ml ml-explorer mathjax_ignore", this.sidebar.element, main);
     this.element.tabIndex = 0;
-    this.keys = this.bindings();
+    this.keys = keyBindings(this);
     this.help.append(
       ...this.keys.flatMap(([, shown, what]) => (what ? [el("dt", "", shown), el("dd", "", what)] : [])),
     );
@@ -246,58 +247,6 @@ export class Explorer {
     this.help.hidden = !this.help.hidden;
   }
 
-  /** @returns {[string[], string, string, (key: string) => void][]} Keys, how the help shows them, what they do. */
-  bindings() {
-    const { state } = this;
-    const digits = PANES.map((_, n) => String(n + 1));
-    return [
-      [["ArrowDown", "ArrowRight", "j"], "↓ → j", "Next pass, stage or rewrite", () => state.walk(1)],
-      [["ArrowUp", "ArrowLeft", "k"], "↑ ← k", "Previous pass, stage or rewrite", () => this.stepBack()],
-      [
-        ["Home", "End"],
-        "Home End",
-        "First or last pass",
-        (key) => state.go((state.irStep ? state.listedPlaces() : state.listed()).at(key === "End" ? -1 : 0) ?? 0),
-      ],
-      [
-        ["]", "["],
-        "] [",
-        "Next or previous pass that touched the selection",
-        (key) => state.followSelection(key === "]" ? 1 : -1),
-      ],
-      [
-        ["n", "p"],
-        "n p",
-        "Next or previous change, decision or hit in this pass",
-        (key) => this.jump(key === "n" ? 1 : -1),
-      ],
-      [digits, `1 to ${digits.length}`, "Choose a pane", (key) => this.tabs[Number(key) - 1].click()],
-      [
-        ["f", "m", "g"],
-        "f m g",
-        "Flags, memory operands, debug information",
-        (key) => this.toggles["fmg".indexOf(key)].click(),
-      ],
-      [["u"], "u", "Unchanged passes", () => state.toggle("unchanged")],
-      [["b"], "b", "The IR passes before selection", () => this.sidebar.toggleIrPasses()],
-      [["d"], "d", "Unfold selection into stages, or a stage into rewrites", () => state.parts.toggleHere()],
-      [[".", ","], ". ,", "Next or previous block's DAG", (key) => state.parts.nextBlock(key === "." ? 1 : -1)],
-      [[], "a", "All of a large DAG, or the nodes near the selection", () => {}],
-      [["r"], "r", "LLVM's remarks and messages", () => this.sidebar.toggleRemarks()],
-      [["/"], "/", "Search by pass, opcode or register", () => this.sidebar.search.focus()],
-      [["Enter"], "Enter", "Next hit, going on to other passes", () => this.nextHit()],
-      [["i"], "i", "Explain the selected instruction", () => this.card.toggle()],
-      [[], "6 t", "Why the pass acted or did not, and there LLVM's own text", () => {}],
-      [["c"], "c", "Fold the CFG's blocks to their headers", () => state.toggle("folded")],
-      [["h"], "h", "Colour the CFG by how often each block runs", () => state.toggle("heat")],
-      [["o"], "o", "Open another function", () => this.sidebar.picker.focus()],
-      [[], "+ − 0", "Zoom or fit the graph", () => {}],
-      [["z"], "z", "Full screen", () => this.fullScreen()],
-      [["Escape"], "Esc", "Clear the selection, then the search", () => this.dismiss()],
-      [["?"], "?", "", () => this.toggleHelp()],
-    ];
-  }
-
   /** @param {KeyboardEvent} event */
   onKey(event) {
     // Ctrl and Alt together are AltGr, which types brackets on many keyboards.
@@ -334,58 +283,7 @@ export class Explorer {
   }
 
   drawHeader() {
-    const { state } = this;
-    const { failure, fallback, compile, caution } = state.loaded?.data ?? {};
-    const inside = state.parts.heading();
-    const step = inside ?? state.pass;
-    const count = state.loaded?.steps.length ?? 0;
-    const arrows = [-1, 1].map((way) =>
-      button(way < 0 ? "‹" : "›", way < 0 ? "Previous pass (↑)" : "Next pass (↓)", () =>
-        way < 0 ? this.stepBack() : state.walk(1),
-      ),
-    );
-    const origin = Object.assign(el("div", "ml-command", compile), { title: compile ?? "" });
-    const number = inside?.number ?? (state.irStep ? "Before selection" : count ? `${state.step + 1} of ${count}` : "");
-    const position = el("span", "ml-step-number", number);
-    const summary = step?.summary && el("b", "ml-summary", `Here: ${step.summary}.`);
-    const decided = !inside && state.pane !== "why" && describeDecisions(state.decisionsAt(state.place));
-    const why =
-      decided && button(`Why? ${decided}`, "Show the decisions (6)", () => state.go(state.place, "why"), "ml-why-link");
-    const owner = inside ? undefined : state.parts.unfolding[state.place];
-    const enter = () => state.parts.enter(state.place);
-    const words = owner && (owner.hasDags ? "Open the DAGs" : "Open the rewrites");
-    const open = words && button(words, `Step through ${owner.name} (d)`, enter, "ml-why-link");
-    const isSelection = state.loaded?.steps[state.place]?.phase === "Instruction selection";
-    const warning = (/** @type {string} */ text) => el("div", "ml-banner ml-warning", text);
-    const parts = [
-      origin,
-      caution && warning(caution),
-      step &&
-        el(
-          "div",
-          "ml-title",
-          ...arrows,
-          el("h3", "", stepLabel(step)),
-          el("span", "ml-status", step.title),
-          owner?.isFinished && open,
-          position,
-        ),
-      inside
-        ? Object.assign(el("p", "ml-one-line", summary, " ", inside.explanation), { title: inside.explanation })
-        : step && step.name !== "input" && el("p", "", step.explanation && `${step.explanation} `, summary, why),
-      step?.note && warning(step.note),
-      fallback && isSelection && warning(`GlobalISel fell back to SelectionDAG: ${fallback}`),
-      failure &&
-        state.place >= failure.step &&
-        el(
-          "div",
-          "ml-banner ml-error",
-          el("b", "", `✕ ${failure.headline}`),
-          owner && !owner.isFinished && open,
-          !inside && el("pre", "", failure.message),
-        ),
-    ];
-    this.header.replaceChildren(...parts.flatMap((part) => (part ? [part] : [])));
+    this.header.replaceChildren(...headerParts(this.state, () => this.stepBack()));
   }
 
   /** @param {Redraw} what */

@@ -1,4 +1,5 @@
 import { el } from "./dom.js";
+import { fitsBlock, matchesSearch } from "./model/search.js";
 
 /** @type {Record<string, string>} */
 export const SIGNS = { added: "+", removed: "−", modified: "~", moved: "↕" };
@@ -17,7 +18,7 @@ export function codeSpans(state, line, marked = []) {
     if (operand >= 0) span.dataset.operand = String(operand);
     if (kind === "v" || kind === "p" || text.startsWith("%stack.")) span.dataset.register = text;
     if (kind === "n" && notes?.[operand]) span.dataset.note = notes[operand][0];
-    if (hits.size && "ovpsb".includes(kind) && state.matchesSearch(text)) span.classList.add("ml-hit");
+    if (hits.size && "ovpsb".includes(kind) && matchesSearch(state, text)) span.classList.add("ml-hit");
     return span;
   });
 }
@@ -113,7 +114,7 @@ export function isHit(state, side, position) {
   if (!state.search || position < 0) return false;
   const { lines, blocks, owners } = state.snapshot(side);
   const owner = owners[position];
-  if (state.fitsBlock(blocks[owner])) {
+  if (fitsBlock(state, blocks[owner])) {
     let first = state.snapshot(side).starts[owner];
     while (first < position && !state.showsInstruction(side, first)) first++;
     if (first === position) return true;

@@ -1,3 +1,5 @@
+import { fitsBlock, isListedForWhy, mentions } from "./search.js";
+
 // Which passes the list has, and where a search leads among them.
 
 /** LLVM's remarks on a pass, each with its tag. @param {State} state @param {number} place @returns {[string, string][]} */
@@ -17,11 +19,11 @@ export function remarksAt({ onDemand, ir, pipeline }, place) {
 export function isListed(state, place) {
   const { pipeline, ir, search, shows, hits } = state;
   const step = state.passAt(place);
-  if (state.isListedForWhy(place) || state.parts.listed(place).length) return true;
+  if (isListedForWhy(state, place) || state.parts.listed(place).length) return true;
   if (search) {
     if (`${step.name} ${step.title}`.toLowerCase().includes(search.toLowerCase())) return true;
-    if (place < 0) return ir.touches(place, (text) => state.mentions(text));
-    return pipeline.touches(place, hits, state.visible, (block) => state.fitsBlock(block));
+    if (place < 0) return ir.touches(place, (text) => mentions(state, text));
+    return pipeline.touches(place, hits, state.visible, (block) => fitsBlock(state, block));
   }
   const { python, shown = true } = pipeline.steps[place] ?? {};
   const isSpecial = python || !shown || place === pipeline.data.failure?.step;

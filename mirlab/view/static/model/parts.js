@@ -1,3 +1,5 @@
+import { mentions } from "./search.js";
+
 /** @param {(string | number | undefined)[]} position */
 export function keyOf(position) {
   return position.join("|");
@@ -155,7 +157,7 @@ export class Parts {
 
   /** @param {DagBlock} block */
   hasHit(block) {
-    return block.nodes.some((node) => this.state.mentions(node[4]));
+    return block.nodes.some((node) => mentions(this.state, node[4]));
   }
 
   /** False if no later block has a node that fits the search. */
@@ -171,14 +173,14 @@ export class Parts {
     if (!open.has(keyOf([step]))) return [];
     const here = keyOf(state.position);
     const isHit = (/** @type {number | string} */ line) =>
-      state.mentions(typeof line === "string" ? line : (block?.nodes[line][4] ?? ""));
+      mentions(state, typeof line === "string" ? line : (block?.nodes[line][4] ?? ""));
     /** @param {Position} parent @param {Rewrite[]} rewrites @returns {Position[]} */
     const numbered = (parent, rewrites) =>
       rewrites.flatMap((rewrite, n) => {
         /** @type {Position} */
         const position = [...parent, n + 1];
         const fits = state.search
-          ? linesOf(rewrite).some(isHit) || state.mentions(rewrite.action)
+          ? linesOf(rewrite).some(isHit) || mentions(state, rewrite.action)
           : open.has(keyOf(parent));
         return fits || keyOf(position) === here ? [position] : [];
       });
@@ -187,7 +189,7 @@ export class Parts {
       /** @type {Position} */
       const position = [step, block.name, stage.name];
       const rewrites = numbered(position, stage.rewrites);
-      const fits = !state.search || state.mentions(stage.name) || stage.nodes.some(isHit) || rewrites.length;
+      const fits = !state.search || mentions(state, stage.name) || stage.nodes.some(isHit) || rewrites.length;
       return fits || keyOf(position) === here ? [position, ...rewrites] : [];
     });
   }

@@ -4,6 +4,7 @@ import { isListed } from "./listing.js";
 import { askOrigins, joinTracks } from "./origins.js";
 import { keyOf, Parts } from "./parts.js";
 import { NOTHING_SAID } from "./reasons.js";
+import { matchesSearch } from "./search.js";
 import { Value } from "./value.js";
 import { needsIrPasses, readView, SETTINGS, SWITCHES, writeView } from "./view.js";
 
@@ -183,25 +184,6 @@ export class State {
     return all.filter((each) => each.decision && (each.evidence !== "unexplained" || "position" in each));
   }
 
-  /** Whether the search is in a sentence or a line. A register must be there whole. @param {string} text */
-  mentions(text) {
-    const { search } = this;
-    if (!/^[%$]/.test(search)) return search !== "" && text.toLowerCase().includes(search.toLowerCase());
-    return text.includes(search) && text.split(search).some((rest, k) => k && !/^\w/.test(rest));
-  }
-
-  /** @param {Decision} each */
-  fitsDecision({ decision, reason, detail }) {
-    return this.mentions(`${decision} ${reason} ${detail}`);
-  }
-
-  /** Whether a pass is listed for its decisions. A search finds their sentences in the Why pane. @param {number} place */
-  isListedForWhy(place) {
-    const decisions = this.decisionsAt(place);
-    if (!this.search) return decisions.length > 0;
-    return decisions.some((each) => (this.pane === "why" ? this.fitsDecision(each) : each.reason === this.search));
-  }
-
   get irSteps() {
     return this.ir.steps;
   }
@@ -280,7 +262,7 @@ export class State {
     pipeline.add(await this.ask(...query));
     this.answers.delete(JSON.stringify(query));
     if (pipeline !== this.loaded) return;
-    this.hits = pipeline.words((word) => this.matchesSearch(word));
+    this.hits = pipeline.words((word) => matchesSearch(this, word));
     if (!this.picked || !(pipeline.isComplete || step === this.step)) return;
     this.setSelection(...this.picked);
     this.publish();
@@ -403,24 +385,10 @@ export class State {
     this.commit("selection");
   }
 
-  /** Whether a word fits the search. A register must be given whole. @param {string} word */
-  matchesSearch(word) {
-    const { search } = this;
-    if (/^[%$]/.test(search)) return this.pipeline.overlap(word, search);
-    return search !== "" && word.toLowerCase().includes(search.toLowerCase());
-  }
-
-  /** Whether the search is in the name that a block has from the IR. @param {BlockData} block */
-  fitsBlock({ label = "" }) {
-    const name = label.replace(/^bb\.\d+\.?/, "").toLowerCase();
-    const text = this.search.toLowerCase();
-    return name !== "" && text !== "" && (name.includes(text) || text === `%${name}` || text === label.toLowerCase());
-  }
-
   /** @param {string} text */
   find(text) {
     this.search = text;
-    this.hits = this.ready ? this.pipeline.words((word) => this.matchesSearch(word)) : new Set();
+    this.hits = this.ready ? this.pipeline.words((word) => matchesSearch(this, word)) : new Set();
     if (text) this.fillIn();
     // What no machine pass has may be in the IR.
     if (text && this.lacksIrPasses && this.pipeline.isComplete && !this.listed().length) this.askOnDemand("ir_steps");

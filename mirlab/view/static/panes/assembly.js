@@ -1,5 +1,6 @@
 import { paintSelection, textLine } from "../code.js";
 import { button, el, flash, indexesWhere, notice, scrollWithin } from "../dom.js";
+import { matchesSearch } from "../model/search.js";
 
 const LINES_IN_CHUNK = 100;
 const DEBUG_LINE = /^\s*(?:\.(?:loc|file|cv_loc)\s|(?:#|\/\/|;|@)+ ?DEBUG_(?:VALUE|LABEL):)/;
@@ -45,7 +46,7 @@ export class AssemblyPane {
     const { search } = state;
     for (const row of this.rows) row.hidden = !state.shows.debug && DEBUG_LINE.test(row.textContent ?? "");
     const fits = (/** @type {HTMLElement} */ node) =>
-      state.matchesSearch(node.dataset.register ?? "") || this.contains(node);
+      matchesSearch(state, node.dataset.register ?? "") || this.contains(node);
     for (const node of this.scroller.querySelectorAll(".ml-hit")) node.classList.remove("ml-hit");
     const places = indexesWhere(search ? this.rows : [], (row) => {
       if (row.hidden) return false;

@@ -1,6 +1,7 @@
 import { button, el, flash, svgNode } from "../dom.js";
 import { DagGraph, shownNodes, sourceOf } from "../model/dag_graph.js";
 import { changedNames } from "../model/parts.js";
+import { mentions } from "../model/search.js";
 import { Viewport } from "./viewport.js";
 
 /** Of a block that has more nodes than the first number over all its steps, the second number are drawn. */
@@ -49,7 +50,7 @@ export class DagView {
   get stops() {
     const { state } = this;
     const isStop = (/** @type {ShownNode} */ { node, change }) =>
-      state.search ? state.mentions(node[4]) : change in NODE_SIGNS;
+      state.search ? mentions(state, node[4]) : change in NODE_SIGNS;
     return [...this.shown].flatMap(([name, each]) => (isStop(each) ? [name] : []));
   }
 
@@ -166,7 +167,7 @@ export class DagView {
       n ? ", " : "",
       el("span", kind ? `ml-${kind}` : "tn", words),
     ]);
-    const title = el("span", state.mentions(text) ? "to ml-hit" : "to", opcode);
+    const title = el("span", mentions(state, text) ? "to ml-hit" : "to", opcode);
     const sign = el("i", "", NODE_SIGNS[change]);
     const heading = el("div", "", sign, `${name} `, title, " ", el("span", "tc", types));
     const box = el("div", `ml-node ml-${change || "same"}`, heading, words.length > 0 && el("div", "", ...words));

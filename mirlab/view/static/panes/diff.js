@@ -1,6 +1,7 @@
 import { blockHead, codeCell, instructionCell, isHit, paintSelection, problemAt, selectionTest } from "../code.js";
 import { button, el, indexesWhere, LazyList, notice } from "../dom.js";
 import { ASPECT } from "../model/history.js";
+import { fitsBlock } from "../model/search.js";
 import { IrColumn } from "./ir_column.js";
 
 /** @typedef {{build: () => Node, changed?: boolean, pair?: [number, number], wanted?: boolean}} DiffRow */
@@ -64,7 +65,7 @@ export class DiffPane {
   /** @param {BlockData} block @param {string[]} [changes] */
   head(block, changes) {
     const head = blockHead(block, changes);
-    head.firstElementChild?.classList.toggle("ml-hit", this.state.fitsBlock(block));
+    head.firstElementChild?.classList.toggle("ml-hit", fitsBlock(this.state, block));
     return head;
   }
 

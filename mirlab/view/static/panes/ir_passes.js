@@ -1,5 +1,6 @@
 import { codeCell, paintSelection, textLine } from "../code.js";
 import { button, el, indexesWhere, LazyList } from "../dom.js";
+import { mentions } from "../model/search.js";
 
 const IR_CONTEXT = 2;
 
@@ -26,7 +27,7 @@ export function statementCell(state, point, position, change = "", marks = []) {
   const text = state.ir.statements(point)[position];
   const line = textLine(text);
   for (const stretch of marks) wrapText(line, stretch, () => el("mark"));
-  const hit = state.mentions(text) ? text.toLowerCase().indexOf(state.search.toLowerCase()) : -1;
+  const hit = mentions(state, text) ? text.toLowerCase().indexOf(state.search.toLowerCase()) : -1;
   if (hit >= 0) wrapText(line, [hit, hit + state.search.length], () => el("span", "ml-hit"));
   const cell = codeCell(change, [...line.childNodes]);
   Object.assign(cell.dataset, { point, position });
@@ -79,7 +80,7 @@ export class IrPassPane {
   /** @param {IrRow | [number, number]} row */
   isHit(row) {
     const { state } = this;
-    return !Array.isArray(row) && state.ir.fits(state.place, row, (text) => state.mentions(text));
+    return !Array.isArray(row) && state.ir.fits(state.place, row, (text) => mentions(state, text));
   }
 
   /** @param {number} start @param {number} end */

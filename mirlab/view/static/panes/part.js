@@ -1,5 +1,6 @@
 import { codeCell, instructionCell, paintSelection, textLine } from "../code.js";
 import { el, LazyList } from "../dom.js";
+import { mentions } from "../model/search.js";
 import { DagView } from "./dag_view.js";
 import { irLines } from "./ir_column.js";
 
@@ -115,7 +116,7 @@ export class PartPane {
     const { state } = this;
     const line = (/** @type {string} */ change) => (/** @type {number | string} */ each) => {
       const [name, , , , text = ""] = typeof each === "string" ? ["", "", "", [], each] : (block?.nodes[each] ?? []);
-      const cell = codeCell(change, [el("span", state.mentions(text) ? "ml-hit" : "", text)]);
+      const cell = codeCell(change, [el("span", mentions(state, text) ? "ml-hit" : "", text)]);
       if (name) cell.dataset.node = name;
       return cell;
     };

@@ -1,6 +1,7 @@
 import { blockHead, codeCell, instructionCell, isHit, paintSelection, selectionTest } from "../code.js";
 import { button, el, flash, indexesWhere, LazyList, notice } from "../dom.js";
 import { countDecisions, NOTHING_SAID, VERDICTS } from "../model/reasons.js";
+import { fitsDecision, mentions } from "../model/search.js";
 import { statementCell } from "./ir_passes.js";
 import { Words } from "./why_words.js";
 
@@ -148,12 +149,12 @@ export class WhyPane {
     );
     const row = (/** @type {number} */ n) => {
       if (n === lines.length) return el("div", "ml-warning", `⋯ ${cut.toLocaleString("en")} more lines were cut`);
-      const isTextHit = !/^[%$]/.test(state.search) && state.mentions(lines[n]);
+      const isTextHit = !/^[%$]/.test(state.search) && mentions(state, lines[n]);
       return el("div", "", el("span", isTextHit ? "ml-hit" : "", ...this.words.linked(lines[n], mainSide)));
     };
     if (!isShown) this.body.replaceChildren(textList.element);
     textList.fill(lines.length + (cut ? 1 : 0), row, isShown ? undefined : this.textScroll);
-    this.stops = textList.stopsAt(state.search ? indexesWhere(lines, (line) => state.mentions(line)) : []);
+    this.stops = textList.stopsAt(state.search ? indexesWhere(lines, (line) => mentions(state, line)) : []);
   }
 
   get renumbers() {
@@ -178,7 +179,7 @@ export class WhyPane {
     codeList.fill(this.rows.length, (n) => this.rows[n].build(), isShown ? undefined : 0);
     this.stops = codeList.stopsAt(
       indexesWhere(this.rows, ({ line, decision }) =>
-        state.search ? (decision && state.fitsDecision(decision)) || (line && this.isHit(line)) : decision,
+        state.search ? (decision && fitsDecision(state, decision)) || (line && this.isHit(line)) : decision,
       ),
     );
   }
@@ -186,7 +187,7 @@ export class WhyPane {
   /** @param {CodeLine} line */
   isHit({ side, position }) {
     const { state } = this;
-    if (state.irStep) return state.mentions(state.ir.statements(state.place)[position ?? -1] ?? "");
+    if (state.irStep) return mentions(state, state.ir.statements(state.place)[position ?? -1] ?? "");
     return isHit(state, side, position ?? -1);
   }
 
@@ -304,7 +305,7 @@ export class WhyPane {
       paintSelection(state, quote);
     };
     quote.addEventListener("toggle", fill, { once: true });
-    const label = el("b", state.fitsDecision(decision) ? "ml-hit" : "", `${VERDICTS[verdict]} ${verdict}`);
+    const label = el("b", fitsDecision(state, decision) ? "ml-hit" : "", `${VERDICTS[verdict]} ${verdict}`);
     const tags = el("span", "ml-why-reason", evidence === "observed" ? reason : `${reason}, ${evidence}`);
     const sentence = [label, " ", ...words.sentence(detail, side), " ", tags, " ", said && quote];
     return el("div", "ml-why-row", code, el("div", `ml-decision ml-${verdict}`, ...sentence));

@@ -1,4 +1,5 @@
 import { el } from "../dom.js";
+import { matchesSearch } from "../model/search.js";
 
 const NAME = /(%?\bbb\.\d+|%(?:fixed-)?stack\.\d+|[%$](?!ir[.-])\w+)/;
 const IR_NAME = /(%\w+(?:\.\w+)*)/;
@@ -24,7 +25,7 @@ export class Words {
       const mayBeIr = piece[0] === "%" && !BEFORE_VREG.test(pieces[k - 1]) && !AFTER_VREG.test(pieces[k + 1]);
       const span = el("span", piece[0] === "$" ? "tp" : "tv", piece);
       if (!state.irStep && !(state.isFirstMir && mayBeIr)) this.makeSelectable(span, piece, side);
-      if (state.search && state.matchesSearch(piece)) span.classList.add("ml-hit");
+      if (state.search && matchesSearch(state, piece)) span.classList.add("ml-hit");
       return span;
     });
   }
