@@ -213,6 +213,11 @@ def test_a_process_takes_arguments_input_and_other_files(tmp_path):
     assert CliRunner().invoke(main, ["bisect", *map(str, [source, *words])]).exit_code == 0
 
 
+def test_a_main_with_arguments_is_pointed_to_a_process():
+    with pytest.raises(mirlab.MirlabError, match="process=True"):
+        mirlab.bisect(code="int main(int n, char **v) { return n; }", target="x86_64")
+
+
 @pytest.mark.sweep
 def test_a_real_miscompile_in_a_process():
     found = mirlab.bisect(NSW, target="s390x-linux-gnu", process=True)

@@ -165,6 +165,14 @@ def bisect(
     optimizer = references.optimizer_of(run.compile)
     if test is None and not process:
         criterion = replace(criterion, call=run.resolve(call))
+        if (
+            criterion.call == "main"
+            and not args
+            and re.search(r"@main\([^)]", backend.program.ir.body("main"))
+        ):
+            raise MirlabError(
+                "main takes arguments. Pass process=True to run it as a real process, or give them as args=."
+            )
         # The optimizer may fit a static function to its callers, and so to other arguments than these.
         if re.match(r"\s*define (internal|private) ", backend.program.ir.body(criterion.call)):
             optimizer = None
