@@ -98,6 +98,19 @@ def dag_growth():
     show("DAGs, diffs and combines of ten times the nodes, our CPU", large / small, 13, "x", detail)
 
 
+def nested_loops():
+    """Once as a single deep nest, and once as many nests of two."""
+    loop = "for (int i = 0; i < n; i++) { *p = i; "
+    shapes = {"one nest": lambda n: loop * n + "}" * n, "nests of two": lambda n: (loop * 2 + "}}") * n}
+    setup = f"{TABLES}; history = mirlab.trace({{!r}}, target='x86_64', opt=1, llvm=22)['f']"
+    for name, body in shapes.items():
+        codes = {n: f"void f(volatile int *p, int n) {{ {body(n)} }}" for n in (20, 200)}
+        paths = [written(f"loops-{n}.c", code) for n, code in codes.items()]
+        small, large = (fresh("mirlab.tables.loops(history)", setup.format(str(p)))["own"] for p in paths)
+        detail = f"{large:.2f} s, from {small:.2f} s"
+        show(f"tables.loops of ten times the loops in {name}, our CPU", large / small, 13, "x", detail)
+
+
 def inventory_ir():
     """What the C++ workload's build gives its backend."""
     [entry] = json.loads((inventory_build() / "compile_commands.json").read_text())
@@ -328,6 +341,6 @@ def options():
 
 if __name__ == "__main__":
     main(
-        cold, reasons, decisions, dags, dag_growth, everything, log, keys, scale, huge, storm, tiny, failing, options,
-        review, review_c,
+        cold, reasons, decisions, dags, dag_growth, nested_loops, everything, log, keys, scale, huge, storm, tiny,
+        failing, options, review, review_c,
     )  # fmt: skip

@@ -11,9 +11,9 @@ from mirlab.runtime.memo import memoized
 
 class Graph:
     def __init__(self, function: MachineFunction) -> None:
-        numbers = {block.number for block in function.blocks}
+        self.blocks = {block.number: block for block in function.blocks}
         self.successors = {
-            b.number: [s for s in dict.fromkeys(b.successors) if s in numbers] for b in function.blocks
+            b.number: [s for s in dict.fromkeys(b.successors) if s in self.blocks] for b in function.blocks
         }
         self.predecessors: dict[int, list[int]] = {number: [] for number in self.successors}
         for number, targets in self.successors.items():

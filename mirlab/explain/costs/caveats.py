@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
+from mirlab.analysis.graph import graph
 from mirlab.explain.cse.expressions import flags_of
 from mirlab.explain.emitted import is_emitted
 from mirlab.explain.hoisting.invariants import units
@@ -103,9 +104,10 @@ def _tests_loaded_data(function: MachineFunction, path: Sequence[int]) -> int | 
     return None
 
 
-def branching(function: MachineFunction, body: Collection[int], path: Sequence[int]) -> str:
+def branching(function: MachineFunction, body: Sequence[int], path: Sequence[int]) -> str:
     """The caveat for a loop that forks, or that ends on what it loads. Empty for any other."""
-    forks = (b.number for b in function.blocks if b.number in body and len(set(b.successors) & set(body)) > 1)
+    successors, within = graph(function).successors, set(body)
+    forks = (number for number in body if len(within.intersection(successors[number])) > 1)
     if (number := next(forks, None)) is None and (number := _tests_loaded_data(function, path)) is None:
         return ""
     return (

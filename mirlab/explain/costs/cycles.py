@@ -9,6 +9,7 @@ from heapq import heappop, heappush
 from pathlib import Path
 
 from mirlab.analysis.frequency import chances
+from mirlab.analysis.graph import graph
 from mirlab.explain.emitted import emitted
 from mirlab.history import History
 from mirlab.mir import MachineFunction
@@ -20,7 +21,7 @@ _GENERIC = "generic"
 
 def likeliest_path(function: MachineFunction, header: int, body: Collection[int]) -> list[int]:
     """The blocks of one iteration, from the header to the branch back to it."""
-    blocks = {block.number: block for block in function.blocks}
+    blocks = graph(function).blocks
     queue: list[tuple[float, tuple[int, ...]]] = [(-1.0, (header,))]
     seen = set()
     while True:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from mirlab.analysis.frequency import frequencies
 from mirlab.analysis.graph import graph
 from mirlab.explain.allocation.shortages import callee
+from mirlab.explain.allocation.slots import Access
 from mirlab.explain.costs import caveats
 from mirlab.explain.costs.cycles import cpu_of, cycles, likeliest_path, mca_of
 from mirlab.explain.costs.sizes import block_sizes
@@ -21,7 +24,7 @@ from mirlab.history.tracking import carried
 from mirlab.mir import Instruction
 from mirlab.mir.symbols import brief
 from mirlab.runtime.memo import memoized
-from mirlab.target.facts import Facts, facts_for
+from mirlab.target.facts import facts_for
 
 
 @dataclass(slots=True, kw_only=True)
@@ -53,16 +56,42 @@ def _copies(history: History) -> Collection[int] | None:
     return carried(history, places, history[-1])
 
 
-def _why_no_estimate(code: list[Instruction], inner: list[int], facts: Facts | None) -> str:
-    if call := next((each for each in code if is_call(each, facts)), None):
+class _Contents(NamedTuple):
+    """What one block adds to each loop that holds it."""
+
+    counts: Counter[str]
+    """Of each `instruction`, `copy`, `spill` and `reload`."""
+    lines: list[str]
+    call: Instruction | None
+
+
+def _contents(history: History, copies: Collection[int], spilling: Iterable[Access]) -> dict[int, _Contents]:
+    """By block, in layout order. Each block is read once, however many loops it is in."""
+    function, contents = history[-1].after, {}
+    facts = facts_for(function.target)
+    for number, span in function.span_of.items():
+        positions = [p for p in span if is_emitted(function.instructions[p], facts)]
+        code = [function.instructions[p] for p in positions]
+        contents[number] = _Contents(
+            Counter(instruction=len(code), copy=sum(p in copies for p in positions)),
+            [i.location.rpartition(":")[0] for i in code if i.location and i.location.count(":") > 1],
+            next((each for each in code if is_call(each, facts)), None),
+        )
+    for each in spilling:
+        contents[function.block_at(each.position).number].counts[each.kind] += 1
+    return contents
+
+
+def _why_no_estimate(body: list[_Contents], inner: list[int]) -> str:
+    if call := next((block.call for block in body if block.call), None):
         name = callee(call)
         return f"it calls {'through a pointer' if name[0] == '(' else brief(name[1:])}, whose cost is unknown"
     return f"it holds the loop at bb.{inner[0]}, whose trip count is unknown" if inner else ""
 
 
-def _line(code: list[Instruction]) -> str | None:
+def _line(body: list[_Contents]) -> str | None:
     """The source line that most of it comes from."""
-    lines = Counter(i.location.rpartition(":")[0] for i in code if i.location and i.location.count(":") > 1)
+    lines = Counter(chain.from_iterable(block.lines for block in body))
     return next((line for line, _ in lines.most_common() if not line.endswith(":0")), None)
 
 
@@ -93,30 +122,26 @@ def _estimate(history: History, rows: dict[int, Loop], paths: dict[int, list[int
 def loops_by(history: History, mca: Path | None) -> list[Loop]:
     if not history or not (found := graph(function := history[-1].after).loops):
         return []
-    facts, spilling, copies = facts_for(function.target), spill_code(history), _copies(history)
+    spilling, copies = spill_code(history), _copies(history)
+    contents = _contents(history, copies or (), spilling or ())
+    layout = {number: index for index, number in enumerate(contents)}
     rows, paths = {}, {}
-    for header in (block.number for block in function.blocks if block.number in found):
-        blocks = [block.number for block in function.blocks if block.number in found[header]]
-        positions = [
-            p for n in blocks for p in function.span_of[n] if is_emitted(function.instructions[p], facts)
-        ]
-        code = [function.instructions[p] for p in positions]
-        touched = Counter(
-            each.kind for each in spilling or () if function.block_at(each.position).number in found[header]
-        )
+    for header in (number for number in layout if number in found):
+        blocks = sorted(found[header], key=layout.__getitem__)
+        body = [contents[number] for number in blocks]
         rows[header] = row = Loop(
             header=header,
             depth=graph(function).loop_depth[header],
             frequency=round(frequencies(function)[header], 4),
-            instructions=len(code),
-            spills=None if spilling is None else touched["spill"],
-            reloads=None if spilling is None else touched["reload"],
-            copies=None if copies is None else sum(p in copies for p in positions),
+            instructions=sum(block.counts["instruction"] for block in body),
+            spills=None if spilling is None else sum(block.counts["spill"] for block in body),
+            reloads=None if spilling is None else sum(block.counts["reload"] for block in body),
+            copies=None if copies is None else sum(block.counts["copy"] for block in body),
             blocks=tuple(blocks),
-            location=_line(code),
+            location=_line(body),
             place=Place(len(history) - 1, next(iter(function.span_of[header]), -1)),
         )
-        if why_not := _why_no_estimate(code, [n for n in blocks if n in found and n != header], facts):
+        if why_not := _why_no_estimate(body, [n for n in blocks if n in found and n != header]):
             row.detail = f"No estimate: {why_not}."
         else:
             paths[header] = likeliest_path(function, header, found[header])
