@@ -59,6 +59,15 @@ def test_keys_complete(sample):
             )
 
 
+def test_a_question_mark_lists_the_columns_of_a_table(sample):
+    shell = InteractiveShell.instance()
+    shell.push({"tables": tables})
+    shown = shell.object_inspect_text("tables.spills")
+    columns = [f"    {name}: {dtype}\n" for name, dtype in tables.spills(sample["sum"]).dtypes.items()]
+    assert "One row for each spill" in shown
+    assert f"Columns:\n{''.join(columns)}" in shown
+
+
 def test_in_agrees_with_indexing(sample):
     run = mirlab.trace(
         code="namespace a { int f(int x) { return x; } int g(int) { return 1; } int g() { return 2; } }"

@@ -70,9 +70,14 @@ class Table:
     def _types(self) -> list[Any]:
         return list(get_type_hints(self.rows).values())
 
+    @property
+    def row_type(self) -> type:
+        row: type = get_args(self._types[-1])[0]
+        return row
+
     @cached_property
     def _fields(self) -> dict[str, Any]:
-        row = get_args(self._types[-1])[0]
+        row = self.row_type
         return {name: _column_type(row, name, each) for name, each in get_type_hints(row).items()}
 
     @property

@@ -1,4 +1,4 @@
-"""The backend's work as pandas DataFrames. docs/reference/tables.md describes every column.
+"""The backend's work as pandas DataFrames. Each table's docstring lists its columns.
 
 Each line names a function in `mirlab.explain`. The explorer offers the tables in this order.
 """

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial, wraps
 from importlib import import_module
-from inspect import signature
+from inspect import getdoc, signature
 from typing import Any
 
 import pandas as pd
@@ -34,6 +34,19 @@ _Part = tuple[list[Any], str | None]
 def _frame(table: Table, rows: Iterable[Any]) -> pd.DataFrame:
     columns = table.by_column(list(rows))
     return pd.DataFrame({name: pd.Series(values, dtype=_DTYPES[kind]) for name, values, kind in columns})
+
+
+def dtypes(table: Table) -> dict[str, str]:
+    return {name: _DTYPES[kind] for name, _, kind in table.by_column([])}
+
+
+def _docstring(table: Table) -> str:
+    """The docstring of the function that gives the rows, followed by the columns."""
+    lines = [getdoc(table.rows) or "", "", "Columns:"]
+    lines += [f"    {name}: {dtype}" for name, dtype in dtypes(table).items()]
+    if table.subject:
+        lines += ["", "Given a Trace, the table covers every function and starts with a `function` column."]
+    return "\n".join(lines)
 
 
 def _warned(parts: Iterable[_Part]) -> list[list[Any]]:
@@ -103,4 +116,5 @@ def table(
         given = given.replace(annotation=f"{given.annotation} | {_ACCEPTED[declared.subject]}")
     shown = signature(frame).replace(parameters=[given, *rest], return_annotation="pd.DataFrame")
     frame.__module__, frame.__signature__ = "mirlab.tables", shown  # type: ignore[attr-defined]
+    frame.__doc__ = _docstring(declared)
     return frame
