@@ -112,7 +112,7 @@ def trace(
         clang_args: More flags for clang.
         timeout: Seconds allowed for each run of a tool.
 
-    Example:
+    Examples:
         >>> run = mirlab.trace("src/parser.cpp", build="build")
         >>> run["parse"]["machine-cse"].diff
     """

@@ -218,7 +218,7 @@ def parse_dags(text: str) -> Dags:
     Raises:
         MirlabError: If the text holds no DAG.
 
-    Example:
+    Examples:
         >>> [dag] = mirlab.parse_dags("t3: i32 = add t1, Constant:i32<1>")
     """
     if not isinstance(text, str):

@@ -45,7 +45,7 @@ def diff(a: Side, b: Side | None = None, *, target: str | None = None) -> Diff:
 
     Without `b`, `a` holds both: it is a patch, or has a before and an after.
 
-    Example:
+    Examples:
         >>> print(mirlab.diff(before_text, after_text))
     """
     left, right = _halves(_module(a, target)) if b is None else (_module(a, target), _module(b, target))

@@ -191,7 +191,7 @@ class History(Passes[Step]):
         Raises:
             MirlabError: For a log, or if the source no longer gives this function's IR.
 
-        Example:
+        Examples:
             >>> history.optimizer_steps["loop-vectorize"].remarks
         """
         if not self.origin:
@@ -225,7 +225,7 @@ class History(Passes[Step]):
             disable: More optional passes to skip.
             stop_after: A pass to end at, unless the compile already ends early.
 
-        Example:
+        Examples:
             >>> mirlab.compare(history, history.rerun(disable="machine-cse"))
         """
         if not self.origin:
@@ -245,7 +245,7 @@ class History(Passes[Step]):
         Raises:
             CallError: On a fault, an endless loop, a missing external or an instruction that the emulator lacks.
 
-        Example:
+        Examples:
             >>> run["sum"].call(array.array("i", [1, 2, 3]), 3).result
         """
         if not self.origin:

@@ -51,7 +51,7 @@ class PassRun:
         Raises:
             MirlabError: If there is no source of reasons.
 
-        Example:
+        Examples:
             >>> print(history["shrink-wrap"].debug)
         """
         found = debug_text(self)

@@ -154,7 +154,7 @@ def bisect(
     Raises:
         CallError: If the code cannot be judged.
 
-    Example:
+    Examples:
         >>> found = mirlab.bisect("sum.c", call="sum", args=[b"123", 3], target="s390x")
         >>> found.pass_name, found.suspects
     """

@@ -34,7 +34,7 @@ def reduce(path: files.PathLike | None = None, *, test: Test | None = None, **op
     Args:
         test: As for `bisect`, handed each object file. Whatever it says of the whole input, it says of the small one.
 
-    Example:
+    Examples:
         >>> print(mirlab.reduce("crash.ll", target="s390x").source)
         >>> print(mirlab.reduce("sum.c", call="sum", args=[b"123", 3], target="s390x").source)
     """

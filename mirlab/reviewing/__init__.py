@@ -49,7 +49,7 @@ def review(
         markdown: Where to write a summary for a pull request.
         executor: Any `concurrent.futures` executor. By default the work runs on every core.
 
-    Example:
+    Examples:
         >>> mirlab.review("llvm/test/CodeGen/RISCV", a={"llvm": "old/bin/llc"}, b={"llvm": "new/bin/llc"})
     """
     return frame(reviewed(paths, (a, b), html, markdown, executor))

@@ -19,7 +19,7 @@ def combines(history: History) -> Iterator[Combine]:
     Raises:
         MirlabError: If there is no source of reasons.
 
-    Example:
+    Examples:
         >>> tables.combines(history).query("kind == 'combine'")
     """
     steps = list(selecting_steps(history))

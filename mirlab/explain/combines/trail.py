@@ -65,7 +65,7 @@ def trail(history: History) -> Iterator[Link]:
     Raises:
         MirlabError: If there is no source of reasons.
 
-    Example:
+    Examples:
         >>> tables.trail(history).query("ir == '%q = udiv i32 %x, 7'")
     """
     rows = list(links_of(history))

@@ -190,7 +190,7 @@ def decisions(subject: History | Step | IrStep) -> Iterator[Decision]:
     Raises:
         MirlabError: If there is no source of reasons.
 
-    Example:
+    Examples:
         >>> tables.decisions(history["shrink-wrap"])
     """
     if not isinstance(subject, History):

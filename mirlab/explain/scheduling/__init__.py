@@ -119,7 +119,7 @@ def schedule(subject: History | Step) -> Iterator[Placement]:
     Raises:
         MirlabError: If there is no source of reasons, or if the step is not a scheduler's.
 
-    Example:
+    Examples:
         >>> tables.schedule(history["machine-scheduler"])
     """
     for step, regions, gaps in scheduled(subject):
@@ -177,7 +177,7 @@ def dependences(subject: History | Step) -> Iterator[Dependence]:
     Raises:
         MirlabError: If there is no source of reasons, or if the step is not a scheduler's.
 
-    Example:
+    Examples:
         >>> tables.dependences(history["machine-scheduler"]).query("kind == 'memory'")
     """
     for step, regions, gaps in scheduled(subject):
@@ -252,7 +252,7 @@ def schedule_regions(subject: History | Step) -> Iterator[RegionRow]:
     Raises:
         MirlabError: If there is no source of reasons, or if the step is not a scheduler's.
 
-    Example:
+    Examples:
         >>> tables.schedule_regions(history).query("pressure_after > limit")
     """
     for step, regions, gaps in scheduled(subject):
