@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TESTED_TOOLS := 23 22 19 14 11 10 20 headers assertions glibc-riscv64
 
-.PHONY: lab test quick front-end-test lint conformance sweep integration wheel-test bench targets labs pictures fuzz test-tools compilers debian-packages
+.PHONY: lab test quick front-end-test lint docs conformance sweep integration wheel-test bench targets labs pictures fuzz test-tools compilers debian-packages
 
 lab: .venv/installed
 	test -n "$$MIRLAB_LLVM" && $(BIN)/mirlab doctor >/dev/null || $(BIN)/mirlab install
@@ -28,6 +28,9 @@ lint: .venv/developing node_modules/.package-lock.json
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npm run --silent lint
+
+docs: .venv/developing
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 conformance: test-tools
 	$(BIN)/pytest -n auto -m conformance $(ARGS)

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from docs.site import hooks
 from tests.manual import EXAMPLE, PAGES, comparable, with_outputs
 from tests.workloads import ROOT
 
@@ -23,6 +24,24 @@ def test_links(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
+def test_the_navigation_and_the_index_list_every_page():
+    pages = [page.relative_to(ROOT / "docs").as_posix() for page in PAGES[1:]]
+    navigation = (ROOT / "mkdocs.yml").read_text().partition("\nnav:\n")[2]
+    assert sorted(re.findall(r"[\w/-]+\.md$", navigation, re.M)) == sorted(pages)
+    index = (ROOT / "docs/index.md").read_text()
+    assert [page for page in pages if f"({page})" not in index] == ["index.md"]
+
+
+@pytest.mark.parametrize(
+    ("text", "loaded"),
+    [
+        ('<script src="https://a.example/x.js"></script>', ["https://a.example/x.js"]),
+        ("<link rel=stylesheet href=//a.example/x.css>", ["//a.example/x.css"]),
+        ("<img alt='' src='http://a.example/x.png'>", ["http://a.example/x.png"]),
+        ("@import 'https://a.example/x.css';", ["https://a.example/x.css"]),
+        ("@font-face{src:url(https://a.example/x.woff)}", ["https://a.example/x.woff"]),
+        ('<a href="https://a.example/">a link</a> <script src="../x.js"></script>', []),
+    ],
+)
+def test_the_build_notices_what_comes_from_another_host(text, loaded):
+    assert hooks.FROM_ANOTHER_HOST.findall(text) == loaded
