@@ -79,11 +79,17 @@ class EditableInstruction:
     """Reads like an `Instruction`. Methods that take code accept MIR text or another instruction."""
 
     __slots__ = ("_body", "_value", "is_erased")
-    memory, registers, defs, uses = map(_of_value, ("memory", "registers", "defs", "uses"))
-    is_copy, is_phi, is_debug = map(_of_value, ("is_copy", "is_phi", "is_debug"))
+    memory = _of_value("memory")
+    registers = _of_value("registers")
+    defs = _of_value("defs")
+    uses = _of_value("uses")
+    is_copy = _of_value("is_copy")
+    is_phi = _of_value("is_phi")
+    is_debug = _of_value("is_debug")
 
     def __init__(self, body: _Body, value: Instruction) -> None:
-        self._body, self._value, self.is_erased = body, value, False
+        self._body, self._value = body, value
+        self.is_erased = False
         body.uses.add(self)
 
     @property
