@@ -7,7 +7,12 @@ import pytest
 from tests.manual import EXAMPLE, PAGES, comparable, with_outputs
 from tests.workloads import ROOT
 
-WITH_EXAMPLES = [page for page in PAGES if EXAMPLE.search(page.read_text())]
+SLOW = {"which-option-would-change-this.md"}
+WITH_EXAMPLES = [
+    pytest.param(page, marks=pytest.mark.sweep if page.name in SLOW else ())
+    for page in PAGES
+    if EXAMPLE.search(page.read_text())
+]
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)

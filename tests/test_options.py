@@ -1,7 +1,5 @@
 """`tables.options`. The default tests use an llc that lists only a few options, and has some of its own."""
 
-import doctest
-import io
 import re
 import signal
 import subprocess
@@ -23,7 +21,7 @@ from mirlab.explain.options.settings import Setting, settings
 from mirlab.runtime import parallel, progress
 from mirlab.toolchain.locate import find_llc
 from mirlab.view import answers
-from tests.workloads import CASES, ROOT, clang, rustc
+from tests.workloads import CASES, clang, rustc
 
 SEEK = CASES / "rows" / "cmov-cycles.c"
 THRESHOLD = "-x86-cmov-converter-threshold=1000"
@@ -243,19 +241,3 @@ def test_rust_with_relative_paths(from_source, watched):
     assert contents(*watched) == before
     assert "-regalloc=fast" in set(frame.option)
     check_rows(history, frame)
-
-
-@pytest.mark.sweep
-def test_the_manual_shows_real_output(monkeypatch):
-    monkeypatch.chdir(CASES)
-    session = "".join(
-        re.findall(
-            r"^```pycon\n(.*?)^```",
-            (ROOT / "docs/how-to/which-option-would-change-this.md").read_text(),
-            re.M | re.S,
-        )
-    )
-    example, report = doctest.DocTestParser().get_doctest(session, {}, "options.md", None, 0), io.StringIO()
-    results = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(example, out=report.write)
-    assert results.attempted
-    assert not results.failed, report.getvalue()

@@ -1,6 +1,5 @@
 """Sizes in bytes against the object file, and occupancy against the compiler's comments."""
 
-import doctest
 import gzip
 import json
 import re
@@ -17,7 +16,7 @@ from mirlab.toolchain import objects
 from mirlab.toolchain.locate import find_llc
 from mirlab.view.answers import Answers
 from tests import size_oracles as oracles
-from tests.workloads import CASES, ROOT, clang, in_sweep, llc, output_of, stb, tiny_functions
+from tests.workloads import CASES, clang, in_sweep, llc, output_of, stb, tiny_functions
 
 SOURCE = r"""
 int g(int);
@@ -168,11 +167,3 @@ def test_a_module_is_assembled_once(monkeypatch):
     monkeypatch.setattr(objects, "read", lambda data: calls.append(data) or read(data))
     blocks = tables.blocks(mirlab.trace(code=tiny_functions(10), target="x86_64"))
     assert (blocks.bytes.notna().all(), len(calls)) == (True, 2)
-
-
-def test_the_manuals_example():
-    (session,) = re.findall(
-        r"^```pycon\n(.*?)^```", (ROOT / "docs/how-to/what-does-this-code-cost.md").read_text(), re.M | re.S
-    )
-    example = doctest.DocTestParser().get_doctest(session, {}, "costs.md", None, 0)
-    assert doctest.DocTestRunner().run(example).failed == 0
