@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from mirlab.capture import recording
 from mirlab.capture.captured import Captured
@@ -16,11 +17,12 @@ _LAST_LINES = re.compile(r"(?:(?:[;!^].*|(?:declare|attributes) .*|)\n)*")
 
 def answer(captured: Captured) -> str:
     """A dump of one function numbers its metadata and attributes for itself, so LLVM has to print the module."""
+    captured = replace(captured, runner=captured.runner.among(()))  # A batch would declare its other members.
     runner, compile_, function = captured.runner, captured.compile, captured.function
     given = compile_.program.ir
     if compile_.program.module is not None:
         return given.text
-    shown = ["-print-isel-input", "-print-module-scope", *recording.only(runner.among(()), function)]
+    shown = ["-print-isel-input", "-print-module-scope", *recording.only(runner, function)]
     if not flags.early_ends(compile_.all_flags):
         shown.append("-stop-before=finalize-isel")
     result = compile_.run([*compile_.own_flags, *shown], captured.input)
