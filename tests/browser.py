@@ -159,3 +159,11 @@ def check_text(page, explorer, name, assembly):
         showing(explorer, pane)
         expect(explorer.locator(".ml-stage")).to_contain_text(assembly)
         assert explorer.locator("script, img").count() == 0
+
+
+def in_view(node):
+    """Whether a click on its middle would reach it."""
+    return node.evaluate("""node => {
+      const { x, y, width, height } = node.getClientRects()[0];
+      return node.contains(document.elementFromPoint(x + Math.min(width / 2, 30), y + height / 2));
+    }""")

@@ -2,12 +2,14 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 import mirlab
 from tests.browser import (
     check_text,
     chromium,
+    in_view,
     open_report,
     showing,
 )
@@ -15,12 +17,50 @@ from tests.test_display import ASM, HOSTILE, NAME
 from tests.workloads import CASES
 
 
-def test_pngs_report(png, tmp_path):
+@pytest.fixture(scope="module")
+def png_report(png, tmp_path_factory):
+    return mirlab.report(png, tmp_path_factory.mktemp("png") / "png.html")
+
+
+def test_search_marks_hits_and_goes_to_them(png, png_report):
+    with chromium() as page:
+        page.goto(png_report.as_uri())
+        explorer = page.locator(".ml-explorer")
+        showing(explorer, "diff")
+        count = sum("IMUL32rr" in i.opcode for i in png[0].after.instructions)
+        page.keyboard.press("/")
+        page.keyboard.type("imul32rr\n")
+        expect(explorer.locator(".ml-search-status")).to_contain_text(f"1 of {count} here")
+        for pane, key in [("diff", "1"), ("cfg", "2"), ("registers", "4")]:
+            page.keyboard.press(key)
+            showing(explorer, pane)
+            page.keyboard.press("n")
+            page.wait_for_timeout(200)
+            hits = explorer.locator(".ml-stage .ml-hit")
+            assert all("IMUL32rr" in text for text in hits.all_inner_texts()) and any(
+                map(in_view, hits.all())
+            ), pane
+
+        # No step opens on a part of the graph where nothing changed.
+        page.keyboard.press("Escape")
+        page.keyboard.press("2")
+        for name in ("early-machinelicm", "machine-cse", "machine-sink", "peephole-opt", "machine-cp"):
+            explorer.get_by_role("button", name=re.compile(f"^{name}")).first.click()
+            showing(explorer, "cfg", png[name].index)
+            assert explorer.locator(".ml-box.ml-changed").evaluate_all("""boxes => boxes.some(box => {
+              const [a, b] = [box, box.closest(".ml-viewport")].map(node => node.getBoundingClientRect());
+              return a.right > b.left && a.left < b.right && a.bottom > b.top && a.top < b.bottom;
+            })"""), name
+
+
+def test_pngs_report(png, png_report):
     with chromium() as page:
         requests = []
         page.on("request", lambda request: requests.append(request.url))
-        explorer = open_report(page, png, tmp_path / "png.html")
-        assert (tmp_path / "png.html").stat().st_size < 3_100_000
+        page.goto(png_report.as_uri())
+        explorer = page.locator(".ml-explorer")
+        showing(explorer, "diff")
+        assert png_report.stat().st_size < 3_100_000
 
         page.keyboard.press("3")
         page.get_by_role("button", name="cse", exact=True).click()

@@ -265,6 +265,7 @@ def test_names_and_inline_asm_stay_text():
     assert "<img src=x> &amp; 2" in page.text
 
 
+@pytest.mark.sweep
 def test_a_large_comparison_stays_small(png):
     comparison = compare(png, mirlab.trace(stb(), disable="machine-cse")[PNG])
     assert comparison.first_divergence.name == "machine-cse"

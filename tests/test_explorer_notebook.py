@@ -23,7 +23,7 @@ from tests.browser import (
     write_notebook,
 )
 from tests.test_display import ASM, HOSTILE, NAME
-from tests.workloads import spill_storm
+from tests.workloads import in_sweep, spill_storm
 
 CODE = "int f(int a, int b) { return (a + b) * b; } int g(int a) { return a * 77; }"
 TRACE = f"import mirlab\nrun = mirlab.trace(code={CODE!r}, target='x86_64')\n"
@@ -218,7 +218,7 @@ def test_a_dropped_connection_is_no_lost_kernel(opened):
     expect(explorer.locator(".ml-kernel-error")).to_be_hidden()
 
 
-@pytest.mark.parametrize("trusted", [True, False])
+@pytest.mark.parametrize("trusted", [True, *in_sweep(False)])
 def test_static_output_keeps_its_columns_and_its_dollars(lab, new_page, trusted):
     (folder, server), page = lab, new_page
     compared = f"mirlab.compare(run['f'], mirlab.trace(code={CODE!r}, target='x86_64', opt=0)['f'])"
@@ -275,21 +275,29 @@ def test_long_work_shows_progress_and_stops(lab, page):
     run_notebook(page, server, "stop.ipynb")
     explorer = page.locator(".ml-explorer")
     showing(explorer, "diff")
-    tools = "import psutil, time; time.sleep(1); print(len(psutil.Process().children()))"
+    tools = "import psutil; print(len(psutil.Process().children()))"
+
+    def tools_end():
+        """A loaded machine takes a while to end one. Left alone, this compile would outlast the wait."""
+        wait = (
+            "import psutil, time\nfor _ in range(50): time.sleep(0.1 if psutil.Process().children() else 0)"
+        )
+        return in_python(page, f"{wait}\n{tools}") == "0"
+
     explorer.locator(".ml-picker").fill("f")
     page.keyboard.press("Enter")
     expect(explorer.locator(".ml-busy")).to_contain_text("Working: dump")
     assert in_python(page, tools) == "1"
     explorer.get_by_role("button", name="Stop").click()
     expect(explorer.locator(".ml-stage")).to_contain_text("Stopped")
-    assert in_python(page, tools) == "0"
+    assert tools_end()
     page.keyboard.press("o")
     page.keyboard.type("f")
     page.keyboard.press("Enter")
     expect(explorer.locator(".ml-busy")).to_contain_text("Working: dump")
     page.evaluate("void window.jupyterapp.shell.currentWidget.sessionContext.session.kernel.interrupt()")
     expect(explorer.locator(".ml-stage")).to_contain_text("Stopped")
-    assert in_python(page, tools) == "0"
+    assert tools_end()
     explorer.locator(".ml-picker").fill("small")
     page.keyboard.press("Enter")
     showing(explorer, "diff")
@@ -308,7 +316,7 @@ def test_users_text_stays_text_in_the_widget(lab, page):
     expect(page.locator(".ml-static")).to_be_hidden()
 
 
-@pytest.mark.parametrize("trusted", [True, False])
+@pytest.mark.parametrize("trusted", [False, *in_sweep(True)])
 def test_a_notebook_whose_kernel_is_gone_shows_static_output(lab, new_page, trusted):
     (folder, server), page = lab, new_page
     path = write_notebook(folder, f"old-{trusted}.ipynb", HOSTILE_CELL)

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 import mirlab
 from mirlab.view import bundle
-from tests.browser import chromium, open_report, showing
+from tests.browser import chromium, in_view, open_report, showing
 from tests.workloads import CASES
 
 PROGRAM = """
@@ -48,14 +48,6 @@ def visit(page, address, link, pane="diff"):
     explorer = page.locator(".ml-explorer")
     showing(explorer, pane)
     return explorer
-
-
-def in_view(node):
-    """Whether a click on its middle would reach it."""
-    return node.evaluate("""node => {
-      const { x, y, width, height } = node.getClientRects()[0];
-      return node.contains(document.elementFromPoint(x + Math.min(width / 2, 30), y + height / 2));
-    }""")
 
 
 def test_a_value_is_followed_to_its_slot_its_register_and_the_assembly(page, address, run):
@@ -107,34 +99,6 @@ def test_a_packed_immediate_is_decoded(page, tmp_path):
     card = explorer.get_by_role("tooltip")
     expect(card.locator(".ml-current").last).to_have_text("printed as #0xff0")
     expect(card).to_contain_text("and w0, w0, #0xff0")
-
-
-def test_search_marks_hits_and_goes_to_them(page, png, tmp_path):
-    explorer = open_report(page, png, tmp_path / "png.html")
-    count = sum("IMUL32rr" in i.opcode for i in png[0].after.instructions)
-    page.keyboard.press("/")
-    page.keyboard.type("imul32rr\n")
-    expect(explorer.locator(".ml-search-status")).to_contain_text(f"1 of {count} here")
-    for pane, key in [("diff", "1"), ("cfg", "2"), ("registers", "4")]:
-        page.keyboard.press(key)
-        showing(explorer, pane)
-        page.keyboard.press("n")
-        page.wait_for_timeout(200)
-        hits = explorer.locator(".ml-stage .ml-hit")
-        assert all("IMUL32rr" in text for text in hits.all_inner_texts()) and any(map(in_view, hits.all())), (
-            pane
-        )
-
-    # No step opens on a part of the graph where nothing changed.
-    page.keyboard.press("Escape")
-    page.keyboard.press("2")
-    for name in ("early-machinelicm", "machine-cse", "machine-sink", "peephole-opt", "machine-cp"):
-        explorer.get_by_role("button", name=re.compile(f"^{name}")).first.click()
-        showing(explorer, "cfg", png[name].index)
-        assert explorer.locator(".ml-box.ml-changed").evaluate_all("""boxes => boxes.some(box => {
-          const [a, b] = [box, box.closest(".ml-viewport")].map(node => node.getBoundingClientRect());
-          return a.right > b.left && a.left < b.right && a.bottom > b.top && a.top < b.bottom;
-        })"""), name
 
 
 def test_an_exact_name_opens_that_function(page, address):

@@ -11,7 +11,7 @@ from mirlab import MirlabError
 from mirlab.runtime import limits
 from mirlab.toolchain.locate import find_clang, find_llc
 from tests.test_reader import mutated
-from tests.workloads import CASES, llc
+from tests.workloads import CASES, in_sweep, llc
 
 IR = CASES / "phi" / "narrow.ll"
 
@@ -159,14 +159,15 @@ def test_errors(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::mirlab.MirlabWarning")
-def test_damaged_logs_raise_only_our_errors(tmp_path):
+@pytest.mark.parametrize("count", [60, *in_sweep(300)])
+def test_damaged_logs_raise_only_our_errors(tmp_path, count):
     rng, text, read = random.Random(3), log_of("-print-changed", "-print-mi-addrs"), 0
-    for _ in range(300):
+    for _ in range(count):
         try:
             read += sum(step.changed for h in opened(tmp_path, mutated(text, rng)).values() for step in h) > 0
         except MirlabError:
             continue
-    assert read > 50
+    assert read > count / 6
 
 
 @pytest.mark.parametrize("version", [1, 2])

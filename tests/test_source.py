@@ -76,6 +76,7 @@ def test_python_passes_reproducers_and_cse_reruns_on_code_that_throws(tmp_path):
     assert tables.cse(history).query("reason == 'unprofitable'").evidence.tolist() == ["observed"] * 2
 
 
+@pytest.mark.sweep
 def test_a_function_of_stb_that_depends_on_the_order_of_uses():
     source, flags = CASES / "workloads/stb.c", ["-I", str(BUILD / "include")]
     run, expected = mirlab.trace(source, clang_args=flags), emitted(source, *flags)
