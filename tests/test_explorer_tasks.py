@@ -141,17 +141,22 @@ def test_a_narrow_window(page, address):
 @pytest.mark.parametrize("width", [800, 1400])
 def test_static_output_in_the_same_page_changes_no_style(page, address, width):
     page.set_viewport_size({"width": width, "height": 600})
-    styles = """nodes => nodes.map(node => {
-      const style = getComputedStyle(node);
-      return node.className + ["display", "padding", "background", "color", "font", "border"].map(name => style[name]);
-    })"""
+    # It is one script, because a pane may still be drawing rows between two.
+    around_a_second_sheet = """(nodes, sheet) => {
+      const styles = () => nodes.map(node => {
+        const style = getComputedStyle(node);
+        return node.className + ["display", "padding", "background", "color", "font", "border"].map(name => style[name]);
+      });
+      const before = styles();
+      const added = document.body.appendChild(Object.assign(document.createElement("style"), {textContent: sheet}));
+      const after = styles();
+      added.remove();
+      return [before, after];
+    }"""
     for pane in ("diff", "cfg", "registers"):
         nodes = visit(page, address, f"function=sum&pass=virtregrewriter&pane={pane}", pane).locator("*")
-        before = nodes.evaluate_all(styles)
-        sheet = page.add_style_tag(content=bundle.style("code.css"))
-        sheet.evaluate("node => document.body.append(node)")
-        assert nodes.evaluate_all(styles) == before
-        sheet.evaluate("node => node.remove()")
+        before, after = nodes.evaluate_all(around_a_second_sheet, bundle.style("code.css"))
+        assert after == before != []
 
 
 def test_debug_lines_of_assembly_follow_the_toggle(page, tmp_path):
