@@ -213,6 +213,11 @@ def test_a_process_takes_arguments_input_and_other_files(tmp_path):
     assert CliRunner().invoke(main, ["bisect", *map(str, [source, *words])]).exit_code == 0
 
 
+def test_an_input_with_no_main_is_told_how_to_name_another_function():
+    with pytest.raises(mirlab.NotFoundError, match=r"no main to run.*call=.*Choose from: f\."):
+        mirlab.bisect(code="int f(int a) { return a / 7; }", target="x86_64")
+
+
 def test_a_main_with_arguments_is_pointed_to_a_process():
     with pytest.raises(mirlab.MirlabError, match="process=True"):
         mirlab.bisect(code="int main(int n, char **v) { return n; }", target="x86_64")

@@ -182,6 +182,8 @@ def test_an_llc_line(tmp_path):
         ("clang -c `echo a.c`", "no shell"),
         ("clang -c 'a.c", "never closed"),
         ("rm -rf inc", "no clang, gcc, llc or rustc"),
+        ("make -j8", "Give the line that compiles your file"),
+        ("ninja: Entering directory `nowhere'\n[1/1] clang -c a.c", "does not exist.*starts from cwd="),
         ("clang -c a.c b.c", "several files"),
         ("clang a.o -o a.out", "does not compile"),
         ("clang -c absent.c", "no such file.*absent.c"),

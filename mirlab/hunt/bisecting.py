@@ -14,7 +14,7 @@ from mirlab.compile.description import Compile
 from mirlab.compile.engines import Clang, Rustc
 from mirlab.compile.options import UNGATED
 from mirlab.diffing.ir import IrDiff
-from mirlab.errors import MirlabError, suppress_refusal
+from mirlab.errors import MirlabError, NotFoundError, suggest, suppress_refusal
 from mirlab.explain.combines.rows import Combine
 from mirlab.history import History, Step, Trace, catalog
 from mirlab.history.ir_steps import IrStep
@@ -164,6 +164,11 @@ def bisect(
     backend = variants.backend_of(run.compile)
     optimizer = references.optimizer_of(run.compile)
     if test is None and not process:
+        if call == "main" and call not in run:
+            raise NotFoundError(
+                "this input has no main to run. Give a test, or name another function with call= "
+                f"(--call on the command line). {suggest(call, run)}"
+            )
         criterion = replace(criterion, call=run.resolve(call))
         if (
             criterion.call == "main"

@@ -83,7 +83,10 @@ def from_line(
     compiles = _compiles(calls)
     if not compiles:
         shown = " ".join(word for call in calls for word in call.words)[:120] or str(line)[:120]
-        raise MirlabError(f"there is no clang, gcc, llc or rustc in this command: {shown!r}")
+        raise MirlabError(
+            f"there is no clang, gcc, llc or rustc in this command: {shown!r}. Give the line that compiles "
+            "your file, as `make V=1`, `ninja -v` or `cargo build -vv` prints it."
+        )
     candidates = (
         [at for at, each in compiles.items() if source and each.names(source)]
         or [at for at, each in compiles.items() if any(map(_SOURCE.search, each.expanded))]
@@ -151,7 +154,10 @@ def _check(command: Command, call: shell.Call, earlier: list[shell.Call]) -> Non
             "this command pipes another program's output into the compiler. Write that to a file, and name it."
         )
     if not command.cwd.is_dir():
-        raise MirlabError(f"the command's folder, {command.cwd}, does not exist")
+        raise MirlabError(
+            f"the command's folder, {command.cwd}, does not exist. A relative folder in the command "
+            "starts from cwd=, which is the current folder by default."
+        )
     launchers.check(call.words[: -len(command.arguments) - 1], command.arguments)
     if call.unset:
         warn(f"${', $'.join(call.unset)} is not set in this Python, so it adds nothing to the command")
