@@ -1,10 +1,15 @@
 """The README's and the manual's examples show what the pages say, and their links lead somewhere."""
 
 import re
+from dataclasses import dataclass
+from enum import Enum
+from typing import Literal
 
 import pytest
+from mkdocs.exceptions import PluginError
 
 from docs.site import hooks
+from mirlab.tables.frames import DECLARED
 from tests.manual import EXAMPLE, PAGES, comparable, with_outputs
 from tests.workloads import ROOT
 
@@ -50,3 +55,41 @@ def test_the_navigation_and_the_index_list_every_page():
 )
 def test_the_build_notices_what_comes_from_another_host(text, loaded):
     assert hooks.FROM_ANOTHER_HOST.findall(text) == loaded
+
+
+def test_every_column_has_a_note():
+    for name, table in DECLARED.items():
+        assert tuple(hooks.column_notes(table.row_type)) == table.columns, name
+
+
+class Width(Enum):
+    NARROW = "narrow"
+    WIDE = 64
+
+
+@dataclass
+class Noted:
+    kind: Literal["load", "store"] | None
+    """What it
+    does."""
+    width: Width
+    """Its width."""
+
+
+@dataclass
+class Unnoted:
+    size: int
+    count: int
+    """How many there are."""
+
+
+def test_a_note_lists_the_values_that_the_type_allows():
+    assert hooks.column_notes(Noted) == {
+        "kind": "What it does. The possible values are `load`, `store`.",
+        "width": "Its width. The possible values are `narrow`, `WIDE`.",
+    }
+
+
+def test_the_build_refuses_a_column_without_a_note():
+    with pytest.raises(PluginError, match=r"Unnoted\.size needs a docstring"):
+        hooks.column_notes(Unnoted)

@@ -19,17 +19,29 @@ from mirlab.target.facts import Facts, facts_for
 @dataclass(slots=True)
 class ClassChange:
     vreg: str
+    """The vreg whose class, bank or type changed."""
     pass_name: str
+    """The pass that made the change."""
     before: str
+    """The vreg's class, bank and type before the pass, written as in MIR: `_(s32)`, `gpr(s32)` or `gpr32`."""
     after: str
+    """The vreg's class, bank and type after the pass, written in the same way."""
     kind: str
-    """`narrowed`, `widened`, `class` for any other change of class, `selected`, `bank` or `type`."""
+    """`narrowed` to a subclass, `widened` to a superclass, `class` for any other change of class, `selected` for the
+    vreg's first class, `bank` for a change of bank, or `type` for a change of type alone."""
     members_before: int | None
+    """The number of registers in the old class. It is missing if the vreg had no class that the target facts know, or
+    if the target allocates no registers."""
     members_after: int | None
+    """The number of registers in the new class. It is missing in the same cases."""
     constrained_by: str | None
+    """The instruction that demanded the change. It is missing if none was found."""
     detail: str
+    """A sentence on the cause of the change."""
     evidence: str
+    """`inferred` if the row blames an instruction or the log may hide passes, and otherwise `observed`."""
     place: Place
+    """The row points at the instruction in `constrained_by`, or else at the vreg's first definition or use."""
 
 
 class _Cause(NamedTuple):
@@ -39,7 +51,11 @@ class _Cause(NamedTuple):
 
 @memoized
 def class_changes(history: History) -> list[ClassChange]:
-    """One row for each change of a vreg's class, bank or type, with the instruction that demanded it."""
+    """One row for each change of a vreg's class, bank or type, with the instruction that demanded it.
+
+    Args:
+        history: The history of one function, or a `Trace` to cover all of its functions.
+    """
     found = []
     for step in history:
         if step.before is step.after:

@@ -19,19 +19,33 @@ from mirlab.target.facts import facts_for
 @dataclass(slots=True)
 class Pass:
     step: int
+    """The index of the step in the history."""
     pass_name: str
+    """The pass's name on LLVM's command line, such as `machine-cse`."""
     run: int
+    """Which run of that pass this is, counting from 1."""
     changed: bool
+    """Whether the step's diff shows any change."""
     instructions: int
+    """The number of instructions after the pass. Debug instructions count, and BUNDLE headers do not."""
     blocks: int
+    """The number of blocks after the pass."""
     vregs: int
+    """The number of different vregs that the instructions mention after the pass."""
     added: int
+    """The number of instructions that the pass added."""
     removed: int
+    """The number of instructions that the pass removed."""
     modified: int
+    """The number of instructions that the pass changed and left in their place."""
     moved: int
+    """The number of instructions that left their block or their order, whether or not their operands changed too."""
     phase: str
+    """The part of the pipeline that the step belongs to, such as `Machine SSA` or `Register allocation`."""
     title: str
+    """The pass's title, as LLVM prints it above a dump."""
     shown: bool
+    """Whether the log has a dump on both sides of the pass. If it does not, `changed` and the counts mean nothing."""
 
 
 def _vregs_in(block: Block) -> set[str]:
@@ -39,7 +53,11 @@ def _vregs_in(block: Block) -> set[str]:
 
 
 def passes(history: History) -> Iterator[Pass]:
-    """One row for each run of a pass: how it changed the function, and the size it left it at."""
+    """One row for each run of a pass, with what it changed and the size of the function after it.
+
+    Args:
+        history: The history of one function, or a `Trace` to cover all of its functions.
+    """
     names: dict[int, set[str]] = {}
     last, sizes = None, (0, 0, 0)
     for step, phase in zip(
@@ -58,14 +76,24 @@ def passes(history: History) -> Iterator[Pass]:
 @dataclass(slots=True)
 class InstructionRow:
     position: int
+    """The index of the instruction in `function.instructions`."""
     block: int
+    """The number of the block that holds the instruction."""
     opcode: str
+    """The instruction's opcode, such as `COPY`."""
     text: str
+    """The whole instruction, written as MIR."""
     location: str | None
+    """The instruction's place in the source, as `file:line:column`. It is missing without line tables."""
 
 
 def instructions(function: MachineFunction) -> Iterator[InstructionRow]:
-    """One row for each instruction. A history stands for its last state."""
+    """One row for each instruction of a function, in layout order.
+
+    Args:
+        function: A function, or a step, which stands for the function after it. A history stands for its last state. A
+            `Module` or a `Trace` covers all of its functions.
+    """
     for position, i in enumerate(function.instructions):
         yield InstructionRow(position, function.block_at(position).number, i.opcode, i.text, i.location)
 
@@ -73,20 +101,37 @@ def instructions(function: MachineFunction) -> Iterator[InstructionRow]:
 @dataclass(slots=True)
 class BlockRow:
     block: int
+    """The block's number, such as 2 for `bb.2`."""
     ir_block: str | None
+    """The IR block that this block came from. It is missing if the MIR names none."""
     instructions: int
+    """The number of instructions in the block, including debug instructions and BUNDLE headers."""
     predecessors: tuple[int, ...]
+    """The numbers of the blocks that lead to this one."""
     successors: tuple[int, ...]
+    """The numbers of the blocks that this one leads to."""
     loop_depth: int
+    """The number of natural loops that hold the block."""
     live_ins: str
+    """The physical registers that the MIR lists as live into the block, separated by spaces."""
     probabilities: tuple[float | None, ...]
+    """The probability of each successor, from 0 to 1. An entry is `None` where the MIR gives none, as at `-O0`."""
     frequency: float
+    """How often the block runs in one call of the function, as mirlab computes it from the probabilities."""
     bytes: int | None = None
+    """The block's size in the object file, without `padding`. It is missing for a log, for any code but the final code,
+    and where the size cannot be told."""
     padding: int | None = None
+    """The number of bytes before the block that align it. It is missing wherever `bytes` is."""
 
 
 def blocks(function: MachineFunction) -> Iterator[BlockRow]:
-    """One row for each block, in layout order. A history stands for its last state."""
+    """One row for each block of a function, in layout order.
+
+    Args:
+        function: A function, or a step, which stands for the function after it. A history stands for its last state. A
+            `Module` or a `Trace` covers all of its functions.
+    """
     edges, runs = graph(function), frequencies(function)
     for b in function.blocks:
         around = tuple(edges.predecessors[b.number]), b.successors, edges.loop_depth[b.number]
@@ -105,19 +150,35 @@ def final_blocks(history: History) -> Iterator[BlockRow]:
 @dataclass(slots=True)
 class Vreg:
     vreg: str
+    """The vreg's name, such as `%3`."""
     reg_class: str | None
+    """The vreg's register class. It is missing for a generic vreg, which has none yet."""
     bank: str | None
+    """The vreg's register bank under GlobalISel. It is missing before a bank is chosen, and once the vreg has a class."""
     type: str | None
+    """The vreg's type under GlobalISel, such as `s32`. It is missing if the vreg has none."""
     defs: int
+    """The number of operands that define the vreg."""
     uses: int
+    """The number of operands that use the vreg, not counting those of debug instructions."""
     size: int | None = None
+    """The size in bits of a register of the vreg's class. It is missing if the target facts lack the class."""
     members: int | None = None
+    """The number of registers in the vreg's class. It is missing if the target facts lack the class, or if the target
+    allocates no registers."""
     defined_by: str | None = None
+    """The opcode of the vreg's first definition in layout order. It is missing if nothing defines the vreg."""
     position: int | None = None
+    """The index of that definition in `function.instructions`."""
 
 
 def vregs(function: MachineFunction) -> Iterator[Vreg]:
-    """One row for each vreg in use. A history stands for its state after instruction selection."""
+    """One row for each vreg that an instruction of the function mentions.
+
+    Args:
+        function: A function, or a step, which stands for the function after it. A history stands for its state after
+            `finalize-isel`, or else after its first step. A `Module` or a `Trace` covers all of its functions.
+    """
     facts = facts_for(function.target)
     for v in analysis.vregs(function).values():
         row = Vreg(v.name, v.reg_class, v.bank, v.type, len(v.defs), len(v.uses))

@@ -29,15 +29,23 @@ _COMPLAINT = re.compile(r"\*\*\* Bad machine code: (.*?) \*\*\*\n- function:.*\n
 @dataclass(slots=True)
 class Cell:
     dst: str
+    """The kind of register that is copied to, such as `GR32`. It is the class's name if mirlab has no other name for it."""
     src: str
+    """The kind of register that is copied from, named in the same way."""
     dst_class: str
+    """The register class of the destination, such as `gr32bit`."""
     src_class: str
+    """The register class of the source."""
     copy: str
+    """The COPY that was tried, with one register of each kind."""
     legal: bool
+    """Whether llc expanded the COPY and its verifier accepted the result."""
     lowered_to: str
+    """The opcodes that the COPY became, separated by spaces. It is empty if llc stopped."""
     emitted: str
+    """The instructions that the COPY became, separated by semicolons. It is empty if llc stopped."""
     verifier: str
-    """What llc's verifier says of the result, or what llc said as it stopped."""
+    """`ok`, or the complaint of llc's verifier, or what llc said as it stopped."""
 
 
 def _copy(dst: Sample, src: Sample) -> str:
@@ -128,8 +136,11 @@ def copy_matrix(
     """One row for each pair of register classes: what llc emits for a COPY, and whether that is legal.
 
     Args:
-        classes: The classes to try. SystemZ has a default of one for each kind of register.
-        target, cpu, features, llvm: As for `trace`.
+        target: A triple or an architecture.
+        cpu, features: The CPU and the target features, as for llc's `-mcpu` and `-mattr`.
+        classes: The names of the register classes to try. Only SystemZ has a default, which is one class for each kind
+            of register.
+        llvm: The LLVM to ask, as for `mirlab.trace`.
     """
     if not isinstance(target, str):
         raise MirlabError(f"copy_matrix needs a target such as 's390x', not {type(target).__name__}")

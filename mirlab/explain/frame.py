@@ -26,16 +26,26 @@ _VARIABLES = re.compile(r"^Offset: \[SP([+-]\d+)\].*((?:\n +\S.* @ .*)+)", re.M)
 @dataclass(slots=True)
 class StackObject:
     object: str
+    """The object's name in MIR, such as `%stack.0` or `%fixed-stack.1`."""
     kind: str
+    """What the object is for: `local`, `spill`, `saved-register`, `argument`, `protector`, `variable-sized` or `other`."""
     size: int | None
+    """The object's size in bytes. It is missing for a variable-sized object."""
     align: int | None
+    """The object's alignment in bytes. It is missing if the MIR does not give it."""
     offset: int | None
+    """The object's distance in bytes from the stack pointer on entry. SystemZ counts from 160 bytes above that. It is
+    missing before `prologepilog` except for a fixed object, and wherever it depends on the size of scalable vectors."""
     holds: str | None
+    """The names of a local, the vregs of a spill slot, or the saved register, separated by commas. It is missing if
+    they are unknown."""
     padding: int | None
-    """The unused bytes between its end and whatever lies above it."""
+    """The number of unused bytes between the object's end and whatever lies above it. It is 0 for a fixed object, and
+    for a gap as wide as the stack's alignment. It is missing if the object has no offset or no size."""
     merged: int
-    """How many other objects were given its place."""
+    """The number of other objects that `stack-coloring` or `stack-slot-coloring` put in the same place."""
     place: Place
+    """The row points at the first instruction that mentions the object, if any does."""
 
 
 @dataclass(slots=True)
@@ -178,7 +188,9 @@ def _paddings(objects: list[FrameObject]) -> dict[int, int]:
 def frame(subject: History | Step, step: PassKey | None = None) -> Iterator[StackObject]:
     """One row for each object in the stack frame, from the highest address down.
 
-    A history stands for its last state, or for the state after `step`. Offsets are known from prologepilog on.
+    Args:
+        subject: A history, or a step, which stands for the function after it. A `Trace` covers all of its functions.
+        step: The index or name of the pass after which to look at a history's frame. By default it is the last pass.
     """
     history = subject.history if isinstance(subject, Step) else subject
     if not isinstance(history, History) or not history:

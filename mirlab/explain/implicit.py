@@ -12,14 +12,24 @@ from mirlab.history.tracking import INFERRED, Place, lifetimes, link_to
 @dataclass(slots=True)
 class Repeat:
     instruction: str
+    """The instruction, as it was when the repeat first appeared."""
     opcode: str
+    """The instruction's opcode."""
     duplicates: str
+    """The registers that are repeated, separated by spaces."""
     operands: str
+    """The repeated operands in full, such as `implicit-def $cc`, separated by commas."""
     surplus: int
+    """The number of operands that could be removed because they repeat an earlier one."""
     introduced_by: str
+    """The pass that added the repeat, or `input` if the first snapshot already holds it. For a duplicated instruction,
+    it is the pass that added the repeat to the original."""
     removed_by: str | None
+    """The pass that erased the repeat or the instruction. It is missing if no pass did."""
     evidence: str
+    """`observed` if llc printed addresses and the step is known to be one pass, and otherwise `inferred`."""
     place: Place
+    """The row points at the instruction where the repeat first appears."""
 
 
 def _surplus(history: History, place: Place) -> int:
@@ -27,9 +37,12 @@ def _surplus(history: History, place: Place) -> int:
 
 
 def implicit_operands(history: History) -> list[Repeat]:
-    """One row for each instruction that lists an implicit operand twice, with the pass that did it.
+    """One row for each instruction that lists an implicit operand twice, with the pass that repeated it.
 
-    An instruction comes again only if a later pass repeats more of its operands.
+    An instruction gets another row only if a later pass repeats more of its operands.
+
+    Args:
+        history: The history of one function, or a `Trace` to cover all of its functions.
     """
     found: list[Repeat] = []
     blamed: dict[Place, str] = {}

@@ -22,25 +22,33 @@ _VREG = re.compile(r"%[\w$-]+")
 @dataclass(frozen=True, slots=True)
 class Event:
     pass_name: str
+    """The pass that did it, or `input` for an instruction that the first snapshot already holds."""
     event: str
-    """`created`, `rewritten`, `moved`, `merged`, `duplicated` or `erased`."""
+    """What happened to the instruction: `created`, `rewritten`, `moved`, `merged`, `duplicated` or `erased`."""
     text: str
+    """The instruction after the event, or before the event if it was erased."""
     evidence: str
+    """`observed` if the addresses that llc printed confirm the event, and otherwise `inferred`."""
     detail: str
+    """What the instruction was before, where it came from, or which instruction it took over from. It may be empty."""
     block: int
+    """The number of the block that holds the instruction in `text`."""
     location: str | None
+    """The instruction's place in the source, as `file:line:column`. It is missing without line tables."""
     place: Place
-    """The instruction after the event, or before it if it was erased."""
+    """The row points at the instruction in `text`."""
 
 
 def lineage(
     history: History, instruction_or_vreg: Instruction | str, *, step: StepChoice = None
 ) -> list[Event]:
-    """One row for each thing a pass did to an instruction, or to those that define a vreg, oldest first.
+    """One row for each thing that a pass did to an instruction, or to the definitions of a vreg, oldest first.
 
     Args:
-        instruction_or_vreg: An Instruction from any snapshot, its text, or a vreg such as `"%3"`.
-        step: Where to look it up: a Step, its number or a pass name. By default, where it first appears.
+        history: The history of one function.
+        instruction_or_vreg: What to follow: an `Instruction` from any snapshot, its text, or a vreg such as `"%3"`.
+        step: The step in which to look it up, as a `Step`, an index or a pass name. By default it is looked up where it
+            first appears.
     """
     if not isinstance(history, History):
         raise MirlabError(f"lineage needs one History, such as run['f'], not {type(history).__name__}")

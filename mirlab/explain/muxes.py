@@ -19,16 +19,26 @@ _EXPANDERS = ("systemz-post-rewrite", "postrapseudos", "systemz-expand-pseudo", 
 @dataclass(slots=True)
 class Mux:
     instruction: str
+    """The pseudo, as it was last seen."""
     pseudo: str
+    """The pseudo's opcode, such as `LHIMux`."""
     words: str | None
+    """Whether the pseudo's 32-bit registers are `low` words, `high` words or `mixed`. It is missing if the pseudo names
+    no such physical register."""
     created_by: str
+    """The pass that made the pseudo, or `input` if the first snapshot already holds it."""
     outcome: str
-    """`expanded`, `replaced` by some other pass, `erased` or `pending`."""
+    """How the pseudo ended: `expanded`, `replaced` by some other pass, `erased`, or `pending` if the history ends first."""
     pass_name: str | None
+    """The pass that ended the pseudo. It is missing if the outcome is `pending`."""
     expanded_to: str
+    """The opcodes that took the pseudo's place, separated by spaces. It is empty if there are none."""
     became: str
+    """The instructions that took the pseudo's place, separated by semicolons. It is empty if there are none."""
     evidence: str
+    """`observed` if instruction addresses confirm each step of the way, and otherwise `inferred`."""
     place: Place
+    """The row points at the pseudo where it was last seen."""
 
 
 def _words(instruction: Instruction) -> str | None:
@@ -38,7 +48,13 @@ def _words(instruction: Instruction) -> str | None:
 
 
 def mux_expansions(history: History) -> Iterator[Mux]:
-    """One row for each SystemZ Mux pseudo, as it was last seen, with what it became."""
+    """One row for each SystemZ Mux pseudo, with the instructions that it became.
+
+    A Mux pseudo stands for a low-word or a high-word instruction until its registers are known.
+
+    Args:
+        history: The history of one function, or a `Trace` to cover all of its functions.
+    """
     expanded = cache(expansions)
     for life in lifetimes(history, lambda instruction: "Mux" in instruction.opcode):
         last, outcome, name, claim, made = life.last.instruction(history), "pending", None, life.evidence, []

@@ -17,34 +17,59 @@ from mirlab.runtime.memo import memoized
 @dataclass(slots=True, kw_only=True)
 class Phi:
     vreg: str | None
+    """The vreg that the phi defined when it was created."""
     opcode: str
+    """The phi's opcode when it was created, which is `G_PHI` or `PHI`."""
     block: int
+    """The number of the phi's block when it was created."""
     incoming: tuple[str, ...]
+    """The phi's incoming vregs when it was created."""
     predecessors: tuple[int, ...]
+    """The numbers of the blocks that those vregs come from, in the same order."""
     created_by: str
+    """The pass that made the phi, or `input` if the first snapshot already holds it."""
     type: str | None = None
+    """The type of the phi's result when it was created, such as `s8`. It is missing outside GlobalISel."""
     legal_type: str | None = None
+    """The last type that the phi's result had. It is missing outside GlobalISel."""
     retyped_by: str | None = None
+    """The last pass that changed the type. It is missing if the type never changed."""
     conversions: str = ""
-    """The opcodes that gave each incoming value the new type."""
+    """The opcode that gave each incoming value the new type, separated by spaces. It is empty if the type never changed."""
     bank: str | None = None
+    """The last register bank that the phi's result had. It is missing if it never had one."""
     reg_class: str | None = None
+    """The last register class that the phi's result had. It is missing if it never had one."""
     selected_by: str | None = None
+    """The pass that turned the G_PHI into a PHI. It is missing if no pass did."""
     final_vreg: str | None = None
+    """The last name of the phi's result. Widening a phi changes that name."""
     outcome: str = "pending"
-    """`eliminated` into copies, `replaced`, `merged`, `erased` or `pending`."""
+    """How the phi ended: `eliminated` into copies, `replaced` while still in SSA form, `merged` with another phi,
+    `erased`, or `pending` if the history ends first."""
     pass_name: str | None = None
+    """The pass that ended the phi. It is missing if the outcome is `pending`."""
     copies: int = 0
+    """The number of COPYs that took the phi's place, in its own block and in its predecessors."""
     copies_left: int = 0
+    """The number of those COPYs that were neither coalesced nor erased by the end of the history."""
     became: str = ""
+    """Those COPYs, separated by semicolons. It is empty if there are none."""
     evidence: str
+    """`observed` if instruction addresses confirm the phi and its copies at every step, and otherwise `inferred`."""
     place: Place
+    """The row points at the phi where it was last seen."""
     legalizer_action: str | None = None
-    """What the legalizer says it did, such as `legal` or `widen narrow`. None without LLVM's words."""
+    """What the legalizer says that it did to a G_PHI, such as `legal`, or `widen narrow` for two actions in turn. It is
+    missing for a PHI, and without an LLVM with assertions."""
 
 
 def phis(history: History) -> Iterator[Phi]:
-    """One row for each G_PHI or PHI: its type, bank and class at each stage, and the copies it cost."""
+    """One row for each G_PHI or PHI, with its type, bank and class at each stage, and the copies that it became.
+
+    Args:
+        history: The history of one function, or a `Trace` to cover all of its functions.
+    """
     # What GlobalISel did before it fell back was thrown away, and is not worth a compile to learn.
     legalizer = None if history.fallback else next((s for s in history if s.name == "legalizer"), None)
     for life in lifetimes(history, lambda instruction: instruction.is_phi):

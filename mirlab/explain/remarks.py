@@ -19,14 +19,25 @@ _OF_THE_FUNCTION = re.compile(r"in function|^Function: ")
 @dataclass(slots=True)
 class RemarkRow:
     pass_name: str
+    """The pass that made the remark."""
     kind: str | None
+    """`passed`, `missed` or `analysis`. It is missing if the remark was read from a log that does not say which."""
     name: str | None
+    """LLVM's name for the remark, such as `StackSize`. It is missing for a remark that was read from a log."""
     message: str
+    """The text of the remark."""
     block: int | None
+    """The number of the block that the remark is about. LLVM names no block, so this is missing unless the remark's
+    source line or its counts fit just one."""
     location: str | None
+    """The place in the source that the remark names, as `file:line:column`. It is missing if the remark names none."""
     source: str | None
+    """The name to give `-Rpass=` to ask for this remark. It is missing if a log does not say."""
     step: int | None
+    """The index of the pass in the history. It is missing for an IR pass, and is the last step for the assembly printer."""
     position: int | None
+    """The index of the block's first instruction in `history[step].after.instructions`. It is missing wherever `block`
+    is."""
 
 
 def _loops(step: Step, said: list[Remark]) -> Iterator[tuple[Remark, int]]:
@@ -57,7 +68,11 @@ def _blocks(step: Step, said: list[Remark]) -> Iterator[tuple[Remark, int]]:
 
 
 def remarks(history: History) -> Iterator[RemarkRow]:
-    """One row for each of LLVM's optimization remarks about the function."""
+    """One row for each of LLVM's optimization remarks about the function.
+
+    Args:
+        history: The history of one function, or a `Trace` to cover all of its functions.
+    """
     for said in grouped(history.remarks, lambda each: (each.step, each.source == "asm-printer")).values():
         # The printer is no step. It speaks of the last one's result.
         index = len(history) - 1 if history and said[0].source == "asm-printer" else said[0].step

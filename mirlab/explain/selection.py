@@ -16,14 +16,21 @@ from mirlab.runtime.memo import memoized
 @dataclass(slots=True)
 class Selected:
     instruction: str
+    """The machine instruction, as the first step of instruction selection left it."""
     ir: str | None
-    """None where LLVM keeps no origin, as for a constant or an argument's copy."""
+    """The IR instruction that it came from. It is missing where LLVM keeps no origin, as for a constant or an
+    argument's copy."""
     location: str | None
+    """The machine instruction's place in the source, as `file:line:column`. It is missing without line tables."""
     evidence: str
+    """`observed` if the second compile, which numbers the IR instructions, gave the same code. Otherwise the
+    instructions are paired by likeness, and it is `inferred`."""
     block: int
+    """The number of the block that holds the machine instruction."""
     ir_line: int | None
-    """From 1. In `history.ir` for the table, and in `history.function_ir` from `selected`."""
+    """The line of the IR instruction in `history.ir`, counting from 1. It is missing wherever `ir` is."""
     place: Place
+    """The row points at the machine instruction."""
 
 
 def lines_before_function(history: History) -> int:
@@ -34,7 +41,13 @@ def lines_before_function(history: History) -> int:
 
 
 def selection(history: History) -> list[Selected]:
-    """One row for each instruction that selection made, with the IR instruction that it came from."""
+    """One row for each instruction that selection made, with the IR instruction that it came from.
+
+    It compiles the function again, so it needs a trace of source or IR. Debug instructions have no rows.
+
+    Args:
+        history: The history of one function, or a `Trace` to cover all of its functions.
+    """
     rows = selected(history)
     ahead = lines_before_function(history) if rows else 0
     return [replace(row, ir_line=row.ir_line and row.ir_line + ahead) for row in rows]
@@ -42,6 +55,7 @@ def selection(history: History) -> list[Selected]:
 
 @memoized
 def selected(history: History) -> list[Selected]:
+    """The table's rows, with `ir_line` counted in `history.function_ir`."""
     if not history:
         return []
     if not history.origin or not history.function_ir or history[0].before.blocks:

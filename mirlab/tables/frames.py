@@ -44,8 +44,9 @@ def _docstring(table: Table) -> str:
     """The docstring of the function that gives the rows, followed by the columns."""
     lines = [getdoc(table.rows) or "", "", "Columns:"]
     lines += [f"    {name}: {dtype}" for name, dtype in dtypes(table).items()]
+    lines += ["", "The manual's API reference says what each column holds."]
     if table.subject:
-        lines += ["", "Given a Trace, the table covers every function and starts with a `function` column."]
+        lines.append("Given a Trace, the table covers every function and starts with a `function` column.")
     return "\n".join(lines)
 
 

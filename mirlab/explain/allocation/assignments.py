@@ -36,17 +36,30 @@ class Round:
 @dataclass(frozen=True, slots=True)
 class Assignment:
     vreg: str
+    """The vreg, as the allocator received or made it."""
     reg_class: str | None
+    """The vreg's register class at that time."""
     physreg: str | None
+    """The vreg's own register. The fast allocator may use several, and this is the first. It is missing if the vreg got
+    none, as when it lives on only in pieces."""
     stack_slot: str | None
+    """The vreg's spill slot, as numbered before `stack-slot-coloring`. Several are separated by spaces. It is missing
+    unless the outcome is `spilled`."""
     outcome: str
+    """What became of the vreg: `assigned` a register, `split` into pieces with no slot, `spilled`, `erased`, `pending`
+    if the history ends first, or `unexplained`."""
     origin: str | None
-    """For a piece that the allocator made, the vreg that it was cut from."""
+    """For a piece that the allocator made, the vreg that it was cut from. It is missing for an original vreg, and where
+    it cannot be told."""
     pieces: tuple[str, ...]
+    """For an original vreg, the pieces that the allocator cut from it."""
     physregs: tuple[str, ...]
     """Every register that the vreg or its pieces occupy."""
     place: Place
+    """The row points at the vreg's first definition or use, where the allocator received or made it."""
     evidence: str
+    """`observed` for an original vreg that is `assigned` or `pending`, if the dumps have instruction addresses. All
+    other rows are `inferred`."""
 
 
 @memoized
@@ -112,7 +125,11 @@ def _arrivals(history: History) -> dict[str, Place]:
 
 @memoized
 def assignments(history: History) -> list[Assignment]:
-    """One row for each vreg that reached allocation, and for each piece that the allocator cut from one."""
+    """One row for each vreg that reached allocation, and for each piece that the allocator cut from one.
+
+    Args:
+        history: The history of one function, or a `Trace` to cover all of its functions.
+    """
     if not rounds(history):
         return []
     arrivals = _arrivals(history)

@@ -71,12 +71,20 @@ def measured(
 @dataclass(slots=True)
 class PressureRow:
     position: int
+    """The index of the instruction in `function.instructions`."""
     block: int
+    """The number of the block that holds the instruction."""
     pressure_set: str
+    """LLVM's name for the set of registers that the row counts, such as `GR16`."""
     pressure: int
+    """The number of registers of the set that the live values need, just before the instruction or just after it,
+    whichever is more."""
     limit: int
+    """The number of registers that the set has available, not counting reserved ones."""
     live: Sequence[str]
+    """The vregs and physical registers that count toward `pressure`."""
     instruction: str
+    """The instruction, written as MIR."""
 
 
 def _live(function: MachineFunction, file: RegisterFile, name: str) -> Iterator[Sequence[str]]:
@@ -113,8 +121,11 @@ def _covering(segments: Sequence[tuple[int, int, str]], point: int, count: int) 
 def pressure(subject: Subject, sets: Wanted | None = None) -> Iterator[PressureRow]:
     """One row for each instruction and pressure set: the registers needed there, the limit, and what is live.
 
-    A step stands for the function after it, and a history for the function that the allocator received. `sets` are
-    the main ones unless some are named.
+    Args:
+        subject: A function, or a step, which stands for the function after it. A history stands for the function that
+            the register allocator received. A `Module` or a `Trace` covers all of its functions.
+        sets: The names of the pressure sets to count. By default they are the widest set of each kind of register, and
+            any set within it that is furthest over its limit.
     """
     if isinstance(subject, History) and not subject:
         return

@@ -20,25 +20,45 @@ from mirlab.runtime.memo import memoized
 @dataclass(slots=True, kw_only=True)
 class Spill:
     vreg: str | None
+    """The vreg that the slot holds, as it reached the allocator. It is missing if mirlab cannot tell which vreg that is."""
     kind: str
+    """`spill` for a store to the slot, or `reload` for a load from it."""
     folded: bool
+    """Whether the instruction also does other work, as `CMP32mi` does."""
     block: int
+    """The number of the block that holds the instruction."""
     loop_depth: int
+    """The number of natural loops that hold that block."""
     stack_slot: str
+    """The spill slot, as numbered before `stack-slot-coloring`."""
     reason: str = "unexplained"
+    """Why the vreg was spilled: `pressure` if more values are live than there are registers, `call` if more are live
+    across a call than it preserves, `leaves-block` for the fast allocator's rule, or `unexplained`."""
     pressure: int | None = None
+    """The number of registers needed where the vreg's shortage is worst. At a call, it counts the values that are live
+    across the call. It is missing if the vreg or its class is unknown, as are the next three columns."""
     limit: int | None = None
+    """The number of registers available at that point. At a call, it counts those that the call preserves."""
     pressure_set: str | None = None
+    """LLVM's name for the set of registers that `pressure` and `limit` count, such as `GR16`."""
     squeezed_at: int | None = None
+    """The point where the shortage is worst, as an index into `history[step].before.instructions`."""
     live: Sequence[str] = ()
+    """The other vregs and physical registers that compete for the set at that point."""
     calls: tuple[str, ...] = ()
+    """The callees of the calls that the vreg is live across, each named once. A call through a pointer is `(indirect)`."""
     detail: str = "The dumps do not show which vreg this slot holds."
+    """A sentence that gives the reason with its numbers."""
     instruction: str
+    """The instruction that spills or reloads, as the allocator left it."""
     place: Place
+    """The row points at that instruction."""
     evidence: str = OBSERVED
-    """The access is always read from the dump. Its vreg and its reason, if it has them, are inferred."""
+    """`inferred` if the row names a vreg and a reason, since the dumps state neither. It is `observed` if the row
+    reports only the access."""
     still_in: str | None
-    """For a reload, a register that held the value already."""
+    """For a reload, a register that still held the value on every path to it, once registers were assigned. It is
+    missing if there is none."""
 
 
 def _reason(step: Step, shortages: Shortages, vreg: str, shortage: Shortage | None) -> tuple[str, str]:
@@ -103,5 +123,12 @@ def _of_round(history: History, each: Round) -> Iterator[Spill]:
 
 @memoized
 def spills(history: History) -> list[Spill]:
-    """One row for each spill and each reload, with the place where its vreg is most short of registers."""
+    """One row for each spill and each reload, with the place where its vreg is most short of registers.
+
+    The rows are the spill code that the register allocator inserted. The saves of callee-saved registers are not among
+    them.
+
+    Args:
+        history: The history of one function, or a `Trace` to cover all of its functions.
+    """
     return [spill for each in rounds(history) if each.accesses for spill in _of_round(history, each)]

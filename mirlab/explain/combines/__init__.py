@@ -16,6 +16,9 @@ def combines(history: History) -> Iterator[Combine]:
     The rows are read from `Step.debug`, so they need an LLVM with assertions. Visits that changed nothing are left
     out. Under FastISel, the rows of stage `fast-isel` say where it gave up.
 
+    Args:
+        history: The history of one function, or a `Trace` to cover all of its functions.
+
     Raises:
         MirlabError: If there is no source of reasons.
 

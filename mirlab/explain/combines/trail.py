@@ -25,13 +25,23 @@ _FIRST_ORDER = 2
 @dataclass(slots=True)
 class Link:
     block: int | None
+    """The number of the machine block that the DAG belongs to. It is missing if LLVM's text does not say."""
     stage: str | None
+    """The stage of SelectionDAG at which LLVM printed the node, such as `legalized` or `selected`."""
     ir: str | None
+    """The IR instruction for which LLVM made the node. It is missing where that is unknown, as for an argument's nodes."""
     ir_line: int | None
+    """The line of the IR instruction in `history.ir`, counting from 1. It is missing wherever `ir` is."""
     node: str
+    """The node, as LLVM printed it."""
     instruction: str | None
+    """The machine instruction that the node became. It is missing before the stage `selected`, and for a node that
+    became no instruction or whose instruction was not found."""
     evidence: str
+    """`inferred` if the instruction is a COPY, or one of several in its block with the same opcode, since those are
+    paired with nodes by their order. Otherwise it is `observed`."""
     place: Place
+    """The row points at the machine instruction. If there is none, `step` is missing."""
 
 
 def _orders(history: History) -> list[dict[str, tuple[str, int]]]:
@@ -59,8 +69,11 @@ def _ir_blocks(ir: str) -> dict[str | None, list[Statement]]:
 def trail(history: History) -> Iterator[Link]:
     """One row for each DAG node at each stage, with the IR instruction that it is for and the instruction it became.
 
-    It needs an LLVM with assertions, and compiles the function again for `ir`, which a log therefore lacks.
-    `instruction` is filled at stage `selected`.
+    It needs an LLVM with assertions. It compiles the function again to fill `ir`, so a log usually lacks that column's
+    values. Nodes that have no operands get no rows.
+
+    Args:
+        history: The history of one function, or a `Trace` to cover all of its functions.
 
     Raises:
         MirlabError: If there is no source of reasons.

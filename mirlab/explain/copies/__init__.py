@@ -16,26 +16,48 @@ from mirlab.target.facts import facts_for
 @dataclass(slots=True)
 class Copy:
     copy: str
+    """The COPY, as it was created."""
     src: str
+    """The register that the COPY read when it was created, with any subregister index."""
     dst: str
+    """The register that the COPY wrote when it was created, with any subregister index."""
     src_class: str | None
+    """The class or bank of `src` at that time. For a physical register, it is the one of its classes that most opcodes
+    write. It is missing if the vreg has neither, or if the register is not in the target facts."""
     dst_class: str | None
+    """The class or bank of `dst`. It is found in the same way, and is missing in the same cases."""
     created_by: str
+    """The pass that made the COPY, or `input` if the first snapshot already holds it."""
     outcome: str
+    """How the COPY ended: `coalesced`, `erased`, `spilled`, `lowered` to real instructions, `illegal` if those cannot
+    take its registers, or `pending` if the history ends first."""
     pass_name: str | None
+    """The pass that ended the COPY. It is missing if the outcome is `pending`."""
     lowered_to: str
+    """The opcodes that the COPY became, separated by spaces. It is empty unless the outcome is `lowered` or `illegal`."""
     reason: str | None
+    """A short name for how the outcome came about, such as `joined` or `identity`. It is missing for `pending`."""
     via: str | None
+    """The vreg that the COPY was routed through, with its class. It is missing unless the reason is `routed`."""
     last_seen: str
+    """The COPY as it was just before it ended, or at the end of the history."""
     became: str
+    """The instructions that took the COPY's place, separated by semicolons. It is empty if there are none."""
     detail: str | None
+    """A sentence on the operand at fault. It is missing unless the outcome is `illegal`."""
     evidence: str
+    """`observed` if instruction addresses confirm each step of the way and the outcome can be read from llc's output,
+    and otherwise `inferred`. `reason` is always inferred."""
     place: Place
-    """Where it was last seen."""
+    """The row points at the COPY where it was last seen."""
 
 
 def copies(history: History) -> list[Copy]:
-    """One row for each COPY, as it was created, with the pass that ended it and how."""
+    """One row for each COPY that the function ever had, with the pass that made it and how it ended.
+
+    Args:
+        history: The history of one function, or a `Trace` to cover all of its functions.
+    """
     return list(by_birth(history).values())
 
 

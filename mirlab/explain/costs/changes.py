@@ -32,25 +32,47 @@ _SPILLS_TO_REGISTERS = re.compile(r"\t(v_writelane|v_accvgpr|mfocrf|mfcr)")
 @dataclass(slots=True)
 class Change:
     function: str
+    """The function's symbol."""
     same: bool
+    """Whether both sides have the function with the same instructions, and with the same size and occupancy where those
+    are known."""
     instructions_a: int | None
+    """The number of instructions in the function's assembly in `a`."""
     instructions_b: int | None
+    """The number of instructions in the function's assembly in `b`."""
     spills_a: int | None
+    """The number of spills in the final code of `a`, not counting the saves of callee-saved registers. It is missing if
+    mirlab cannot follow the spill code."""
     spills_b: int | None
+    """The number of spills in `b`, counted in the same way."""
     reloads_a: int | None
+    """The number of reloads in the final code of `a`. It is missing wherever `spills_a` is."""
     reloads_b: int | None
+    """The number of reloads in `b`, counted in the same way."""
     frame_size_a: int | None
+    """The size in bytes of the stack frame in `a`. It is missing if LLVM does not report it."""
     frame_size_b: int | None
+    """The size in bytes of the stack frame in `b`."""
     bytes_a: int | None
+    """The function's size in the object file of `a`, with the padding inside it. It is missing if it cannot be told."""
     bytes_b: int | None
+    """The function's size in the object file of `b`."""
     occupancy_a: int | None
+    """The number of waves that fit on one SIMD in `a`. It is missing except for an AMDGPU kernel."""
     occupancy_b: int | None
+    """The number of waves that fit on one SIMD in `b`."""
     vgprs_a: int | None
+    """The number of VGPRs that the function uses in `a`. It is missing unless AMDGPU's assembly states it as a number."""
     vgprs_b: int | None
+    """The number of VGPRs that the function uses in `b`."""
     agprs_a: int | None
+    """The number of AGPRs that the function uses in `a`. It is missing unless AMDGPU's assembly states it as a number."""
     agprs_b: int | None
+    """The number of AGPRs that the function uses in `b`."""
     sgprs_a: int | None
+    """The number of SGPRs that the function uses in `a`. It is missing unless AMDGPU's assembly states it as a number."""
     sgprs_b: int | None
+    """The number of SGPRs that the function uses in `b`."""
 
 
 class _Measured(NamedTuple):
@@ -147,7 +169,14 @@ def _rank(row: Change) -> tuple[int, ...]:
 
 
 def changes(a: Trace, b: Trace) -> list[Change]:
-    """One row for each function of two traces, with those that grew most from `a` to `b` first."""
+    """One row for each function of two traces, with those that grew most from `a` to `b` first.
+
+    If one trace lacks a function, all of that side's figures are missing.
+
+    Args:
+        a: The trace to compare against. It must come from `mirlab.trace`, since a log holds no assembly.
+        b: Another trace of the same program, as by another LLVM or with other flags.
+    """
     if not isinstance(a, LiveTrace) or not isinstance(b, LiveTrace):
         wrong = b if isinstance(a, LiveTrace) else a
         what = "a log, which holds no assembly" if isinstance(wrong, Trace) else type(wrong).__name__

@@ -30,21 +30,42 @@ from mirlab.target.facts import facts_for
 @dataclass(slots=True, kw_only=True)
 class Loop:
     header: int
+    """The number of the loop's header block."""
     depth: int
+    """How deeply the loop is nested, counting from 1 for an outermost loop."""
     frequency: float
+    """How often the header runs in one call of the function, going by the branch probabilities."""
     instructions: int
+    """The number of instructions that reach the assembly, over all of the loop's blocks, including its inner loops."""
     spills: int | None
+    """The number of spills in those blocks. It is missing if mirlab cannot follow the allocator's spill code to the end."""
     reloads: int | None
+    """The number of reloads in those blocks. It is missing wherever `spills` is."""
     copies: int | None
+    """The number of instructions in those blocks that were COPYs until `postrapseudos`. It is missing if the history
+    lacks that pass."""
     cycles: float | None = None
+    """llvm-mca's estimate of the cycles for one iteration, along the likeliest path. It is missing if there is no
+    estimate, as for a loop with a call or an inner loop."""
     bottleneck: str | None = None
+    """What bounds the estimate, such as `dispatch width`, `latency` or the busiest resources. It is missing wherever
+    `cycles` is."""
     cpu: str | None = None
+    """The CPU that the code was tuned for, which llvm-mca models. It is missing for a log, and for a loop with a call
+    or an inner loop."""
     detail: str = ""
+    """Sentences that give the path and the caveat of the estimate, or that say why there is no estimate."""
     blocks: tuple[int, ...]
+    """The numbers of the loop's blocks in layout order, including those of its inner loops."""
     location: str | None
+    """The source line that the most instructions of the loop come from, as `file:line`. It is missing without line
+    tables."""
     place: Place
+    """The row points at the first instruction of the header, in the final code."""
     caveat: str = ""
+    """What the estimate had to assume about the loop's memory accesses and branches. It is empty if it assumed nothing."""
     bytes: int | None = None
+    """The sum of the sizes of the loop's blocks, without padding. It is missing if the size of any block cannot be told."""
 
 
 def _copies(history: History) -> Collection[int] | None:
@@ -155,5 +176,9 @@ def _bytes(history: History, blocks: Collection[int]) -> int | None:
 
 
 def loops(history: History) -> list[Loop]:
-    """One row for each loop in the final code, with llvm-mca's estimate of its cycles per iteration."""
+    """One row for each loop in the final code, with llvm-mca's estimate of its cycles per iteration.
+
+    Args:
+        history: The history of one function, or a `Trace` to cover all of its functions.
+    """
     return [replace(row, bytes=_bytes(history, row.blocks)) for row in loops_by(history, mca_of(history))]

@@ -10,7 +10,11 @@ from mirlab.runtime.memo import memoized
 
 @memoized
 def cse(history: History) -> list[Decision]:
-    """One row for each repeated computation that machine-cse met, or that GlobalISel's builder saved."""
+    """One row for each repeated computation that machine-cse met, or that GlobalISel's builder saved.
+
+    Args:
+        history: The history of one function, or a `Trace` to cover all of its functions.
+    """
     found: list[Decision] = []
     for step in history:
         if step.is_python:

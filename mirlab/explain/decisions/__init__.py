@@ -70,17 +70,31 @@ VOCABULARIES: dict[str, Vocabulary] = {
 @dataclass(slots=True)
 class Decision:
     pass_name: str
+    """The pass that made the decision."""
     block: int | None
+    """The number of the machine block that the decision is about. It is missing for an IR pass, and where it is unknown."""
     ir_block: str | None
+    """The IR block that the decision is about, or that the machine block came from. It is missing where it is unknown."""
     instruction: str | None
+    """The instruction that the decision is about. For a declined decision, it is the obstacle or the candidate that
+    LLVM names. A decision about a block has the block's branch or its first instruction. It is missing if there is
+    none."""
     decision: Literal["done", "declined"] | None
+    """Whether the pass made the change or declined to. It is missing if mirlab cannot tell."""
     reason: str
+    """A short name for the cause of the decision."""
     detail: str
+    """A sentence that explains the decision."""
     vreg: str | None
+    """The vreg that the decision is about. It is missing if LLVM names none."""
     weight: float | None
+    """The spill weight that the register allocator gave the vreg. It is missing if LLVM prints none."""
     said: str
+    """The lines of LLVM's debug text that the row was read from. It is empty if LLVM printed none."""
     evidence: str
+    """`observed` if LLVM says so, `inferred` if it follows from LLVM's lines and the code, and otherwise `unexplained`."""
     place: Place
+    """The row points at `instruction`, if it was found in a dump. For an IR pass, `step` is missing."""
 
 
 class BlockDecision(Decision):
@@ -183,9 +197,11 @@ def _of_step(step: Step | IrStep, *, is_alone: bool) -> list[Decision]:
 def decisions(subject: History | Step | IrStep) -> Iterator[Decision]:
     """One row for each decision that a pass reported: what it did or declined to do, where, and why.
 
-    The rows are read from `Step.debug`, so they need an LLVM with assertions. `decision` is `done` or `declined`,
-    `reason` a short name for the cause, `detail` a sentence, and `said` LLVM's own lines. For a declined decision,
-    `instruction` is the obstacle or the candidate that LLVM names.
+    The rows are read from `Step.debug`, so they need an LLVM with assertions.
+
+    Args:
+        subject: One step, of a machine pass or an IR pass. A history covers every pass whose debug text mirlab can
+            read, and a `Trace` covers all of its functions.
 
     Raises:
         MirlabError: If there is no source of reasons.

@@ -36,17 +36,29 @@ _UNSAID = Reason(
 @dataclass(slots=True)
 class Hoisting:
     pass_name: str
+    """`early-machinelicm`, or `machinelicm` after register allocation. The later pass has only `hoisted` rows."""
     run: int
+    """Which run of that pass this is, counting from 1."""
     vreg: str | None
+    """The vreg that the instruction defines. It is missing if the instruction defines none."""
     instruction: str
+    """The instruction, as it stood in the loop."""
     loop: int
-    """The header of the outermost loop that it left, or of the innermost that it stayed in."""
+    """The number of the header block of the outermost loop that it left, or of the innermost loop that it stayed in."""
     decision: str
+    """`hoisted` if the instruction or its load left the loop, and otherwise `kept`."""
     reason: str
+    """A short name for the cause of the decision, such as `invariant`, `load` or `cheap`."""
     detail: str
+    """A sentence that explains the decision."""
     evidence: str
+    """`observed` for a move that the dumps show, and for a reason that LLVM printed or that another run of llc
+    confirmed. Otherwise it is `inferred`."""
     block: int
+    """The number of the block in the loop that held the instruction."""
     place: Place
+    """The row points at the instruction in the loop: before the pass if it was hoisted, and after the pass if it was
+    kept."""
 
 
 def _loops_without(step: Step, headers: list[int], after: int) -> list[int]:
@@ -155,7 +167,11 @@ def _kept(history: History, step: Step) -> Iterator[Hoisting]:
 
 @memoized
 def hoisting(history: History) -> list[Hoisting]:
-    """One row for each instruction that MachineLICM moved out of a loop, and each invariant one that it left in."""
+    """One row for each instruction that MachineLICM moved out of a loop, and each invariant one that it left in.
+
+    Args:
+        history: The history of one function, or a `Trace` to cover all of its functions.
+    """
     rows: list[Hoisting] = []
     for step in history:
         if step.name in _PASSES and step.is_shown and not step.is_python and graph(step.before).loops:

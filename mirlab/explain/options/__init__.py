@@ -26,14 +26,25 @@ from mirlab.runtime.progress import Meter
 @dataclass(slots=True)
 class Option:
     option: str
+    """The flag with the value that was tried, as llc takes it."""
     current: str | None
+    """For a numeric option, its value in this compile. It is missing for other options, and if LLVM does not report it."""
     pass_name: str
+    """The pass after which the code first differs. It may be an IR pass, or `optimizer` if the backend's input already
+    differs."""
     step: int | None
+    """The index of that pass in the history. It is missing for an IR pass, and for a pass that only the option adds."""
     instructions: int
+    """The change in the number of instructions in the assembly, or in the last MIR if the compile stops early. A
+    negative number means that the option saves instructions."""
     bytes: int | None
+    """The change in the function's size in the object file. It is missing if the size cannot be told."""
     spills: int | None
+    """The change in the number of spills in the final code. It is missing if mirlab cannot follow the spill code."""
     reloads: int | None
+    """The change in the number of reloads in the final code. It is missing wherever `spills` is."""
     description: str
+    """The option's description in `-help-hidden`."""
 
 
 class _Figures(NamedTuple):
@@ -46,7 +57,9 @@ class _Figures(NamedTuple):
 def options(subject: History | Step) -> list[Option]:
     """One row for each option of LLVM's that changes this code, with its effect. It takes hundreds of compiles.
 
-    Given a step, the rows are the options that first change the code in that step.
+    Args:
+        subject: A history from `mirlab.trace`, or one of its steps, to get only the options that first change the code
+            in that step. A `Trace` covers all of its functions.
     """
     step = subject if isinstance(subject, Step) else None
     history = step.history if step else subject

@@ -37,26 +37,52 @@ def text_of(step: Step, attempt: Attempt, node: int) -> str | None:
 @dataclass(slots=True)
 class Placement:
     pass_name: str
+    """The scheduler's pass, such as `machine-scheduler`."""
     step: int
+    """The index of that pass in the history."""
     block: int | None
+    """The number of the block that holds the region. It is missing if it is unknown."""
     reason: str
+    """LLVM's word for the heuristic that chose the instruction, such as `ONLY1` or `REG-CRIT`. It is `reverted` if the
+    target restored the old order, and `no-reason` if LLVM's text names no heuristic."""
     detail: str
+    """Sentences that explain the heuristic, and say what the instruction waits for."""
     evidence: str
+    """`observed` if LLVM names the heuristic, `inferred` for an `ONLY1` that is read from the length of the queue, and
+    otherwise `unexplained`."""
     said: str
+    """The lines of LLVM's debug text that announce the choice. It is empty if there are none."""
     region: int | None = None
+    """The number of the scheduling region. The regions of a step are numbered from 0 in layout order."""
     node: int | None = None
+    """The instruction's number in its region, which LLVM prints as `SU(n)`. A bundle is one node."""
     instruction: str | None = None
+    """The instruction that was placed."""
     position_before: int | None = None
+    """The index of the instruction in `step.before.instructions`. It is missing if it was not found there."""
     position_after: int | None = None
+    """The index of the instruction in `step.after.instructions`. It is missing if it was not found there."""
     turn: int | None = None
+    """The number of instructions that the scheduler had already placed in this region. It is missing if the schedule
+    was reverted."""
     end: str | None = None
+    """The end of the region from which the instruction was placed, `top` or `bottom`. It is missing if the schedule was
+    reverted, or if LLVM does not say."""
     candidates: int | None = None
+    """The number of instructions that were available at that end, including this one. It is missing in the same cases."""
     latency: int | None = None
+    """The instruction's own latency, in cycles."""
     depth: int | None = None
+    """The length in cycles of the longest chain of dependences above the instruction."""
     height: int | None = None
+    """The length in cycles of the longest chain of dependences below the instruction."""
     critical: bool | None = None
+    """Whether the instruction is on the region's critical path. Of several equally long paths, one is marked."""
     held_by: str | None = None
+    """The instruction that holds this one back the longest, by an edge that the scheduler must obey. It is missing if
+    there is no such edge."""
     held_kind: str | None = None
+    """The kind of that edge, such as `data` or `memory`. It is missing wherever `held_by` is."""
 
 
 def _why(attempt: Attempt, pick: Pick | None) -> tuple[str, str, str]:
@@ -113,8 +139,12 @@ def _placements(step: Step, region: Region) -> Iterator[Placement]:
 def schedule(subject: History | Step) -> Iterator[Placement]:
     """One row for each instruction that a machine scheduler placed: where, by which heuristic, and what it waits for.
 
-    The rows of a region are in its new order. `reason` is LLVM's word for the heuristic and `detail` a sentence. They
-    are read from `Step.debug`, so they need an LLVM with assertions.
+    The rows of a region are in its new order. They are read from `Step.debug`, so they need an LLVM with assertions. A
+    step or a block that mirlab cannot account for gets a row with no `region`, whose `reason` is `left-out`,
+    `unrecognized` or `unaccounted`.
+
+    Args:
+        subject: A history, one step of a machine scheduler, or a `Trace` to cover all of its functions.
 
     Raises:
         MirlabError: If there is no source of reasons, or if the step is not a scheduler's.
@@ -132,21 +162,39 @@ def schedule(subject: History | Step) -> Iterator[Placement]:
 @dataclass(slots=True)
 class Dependence:
     pass_name: str
+    """The scheduler's pass, such as `machine-scheduler`."""
     step: int
+    """The index of that pass in the history."""
     block: int | None
+    """The number of the block that holds the region. It is missing if it is unknown."""
     kind: str
+    """The kind of edge: `data`, `anti`, `output`, `memory`, `barrier` or `artificial`, or else `weak` or `cluster`,
+    which the scheduler need not obey."""
     detail: str
+    """A sentence that says why `target` waits for `source`."""
     region: int | None = None
+    """The number of the scheduling region. The regions of a step are numbered from 0 in layout order."""
     source: str | None = None
+    """The instruction that comes first."""
     target: str | None = None
+    """The instruction that waits, which may be the one that ends the region. It is missing for the end of the block."""
     latency: int | None = None
+    """The number of cycles that `target` should wait after `source`."""
     register: str | None = None
+    """The register behind a `data`, `anti` or `output` edge. For the last two, it is missing unless there is just one
+    register that both instructions spell alike."""
     required: bool | None = None
+    """Whether the order after the pass must obey the edge."""
     critical: bool | None = None
+    """Whether the edge is on the region's critical path. Of several equally long paths, one is marked."""
     source_before: int | None = None
+    """The index of `source` in `step.before.instructions`. It is missing if it was not found there."""
     target_before: int | None = None
+    """The index of `target` in `step.before.instructions`. It is missing if it was not found there."""
     source_after: int | None = None
+    """The index of `source` in `step.after.instructions`. It is missing if it was not found there."""
     target_after: int | None = None
+    """The index of `target` in `step.after.instructions`. It is missing if it was not found there."""
 
 
 def _dependences(step: Step, region: Region) -> Iterator[Dependence]:
@@ -171,8 +219,11 @@ def _dependences(step: Step, region: Region) -> Iterator[Dependence]:
 def dependences(subject: History | Step) -> Iterator[Dependence]:
     """One row for each edge of a machine scheduler's graph: `target` waits for `source`, and `detail` says why.
 
-    `kind` is `data`, `anti`, `output`, `memory`, `barrier` or `artificial`, or else `weak` or `cluster`, which the
-    scheduler need not obey. The rows are read from `Step.debug`, so they need an LLVM with assertions.
+    The rows are read from `Step.debug`, so they need an LLVM with assertions. A step or a block that mirlab cannot
+    account for gets a row with no `region`, whose `kind` is `left-out`, `unrecognized` or `unaccounted`.
+
+    Args:
+        subject: A history, one step of a machine scheduler, or a `Trace` to cover all of its functions.
 
     Raises:
         MirlabError: If there is no source of reasons, or if the step is not a scheduler's.
@@ -190,18 +241,33 @@ def dependences(subject: History | Step) -> Iterator[Dependence]:
 @dataclass(slots=True)
 class RegionRow:
     pass_name: str
+    """The scheduler's pass, such as `machine-scheduler`."""
     step: int
+    """The index of that pass in the history."""
     block: int | None
+    """The number of the block that holds the region. It is missing if it is unknown."""
     region: int | None = None
+    """The number of the scheduling region. The regions of a step are numbered from 0 in layout order."""
     instructions: int | None = None
+    """The number of instructions in the region. A bundle counts as one."""
     reordered: bool | None = None
+    """Whether the pass changed the order of the region's instructions."""
     critical_path: int | None = None
+    """The length in cycles of the region's longest chain of dependences."""
     pressure_set: str | None = None
+    """The pressure set that the next three columns describe. All four are missing if the target has no facts, or if no
+    register is live."""
     pressure_before: int | None = None
+    """The highest pressure within the region before the pass, in registers."""
     pressure_after: int | None = None
+    """The highest pressure within the region after the pass, in registers."""
     limit: int | None = None
+    """The number of registers that the pressure set has available."""
     stages: Sequence[str] = ()
+    """On AMDGPU, each stage that scheduled the region, and whether its result was `kept` or `reverted`. On other
+    targets the list is empty."""
     detail: str = ""
+    """Why mirlab could not account for a step or a block. It is empty in the row of a region."""
 
 
 _Pressures = dict[str, tuple[Sequence[int], Sequence[int], int]]
@@ -247,7 +313,12 @@ def _region_rows(step: Step, region: Region, pressures: _Pressures) -> Iterator[
 def schedule_regions(subject: History | Step) -> Iterator[RegionRow]:
     """One row for each scheduling region and pressure set: its critical path, and its peak pressure before and after.
 
-    The pressure is that of `tables.pressure`. `stages` lists AMDGPU's tries at the region, each kept or reverted.
+    The pressure is counted as in `tables.pressure`, and is not the scheduler's own estimate. The regions are read from
+    `Step.debug`, so they need an LLVM with assertions. A step or a block that mirlab cannot account for gets a row with
+    no `region`.
+
+    Args:
+        subject: A history, one step of a machine scheduler, or a `Trace` to cover all of its functions.
 
     Raises:
         MirlabError: If there is no source of reasons, or if the step is not a scheduler's.
