@@ -46,7 +46,12 @@ __all__ = [
 def explore(
     subject: Trace | History | Step | Module | MachineFunction, *, function: str | None = None
 ) -> "Explorer":
-    """The interactive explorer. Its `function`, `step`, `pane` and `selection` can be read and set."""
+    """Open the interactive explorer in a notebook. Python can read and set what the resulting `Explorer` shows.
+
+    Args:
+        subject: What to explore. A step opens its history at that step.
+        function: The name of the function to show first, if the subject has several.
+    """
     from mirlab.view.explorer import Explorer
 
     return Explorer(subject, function)

@@ -58,7 +58,13 @@ def show_compiler_warnings(text: str) -> None:
 
 
 class ParseError(MirlabError):
-    """Text that is not MIR. Lines and columns count from 1."""
+    """The text is not valid MIR.
+
+    Attributes:
+        message: What is wrong.
+        file, line, column: Where it is wrong. Lines and columns count from 1.
+        text: The line at fault.
+    """
 
     def __init__(self, message: str, file: str, line: int, column: int, text: str) -> None:
         super().__init__(message, file, line, column, text)
@@ -72,7 +78,7 @@ class ParseError(MirlabError):
 
 
 class ToolError(MirlabError):
-    """llc, clang or dot is missing or refused its input."""
+    """A program that mirlab runs, such as llc, clang or dot, is missing or refused its input."""
 
 
 class TransientError(ToolError):
@@ -133,7 +139,7 @@ class CallError(MirlabError):
 
 
 class NotFoundError(MirlabError, KeyError):
-    """No function, pass or register has that name."""
+    """No function, pass or register has the name that was asked for. It is also a `KeyError`."""
 
     def __str__(self) -> str:
         return str(self.args[0])

@@ -139,10 +139,15 @@ def _table_of_one_history(table: str | Table) -> Table:
 def survey(
     paths: Iterable[PathLike], table: str | Table, executor: Executor | None = None, **options: Any
 ) -> pd.DataFrame:
-    """`table` for every function of every input, with `path`, `function` and `error` columns.
+    """Build one table over every function of many inputs, with the added columns `path`, `function` and `error`.
 
-    A module or function that fails becomes a row with `error` set. `table` is a function of a history, or the
-    name of one in `mirlab.tables`. `executor` is any `concurrent.futures` executor. `options` go to `trace`.
+    An input or a function that fails does not stop the survey. It becomes a row with `error` set.
+
+    Args:
+        paths: The files to trace. A file with an unknown extension is read as a log.
+        table: One of `mirlab.tables`, its name, or your own function that takes a history.
+        executor: Any `concurrent.futures` executor. By default the work runs on every core.
+        options: The options of `trace`, such as `target`.
     """
     import pandas as pd
 

@@ -32,14 +32,17 @@ class Finding:
     """One thing that `verify` found wrong: its `rule`, `severity` and `message`, and where it is."""
 
     rule: str
+    """The name of the check that failed."""
     severity: str
-    """`error` or `warning`."""
+    """How serious the finding is, `error` or `warning`."""
     message: str
+    """A sentence on what is wrong."""
     instruction: Instruction | None
-    """None only for a fault outside the body, in a vreg that no instruction mentions."""
+    """The instruction at fault. It is None only for a fault in a vreg that no instruction mentions."""
     position: int | None
     """The instruction's index in `function.instructions`."""
     function: str
+    """The name of the function."""
 
     def __str__(self) -> str:
         headline = f"{self.severity}: {self.message} [{self.rule}]"
@@ -68,7 +71,11 @@ def _findings(function: MachineFunction) -> tuple[Finding, ...]:
 
 
 def verify(function: MachineFunction | Module | _Step) -> list[Finding]:
-    """What is wrong with a function, in instruction order. A step stands for the function after it."""
+    """Check MIR against mirlab's rules, without llc, and list what is wrong in instruction order.
+
+    Args:
+        function: A function, a module, or a step, which stands for the function after it.
+    """
     if isinstance(function, Module):
         return [finding for each in function.values() for finding in _findings(each)]
     subject = getattr(function, "after", function)

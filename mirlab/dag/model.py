@@ -53,15 +53,16 @@ class DagDiff:
 
 @dataclass(eq=False, repr=False)
 class Dag:
-    """One block's SelectionDAG at one stage. Index it by a node's name. In a notebook it draws itself.
+    """One block's SelectionDAG at one stage. Index it by a node's name, as in `dag["t7"]`. In a notebook it draws itself.
 
     Attributes:
-        function, block, ir_block: Whose it is. `block` is the machine block's number. None if the text does not say.
-        stage: LLVM's heading in lower case, such as `optimized lowered`; `cannot select` for the tree under that
-            error; None for a bare DAG.
+        function, block, ir_block: The function's name, the machine block's number and the IR block's name. Each is None
+            if LLVM's text does not say.
+        stage: LLVM's heading in lower case, such as `optimized lowered`. It is `cannot select` for the tree under that
+            error, and None for a DAG with no heading.
         previous: The same DAG at the stage before, if the text has it.
-        unselected: The node that could not be selected.
-        unread: The lines among its nodes that could not be read.
+        unselected: The node that could not be selected, if there is one.
+        unread: The lines among its nodes that mirlab could not read.
         log: What LLVM printed between the previous dump and this one.
     """
 
@@ -91,18 +92,18 @@ class Dag:
 
     @cached_property
     def nodes(self) -> list[Node]:
-        """In LLVM's order. A leaf that is printed only inside its users is an operand, and is not among them."""
+        """The nodes, in LLVM's order. A leaf that LLVM prints only inside its users counts as an operand, not as a node."""
         return list(self._by_name.values())
 
     @property
     def missing(self) -> list[str]:
-        """The operands whose nodes the text lacks."""
+        """The names of the nodes that are used as operands, but that the text does not define."""
         operands = (each for node in self.nodes for each in node.operands)
         return list(dict.fromkeys(each.text for each in operands if each.kind == "unknown"))
 
     @cached_property
     def rewrites(self) -> list[Rewrite]:
-        """What LLVM reported on its way to this stage."""
+        """The combines, legalizations and selections that LLVM reported on its way to this stage."""
         return read_rewrites(self.log, None if self.stage == CANNOT_SELECT else self.parsed)
 
     @cached_property

@@ -48,16 +48,18 @@ def constant_operand(bits: int, value: int) -> Operand:
 
 
 class Builder:
-    """Inserts before an instruction, or before a block's terminators. A function stands for its entry block.
+    """Builds instructions at an insertion point, as GlobalISel's MachineIRBuilder does.
 
-    Given an immutable function, the builder makes its own working copy, `builder.function`.
+    Args:
+        at: Where to build: before an instruction, or before a block's terminators. An `Editor` stands for its entry
+            block. Given a `MachineFunction` or a `Step`, the builder makes its own `Editor`, `builder.function`.
     """
 
     def __init__(self, at: Place | MachineFunction | Step) -> None:
         self.move_to(at if isinstance(at, Place) else Editor(at))
 
     def move_to(self, at: Place) -> None:
-        """Build from now on before this instruction, or before this block's terminators."""
+        """Move the insertion point to just before the instruction `at`, or before the terminators of the block `at`."""
         if isinstance(at, Editor):
             at = at.blocks[0] if at.blocks else at.create_block()
         if not isinstance(at, EditableBlock | EditableInstruction):
@@ -69,7 +71,7 @@ class Builder:
 
     @property
     def block(self) -> EditableBlock:
-        """The block that it builds in."""
+        """The block that holds the insertion point."""
         return self._at if isinstance(self._at, EditableBlock) else self._at.block
 
     def build(
@@ -79,11 +81,16 @@ class Builder:
         *sources: Value,
         flags: str | Sequence[str] = (),
     ) -> EditableInstruction:
-        """Insert `results = opcode sources`, with the implicit operands that the target declares for it.
+        """Insert `results = opcode sources`, with the implicit operands that the target declares for it, and return it.
 
-        A result is an existing register, or a kind (`"s32"`, `"gr32"`) for a new vreg. A source is a register
-        with an optional subregister (`"%x"`, `"%x.sub_32"`, `("%x", "sub_32")`), an instruction, which stands
-        for its result, an integer, a block, or any operand as MIR text.
+        Args:
+            opcode: The opcode, such as `"G_ADD"`.
+            results: One result, several, or None. Each is an existing register, or the kind of a new vreg, such as
+                `"s32"` or `"gr32"`.
+            sources: The inputs. Each is a register with an optional subregister (`"%x"`, `"%x.sub_32"`,
+                `("%x", "sub_32")`), an instruction, which stands for its result, an integer, a block, or any operand as
+                MIR text.
+            flags: The instruction's flags, such as `"nsw"`.
         """
         if as_instruction(opcode).opcode != opcode:
             raise MirlabError(f"{opcode!r} is not an opcode. To insert MIR text, use insert_before.")
@@ -95,18 +102,18 @@ class Builder:
         return self._fulfil(request)
 
     def constant(self, result: str, value: int) -> EditableInstruction:
-        """Build a G_CONSTANT. `result` is a vreg, or a type such as `"s32"`."""
+        """Build a G_CONSTANT of the integer `value`. `result` is a vreg, or the type of a new one, such as `"s32"`."""
         _, type_ = parse_kind(self._kind(result))
         if not isinstance(value, int) or not (scalar := re.fullmatch(r"[si]([1-9]\d*)", type_ or "")):
             raise MirlabError(f"a G_CONSTANT is an integer of a type like 's32', not {value!r} of {result!r}")
         return self.build("G_CONSTANT", result, constant_operand(int(scalar[1]), value))
 
     def copy(self, result: str, source: Value) -> EditableInstruction:
-        """Build a COPY. `result` is a register, or the kind of a new vreg."""
+        """Build a COPY of the register `source`. `result` is a register, or the kind of a new vreg."""
         return self.build("COPY", result, as_register(source))
 
     def finish(self) -> MachineFunction:
-        """The function as it is now."""
+        """Return the function as it is now, as an immutable `MachineFunction`."""
         return self.function.finish()
 
     def _kind(self, result: str) -> str:

@@ -43,12 +43,14 @@ class _Decision(NamedTuple):
 
 
 class CSEBuilder(Builder):
-    """A request that repeats an instruction of the same block gets that instruction.
+    """A `Builder` that reuses an equal instruction of the same block, as GlobalISel's CSEMIRBuilder does.
 
     Args:
-        config: The opcodes to look up: `full`, `constant-only` or `copy-only`.
-        subregister_in_key: False makes `COPY %x.lo` and `COPY %x.hi` merge, which is wrong.
-        fold_constants: Integer arithmetic on two G_CONSTANTs gives a G_CONSTANT.
+        at: Where to build, as for `Builder`.
+        config: Which opcodes may be reused: `full`, `constant-only` or `copy-only`.
+        subregister_in_key: Whether subregisters tell instructions apart. False makes `COPY %x.lo` and `COPY %x.hi`
+            merge, which is wrong.
+        fold_constants: Whether integer arithmetic on two G_CONSTANTs gives a G_CONSTANT.
     """
 
     def __init__(
@@ -67,7 +69,11 @@ class CSEBuilder(Builder):
         self._decisions: list[_Decision] = []
 
     def decisions(self) -> pd.DataFrame:
-        """One row for each request. `decision` is `hit`, `miss`, `folded` or `not-covered`."""
+        """A table with one row for each instruction that the builder was asked for.
+
+        Its column `decision` is `hit` if an instruction was reused, `miss` if there was none to reuse, `folded` if the
+        result is a constant, or `not-covered` if the builder does not look such instructions up.
+        """
         import pandas as pd
 
         columns = list(_Decision._fields)

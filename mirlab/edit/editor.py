@@ -37,10 +37,17 @@ def spell_kind(constraint: str | None, type_: str | None) -> str:
 
 
 class Editor:
-    """A function to change freely. `finish()` gives the result; the function it began from stays as it was.
+    """A working copy of a function, which you can change freely. `finish()` gives the result.
 
-    A register is given by its spelling (`"%3"`, `"%sum"`, `"$eax"`), as an operand, or as the instruction
-    that defines it.
+    The methods take a register by its spelling (`"%3"`, `"%sum"`, `"$eax"`), as an operand, or as the instruction that
+    defines it.
+
+    Args:
+        function: The function to copy, which stays as it was. A step stands for the function after it.
+
+    Attributes:
+        original: The function that the copy began from.
+        name, target: The function's name and its target.
     """
 
     def __init__(self, function: MachineFunction | Step) -> None:
@@ -50,7 +57,9 @@ class Editor:
             raise MirlabError(f"expected one function, such as step.after or module['f'], not {kind}")
         self.original, self.name, self.target = function, function.name, function.target
         self.facts = facts_for(function.target)
+        """What mirlab knows of the target's registers and opcodes. None for a target without facts."""
         self.properties = set(function.properties)
+        """The function's properties, such as `IsSSA`, as a set that you may change."""
         self._vregs = dict(function.vregs)
         self._next_number = 0
         self._header, self._preamble = function.header, function.preamble
@@ -62,21 +71,21 @@ class Editor:
 
     @property
     def blocks(self) -> list[EditableBlock]:
-        """In layout order."""
+        """The function's blocks, in layout order."""
         return list(self._blocks)
 
     @property
     def instructions(self) -> list[EditableInstruction]:
-        """A new list each time, so a loop over it may insert and erase."""
+        """All instructions in layout order. The list is new each time, so a loop over it may insert and erase."""
         return [item for block in self._blocks for item in block]
 
     @property
     def vregs(self) -> Mapping[str, VirtualRegister]:
-        """By name, each with its class or bank, and its type."""
+        """A mapping from each vreg's name to its class or bank, and its type."""
         return MappingProxyType(self._vregs)
 
     def block(self, which: int | BlockRef | EditableBlock) -> EditableBlock:
-        """The block with this number, or the one that an operand names."""
+        """Find a block. `which` is its number, or an operand that names it."""
         number = which.number if isinstance(which, BlockRef | EditableBlock) else which
         found = next((block for block in self._blocks if block.number == number), None)
         if found is None:
@@ -84,7 +93,12 @@ class Editor:
         return found
 
     def create_block(self, after: int | EditableBlock | None = None) -> EditableBlock:
-        """An empty block, by default the last. Its successors follow its branches until they are assigned."""
+        """Add an empty block, and return it. Its successors follow from its branches until you assign them.
+
+        Args:
+            after: The block that the new one follows in the layout, or its number. By default the new block is the
+                last.
+        """
         index = len(self._blocks) if after is None else self._blocks.index(self.block(after)) + 1
         number = max((block.number for block in self._blocks), default=-1) + 1
         empty = Block(number, successors_inferred=True)
@@ -98,27 +112,32 @@ class Editor:
         return found[0] if len(found) == 1 else None
 
     def users(self, register: Value) -> list[EditableInstruction]:
-        """The instructions that have a register as an input, debug instructions apart."""
+        """The instructions that have a register as an input, not counting debug instructions."""
         name = as_register(register).name
         return [i for i in self._mentions[name] if not i.is_debug and any(r.name == name for r in i.uses)]
 
     def kind_of(self, vreg: Value) -> str:
-        """Its class, bank and type, spelled as `create_vreg` takes them."""
+        """A vreg's class, bank and type, spelled as `create_vreg` takes them."""
         known = self._vreg(vreg)
         return spell_kind(known.constraint, known.type)
 
     def create_vreg(self, kind: str, name: str | None = None) -> str:
-        """A new vreg of a class (`"gr32"`), a type (`"s32"`) or a bank and type (`"gpr(s32)"`)."""
+        """Make a new vreg, and return its name.
+
+        Args:
+            kind: A class (`"gr32"`), a type (`"s32"`), or a bank and a type (`"gpr(s32)"`).
+            name: The name to give the vreg. By default it gets the next free number.
+        """
         spelling = f"%{self._next_number}" if name is None else names.checked(name, self._vregs)
         self._declare(VirtualRegister(spelling, *checked_kind(self, kind)))
         return spelling
 
     def set_kind(self, vreg: Value, kind: str) -> None:
-        """Give a vreg another class, bank or type, whether or not its instructions allow that."""
+        """Give a vreg another `kind`, spelled as for `create_vreg`, whether or not its instructions allow that."""
         self._retype(VirtualRegister(self._vreg(vreg).name, *checked_kind(self, kind)))
 
     def constrain(self, vreg: Value, reg_class: str) -> bool:
-        """Narrow a vreg to the largest class within both its own and this. False if there is none."""
+        """Narrow a vreg to the largest class within both its own class and `reg_class`. Return False if there is none."""
         known, (wanted, _) = self._vreg(vreg), checked_kind(self, reg_class)
         if known.constraint == wanted:
             return True
@@ -157,7 +176,12 @@ class Editor:
             self.clear_kill_flags(now.name, dead=True)
 
     def clear_kill_flags(self, register: Value, *, dead: bool = False) -> None:
-        """Drop `killed` from a register's operands, and with `dead=True` that flag too, as a new reader demands."""
+        """Drop the flag `killed` from a register's operands, as you must when the register gets a new reader.
+
+        Args:
+            register: The register.
+            dead: Whether to drop the flag `dead` too.
+        """
         dropped = ("killed", "dead") if dead else ("killed",)
         self._rewrite(
             as_register(register).name,
@@ -165,7 +189,10 @@ class Editor:
         )
 
     def rename_vreg(self, old: Value, new: str) -> str:
-        """Names are case-sensitive and unique. One that llc would reject or misread is refused."""
+        """Give the vreg `old` the name `new`, and return that name as MIR spells it.
+
+        Names are case-sensitive and must be unique. A name that llc would reject or misread is refused.
+        """
         known = self._vreg(old)
         if new in (known.name, known.name[1:]):
             return known.name
@@ -185,7 +212,7 @@ class Editor:
         return name
 
     def finish(self) -> MachineFunction:
-        """The function as it is now. Editing may go on."""
+        """Return the function as it is now, as an immutable `MachineFunction`. You may go on editing afterwards."""
         self._restore_lost_kinds()
         result = replace(
             self.original,

@@ -76,20 +76,31 @@ def _of_value(name: str) -> Any:
 
 
 class EditableInstruction:
-    """Reads like an `Instruction`. Methods that take code accept MIR text or another instruction."""
+    """An instruction of an `Editor`. It reads like an `Instruction`, and keeps its identity while it is edited.
+
+    A parameter named `code` takes an instruction as MIR text, or another instruction to copy.
+    """
 
     __slots__ = ("_body", "_value", "is_erased")
     memory = _of_value("memory")
+    """The memory operands, which follow `::` in MIR."""
     registers = _of_value("registers")
+    """The operands that are registers."""
     defs = _of_value("defs")
+    """The registers that it writes, implicit ones included."""
     uses = _of_value("uses")
+    """The registers that are its inputs, implicit ones included."""
     is_copy = _of_value("is_copy")
+    """Whether it is a COPY."""
     is_phi = _of_value("is_phi")
+    """Whether it is a PHI or a G_PHI."""
     is_debug = _of_value("is_debug")
+    """Whether it is only for the debugger, as DBG_VALUE is."""
 
     def __init__(self, body: _Body, value: Instruction) -> None:
         self._body, self._value = body, value
         self.is_erased = False
+        """Whether `erase` has taken it out of the function."""
         body.uses.add(self)
 
     @property
@@ -106,7 +117,7 @@ class EditableInstruction:
 
     @property
     def opcode(self) -> str:
-        """Assigning changes the opcode in place and keeps every operand, like `setDesc`."""
+        """The opcode. Assigning to it changes the opcode in place and keeps every operand, like LLVM's `setDesc`."""
         return self._value.opcode
 
     @opcode.setter
@@ -117,7 +128,7 @@ class EditableInstruction:
 
     @property
     def flags(self) -> tuple[str, ...]:
-        """Such as `nsw` and `frame-setup`. Assigning replaces them all."""
+        """The instruction's flags, such as `nsw` and `frame-setup`. Assigning to it replaces them all."""
         return self._value.flags
 
     @flags.setter
@@ -129,7 +140,7 @@ class EditableInstruction:
 
     @property
     def operands(self) -> tuple[Operand, ...]:
-        """Results first. Assigning replaces them all."""
+        """The operands, with the results first. Assigning to it replaces them all."""
         return self._value.operands
 
     @operands.setter
@@ -138,7 +149,7 @@ class EditableInstruction:
 
     @property
     def result(self) -> str | None:
-        """The name of the first register left of `=`."""
+        """The name of the first register left of `=`. None if there is none."""
         return next((r.name for r in self.defs if not r.is_implicit), None)
 
     @property
@@ -158,7 +169,7 @@ class EditableInstruction:
 
     @property
     def is_pure(self) -> bool:
-        """It only computes its results from its operands. False when the opcode is unknown."""
+        """Whether it does nothing but compute its results from its operands. False when the opcode is unknown."""
         traits = self.traits
         if traits is None or self.is_debug or self._value.in_bundle or self.opcode in _MARKERS:
             return False
@@ -166,7 +177,13 @@ class EditableInstruction:
         return bool(self.defs) and not (may_trap or self.memory or traits & _IMPURE)
 
     def set_operand(self, index: int, operand: Value) -> None:
-        """A register put in a register's place takes over its role: result or input, implicit, tied."""
+        """Replace one operand.
+
+        Args:
+            index: The operand's index in `operands`.
+            operand: The new operand. A register that replaces a register takes over its role: result or input,
+                implicit, and tied.
+        """
         if index not in range(-len(self.operands), len(self.operands)):
             raise MirlabError(f"'{self}' has {counted(len(self.operands), 'operand')}, so none at {index!r}")
         operands, new = list(self.operands), as_operand(operand)
@@ -180,15 +197,15 @@ class EditableInstruction:
         self.operands = operands
 
     def insert_before(self, code: Code) -> EditableInstruction:
-        """Put a new instruction just before this one, and give it."""
+        """Insert `code` just before this instruction, and return the new instruction."""
         return self._body.put(self._index(), code)
 
     def insert_after(self, code: Code) -> EditableInstruction:
-        """Put a new instruction just after this one, and give it."""
+        """Insert `code` just after this instruction, and return the new instruction."""
         return self._body.put(self._index() + 1, code)
 
     def replace(self, code: Code) -> EditableInstruction:
-        """Become another instruction, in the same place and at the same source location."""
+        """Turn this instruction into `code`, keeping its place and its source location, and return it."""
         new, old = as_instruction(code), self._value
         located = tuple(a for a in old.attachments if a.startswith("debug-location"))
         attachments = new.attachments or located
@@ -196,13 +213,13 @@ class EditableInstruction:
         return self
 
     def erase(self) -> None:
-        """Take it out of the function. Those that read its result are left as they are."""
+        """Take the instruction out of the function. The instructions that read its result are left as they are."""
         self._unlink()
         self._body.uses.remove(self)
         self.is_erased = True
 
     def move_before(self, place: EditableInstruction | EditableBlock) -> None:
-        """To just before an instruction, or before a block's terminators."""
+        """Move the instruction to just before the instruction `place`, or before the terminators of the block `place`."""
         block = place if isinstance(place, EditableBlock) else place.block
         if block.function is not self.block.function:
             raise MirlabError("an instruction cannot move to another function; insert a copy of it")
@@ -284,16 +301,25 @@ class _Body(list[EditableInstruction]):
 
 
 class EditableBlock:
-    """Iterating gives the instructions as they were when the loop began, so the loop may edit them."""
+    """A block of an `Editor`.
+
+    Iterating over it gives the instructions that it had when the loop began, so the loop may insert and erase. A
+    parameter named `code` takes an instruction as MIR text, or another instruction to copy.
+
+    Attributes:
+        number: The block's number, such as 2 for `bb.2`.
+        function: The `Editor` that holds the block.
+    """
 
     def __init__(self, function: Owner, original: Block, uses: Uses) -> None:
         self.function, self.number, self._original = function, original.number, original
         self.live_ins = list(original.live_ins)
+        """The physical registers that are live into the block, as a list that you may change."""
         self._body = _Body(self, uses, original.instructions)
 
     @property
     def instructions(self) -> list[EditableInstruction]:
-        """A new list each time, so a loop over it may insert and erase."""
+        """The block's instructions. The list is new each time, so a loop over it may insert and erase."""
         return list(self._body)
 
     @property
@@ -303,7 +329,7 @@ class EditableBlock:
 
     @property
     def successors(self) -> tuple[int, ...]:
-        """Block numbers. Assigning a new edge drops the weights of them all."""
+        """The numbers of the blocks that it leads to. If you assign a new successor, all edges lose their weights."""
         if not self._original.successors_inferred:
             return self._original.successors
         later = self.function.blocks[self.function.blocks.index(self) + 1 :]
@@ -323,16 +349,16 @@ class EditableBlock:
         return tuple(block.number for block in self.function.blocks if self.number in block.successors)
 
     def insert_at_start(self, code: Code) -> EditableInstruction:
-        """After the phis, and after the label that opens a landing pad."""
+        """Insert `code` after the phis, and after the label that opens a landing pad. Return the new instruction."""
         opening = (i for i, item in enumerate(self._body) if not item.is_phi and item.opcode != "EH_LABEL")
         return self._body.put(next(opening, len(self._body)), code)
 
     def insert_at_end(self, code: Code) -> EditableInstruction:
-        """Before the terminators."""
+        """Insert `code` before the block's terminators, and return the new instruction."""
         return self._body.put(self._body.end, code)
 
     def append(self, code: Code) -> EditableInstruction:
-        """After everything, which is the place for a terminator."""
+        """Insert `code` at the very end, which is the place for a terminator, and return the new instruction."""
         return self._body.put(len(self._body), code)
 
     @property

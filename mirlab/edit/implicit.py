@@ -10,7 +10,11 @@ from mirlab.mir import Instruction, Register, RegMask
 
 
 def copy_implicit_ops(dst: Code, src: Code) -> Instruction:
-    """`dst` with all of `src`'s implicit operands and regmasks appended, even those it has already."""
+    """Return `dst` with all of `src`'s implicit operands and regmasks appended, even those that it has already.
+
+    Args:
+        dst, src: Two instructions, or their MIR text. Neither is changed.
+    """
     target, source = as_instruction(dst), as_instruction(src)
     extra = [
         o for o in source.operands if isinstance(o, RegMask) or (isinstance(o, Register) and o.is_implicit)
@@ -19,7 +23,11 @@ def copy_implicit_ops(dst: Code, src: Code) -> Instruction:
 
 
 def union_implicit_ops(dst: Code, src: Code) -> Instruction:
-    """`dst` with the implicit operands of `src` that it lacks. A use and a def count as different."""
+    """Return `dst` with the implicit operands of `src` that it lacks. A use and a def count as different operands.
+
+    Args:
+        dst, src: Two instructions, or their MIR text. Neither is changed. `src` must not have a regmask.
+    """
     target, source = as_instruction(dst), as_instruction(src)
     if any(isinstance(o, RegMask) for o in source.operands):
         raise MirlabError(

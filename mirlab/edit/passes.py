@@ -10,7 +10,7 @@ from mirlab.mir import BlockRef, Register
 
 
 def local_cse(f: Editor) -> None:
-    """Within each block, reuse the first of two instructions that compute the same value. For SSA."""
+    """Within each block, reuse the first of two instructions that compute the same value. It needs SSA form."""
     for block in f.blocks:
         seen: dict[object, EditableInstruction] = {}
         for i in block:
@@ -43,7 +43,10 @@ def eliminate_dead_instructions(f: Editor) -> None:
 
 
 def widen_phis(f: Editor, bits: int = 16) -> None:
-    """Legalize narrow G_PHIs as AArch64 does: extend in each predecessor, and truncate after the phis."""
+    """Widen each G_PHI that is narrower than `bits`, as AArch64's legalizer does.
+
+    The incoming values are extended in each predecessor, and the result is truncated after the phis.
+    """
     for block in f.blocks:
         for phi in block.phis:
             narrow = phi.defs[0].name
@@ -78,7 +81,11 @@ def _is_access(r: Register) -> bool:
 
 
 def copy_through_gr32(f: Editor) -> None:
-    """Design 1: give the copy a low-word temporary, as if it had been emitted that way."""
+    """On SystemZ, send each COPY of an access register or of CC through a new low-word vreg.
+
+    This is the first of three designs that keep such a copy away from the high words, which EAR, SAR and IPM cannot
+    reach.
+    """
     for copy, _, src in _special_copies(f):
         low = f.create_vreg("gr32bit")
         copy.insert_before(f"{low} = COPY {src}")
@@ -86,13 +93,19 @@ def copy_through_gr32(f: Editor) -> None:
 
 
 def constrain_to_gr32(f: Editor) -> None:
-    """Design 2: narrow the vreg that is there already. That binds it for the whole of its life."""
+    """On SystemZ, narrow the vreg in each COPY of an access register or of CC to the low words.
+
+    This is the second design. It needs no new vreg, but it restricts the old one for the whole of its life.
+    """
     for _, dst, src in _special_copies(f):
         f.constrain(dst if dst.is_virtual else src, "gr32bit")
 
 
 def rewrite_special_copies(f: Editor) -> None:
-    """Design 3, LLVM's: use the real instruction before allocation, where its operand demands a low word."""
+    """On SystemZ, do each COPY of an access register or of CC with EAR, SAR or IPM before allocation.
+
+    This is the third design, and LLVM's own. The operand of the real instruction demands a low word.
+    """
     for copy, dst, src in _special_copies(f):
         low = f.create_vreg("gr32bit")
         if dst.is_virtual:
@@ -106,7 +119,7 @@ def rewrite_special_copies(f: Editor) -> None:
 
 
 def lower_special_copies(f: Editor) -> None:
-    """After allocation, turn the COPYs that designs 1 and 2 leave into instructions, as LLVM 10 did."""
+    """After allocation, turn the COPYs that the first two designs leave into instructions, as LLVM 10 did."""
     for copy in f.instructions:
         if not copy.is_copy:
             continue

@@ -12,16 +12,25 @@ from mirlab.mir import MachineFunction
 
 
 def rename_vreg(function: MachineFunction | Step, old: Value, new: str) -> MachineFunction:
-    """Names are case-sensitive and unique. One that llc would reject or misread is refused."""
+    """Return a copy of a function in which one vreg has another name.
+
+    Args:
+        function: The function, or a step, which stands for the function after it.
+        old: The vreg to rename, such as `"%3"`.
+        new: Its new name. Names are case-sensitive and must be unique. A name that llc would reject or misread is
+            refused.
+    """
     editor = Editor(function)
     editor.rename_vreg(old, new)
     return editor.finish()
 
 
 def name_vregs(function: MachineFunction | Step | Editor) -> MachineFunction:
-    """Name each numbered vreg after its argument register, the IR value it loads, or its opcode.
+    """Name each numbered vreg after its argument register, the IR value it loads, or its opcode, and return the result.
 
-    Given a working copy it edits that, so it also serves as a pass.
+    Args:
+        function: The function, or a step, which stands for the function after it. An `Editor` is changed in place, so
+            `name_vregs` also serves as a pass.
     """
     editor = function if isinstance(function, Editor) else Editor(function)
     used: Counter[str] = Counter()

@@ -25,9 +25,12 @@ class PassError(MirlabError):
 
 
 def run_pass(function: MachineFunction | Step, python_pass: PythonPass) -> Step:
-    """Run a pass on a working copy of a function, with no llc. A step stands for the function after it.
+    """Run a Python pass on a working copy of a function, without llc, and return a `Step` that shows what it did.
 
-    The pass edits the `Editor` it is given, or returns the `MachineFunction` to take its place.
+    Args:
+        function: The function, or a step, which stands for the function after it.
+        python_pass: A function that edits the `Editor` that it is given, or that returns the `MachineFunction` to take
+            its place.
     """
     before = Editor(function).original
     edit = _apply(_checked(python_pass), before)

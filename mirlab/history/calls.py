@@ -22,10 +22,11 @@ class Counts(NamedTuple):
 
 
 class Call:
-    """One run of a function in the emulator.
+    """One run of a function in the emulator, as `History.call` returns it.
 
     Attributes:
-        result: An int, a bool or a float; an address for a pointer; the bytes of any other type; None for void.
+        result: What the function returned. It is an int, a bool or a float, an address for a pointer, None for void, or
+            the bytes of any other type.
     """
 
     def __init__(

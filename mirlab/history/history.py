@@ -32,15 +32,20 @@ DebugSource = Callable[[Step | IrStep], DebugText]
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Failure:
-    """Why the compiler stopped. `kind` is `crash`, `error`, `verifier`, `timeout` or `cut`, for a log that ends early."""
+    """Why the compiler stopped. `print` shows the headline and the details."""
 
     function: str | None
+    """The function that was being compiled. None if that is unknown."""
     pass_name: str | None
+    """The pass that failed. None if that is unknown."""
     message: str
+    """The tool's own message."""
     kind: str = "error"
+    """`crash`, `error`, `verifier`, `timeout`, or `cut` for a log that ends early."""
     instruction: str | None = None
     """The instruction that LLVM blamed, as it printed it. For SelectionDAG, the IR instruction if that is known."""
     tool: str = field(default="llc", compare=False)
+    """The name of the program that stopped, such as `llc`."""
     ir_instruction: str | None = None
     """The IR instruction that could not be selected, or whose inline assembly is at fault."""
     feature: str | None = None
@@ -76,7 +81,7 @@ class Failure:
 
     @property
     def gist(self) -> tuple[str, str | None, str]:
-        """What stays the same when the same fault shows in other code."""
+        """The kind, the pass, and the message without its numbers. They stay the same if the fault shows in other code."""
         first = self.message.partition("\n")[0]
         said = "" if self.kind == "crash" and not re.search("Assertion|UNREACHABLE", first) else first
         return self.kind, self.pass_name, re.sub(r",? ?\S+:\d+:\d+:?|0x[0-9a-f]+|\d+", "", said)
@@ -116,16 +121,16 @@ class Origin(Protocol):
 
 
 class History(Passes[Step]):
-    """The passes that ran on one function.
+    """The passes that ran on one function, as a sequence of `Step`s.
 
     Index it by number, by pass name, or by name and run: `history["machine-cp", 2]`.
 
     Attributes:
         name: The function's symbol.
-        target: Its triple, or as much of it as is known.
+        target: The target's triple, or as much of it as is known.
         function_ir: The function as instruction selection was given it, from `define` to `}`. `ir` adds its module.
         command: A shell command that prints these dumps. None for a log.
-        inputs: The files that it was made from, which mirlab never writes over.
+        inputs: The files that the history was made from, which mirlab never writes over.
         fallback: Why GlobalISel gave this function to SelectionDAG, if it did.
     """
 
@@ -149,7 +154,7 @@ class History(Passes[Step]):
         self.fallback, self.origin, self._ir_steps = fallback, origin, ir_steps
         self._failure, self._debug = failure, debug
         self.debug_source: DebugSource | None = None
-        """What gives each step's `debug`, once one has been asked for."""
+        """For mirlab's own use. It supplies each step's `debug`, and is None until one has been asked for."""
         for step in steps:
             step.history, step.all_remarks = self, lambda: self.remarks
             step.find_debug = self._find_debug
@@ -218,7 +223,7 @@ class History(Passes[Step]):
         return self.origin.ask("assembly") if self.origin else None
 
     def rerun(self, llc_args: Words = (), *, disable: Words = (), stop_after: str | None = None) -> History:
-        """The same function from the same input, compiled again with a change.
+        """Compile the same function from the same input again with a change, and return the new history.
 
         Args:
             llc_args: More flags for the backend. Each replaces an earlier one of the same name.
@@ -256,7 +261,7 @@ class History(Passes[Step]):
 
     @property
     def failed_at(self) -> int:
-        """The step that shows the failure. It is the last, unless LLVM reported an error and went on."""
+        """The index of the step that shows the failure. It is the last, unless LLVM reported an error and went on."""
         named = self.failure and self.failure.kind == "error" and self.failure.pass_name
         went_on = (
             [step.index for step in self if step.name == named]
@@ -286,12 +291,12 @@ class History(Passes[Step]):
         return None
 
     def reproducer(self, pass_name: PassKey | Step | None, path: PathLike | None = None) -> Path:
-        """Write a .mir file that runs only this pass on the state before it, and check that it does.
+        """Write a .mir file that runs only one pass on the state before it, check that it does, and return its path.
 
         Args:
-            pass_name: What indexes a history. A name alone means the run that failed, if one did, and otherwise
-                the first. None means whichever pass failed.
-            path: By default, a name made of the function's and the pass's.
+            pass_name: The pass, as a `Step` or anything that indexes a history. A name alone means the run that failed,
+                if one did, and otherwise the first run. None means whichever pass failed.
+            path: The file to write. By default it is named after the function and the pass.
         """
         if not self.origin:
             raise MirlabError(
@@ -305,6 +310,9 @@ class History(Passes[Step]):
 
         It is MIR, or IR for instruction selection and the passes before it. For a Python pass, the test runs the pass
         that it follows or replaces, and fails until LLVM does what the Python pass did.
+
+        Args:
+            pass_name: The pass, as a step or anything that indexes a history.
         """
         if not self.origin:
             raise MirlabError("a test needs the program, which a log does not hold. Call mirlab.trace on it.")

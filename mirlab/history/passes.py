@@ -24,15 +24,15 @@ class PassRun:
         self.name, self.title = name, title
         self.index, self.run = 0, 1
         self.said: Said = str
-        """Reads all that LLVM printed while the pass ran."""
+        """For mirlab's own use. Calling it reads all that LLVM printed while the pass ran. See `messages`."""
         self.all_remarks: Callable[[], Sequence[Remark]] = tuple
-        """Gives those of the whole history."""
+        """For mirlab's own use. Calling it gives the remarks of the whole history. See `remarks`."""
         self.find_debug: Callable[[Any], DebugText] = lambda _: NO_HISTORY
-        """Gives a step's reasons. Its history sets it."""
+        """For mirlab's own use. The history sets it to a function that finds a step's debug text. See `debug`."""
 
     @property
     def label(self) -> str:
-        """The name, with the run if it is not the first."""
+        """The pass's name, with the number of the run if it is not the first, as in `machine-cp (run 2)`."""
         return self.name if self.run == 1 else f"{self.name} (run {self.run})"
 
     @property

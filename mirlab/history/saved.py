@@ -45,9 +45,12 @@ _OF_CLANG = re.compile(r"(?!<)\S+:\d+:\d+: (fatal )?error: |fatal error: error i
 
 
 def read_log(path: files.PathLike, *, target: str | None = None) -> Trace:
-    """Open saved `-print-after-all`, `-print-before-all`, `-print-after=` or `-print-changed` output, or its `.gz`.
+    """Open a log that LLVM printed, or that `Trace.save` wrote. No LLVM is needed.
 
-    `target` defaults to what the log shows. No LLVM is needed.
+    Args:
+        path: A file with the output of `-print-after-all`, `-print-before-all`, `-print-after=` or `-print-changed`. It
+            may be compressed as `.gz`.
+        target: A triple or an architecture. By default it is the one that the log shows.
     """
     location = files.path_of(path)
     try:
@@ -57,7 +60,12 @@ def read_log(path: files.PathLike, *, target: str | None = None) -> Trace:
 
 
 def parse_log(text: str, *, target: str | None = None) -> Trace:
-    """`read_log` for a string, such as a paste of a few dumps or of the verifier's message."""
+    """Read a log from a string, as `read_log` reads one from a file.
+
+    Args:
+        text: The log, which may be just a paste of a few dumps or of the verifier's message.
+        target: A triple or an architecture. By default it is the one that the log shows.
+    """
     if not isinstance(text, str):
         raise MirlabError(f"parse_log takes text, not {type(text).__name__}; read_log takes a path")
     return SavedTrace(Path("<log>"), io.BytesIO(f"{text}\n".encode(errors="replace")), True, target)

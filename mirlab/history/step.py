@@ -33,14 +33,14 @@ class Snapshot:
 
 
 class Step(PassRun):
-    """One run of one pass. In a notebook it shows its diff.
+    """One run of one pass on one function. In a notebook it shows its diff.
 
     Attributes:
-        name: As on LLVM's command line, such as `machine-cse`.
-        title: As in LLVM's logs.
-        index: Its number in the history.
-        run: 1 for the pass's first run, 2 for its second.
-        is_shown: False if the log lacks the dump before it or the one after it.
+        name: The pass's name on LLVM's command line, such as `machine-cse`.
+        title: The pass's title, as LLVM prints it above a dump.
+        index: The index of the step in its history.
+        run: Which run of the pass this is, counting from 1.
+        is_shown: False if the log lacks the dump before the pass or the one after it.
         is_python: Whether the pass is one written in Python.
     """
 
@@ -62,10 +62,16 @@ class Step(PassRun):
         """False when the change may be the work of passes that the log leaves out."""
         self.is_shown = True
         self.history: Sequence[Step] = ()
+        """The history that the step belongs to. It is empty for a step that stands alone."""
 
     @classmethod
     def showing(cls, function: MachineFunction, note: str = "") -> Step:
-        """A step that stands for no pass, so that a function on its own can be looked at."""
+        """Make a step that stands for no pass, so that a function on its own can be looked at.
+
+        Args:
+            function: The function, which becomes both `before` and `after`.
+            note: The text of the step's `note`.
+        """
         state = Snapshot.of(function)
         return cls("input", "The function as given", state, state, note=note)
 
@@ -86,12 +92,12 @@ class Step(PassRun):
 
     @property
     def alignment(self) -> Alignment:
-        """Which instruction became which, by position."""
+        """The pairing of the instructions of `before` with those of `after`, by their positions."""
         return self.diff.alignment
 
     @cached_property
     def relatives(self) -> Relatives:
-        """The merges, duplicates and renamings, which an alignment cannot hold."""
+        """The instructions that the pass merged or duplicated, and the vregs that it renamed."""
         return Relatives(self.alignment, self.name)
 
     @property

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 
 
 class Trace(Mapping[str, History]):
-    """Function names to histories. A function is captured when it is first asked for."""
+    """A mapping from each function's name to its `History`, as `trace` and `read_log` return it.
+
+    Index it by a symbol or a demangled name. A function's passes are captured when you first ask for it.
+    """
 
     def __init__(self, origin: str, functions: list[str], inputs: tuple[Path, ...]) -> None:
         self._origin, self.inputs = origin, inputs
@@ -32,7 +35,7 @@ class Trace(Mapping[str, History]):
 
     @abstractmethod
     def load(self, name: str) -> History:
-        """A new history for a symbol, which the trace does not keep."""
+        """Make a new history of the function whose symbol is `name`. Unlike indexing, this does not keep the history."""
 
     @property
     @abstractmethod
@@ -41,7 +44,14 @@ class Trace(Mapping[str, History]):
 
     @abstractmethod
     def save(self, path: files.PathLike, *, reasons: bool | None = None) -> None:
-        """Write an llc log of every function, which `read_log` opens."""
+        """Write LLVM's log of every function, which `read_log` opens.
+
+        Args:
+            path: The file to write. A name that ends in `.gz` compresses it.
+            reasons: Whether to keep each step's `debug`, if there is an LLVM with assertions. By default, a small
+                program keeps that of every function, and a large one that of the functions already asked about. A trace
+                that was read from a log is saved with whatever reasons it has.
+        """
 
     @property
     def source(self) -> str | None:
@@ -50,11 +60,11 @@ class Trace(Mapping[str, History]):
 
     @property
     def assembly(self) -> str | None:
-        """The whole module's, with Python passes and `disable` applied. None for a log."""
+        """The assembly of the whole module, with Python passes and `disable` applied. None for a log."""
         return None
 
     def save_object(self, path: files.PathLike) -> Path:
-        """Write the whole module's object file, with Python passes and `disable` applied."""
+        """Write the whole module's object file to `path`, with Python passes and `disable` applied, and return the path."""
         raise MirlabError("a log holds no machine code. Call mirlab.trace on the program.")
 
     def run(
@@ -72,8 +82,10 @@ class Trace(Mapping[str, History]):
 
         Args:
             args: The program's arguments.
-            link: More objects, libraries and sources, and `-lNAME` or `-LFOLDER`.
-            timeout, memory, output: Limits, in seconds and bytes. A run that reaches one warns, and is `stopped`.
+            stdin: The program's standard input.
+            link: More objects, libraries and sources to link, and `-lNAME` or `-LFOLDER`.
+            timeout, memory, output: Limits on the time in seconds, and on the memory and the output in bytes. A run
+                that reaches one warns, and is `stopped`.
         """
         raise MirlabError("a log holds no machine code. Call mirlab.trace on the program.")
 
@@ -87,7 +99,7 @@ class Trace(Mapping[str, History]):
         return self._histories[name]
 
     def resolve(self, name: str) -> str:
-        """The symbol of a function, which also answers to its demangled name and to that name's shorter forms."""
+        """The symbol of the function that `name` means. It may be a symbol, a demangled name, or a shorter form of that."""
         if name in self._loading:
             return name
         matches = self._matching(name)
@@ -104,7 +116,7 @@ class Trace(Mapping[str, History]):
         return [self._aliases[name]] if name in self._aliases else matching(name, self)
 
     def why_missing(self, name: str) -> str:
-        """Why the source has this function and the trace does not, if that is so."""
+        """A sentence on why the source has the function `name` and the trace does not. Empty if there is no such reason."""
         return ""
 
     @property
@@ -113,16 +125,19 @@ class Trace(Mapping[str, History]):
         return True
 
     def each(self) -> Generator[History, None, None]:
-        """Every history in order, with a progress bar for long waits. Close it to cancel those not yet made."""
+        """Yield every history in order, with a progress bar for long waits. Closing the generator cancels the rest."""
         yield from self.worked(None)
 
     def worked(self, work: Callable[[History], Any] | None) -> Generator[Any, None, None]:
-        """As `each`, but what `work` makes of each history. It may run in another process, on a copy."""
+        """Yield `work(history)` for every history in order, or the history itself if `work` is None.
+
+        `work` may run in another process, on a copy of the history.
+        """
         for history in progress(self.values(), len(self), "function"):
             yield work(history) if work else history
 
     def loaders(self) -> Iterator[tuple[str, Callable[[], History]]]:
-        """For each function, in any order, what makes a new history of it. Neighbours may share their runs."""
+        """For mirlab's own use. Yield each symbol, in any order, with a function that makes a new history of it."""
         return ((name, partial(self.load, name)) for name in self)
 
     def __contains__(self, name: object) -> bool:

@@ -51,17 +51,20 @@ class Case:
 
 @dataclass(frozen=True, repr=False)
 class Bisection:
-    """The first pass whose running makes a program go wrong. In a notebook it shows the right code beside the wrong.
+    """The result of `bisect`: the first pass whose running makes a program go wrong.
+
+    In a notebook it shows the right code beside the wrong code.
 
     Attributes:
-        verdict: `found`; `right` if nothing is wrong; `mandatory` if it is wrong without any optional pass; `flaky`.
+        verdict: `found` if a pass is at fault, `right` if nothing is wrong, `mandatory` if the program is wrong without
+            any optional pass, or `flaky` if the test does not give the same answer each time.
         evidence: What the program did, in words.
-        pass_name, function: The pass and what it ran on. None unless one was found.
+        pass_name, function: The pass at fault, and the function that it ran on. Both are None unless one was found.
         step: That run of the pass, in `history`, its `ir_steps` or its `optimizer_steps`.
-        history: The function's, from the compile that goes wrong.
-        suspects: The other passes whose removal alone also cures it, in the order that they run.
-        untried: Passes that changed the function, and that could not be left out alone.
-        combine: Where selection is guilty, the one DAG combine at fault, as a row of `tables.combines`.
+        history: The history of that function, from the compile that goes wrong.
+        suspects: The other passes whose removal alone also cures the program, in the order that they run.
+        untried: The passes that changed the function, and that could not be left out alone.
+        combine: If instruction selection is at fault, the one DAG combine to blame, as a row of `tables.combines`.
     """
 
     verdict: str
@@ -92,7 +95,7 @@ class Bisection:
 
     @property
     def paragraphs(self) -> list[str]:
-        """The evidence, the suspects, and what to beware of."""
+        """The rest of the answer as paragraphs of text: the evidence, the suspects, and what to beware of."""
         said = [self.evidence]
         if self.suspects:
             said.append(
@@ -107,7 +110,7 @@ class Bisection:
 
     @property
     def contrasts(self) -> list[Contrast]:
-        """The right code and the wrong, after the nodes of a guilty combine. `print` shows each as a diff."""
+        """Pairs of right and wrong code, which `print` shows as diffs. If a combine is at fault, its nodes come first."""
         return list(self._contrasts)
 
     def reduce(self) -> Trace:
@@ -140,16 +143,20 @@ def bisect(
     link: Sequence[files.PathLike] = (),
     **trace_options: Any,
 ) -> Bisection:
-    """Find the pass that miscompiles a program. The other options are those of `trace`.
+    """Find the pass that miscompiles a program, by running the program with fewer and fewer passes.
 
     Args:
+        path: The program, as for `trace`.
         call, args: The function to run in the emulator, and its arguments, as for `History.call`.
-        expect: The right result. By default right is the result and the buffers that the program gives at -O0.
-        test: In place of those, a function that is handed an object file's path and returns True if it is right. Or a
-            command, which gets the path as its last word or for `{}`, and exits with 0 if it is right.
-        limit: How many instructions each call may take, or how many seconds each process.
-        process, stdin, link: Judge by the output and status of `Trace.run`, which is no sandbox. `args` are then the
-            program's, and `expect` is its output as text or its status as a number.
+        expect: The right result. By default, the result and the buffers that the program gives at -O0 count as right.
+        test: Your own check, in place of `call` and `expect`. It is a function that takes an object file's path and
+            returns True if the code is right. Or it is a command, which gets the path as its last word or in place of
+            `{}`, and exits with 0 if the code is right.
+        limit: How many instructions each call may take, or how many seconds each process may take.
+        process, stdin, link: With `process=True`, judge the program by the output and status of `Trace.run`, which is
+            no sandbox. `args` are then the program's arguments, and `expect` is its output as text or its status as a
+            number.
+        trace_options: The options of `trace`, such as `target`.
 
     Raises:
         CallError: If the code cannot be judged.

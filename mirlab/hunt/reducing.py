@@ -27,12 +27,14 @@ JUDGING = tuple(each.name for each in fields(Criterion))
 def reduce(path: files.PathLike | None = None, *, test: Test | None = None, **options: Any) -> Trace:
     """Shrink an input with llvm-reduce, keeping its crash, its error or its miscompile.
 
-    It takes the arguments of `bisect`, such as `call=`, `args=`, `expect=` and `process=`, and the options of `trace`.
-    A miscompile is bisected first, and then reduced as by `Bisection.reduce`. The result's `source` is the small
-    input, with a RUN line. An interrupt gives the smallest found so far.
+    A miscompile is bisected first, and then reduced as by `Bisection.reduce`. The result's `source` is the small input,
+    with a RUN line. If you interrupt the call, it returns the smallest input found so far.
 
     Args:
-        test: As for `bisect`, handed each object file. Whatever it says of the whole input, it says of the small one.
+        path: The input, as for `trace`.
+        test: Your own check of each object file, as for `bisect`. The small input gets the same verdict from it as the
+            whole input does.
+        options: The arguments of `bisect`, such as `call`, `args`, `expect` and `process`, and the options of `trace`.
 
     Examples:
         >>> print(mirlab.reduce("crash.ll", target="s390x").source)

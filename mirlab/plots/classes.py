@@ -38,7 +38,9 @@ class _Place(NamedTuple):
 def class_hierarchy(
     target: str, *, around: str | None = None, size: int | None = None, synthesized: bool = False
 ) -> Figure:
-    """The subclass relation. A large target shows its narrowest classes, and the title says what is left out.
+    """Draw which of a target's register classes are subclasses of which.
+
+    For a large target only the narrowest classes are drawn, and the title says what is left out.
 
     Args:
         target: A triple or an architecture.

@@ -23,7 +23,12 @@ def copy_matrix(
     classes: Words = None,
     llvm: Choice = None,
 ) -> Figure:
-    """Draw `tables.copy_matrix`, given its arguments or its result. A row is a destination."""
+    """Draw `tables.copy_matrix` as a grid, with a row for each destination and a column for each source.
+
+    Args:
+        target: A triple or an architecture, or the DataFrame that `tables.copy_matrix` returned.
+        cpu, features, classes, llvm: As for `tables.copy_matrix`. They are not used with a DataFrame.
+    """
     if isinstance(target, pd.DataFrame):
         cells, title = target, "What a COPY becomes"
     else:

@@ -97,10 +97,13 @@ def _look(name: str, fate: Assignment | None) -> tuple[str, str, str]:
 
 
 def live_ranges(subject: Subject, registers: str | Iterable[str] | None = None) -> Figure:
-    """A bar wherever each register is live. Of many, those that live longest, unless some are named.
+    """Draw a row for each register, with a bar wherever the register is live.
 
-    A step stands for the function after it. A history stands for the function that the allocator received,
-    and adds what became of each vreg.
+    Args:
+        subject: A function, or a step, which stands for the function after it. A history stands for the function that
+            the register allocator received, and also shows what became of each vreg.
+        registers: The names of the registers to draw. By default all are drawn, or those that live longest if there are
+            many.
     """
     function, title = state_of(subject)
     ranges = liveness(function).vregs | physical_segments(function)
@@ -141,9 +144,12 @@ def _mark_operands(axes: Axes, function: MachineFunction, names: list[str]) -> l
 
 
 def pressure(subject: Subject, sets: str | Iterable[str] | None = None) -> Figure:
-    """The registers needed at each instruction against the limit, for the main pressure sets or those named.
+    """Plot the number of registers needed at each instruction against the number available.
 
-    A step stands for the function after it, and a history for the function that the allocator received.
+    Args:
+        subject: A function, or a step, which stands for the function after it. A history stands for the function that
+            the register allocator received.
+        sets: The names of the pressure sets to plot. By default they are those that `tables.pressure` chooses.
     """
     (function, file, every), (_, title) = measured(subject, sets), state_of(subject)
     names = list(every)

@@ -128,11 +128,14 @@ class RegionGraph(Drawing):
 def dependences(
     subject: History | Step, region: int | None = None, *, around: int | None = None
 ) -> RegionGraph:
-    """The graph of one scheduling region, with its critical path in red.
+    """Draw the dependence graph of one scheduling region, with its critical path in red.
 
-    A history stands for its first scheduler that has regions. `region` is a number from `tables.schedule`, and by
-    default the region with the most instructions. Of a region of 50 or more, only the critical path and its operands
-    are drawn. `around` is a `node` of `tables.schedule`, to draw with its neighbours instead.
+    For a region of 50 or more instructions, only the critical path and its operands are drawn.
+
+    Args:
+        subject: A scheduler's step, or a history, which stands for its first scheduler that has regions.
+        region: A `region` of `tables.schedule`. By default it is the region with the most instructions.
+        around: A `node` of `tables.schedule`, to draw only that instruction and its neighbours.
     """
     if not isinstance(subject, History | Step):
         raise MirlabError(f"this plot needs a history or a scheduler's step, not {type(subject).__name__}")

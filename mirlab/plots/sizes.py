@@ -11,7 +11,11 @@ from mirlab.plots.figures import BLUE, ORANGE, figure, literal
 
 
 def pipeline(history: History | Trace) -> Figure:
-    """Instructions and vregs after each pass that changed something. A trace's functions are added up."""
+    """Plot the numbers of instructions and vregs after each pass that changed something.
+
+    Args:
+        history: The history of one function, or a `Trace`, whose functions are added up.
+    """
     rows = tables.passes(history)
     sums = rows.groupby(["pass_name", "run"], sort=False)[["changed", "instructions", "vregs"]].sum()
     shown = sums[sums.changed > 0] if sums.changed.any() else sums

@@ -27,9 +27,11 @@ def _label(each: explained.StackObject) -> str:
 
 
 def frame(subject: History | Step, step: PassKey | None = None) -> Figure:
-    """The objects on the stack at their offsets, with the padding between them.
+    """Draw the objects on the stack at their offsets, with the padding between them.
 
-    A history stands for its last state, or for the state after `step`.
+    Args:
+        subject: A history, or a step, which stands for the function after it.
+        step: The index or name of the pass after which to look at a history's frame. By default it is the last pass.
     """
     if not isinstance(subject, History | Step):
         raise MirlabError(

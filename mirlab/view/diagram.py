@@ -80,7 +80,7 @@ def _svg_box(box: _Box, is_stub: bool, x: float, y: float, width: float, height:
 
 
 class Diagram(Drawing):
-    """Has `.svg`, `.dot` and `.save(path)`, and shows itself in a notebook."""
+    """A drawing of a control-flow graph, as `cfg` returns it. It shows itself in a notebook."""
 
     @collector.paused()
     def __init__(
@@ -180,11 +180,15 @@ class Diagram(Drawing):
 def cfg(
     function_or_step: MachineFunction | Step | Diff, *, around: int | None = None, heat: Heat = False
 ) -> Diagram:
-    """The control-flow graph. Of a step or a `Diff`, it is the function afterwards, coloured by what changed.
+    """Draw the control-flow graph of a function.
 
-    Above 400 blocks only a neighbourhood is drawn: of block `around`, by default the first changed one.
-    `heat=True` colours the blocks by how often each runs in a call, going by the branch probabilities. It also takes
-    counts by block number.
+    Args:
+        function_or_step: A function, a step or a `Diff`. The last two draw the function afterwards, coloured by what
+            changed.
+        around: The number of a block, to draw only its neighbourhood. A function of more than 400 blocks is always
+            drawn so, by default around the first block that changed.
+        heat: True colours the blocks by how often each runs in a call, going by the branch probabilities. You can also
+            pass counts by block number, such as `Call.blocks`.
     """
     if not isinstance(heat, bool | Mapping):
         raise MirlabError(f"heat takes True or counts by block number, not {type(heat).__name__}")

@@ -102,27 +102,34 @@ class _View(_Shared):
 
 
 class Explorer(anywidget.AnyWidget):
-    """Python can read and set `function`, `step`, `part`, `pane`, `selection` and `view`.
+    """The interactive explorer, as `explore` returns it.
 
-    `step` reads as an index into `history`, and can be set to an index, a pass name, a name and a run, or a Step.
-    On an IR pass it reads as the name and the run, which index `history.ir_steps`.
-    `part` is a place inside the step, such as `("bb.0", "legalized")` for a stage of selection and
-    `("bb.0", "legalized", 2)` for its second rewrite. It is `()` for the whole step, and can be set to a Dag.
-    `selection` is a register such as `"%3"`, an index into `history[step].after.instructions`, a node such as
-    `"t7"` of the DAG on screen, or None. On an IR pass an index counts the statements of the IR after it,
-    and the name of an IR value gives its statement.
-    `view` is a dict of all that the user has chosen, which includes those five. Assign it to go back there.
-    A field that the assigned dict leaves out returns to its default.
+    Python can read and set `function`, `step`, `part`, `pane`, `selection` and `view`. The page follows what you
+    assign, and the attributes follow what you click.
+
+    Args:
+        subject, function: As for `explore`.
     """
 
     _esm = bundle.script("widget.js")
     _css = bundle.style()
     function = _Shared("").tag(sync=True)
+    """The name of the function on screen."""
     step = _Shared(0).tag(sync=True)
+    """The step on screen, as an index into `history`. You can set it to an index, a pass name, a name and a run, or a
+    `Step`. On an IR pass it reads as the name and the run, which index `history.ir_steps`."""
     part = _Shared(()).tag(sync=True)
+    """A place inside the step, such as `("bb.0", "legalized")` for a stage of selection, or `("bb.0", "legalized", 2)`
+    for its second rewrite. It is `()` for the whole step. You can also set it to a `Dag`."""
     pane = _Shared("diff").tag(sync=True)
+    """The pane on screen: `diff`, `cfg`, `tables`, `registers`, `assembly` or `why`."""
     selection = _Shared(None).tag(sync=True)
+    """What is selected: a register such as `"%3"`, an index into `history[step].after.instructions`, a node such as
+    `"t7"` of the DAG on screen, or None. On an IR pass an index counts the statements of the IR after it, and the name
+    of an IR value selects its statement."""
     view = _View().tag(sync=True)
+    """A dict of all that the user has chosen, which includes the other five attributes. Assign it to go back there. A
+    field that the assigned dict leaves out returns to its default."""
     _turn = traitlets.Int().tag(sync=True)
     _id = traitlets.Unicode().tag(sync=True)
     """With this the page asks its widget manager whether the kernel is still there."""
@@ -143,7 +150,7 @@ class Explorer(anywidget.AnyWidget):
 
     @property
     def history(self) -> History:
-        """That of the function on screen."""
+        """The history of the function on screen."""
         return self._answers.history(self.function)
 
     @traitlets.validate("function")

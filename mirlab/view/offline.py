@@ -14,7 +14,12 @@ _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inl
 
 
 def report(subject: Subject, path: files.PathLike) -> Path:
-    """Write the explorer for a trace, history, step, module or function to one self-contained HTML file."""
+    """Write the explorer to one self-contained HTML file, and return the file's path.
+
+    Args:
+        subject: The trace, history, step, module or function to show.
+        path: The file to write.
+    """
     answers = Answers(subject)
     with files.replacing(path, answers.inputs) as file:
         held = answers.everything()

@@ -19,12 +19,16 @@ from mirlab.mir import counted
 
 
 class Comparison:
-    """`passes` holds every pass of both histories, in order."""
+    """The result of `compare`: two histories, aligned pass by pass. `print` shows where and why their code differs.
+
+    Attributes:
+        a, b: The two histories.
+    """
 
     def __init__(self, a: History, b: History, ignore: Ignored = frozenset()) -> None:
         self.a, self.b = a, b
         self.labels = labels_of(a, b)
-        """What sets each side apart, such as its version of LLVM."""
+        """A label for each side that says what sets it apart, such as its version of LLVM."""
         releases = {each.origin and each.origin.compile.tool.release for each in (a, b)}
         is_one_llvm = len(releases) == 1 and None not in releases
         ignore |= set() if is_one_llvm else {MASKS}
@@ -36,8 +40,10 @@ class Comparison:
         self.ir_differs = bool(old and new and old != new and essence(old, in_ir) != essence(new, in_ir))
         """Whether instruction selection was given other IR. False if either side does not have its IR."""
         self.ir_diff = IrDifference(old, new, in_ir)
-        """The IR that each side's instruction selection was given, line against line."""
+        """A diff of the IR that each side's instruction selection was given."""
         self.passes: list[AlignedPass] = []
+        """Every pass of both histories, in order. Each has its two steps as `.a` and `.b`, and `.same` says whether the
+        code is the same after it."""
         functions = a[0].before, b[0].before
         self._starts_alike = same_code(*functions, ignore)
         for x, y in aligned(a, b, ignore):
@@ -63,7 +69,7 @@ class Comparison:
         return cause_of(self, ignores=bool(self.passes[0]._ignore.intersection(IGNORABLE)))  # noqa: SLF001
 
     def verdict(self) -> list[str]:
-        """The cause, then sentences on where the two part, and on whatever weakens that claim."""
+        """The findings as sentences: the cause, the pass after which the code first differs, and any caveats."""
         first = self.first_divergence
         said = [self.cause.detail] if self.cause else []
         if self.ir_differs:
@@ -86,11 +92,11 @@ class Comparison:
 
     @cached_property
     def eventful(self) -> list[AlignedPass]:
-        """The passes that changed either side."""
+        """The passes that changed the code of either side, and the pass after which the code first differs."""
         return [each for each in self.passes if each.changed or each is self.first_divergence]
 
     def landmarks(self) -> list[AlignedPass]:
-        """Where the code first differs, and how it differs in the end."""
+        """The pass after which the code first differs, and the last eventful pass if the code still differs there."""
         ends = (self.first_divergence, *self.eventful[-1:])
         return [each for each in dict.fromkeys(ends) if each and not each.same]
 
@@ -134,8 +140,9 @@ def compare(
     function stands for that function's history.
 
     Args:
-        ignore: What does not count as a difference: `"flags"` such as nsw, the choice of physical `"registers"`,
-            or `"alignment"`.
+        history_a, history_b: The two histories of a function.
+        ignore: What does not count as a difference: `"flags"` such as nsw, the choice of physical `"registers"`, or
+            `"alignment"`.
     """
     ignored = frozenset(
         map(str, ignore if isinstance(ignore, Iterable) and not isinstance(ignore, str) else [ignore])
