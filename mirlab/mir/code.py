@@ -17,10 +17,13 @@ class Instruction:
     """One machine instruction. `str()` gives its MIR."""
 
     opcode: str
+    """The opcode, such as `COPY`."""
     operands: tuple[Operand, ...] = ()
     """In LLVM's order: results first."""
     flags: tuple[str, ...] = ()
+    """The instruction's flags, such as `nsw` and `frame-setup`."""
     memory: tuple[MemoryOperand, ...] = ()
+    """The memory operands, which follow `::` in MIR."""
     attachments: tuple[str, ...] = ()
     """What follows the operands, such as `debug-location !17`."""
     in_bundle: bool = False
@@ -32,7 +35,9 @@ class Instruction:
     _printed: InitVar[str] = ""
     """Its text, from a caller that has it already."""
     text: str = field(init=False, compare=False)
+    """The whole instruction, written as MIR."""
     registers: tuple[Register, ...] = field(init=False, compare=False)
+    """The operands that are registers."""
     _form: Any = field(default=None, init=False, compare=False)
     """Where the diff keeps its view of the instruction."""
 
@@ -85,16 +90,23 @@ class Block:
     """A basic block: its `instructions`, `successors` by number, and `live_ins`."""
 
     number: int
+    """The block's number, such as 2 for `bb.2`."""
     instructions: tuple[Instruction, ...] = ()
+    """The block's instructions, in order."""
     successors: tuple[int, ...] = ()
+    """The numbers of the blocks that it leads to."""
     weights: tuple[int | None, ...] = ()
     """One per successor, as written."""
     live_ins: tuple[str, ...] = ()
+    """The physical registers that the MIR lists as live into the block."""
     name: str | None = None
     """The IR block's name, from a label like `bb.2.loop`."""
     attributes: tuple[str, ...] = ()
+    """The attributes after the block's label, as written, such as `align 16`."""
     successors_inferred: bool = False
+    """Whether the MIR lists no successors, so that they were worked out from the branches."""
     ir_block: str | None = field(init=False, compare=False)
+    """The IR block that this block came from. None if the MIR names none."""
 
     def __post_init__(self) -> None:
         unnamed = [a for a in self.attributes if a.startswith("%ir-block.")]

@@ -26,10 +26,13 @@ class MachineFunction:
     """One function at one point in the pipeline. `print` shows its blocks."""
 
     name: str
+    """The function's symbol."""
     blocks: tuple[Block, ...] = ()
+    """The blocks, in layout order."""
     properties: frozenset[str] = frozenset()
     """In a dump's words: `IsSSA`, `TracksLiveness`, `Legalized`, ..."""
     target: str | None = None
+    """The target's triple, or as much of it as is known."""
     declared: tuple[VirtualRegister, ...] = ()
     """The `registers:` table."""
     header: tuple[str, ...] = ()
@@ -131,6 +134,7 @@ class Module(Mapping[str, MachineFunction]):
     def __init__(self, functions: Mapping[str, MachineFunction], ir: str | None = None) -> None:
         self._functions = dict(functions)
         self.ir = ir
+        """The IR at the top of the file, if it has any."""
 
     def __getitem__(self, name: str) -> MachineFunction:
         if name not in self._functions:

@@ -13,17 +13,25 @@ class Register:
     """A use or a definition of `%3`, `%sum` or `$esi`."""
 
     name: str
+    """The register's name with its sigil, such as `%3` or `$esi`."""
     subreg: str | None = None
+    """The subregister index, such as `sub_32bit`. None for the whole register."""
     is_def: bool = False
+    """Whether the instruction writes the register."""
     is_implicit: bool = False
+    """Whether the operand is `implicit` or `implicit-def`."""
     flags: tuple[str, ...] = ()
     """Of `internal`, `dead`, `killed`, `undef`, `early-clobber`, `renamable` and `debug-use`."""
     constraint: str | None = None
     """The class or bank written on this operand; `_` for a generic vreg with neither."""
     type: str | None = None
+    """The GlobalISel type written on this operand, such as `s32`. None if there is none."""
     tied_to: int | None = None
+    """The index of the operand that this one is tied to. None if the MIR shows no tie."""
     is_virtual: bool = field(init=False, repr=False, compare=False)
+    """Whether it is a vreg."""
     is_physical: bool = field(init=False, repr=False, compare=False)
+    """Whether it is a physical register."""
     spelling: str = field(init=False, repr=False, compare=False)
     """The name with its subregister index."""
 
@@ -60,6 +68,7 @@ class Immediate:
     """An integer operand."""
 
     value: int
+    """The integer."""
 
     def __str__(self) -> str:
         return str(self.value)
@@ -70,7 +79,9 @@ class BlockRef:
     """A block as an operand, such as `%bb.3`."""
 
     number: int
+    """The number of the block."""
     target_flags: str = ""
+    """The operand's target flags, as written. Empty if it has none."""
 
     def __str__(self) -> str:
         return f"{self.target_flags} %bb.{self.number}".lstrip()
@@ -81,6 +92,7 @@ class RegMask:
     """The registers a call preserves: named in .mir, and listed (often only in part) in dumps."""
 
     text: str
+    """The operand, as written."""
 
     @property
     def listed(self) -> tuple[str, ...]:
@@ -106,7 +118,9 @@ class Verbatim:
     """
 
     text: str
+    """The operand, as written."""
     kind: str = "unknown"
+    """What sort of operand it is, from the list above."""
 
     def __str__(self) -> str:
         return self.text
@@ -127,6 +141,7 @@ class MemoryOperand:
     """One access after `::`, such as `(volatile load (s32) from %ir.p)`."""
 
     text: str
+    """The operand, as written."""
 
     def _part(self, name: str) -> str:
         access = _ACCESS.match(self.text)
