@@ -13,25 +13,25 @@ from mirlab.dag import Dag, parse_dags
 from mirlab.diffing import Diff
 from mirlab.diffing.texts import diff
 from mirlab.errors import CallError, MirlabError, MirlabWarning, NotFoundError, ParseError, ToolError
-from mirlab.explain.compare import Comparison, compare
 from mirlab.history import Failure, History, Step, Trace
 from mirlab.history.calls import Call
 from mirlab.history.saved import parse_log, read_log
-from mirlab.hunt import Bisection, bisect, reduce
 from mirlab.mir import Block, Instruction, MachineFunction, Module
 from mirlab.mir.operands import BlockRef, Immediate, MemoryOperand, Register, RegMask, Verbatim
 from mirlab.mir.reader import parse_mir, read_mir
-from mirlab.reviewing import review
 from mirlab.runtime.collector import paused as _paused
-from mirlab.surveying import survey
 from mirlab.tracing import trace
 from mirlab.view.dag_diagram import draw_dag
 from mirlab.view.diagram import Diagram, cfg
-from mirlab.view.offline import report
 
 if _typing.TYPE_CHECKING:
     from mirlab import edit, plots, tables
+    from mirlab.explain.compare import Comparison, compare
+    from mirlab.hunt import Bisection, bisect, reduce
+    from mirlab.reviewing import review
+    from mirlab.surveying import survey
     from mirlab.view.explorer import Explorer
+    from mirlab.view.offline import report
 
 __all__ = [
     "Bisection", "Block", "BlockRef", "Call", "CallError", "Comparison", "Dag", "Diagram", "Diff", "Explorer",
@@ -41,6 +41,11 @@ __all__ = [
     "parse_mir", "plots", "read_log", "read_mir", "reduce", "report", "review", "survey", "tables", "trace",
     "verify",
 ]  # fmt: skip
+_IMPORTED_WHEN_USED = {
+    "Comparison": "explain.compare", "compare": "explain.compare", "Bisection": "hunt", "bisect": "hunt",
+    "reduce": "hunt", "review": "reviewing", "survey": "surveying", "Explorer": "view.explorer",
+    "report": "view.offline",
+}  # fmt: skip
 
 
 def explore(
@@ -66,12 +71,12 @@ def load_ipython_extension(shell: object) -> None:
 
 
 def __getattr__(name: str) -> object:
-    """pandas, matplotlib and the widgets are imported only when first used."""
+    """pandas, matplotlib, the widgets and our larger parts are imported only when first used."""
     if name in ("tables", "plots", "edit", "exercises"):
         with _paused():
             return _import_module(f"mirlab.{name}")
-    if name == "Explorer":
-        return _import_module("mirlab.view.explorer").Explorer
+    if name in _IMPORTED_WHEN_USED:
+        return getattr(_import_module(f"mirlab.{_IMPORTED_WHEN_USED[name]}"), name)
     raise AttributeError(f"module 'mirlab' has no attribute {name!r}")
 
 

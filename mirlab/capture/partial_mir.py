@@ -28,7 +28,7 @@ _WIDEST_GAP = 100_000
 def with_named_labels(data: bytes) -> bytes:
     """llc writes the labels around a call that may throw with no names, and then reads them all as one symbol."""
     numbers = count()
-    return re.sub(rb"(?<=_LABEL <mcsymbol )>", lambda _: b".Leh_label%d>" % next(numbers), data)
+    return re.sub(rb"_LABEL <mcsymbol >", lambda _: b"_LABEL <mcsymbol .Leh_label%d>" % next(numbers), data)
 
 
 class PartialMir:

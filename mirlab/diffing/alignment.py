@@ -5,7 +5,6 @@ from __future__ import annotations
 from array import array
 from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from functools import cached_property
-from operator import attrgetter
 from typing import NamedTuple
 
 from mirlab.diffing import sequences
@@ -18,7 +17,6 @@ from mirlab.mir.code import UNLABELLED
 # The ways a pair of instructions can differ, as bits.
 CODE, LIVENESS, MEMORY, DEBUG, MOVED = 1, 2, 4, 8, 16
 _SLOT_SPACING = 16
-_SPELLING = attrgetter("spelling")
 
 
 def _liveness(instruction: Instruction) -> list[frozenset[str]]:
@@ -85,9 +83,8 @@ class Alignment:
         for index in range(len(self.before.blocks)) if renumbered else self.edited:
             left = self.before.spans[index]
             right = self.after.spans[self.blocks[index]] if index in self.blocks else range(0)
-            partners = self.forward[left.start : left.stop].tolist()
-            stayed: Container[int] = left if partners == list(right) else dict(self.in_order(left, right))
-            for a, b in zip(left, partners, strict=True):
+            stayed = self._stayed(left, right)
+            for a, b in enumerate(self.forward[left.start : left.stop], left.start):
                 if b >= 0:
                     text = old[a].text
                     alike = text == new[b].text and not (renumbered and "%bb." in text)
@@ -95,9 +92,19 @@ class Alignment:
                         found[a] = how
         return found
 
+    def _stayed(self, left: range, right: range) -> Container[int]:
+        """The positions in one block whose instructions, if they have partners, did not move."""
+        partners = [b for b in self.forward[left.start : left.stop] if b >= 0]
+        if not partners or (partners == sorted(partners) and partners[0] in right and partners[-1] in right):
+            return left
+        return dict(self.in_order(left, right))
+
     def _compare(self, old: Instruction, new: Instruction) -> int:
-        if [*map(_SPELLING, old.registers)] != [*map(_SPELLING, new.registers)]:
+        if old.opcode != new.opcode or len(old.registers) != len(new.registers):
             return DEBUG if old.is_debug else CODE
+        for x, y in zip(old.registers, new.registers, strict=False):
+            if x.spelling != y.spelling:
+                return DEBUG if old.is_debug else CODE
         if "%bb." not in old.text and differs_only_in_liveness(old, new):
             return LIVENESS
         was, now = form(old), form(new)

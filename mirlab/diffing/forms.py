@@ -28,6 +28,12 @@ def is_aside(instruction: Instruction) -> bool:
     return instruction.is_debug or instruction.is_bundle
 
 
+def result_of(instruction: Instruction) -> str | None:
+    """The register to the left of `=`, or the first of them."""
+    first = instruction.operands[0] if instruction.operands else None
+    return first.name if type(first) is Register and first.is_def and not first.is_implicit else None
+
+
 def form(instruction: Instruction) -> Form:
     found: Form | None = instruction._form  # noqa: SLF001
     if found is None:
@@ -53,12 +59,11 @@ def _reduced(instruction: Instruction) -> Form:
             core.append(text)
             shape.append(text)
             tokens.append(text)
-    first = instruction.operands[0] if instruction.operands else None
     return Form(
         " ".join(core),
         " ".join(shape),
         tuple(tokens),
-        first.name if type(first) is Register and first.is_def and not first.is_implicit else None,
+        result_of(instruction),
         tuple(targets),
         bool(targets) and not instruction.is_phi,
     )

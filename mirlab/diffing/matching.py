@@ -9,21 +9,22 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import takewhile
+from itertools import chain, takewhile
 from operator import attrgetter, eq
 
 from mirlab.diffing import weights
 from mirlab.diffing.alignment import Alignment
 from mirlab.diffing.blocks import References, match_blocks
-from mirlab.diffing.forms import Form, form, is_aside
+from mirlab.diffing.forms import Form, form, is_aside, result_of
 from mirlab.diffing.sequences import Pair, best_alignment, common, gaps, grouped, in_order, links
 from mirlab.mir import Block, Instruction, MachineFunction, Register
+from mirlab.mir.model import opcodes_in
 from mirlab.runtime.memo import memoized
 from mirlab.target.facts import Facts, facts_for
 
 Key = Callable[[Instruction, Form], Hashable]
+_Gap = tuple[list[int], list[int]]
 _SPELLING, _IDENTITY = attrgetter("text", "in_bundle"), attrgetter("opcode", "address")
-_OPCODE = attrgetter("opcode")
 _NOTHING = MachineFunction("")
 _ASIDE = -2
 """While matching, marks an instruction that is known to have no partner."""
@@ -42,10 +43,8 @@ def align(before: MachineFunction, after: MachineFunction, *, addresses: bool = 
     for (old, sources), (new, targets) in layers:
         if sources and targets:
             matcher = _Matcher(old, new, blocks)
-            if matcher.sources and matcher.targets:
-                matcher.match(addresses)
-            unsettled = set(matcher.sources)
-            edited.update([index for index, span in enumerate(old.spans) if span and span.start in unsettled])
+            matcher.match(addresses)
+            edited.update(matcher.unsettled)
             if old is before and new is after:
                 forward = matcher.forward
             else:
@@ -58,7 +57,7 @@ def align(before: MachineFunction, after: MachineFunction, *, addresses: bool = 
 
 @memoized
 def _asides(function: MachineFunction) -> list[int]:
-    if not any(opcode.startswith(("DBG_", "BUNDLE")) for opcode in {*map(_OPCODE, function.instructions)}):
+    if not any(opcode.startswith(("DBG_", "BUNDLE")) for opcode in opcodes_in(function)):
         return []
     return [at for at, i in enumerate(function.instructions) if is_aside(i)]
 
@@ -77,7 +76,7 @@ def _layer(function: MachineFunction, aside: bool) -> tuple[MachineFunction, Seq
 
 def _same_code(old: Block, new: Block) -> bool:
     x, y = old.instructions, new.instructions
-    return len(x) == len(y) and [*map(_SPELLING, x)] == [*map(_SPELLING, y)]
+    return len(x) == len(y) and all(map(eq, map(_SPELLING, x), map(_SPELLING, y)))
 
 
 def _register_names(instruction: Instruction) -> list[str]:
@@ -88,10 +87,21 @@ def _is_vreg(name: str | None) -> bool:
     return name is not None and name[0] == "%"
 
 
-def _value(instruction: Instruction, shape: Form) -> str | None:
+def _value(instruction: Instruction) -> str | None:
     """The vreg that an instruction computes, rather than copies."""
-    computes = instruction.opcode not in ("COPY", "SUBREG_TO_REG")
-    return shape.result if computes and _is_vreg(shape.result) else None
+    result = None if instruction.opcode in ("COPY", "SUBREG_TO_REG") else result_of(instruction)
+    return result if _is_vreg(result) else None
+
+
+def _is_same(old: Instruction, new: Instruction) -> bool:
+    """Of two instructions at one address, whether the second is the first, and not a new one in its memory."""
+    if old is new and "%bb." not in old.text:
+        return True
+    if old.opcode != new.opcode:
+        return False
+    if (value := _value(old)) and value == _value(new):
+        return True
+    return form(old).core == form(new).core and not form(old).is_branch
 
 
 def _opcode_likeness(old: str, new: str) -> float:
@@ -103,46 +113,53 @@ def _opcode_likeness(old: str, new: str) -> float:
     return weights.DISTANT_OPCODE if shared >= weights.DISTANT_STEM else 0
 
 
+class _Forms(dict[int, Form]):
+    """By position, each worked out when it is first needed. Most instructions are paired without."""
+
+    def __init__(self, instructions: Sequence[Instruction]) -> None:
+        self._instructions = instructions
+
+    def __missing__(self, position: int) -> Form:
+        found = self[position] = form(self._instructions[position])
+        return found
+
+
 class _Matcher:
     def __init__(self, before: MachineFunction, after: MachineFunction, blocks: dict[int, int]) -> None:
         self.old, self.new = before.instructions, after.instructions
+        self.was, self.now = _Forms(self.old), _Forms(self.new)
         self.forward = [-1] * len(self.old)
         self.backward = [-1] * len(self.new)
-        self.kept = {after.blocks[b].number for b in blocks.values()}
-        self.references = References(before, after, blocks)
         self.edited: list[tuple[range, range]] = []
         """The matched blocks whose instructions differ."""
         self.renamed: dict[str, set[str]] = defaultdict(set)
         self.addresses = False
-        self._before, self._after = before, after
+        self._before, self._after, self._blocks = before, after, blocks
         self._open: list[tuple[range, range]] = []
+        self._known_gaps: dict[range, tuple[list[int], list[_Gap]]] = {}
         self._aside = False
-        old_spans, new_spans = before.spans, after.spans
+        old_spans, new_spans = dict(enumerate(before.spans)), dict(enumerate(after.spans))
         for a, b in blocks.items():
-            left, right = old_spans[a], new_spans[b]
             if before.blocks[a] is after.blocks[b] or _same_code(before.blocks[a], after.blocks[b]):
-                self.forward[left.start : left.stop] = right
-                self.backward[right.start : right.stop] = left
+                self._join_all(old_spans.pop(a), new_spans.pop(b))
             else:
-                self.edited.append((left, right))
-        self.sources = [a for a, b in enumerate(self.forward) if b < 0]
-        self.targets = [b for b, a in enumerate(self.backward) if a < 0]
+                self.edited.append((old_spans[a], new_spans[b]))
+        self.unsettled = [index for index, span in old_spans.items() if span]
+        """The blocks of `before` whose instructions are not simply those of their partners."""
+        self.sources, self.targets = [*chain(*old_spans.values())], [*chain(*new_spans.values())]
         self._unmatched, self._unlearned = (self.sources, self.targets), self.sources
 
-    # Many passes only edit in place, and then no forms are needed.
     @cached_property
-    def was(self) -> dict[int, Form]:
-        return {a: form(self.old[a]) for a in self.sources}
-
-    @cached_property
-    def now(self) -> dict[int, Form]:
-        return {b: form(self.new[b]) for b in self.targets}
+    def references(self) -> References:
+        return References(self._before, self._after, self._blocks)
 
     def match(self, addresses: bool) -> None:
+        if not (self.sources and self.targets):
+            return
         self.addresses = addresses
         for left, right in self.edited:
             if self._edited_in_place(left, right):
-                self.forward[left.start : left.stop], self.backward[right.start : right.stop] = right, left
+                self._join_all(left, right)
             else:
                 self._open.append((left, right))
         self._set_lowered_phis_aside()
@@ -183,21 +200,21 @@ class _Matcher:
         """Phis have no order and their copies come out reversed, so pairing them would show moves."""
         if "IsSSA" in self._after.properties or "NoPHIs" in self._before.properties:
             return
-        phis = {form(self.old[a]).result: a for a in self.sources if self.old[a].is_phi}
-        if not phis or any(i.is_phi for i in self.new):
+        phis = {result_of(self.old[a]): a for a in self.sources if self.old[a].is_phi}
+        if not phis or not opcodes_in(self._after).isdisjoint(("PHI", "G_PHI")):
             return
         self._aside = True
         for a in phis.values():
             self.forward[a] = _ASIDE
-        for b, now in self.now.items():
-            if now.result in phis and self.backward[b] == -1:
+        for b in self._left_over()[1]:
+            if result_of(self.new[b]) in phis:
                 self.backward[b] = _ASIDE
 
     def _by_text(self) -> None:
         if self.addresses:
             self._by_address()
         if "IsSSA" in self._before.properties & self._after.properties:
-            self._anywhere(_value, self._same_definition)
+            self._anywhere(lambda i, f: _value(i), self._same_definition)
             self._follow_widening()
         if self.addresses:
             self._in_gaps(lambda i, f: i.address and not f.is_branch and (i.address, f.shape))
@@ -212,14 +229,8 @@ class _Matcher:
         at = {self.new[b].address: b for b in new}
         at.pop(None, None)
         for a in old:
-            if (b := at.pop(self.old[a].address, None)) is not None:
-                was, now = self.was[a], self.now[b]
-                if (was.core == now.core and not was.is_branch) or (
-                    was.result == now.result
-                    and self.old[a].opcode == self.new[b].opcode
-                    and _value(self.old[a], was)
-                ):
-                    self.forward[a], self.backward[b] = b, a
+            if (b := at.pop(self.old[a].address, None)) is not None and _is_same(self.old[a], self.new[b]):
+                self.forward[a], self.backward[b] = b, a
 
     def _follow_widening(self) -> None:
         """A widened instruction gets a new result, which a G_TRUNC narrows into the old one."""
@@ -234,27 +245,29 @@ class _Matcher:
 
     def _follow_split_blocks(self) -> None:
         """Splitting a block hands its conditional branch to a new one, and may leave another behind."""
-        kept = self.kept
+        after, kept = self._after, {self._after.blocks[b].number for b in self._blocks.values()}
+        added = (after.spans[b] for b, block in enumerate(after.blocks) if block.number not in kept)
         arrived = grouped(
-            (b for b, f in self.now.items() if f.is_branch and self._after.block_at(b).number not in kept),
+            (b for b in chain(*added) if self.now[b].is_branch),
             lambda b: (self.now[b].core, self.now[b].targets),
         )
-        for a, was in self.was.items() if arrived else ():
-            if was.is_branch and self.forward[a] == -1 and len(self.old[a].operands) > 1:
+        for a in self._left_over()[0] if arrived else ():
+            was = self.was[a]
+            if was.is_branch and len(self.old[a].operands) > 1:
                 places = arrived.get((was.core, tuple(map(self.references.after, was.targets))), ())
                 if len(places) == 1 and self.backward[places[0]] == -1:
                     self._join([(a, places[0])])
 
     def _by_result(self) -> None:
         for left, right in self._still_open():
-            self._among(left, right, lambda i, f: _value(i, f) and (f.result, f.shape))
+            self._among(left, right, lambda i, f: _value(i) and (f.result, f.shape))
 
     def _by_likeness(self) -> None:
         # Renaming passes change every register. Copies look all alike then, so they wait until the
         # other instructions have shown what each register became.
         self._in_gaps(lambda i, f: not i.is_copy and not i.is_phi and f.shape, whole=True)
         for _ in range(2):
-            if unmatched := list(self._gaps()):
+            if unmatched := self._gaps():
                 self._learn_renaming()
             for old, new in unmatched:
                 self._join(best_alignment(old, new, self._likeness))
@@ -273,19 +286,28 @@ class _Matcher:
         for a, b in pairs:
             self.forward[a], self.backward[b] = b, a
 
-    def _gaps(self) -> Iterator[tuple[list[int], list[int]]]:
+    def _join_all(self, left: range, right: range) -> None:
+        self.forward[left.start : left.stop], self.backward[right.start : right.stop] = right, left
+
+    def _gaps(self) -> list[_Gap]:
         """The unmatched instructions on both sides between each two that stayed in place."""
+        found = []
         for left, right in self._still_open():
-            for before, after in gaps(in_order(links(self.forward, left, right)), left, right):
-                if not (before and after):
-                    continue
-                old = [p for p in before if self.forward[p] == -1]
-                if new := old and [p for p in after if self.backward[p] == -1]:
-                    yield old, new
+            state = self.forward[left.start : left.stop] + self.backward[right.start : right.stop]
+            if left not in self._known_gaps or self._known_gaps[left][0] != state:
+                self._known_gaps[left] = state, list(self._gaps_in(left, right))
+            found += self._known_gaps[left][1]
+        return found
+
+    def _gaps_in(self, left: range, right: range) -> Iterator[_Gap]:
+        for before, after in gaps(in_order(links(self.forward, left, right)), left, right):
+            old = [p for p in before if self.forward[p] == -1] if after else []
+            if new := old and [p for p in after if self.backward[p] == -1]:
+                yield old, new
 
     def _in_gaps(self, key: Key, whole: bool = False) -> None:
         """With `whole`, only where the two sides have exactly the same keys, or are too long to weigh."""
-        for old, new in list(self._gaps()):
+        for old, new in self._gaps():
             left = [(a, k) for a in old if (k := key(self.old[a], self.was[a]))]
             right = [(b, k) for b in new if (k := key(self.new[b], self.now[b]))]
             keys = [k for _, k in left], [k for _, k in right]
@@ -315,8 +337,10 @@ class _Matcher:
     def _learn_renaming(self) -> None:
         unlearned, self._unlearned = self._unlearned, [a for a in self._unlearned if self.forward[a] == -1]
         for a in unlearned:
-            old, new = self.was[a], self.now.get(self.forward[a])
-            if new and old.shape == new.shape and old.tokens != new.tokens:
+            if (b := self.forward[a]) < 0 or self.old[a] is self.new[b] or "%" not in self.old[a].text:
+                continue
+            old, new = self.was[a], self.now[b]
+            if old.shape == new.shape and old.tokens != new.tokens:
                 for x, y in zip(old.tokens, new.tokens, strict=False):
                     if x != y and x[0] == "%":
                         self.renamed[x].add(y)
@@ -388,7 +412,7 @@ class _Matcher:
         if not was.result and not now.result and same_defs:
             # Two compares, one of them perhaps with a spill folded in.
             akin += weights.HINT
-        computes = was.result == now.result and bool(_value(old, was) and _value(new, now))
+        computes = was.result == now.result and bool(_value(old) and _value(new))
         if not computes and overlap + hints + akin < weights.ENOUGH_TO_CONVERT and (was.tokens or now.tokens):
             return 0.0
         if old.is_copy or new.opcode in _NARROWINGS:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import InitVar, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from mirlab.mir.operands import MemoryOperand, Operand, Register
@@ -32,8 +32,6 @@ class Instruction:
     """`file:line:column`, where a dump gives it."""
     address: int | None = field(default=None, compare=False)
     """Where llc held the instruction in memory, if it said."""
-    _printed: InitVar[str] = ""
-    """Its text, from a caller that has it already."""
     text: str = field(init=False, compare=False)
     """The whole instruction, written as MIR."""
     registers: tuple[Register, ...] = field(init=False, compare=False)
@@ -41,8 +39,8 @@ class Instruction:
     _form: Any = field(default=None, init=False, compare=False)
     """Where the diff keeps its view of the instruction."""
 
-    def __post_init__(self, _printed: str) -> None:
-        object.__setattr__(self, "text", _printed or _instruction_text(self))
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "text", _instruction_text(self))
         object.__setattr__(self, "registers", tuple([o for o in self.operands if type(o) is Register]))
 
     @property

@@ -11,6 +11,7 @@ from types import MappingProxyType
 from mirlab.errors import NotFoundError, suggest
 from mirlab.mir.code import Block, Instruction, VirtualRegister, counted
 from mirlab.mir.frame import FrameObject, read_frame
+from mirlab.runtime.memo import memoized
 
 PROPERTY_KEYS = {
     "legalized": "Legalized",
@@ -61,7 +62,8 @@ class MachineFunction:
     @cached_property
     def size(self) -> int:
         """How many instructions it has, not counting the BUNDLE that heads a group."""
-        return len(self.instructions) - [i.opcode for i in self.instructions].count("BUNDLE")
+        headers = sum(i.is_bundle for i in self.instructions) if "BUNDLE" in opcodes_in(self) else 0
+        return len(self.instructions) - headers
 
     @cached_property
     def spans(self) -> tuple[range, ...]:
@@ -126,6 +128,11 @@ class MachineFunction:
     def __repr__(self) -> str:
         size = f"{counted(len(self.blocks), 'block')}, {counted(len(self.instructions), 'instruction')}"
         return f"<MachineFunction {self.name[:80]}: {'a fragment of ' if self.is_fragment else ''}{size}>"
+
+
+@memoized
+def opcodes_in(function: MachineFunction) -> set[str]:
+    return {i.opcode for i in function.instructions}
 
 
 class Module(Mapping[str, MachineFunction]):

@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from functools import lru_cache
-from typing import cast
+from typing import Any, cast
 
 from mirlab.mir import syntax
 from mirlab.mir.code import Instruction
@@ -18,10 +18,17 @@ from mirlab.mir.operands import MemoryOperand, Operand, Register
 from mirlab.runtime import limits
 
 _PUNCTUATED = re.compile(r"[^\w %$.:]|::|^(?:pcsections|mmra)")
+_ONE_PLAIN_ACCESS = re.compile(r"\((?:[\w %@!.,+-]++|\(\w+\))*+\)")
 
 
 class _Irregular(Exception):
     pass
+
+
+class _Unfrozen:
+    """Filled in and then made an `Instruction`, whose constructor would take as long as the rest of a line's parsing."""
+
+    __slots__ = Instruction.__slots__
 
 
 def _whole_operand(text: str, is_result: bool) -> Operand:
@@ -62,6 +69,8 @@ def _head(text: str) -> tuple[tuple[str, ...], str, str]:
 
 @lru_cache(maxsize=1 << 14)
 def _memory(text: str) -> tuple[MemoryOperand, ...]:
+    if _ONE_PLAIN_ACCESS.fullmatch(text):
+        return (MemoryOperand(text),)
     parsed = syntax.parse_instruction(line := f"LOAD :: {text}")
     if parsed.text != line or not parsed.memory:
         raise _Irregular
@@ -82,11 +91,17 @@ def _regular(text: str, address: int | None, in_bundle: bool) -> Instruction:
     located = (
         "debug-location !" in rest and pieces[-1].startswith("debug-location !") and pieces[-1][16:].isdigit()
     )
-    attachments = (pieces.pop(),) if located else ()
-    operands = (*(_results(results) if has_results else ()), *map(_operand, pieces))
-    memory = _memory(accesses) if has_memory else ()
-    location = syntax.location_in(comment) if comment else None
-    return Instruction(opcode, operands, flags, memory, attachments, in_bundle, location, address, code)
+    new: Any = _Unfrozen()
+    new.attachments = (pieces.pop(),) if located else ()
+    new.operands = operands = (*(_results(results) if has_results else ()), *map(_operand, pieces))
+    new.registers = tuple([each for each in operands if type(each) is Register])
+    new.memory = _memory(accesses) if has_memory else ()
+    new.location = syntax.location_in(comment) if comment else None
+    new.opcode, new.flags, new.text = opcode, flags, code
+    new.address, new.in_bundle, new._form = address, in_bundle, None  # noqa: SLF001
+    new.__class__ = Instruction
+    made: Instruction = new
+    return made
 
 
 def instruction(text: str, address: int | None = None, in_bundle: bool = False) -> Instruction:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mirlab.capture import splice
 from mirlab.capture.captured import Captured
-from mirlab.capture.partial_mir import PartialMir
+from mirlab.capture.partial_mir import PartialMir, documents_of
 from mirlab.capture.queries.rerun import changed
 from mirlab.errors import suppress_refusal
 from mirlab.mir import MachineFunction
@@ -19,5 +19,8 @@ def answer(captured: Captured, pass_name: str) -> MachineFunction | None:
             output = splice.record(runner, function, extra, captured.input).output
         else:
             output = runner.run(extra, captured.input).stdout
-        return PartialMir(output, function, compile_.program.target).function if output else None
+        if not output:
+            return None
+        document = runner.once(("documents", output), lambda: documents_of(output)).get(function, "")
+        return PartialMir(document.encode(), function, compile_.program.target).function
     return None
