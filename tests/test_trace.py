@@ -185,6 +185,15 @@ def test_mir_with_ir_and_several_functions(passes):
     assert all(history["machine-cse"].after.instructions for history in run.values())
 
 
+@pytest.mark.parametrize("start", ["-run-pass=register-coalescer", "-start-before=register-coalescer"])
+def test_an_analysis_that_the_first_pass_asks_for_starts_from_the_input(start):
+    ir = clang(SAMPLE, "-O2", "--target=x86_64")
+    mir = llc("-stop-before=register-coalescer", stdin=ir).stdout
+    first = mirlab.trace(code=mir, llc_args=start)["sum"][0]
+    assert first.name == "liveintervals" and first.diff.modified and not first.diff.added
+    assert first.before.size == mirlab.parse_mir(mir)["sum"].size
+
+
 @pytest.mark.parametrize("edited", ["f.c", "k.h"])
 def test_assembly_is_of_the_source_that_was_traced(tmp_path, edited):
     (tmp_path / "k.h").write_text("#define K 1.5")

@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import dropwhile
 from pathlib import Path
 
 from mirlab.capture import assembly
@@ -17,7 +18,7 @@ from mirlab.capture.runner import Runner
 from mirlab.compile import flags
 from mirlab.compile.description import Compile
 from mirlab.compile.engines import Engine
-from mirlab.compile.pipeline import ALWAYS_RUN, pipeline_names, pipeline_titles
+from mirlab.compile.pipeline import ALWAYS_RUN, first_dumped, pipeline_names, pipeline_titles
 from mirlab.history import Failure, Step, catalog, failures, log, unselected
 from mirlab.history.index import FunctionLog, Index, reading, text_at
 from mirlab.history.remarks import Remark, recorded
@@ -87,9 +88,11 @@ def record(
     if not stops:
         emitted = runner.once(output, lambda: assembly.by_function(decode(output), program.functions))
     idle = {*compile_.options.disable, *([catalog.pass_name(ALWAYS_RUN)] if stops else [])}
+    prints_changes = _PRINTS_MACHINE_CHANGES <= engine.tool.major < _HIDES_ANALYSES
+    first = catalog.canonical(_first_asked_for(engine.all_flags(extra))) if prints_changes else ""
     ir = found.ir or index.ir.get(function)
     return Record(
-        _without(idle, steps),
+        _without(idle, first, steps),
         printed,
         text_at(reading(printed), ir) if ir else program.ir.body(function) or None,
         None if result.ok else _failure(compile_, extra, result, index, found, steps),
@@ -98,7 +101,7 @@ def record(
         emitted.get(assembly.symbol(function)),
         output if stops else b"",
         remarks,
-        partial(_steps, found, printed, reader.file, reader.target, idle) if steps else None,
+        partial(_steps, found, printed, reader.file, reader.target, idle, first) if steps else None,
     )
 
 
@@ -114,12 +117,23 @@ def _for_remarks(
     return result, list(recorded(text))
 
 
-def _without(idle: set[str], steps: list[Step]) -> list[Step]:
+def _first_asked_for(given: Sequence[str]) -> str:
+    """The pass that the flags start with, if they name just one."""
+    first = [*flags.values(given, "run-pass", "start-before"), ""][0]
+    return "" if "," in first else first
+
+
+def _without(idle: set[str], first: str, steps: list[Step]) -> list[Step]:
+    """Those that changed nothing are left out if they are `idle`, or are only analyses that `first` asked for."""
+    if any(step.name == first for step in steps):
+        steps = list(dropwhile(lambda step: step.name != first and not step.changed, steps))
     return [step for step in steps if step.name not in idle or step.changed]
 
 
-def _steps(found: FunctionLog, printed: bytes, file: str, target: str | None, idle: set[str]) -> list[Step]:
-    return _without(idle, StepBuilder(found, reading(printed), DumpReader(file, target)).build())
+def _steps(
+    found: FunctionLog, printed: bytes, file: str, target: str | None, idle: set[str], first: str
+) -> list[Step]:
+    return _without(idle, first, StepBuilder(found, reading(printed), DumpReader(file, target)).build())
 
 
 def _with_dumps_around_the_outliner(given: Sequence[str], extra: Sequence[str]) -> Sequence[str]:
@@ -134,22 +148,17 @@ def _with_dumps_around_the_outliner(given: Sequence[str], extra: Sequence[str]) 
 def printing(runner: Runner, function: str, extra: Sequence[str]) -> list[str]:
     """The flags that make LLVM show every state of the function."""
     compile_ = runner.compile
-    tool, program, given = compile_.tool, compile_.program, compile_.engine.all_flags(extra)
+    tool, given = compile_.tool, compile_.engine.all_flags(extra)
     # Some passes print nothing of their own. The dumps around them, and LLVM's list of what it ran, reveal them.
     revealing = ["-print-before-all", "-debug-pass=Executions"]
     # Only -print-after gives the slot indexes, which show what the scheduler moved.
     wanted = ["-print-changed", "-print-isel-input", "-print-after=machine-outliner,machine-scheduler"]
-    first = [*flags.values(given, "run-pass", "start-before"), ""][0]
     if tool.major < _PRINTS_MACHINE_CHANGES:
         wanted = ["-print-after-all", *revealing]
     elif tool.major >= _HIDES_ANALYSES:
         wanted += revealing
-    elif first and "," not in first:
-        wanted.append(f"-print-before={first}")
-    elif flags.only(given, (*flags.STARTS, *flags.LISTS_PASSES)) or program.ir.may_outline(
-        program.target, given
-    ):
-        wanted.append("-print-before-all")
+    else:
+        wanted += _showing_the_start(compile_, extra)
     if "print-mi-addrs" in tool.options:
         wanted.append("-print-mi-addrs")
     if tool.major != DEFAULT_VERSION and not flags.only(given, ["print-regmask-num-regs"]):
@@ -162,6 +171,21 @@ def printing(runner: Runner, function: str, extra: Sequence[str]) -> list[str]:
     if may_fall_back and not flags.only(given, ["pass-remarks-missed"]):
         wanted.append("-pass-remarks-missed=gisel")
     return [*wanted, *only(runner, function)]
+
+
+def _showing_the_start(compile_: Compile, extra: Sequence[str]) -> list[str]:
+    """-print-changed does not show the state that the first pass finds, nor the outliner's work.
+
+    -print-before writes a word at a time, so asking it for every pass makes a run ten times as long.
+    """
+    program, given = compile_.program, compile_.engine.all_flags(extra)
+    is_list = flags.only(given, flags.LISTS_PASSES) and not _first_asked_for(given)
+    if is_list or program.ir.may_outline(program.target, given):
+        return ["-print-before-all"]
+    if not flags.only(given, (*flags.STARTS, *flags.LISTS_PASSES)):
+        return []
+    name = first_dumped(compile_.engine, tuple(extra))
+    return [f"-print-before={name}" if name else "-print-before-all"]
 
 
 def only(runner: Runner, function: str) -> list[str]:
@@ -213,7 +237,10 @@ def _failure(
         running = catalog.pass_name(found.entries[-1].title)
     elif chosen := flags.values(engine.all_flags(extra), "run-pass"):
         started = any(entry.kind == "before" for entry in found.entries)
-        running = next(iter(",".join(chosen).split(",")[len(steps) :]), None) if started else None
+        listed = ",".join(chosen).split(",")
+        # The analyses that a listed pass asks for are steps too.
+        done = sum(step.name in map(catalog.canonical, listed) for step in steps)
+        running = next(iter(listed[done:]), None) if started else None
     elif not failure.pass_name:
         remaining = iter(pipeline_titles(engine, tuple(extra)))
         if unselected.is_from_dag(failure.message):

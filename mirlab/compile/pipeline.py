@@ -35,6 +35,16 @@ def pipeline_names(engine: Engine, extra: tuple[str, ...]) -> frozenset[str]:
     return frozenset(re.findall(r" -(\S+)", decode(listing.stderr)) if listing.ok else ())
 
 
+@lru_cache(maxsize=512)
+def first_dumped(engine: Engine, extra: tuple[str, ...]) -> str | None:
+    """The first machine pass that `-print-before-all` would print before. It may be one that a later pass asks for."""
+    # With a function in the module, a pipeline that starts after selection would crash.
+    language = ["-x=mir"] if flags.only(engine.all_flags(extra), ["run-pass"]) else []
+    listing = engine.probe([*language, *extra, "-print-before-all", "-debug-pass=Arguments"], ir=b"")
+    found = re.search(r" -machineinstr-printer -(\S+)", decode(listing.stderr))
+    return found[1] if found else None
+
+
 def respelled(engine: Engine, given: Sequence[str]) -> list[str]:
     """With each renamed pass called as this LLVM calls it."""
 
