@@ -77,9 +77,10 @@ def expanded_pseudos(pairs: Alignment) -> dict[int, list[int]]:
         opcode = facts.opcode(instruction.opcode) if facts else None
         return opcode is not None and "pseudo" in opcode.flags
 
+    if -1 not in pairs.backward:
+        return {}
     replaced = (a for a, each in enumerate(old) if _replaced(each, after.instructions, pairs.forward[a]))
-    pseudos = {a for a in replaced if may_expand(old[a])}
-    if not pseudos or -1 not in pairs.backward:
+    if not (pseudos := {a for a in replaced if may_expand(old[a])}):
         return {}
     return {
         a: tied
@@ -106,4 +107,4 @@ def _tied_to(
 
 
 def _replaced(instruction: Instruction, others: Sequence[Instruction], link: int) -> bool:
-    return not instruction.is_debug and (link < 0 or others[link].opcode != instruction.opcode)
+    return (link < 0 or others[link].opcode != instruction.opcode) and not instruction.is_debug

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from mirlab.analysis.vregs import vregs
 from mirlab.diffing import form
+from mirlab.diffing.alignment import CODE, DEBUG
 from mirlab.diffing.expansion import expanded_pseudos, overlap
 from mirlab.explain.allocation.assignments import Round, rewriting, round_of
 from mirlab.explain.allocation.rewriting import Rewriting
@@ -49,7 +50,7 @@ def _counterpart(link: Link, index: int) -> Holder | None:
     """What stands for an operand in the instruction that its own became."""
     after = link.step.after
     old, new = link.step.before.instructions[link.before], after.instructions[link.after]
-    was, facts = old.operands[index], facts_for(after.target)
+    was = old.operands[index]
     in_place = old.opcode == new.opcode and index < len(new.operands)
     if type(was) is not Register:
         # Once the frame is laid out, a slot is an offset from a register.
@@ -57,7 +58,8 @@ def _counterpart(link: Link, index: int) -> Holder | None:
         return Holder(now.text if type(now) is Verbatim else str(was), link.after, index) if now else None
     alike = {k: o.name for k, o in enumerate(new.operands) if type(o) is Register and o.is_def == was.is_def}
     found = sorted((k for k in alike if alike[k] == was.name), key=lambda k: k != index)
-    found += [k for k in alike if facts and facts.overlap(alike[k], was.name)]
+    if not found and was.is_physical and (facts := facts_for(after.target)):
+        found = [k for k in alike if facts.overlap(alike[k], was.name)]
     if in_place and index in alike:
         found.append(index)
     return _holder(after, link.after, found[0]) if found else None
@@ -129,7 +131,8 @@ def _add_pieces(each: Round, moves: Moves) -> None:
 def _of_operands(step: Step) -> Moves:
     """For the registers and slots of instructions that did more than keep their operands."""
     moves: Moves = {}
-    for position in {*step.alignment.changes, *step.relatives.merged, *step.relatives.duplicated.values()}:
+    rewritten = (position for position, how in step.alignment.changes.items() if how & (CODE | DEBUG))
+    for position in {*rewritten, *step.relatives.merged, *step.relatives.duplicated.values()}:
         links = [link for link in links_from(step, position) if link.after >= 0]
         for index in range(len(step.before.instructions[position].operands)):
             if (was := _holder(step.before, position, index)) and was.position >= 0:

@@ -49,6 +49,10 @@ def _tables(subject: type) -> list[str]:
     return [name for name, table in DECLARED.items() if table.subject is subject and table.in_explorer]
 
 
+def _numbers(items: Iterable[object]) -> list[int]:
+    return [each for each in items if isinstance(each, int)]
+
+
 def _as_history(step: Step) -> History:
     return History(step.after.name, [step], target=step.after.target)
 
@@ -158,7 +162,9 @@ class Answers:
             case ["history", str(name)]:
                 return self._payload(name).json() | {"targetTables": self._target_tables(name)}
             case ["step", str(name), int(index), *had]:
-                return self._payload(name).part([index], [each for each in had if isinstance(each, int)])
+                return self._payload(name).part([index], _numbers(had))
+            case ["scan", str(name), int(first), int(end), *had]:
+                return self._payload(name).part(range(first, end), _numbers(had), to_draw=False)
             case ["summary", str(name), int(index)]:
                 return summary(self.history(name)[index])
             case ["register_classes", str(target)]:

@@ -76,22 +76,26 @@ class Payload:
             )
         return self._blocks[id(block)]
 
-    def _snapshot(self, state: Snapshot, step: Step | None) -> int:
+    def _snapshot(self, state: Snapshot) -> int:
         if (number := self._numbers[state]) not in self._snapshots:
+            blocks = list(map(self._block, state.function.with_stubs.blocks))
+            self._snapshots[number] = {"blocks": blocks, "present": len(state.function.blocks)}
+        return number
+
+    def _add_drawing(self, state: Snapshot, step: Step | None) -> None:
+        """What only a step on screen needs of a snapshot."""
+        if "problems" not in (snapshot := self._snapshots[self._numbers[state]]):
             function, drawn = state.function, state.function.with_stubs
             depths, problems = graph(drawn).loop_depth, labels.problems(function)
             group, boxes = self.layouts.add(drawn, None if self._in_parts else step)
-            self._snapshots[number] = {
-                "blocks": [self._block(block) for block in drawn.blocks],
+            snapshot |= {
                 "depths": [depths[block.number] for block in drawn.blocks],
                 "layoutGroup": group,
                 "boxes": boxes,
                 "boxNotes": labels.box_notes(function),
                 "problems": problems,
-                "present": len(function.blocks),
                 "frame": list(map(str, function.frame)),
             }
-        return number
 
     def _outline(self, step: Step, phase: str) -> Json:
         """What is known without reading a dump."""
@@ -127,13 +131,20 @@ class Payload:
         blocks = {block for number in snapshots for block in self._snapshots[number]["blocks"]}
         return blocks, {line for block in blocks for line in self._block_table[block]["lines"]}
 
-    def part(self, indexes: Sequence[int], had: Collection[int] = ()) -> Json:
-        """Some steps with their code, except for the snapshots that the page has and what it knows from those."""
+    def part(self, indexes: Sequence[int], had: Collection[int] = (), *, to_draw: bool = True) -> Json:
+        """Some steps with their code, except for the code of the snapshots that the page has.
+
+        A search or a selection goes through every step, and takes half as long without what is only there `to_draw`.
+        """
         steps, wanted = {}, set()
         for step in progress([self._history[index] for index in indexes], len(indexes), "pass"):
-            wanted |= {self._snapshot(step.start, None), self._snapshot(step.end, step)}
-            diff = None if step.start is step.end else _diff(step)
-            steps[step.index] = summary(step) | {"note": step.note, "diff": diff}
+            wanted |= {self._snapshot(step.start), self._snapshot(step.end)}
+            differs = step.start is not step.end
+            steps[step.index] = summary(step) | {"note": step.note, "diff": _links(step) if differs else None}
+            if to_draw:
+                self._add_drawing(step.start, None)
+                self._add_drawing(step.end, step)
+                steps[step.index]["marks"] = _marks(step) if differs else None
         blocks, numbers = map(set.difference, self._code(wanted), self._code(had))
         lines = {n: instruction for n, (instruction, _) in enumerate(self._lines) if n in numbers}
         conditions, words = backend_for(self._history.target).conditions, self._words
@@ -151,7 +162,7 @@ class Payload:
             "units": self._units(lines.values()),
             "sources": excerpts(self._history, filter(None, places.values())),
             "blocks": {n: self._block_table[n] for n in sorted(blocks)},
-            "snapshots": {n: self._snapshots[n] for n in sorted(wanted.difference(had))},
+            "snapshots": {n: self._snapshots[n] for n in sorted(wanted)},
             "steps": steps,
         }
 
@@ -272,7 +283,8 @@ def _place(location: str | None) -> tuple[str, int] | None:
     return (found[1], int(found[2])) if found and int(found[2]) else None
 
 
-def _diff(step: Step) -> Json:
+def _links(step: Step) -> Json:
+    """Which instruction became which."""
     pairs, relatives = step.alignment, step.relatives
     runs: list[list[int]] = []
     for a, b in enumerate(pairs.forward):
@@ -288,6 +300,15 @@ def _diff(step: Step) -> Json:
     return {
         "links": runs,
         "aspects": pairs.changes,
+        "onward": {a: [min(heirs(links), default=-1), _event_names(links)] for a, links in onward.items()},
+        "back": {link.after: [link.before, _event_names([link])] for link in back},
+    }
+
+
+def _marks(step: Step) -> Json:
+    """What is highlighted in the diff and in the CFG."""
+    pairs = step.alignment
+    return {
         "changedTokens": {
             a: labels.changed_tokens(pairs, a) for a, how in pairs.changes.items() if how != MOVED
         },
@@ -295,8 +316,6 @@ def _diff(step: Step) -> Json:
             [pair.before, pair.after, labels.block_changes(pairs, pair)] for pair in pairs.block_pairs()
         ],
         "boxChanges": labels.box_changes(pairs),
-        "onward": {a: [min(heirs(links), default=-1), _event_names(links)] for a, links in onward.items()},
-        "back": {link.after: [link.before, _event_names([link])] for link in back},
     }
 
 

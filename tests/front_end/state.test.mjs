@@ -3,13 +3,14 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
 import { ASPECT, Pipeline } from "../../mirlab/view/static/model/history.js";
+import { followValue } from "../../mirlab/view/static/model/selection.js";
 import { State } from "../../mirlab/view/static/model/state.js";
 
 const WORDS = ["oMUL", "oADD", "oRET", "v%0", "v%1", "v%10"];
 const [MUL0, MUL1, ADD1, ADD0, RET] = [0, 1, 2, 3, 4];
 
 function step(name, before, after, diff) {
-  const whole = diff && { aspects: {}, blocks: [], onward: {}, back: {}, ...diff };
+  const whole = diff && { aspects: {}, onward: {}, back: {}, ...diff };
   const edits = Object.fromEntries(Object.values(whole?.aspects ?? {}).map((how) => [how, 1]));
   const tally = { added: 0, removed: diff?.removed ?? 0, edits };
   return { name, title: name, changed: Boolean(diff), shown: true, before, after, tally, diff: whole };
@@ -95,7 +96,7 @@ test("a register's timeline does not confuse %1 with %10", async () => {
 test("a value moves on once Python has said where", async () => {
   const { state } = await opened();
   state.select("%1");
-  await state.follow(state.value, 1);
+  await followValue(state, state.value, 1);
   assert.deepEqual(state.value.stages(), [[1, ["%1"]], [3, ["%0"]], [4, ["$eax"]]]);
   state.go(3);
   assert.equal(state.shared.selection, "$eax");

@@ -1,6 +1,7 @@
 import { paintSelection, pointOf, textLine } from "./code.js";
 import { button, el, holdStill, notice } from "./dom.js";
 import { keyBindings } from "./keys.js";
+import { fetchStep } from "./model/fetching.js";
 import { namedRuns } from "./model/listing.js";
 import { keyOf } from "./model/parts.js";
 import { nearest, State } from "./model/state.js";
@@ -337,9 +338,9 @@ export class Explorer {
         this.sidebar.draw();
         this.drawHeader();
       }
-      if (state.ready && !state.irStep && !state.pipeline.has(state.step)) {
+      if (state.ready && !state.irStep && !state.pipeline.canDraw(state.step)) {
         stage.replaceChildren(notice("Waiting for this pass…"));
-        await state.fetchStep(state.step);
+        await fetchStep(state, state.step);
         if (turn !== this.turn) return;
         this.inspector.draw();
         this.sidebar.draw();

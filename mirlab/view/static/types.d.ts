@@ -2,6 +2,7 @@
 
 type State = import("./model/state.js").State;
 type Pipeline = import("./model/history.js").Pipeline;
+type Value = import("./model/value.js").Value;
 /** Each pane's name, title and class. bundle.py writes it from the list in answers.py. */
 declare const PANES: [string, string, new (state: State) => Pane][];
 
@@ -27,6 +28,7 @@ interface SnapshotData {
   blocks: number[];
   /** How many of the blocks are there. The rest are stubs, in a fragment. */
   present: number;
+  /** This and the rest are missing until a step of the snapshot is to be drawn. */
   depths: number[];
   layoutGroup: number;
   /** For each block, its box in the group's layout. */
@@ -151,12 +153,15 @@ interface StepData extends PassData {
   diff?: null | {
     links: [number, number, number][];
     aspects: Record<number, number>;
-    changedTokens: Record<number, [number[], number[]]>;
-    blocks: [number, number, string[]][];
-    boxChanges: Record<number, string>;
     /** By position, where an instruction leads and what happened to it, if the links alone do not tell. */
     onward: Record<number, [number, string]>;
     back: Record<number, [number, string]>;
+  };
+  /** Missing until the step is to be drawn. */
+  marks?: null | {
+    changedTokens: Record<number, [number[], number[]]>;
+    blocks: [number, number, string[]][];
+    boxChanges: Record<number, string>;
   };
 }
 

@@ -36,8 +36,13 @@ export class Pipeline {
   }
 
   /** @param {Part} part */
-  add({ steps, sources, ...tables }) {
+  add({ steps, sources, snapshots, ...tables }) {
     const { data } = this;
+    for (const [key, more] of Object.entries(snapshots)) {
+      const id = Number(key);
+      data.snapshots[id] = { ...data.snapshots[id], ...more };
+      if (this.snapshots[id]) Object.assign(this.snapshots[id], more, { blocks: this.snapshots[id].blocks });
+    }
     for (const [name, more] of Object.entries(tables)) Object.assign(data[/** @type {"words"} */ (name)], more);
     for (const [file, lines] of Object.entries(sources)) data.sources[file] = { ...data.sources[file], ...lines };
     for (const [step, more] of Object.entries(steps)) this.updateStep(Number(step), more);
@@ -55,6 +60,11 @@ export class Pipeline {
     return this.steps[step].diff !== undefined;
   }
 
+  /** Whether all that it takes to show a step has arrived. A scan fetches less. @param {number} step */
+  canDraw(step) {
+    return this.steps[step].marks !== undefined;
+  }
+
   get isComplete() {
     return this.steps.every((_, step) => this.has(step));
   }
@@ -69,7 +79,7 @@ export class Pipeline {
       for (const block of blocks) starts.push(starts[starts.length - 1] + block.lines.length);
       const lines = blocks.flatMap((block) => block.lines);
       const owners = blocks.flatMap((block, index) => block.lines.map(() => index));
-      this.snapshots[id] = { ...this.data.snapshots[id], blocks, starts, lines, owners };
+      this.snapshots[id] = { ...EMPTY_SNAPSHOT, ...this.data.snapshots[id], blocks, starts, lines, owners };
     }
     return this.snapshots[id];
   }
@@ -137,7 +147,7 @@ export class Pipeline {
 
   /** The indexes of the tokens that the instruction lacks on the other side. @param {number} step @param {Side} side @param {number} position */
   changedTokens(step, side, position) {
-    const changed = this.steps[step].diff?.changedTokens;
+    const changed = this.steps[step].marks?.changedTokens;
     return side === "before" ? changed?.[position]?.[0] : changed?.[this.links(step).backward[position]]?.[1];
   }
 

@@ -1,3 +1,4 @@
+import { Answers, fillIn } from "./fetching.js";
 import { ASPECT, Pipeline } from "./history.js";
 import { IrPasses } from "./ir_passes.js";
 import { isListed } from "./listing.js";
@@ -5,7 +6,7 @@ import { askOrigins, joinTracks } from "./origins.js";
 import { keyOf, Parts } from "./parts.js";
 import { NOTHING_SAID } from "./reasons.js";
 import { matchesSearch } from "./search.js";
-import { Value } from "./value.js";
+import { pick } from "./selection.js";
 import { needsIrPasses, readView, SETTINGS, SWITCHES, writeView } from "./view.js";
 
 /** @type {(keyof OnDemand)[]} */
@@ -57,8 +58,7 @@ export class State {
     this.search = "";
     /** @type {Set<number>} The words that fit the search. */
     this.hits = new Set();
-    /** @type {Map<string, Promise<any>>} */
-    this.answers = new Map();
+    this.answers = new Answers(host);
     /** @type {Pipeline | null} The one that `fillIn` is at work on. */
     this.filling = null;
     /** @type {(what: Redraw) => void} */
@@ -118,21 +118,7 @@ export class State {
 
   /** @param {Query} query @returns {Promise<any>} */
   ask(...query) {
-    const key = JSON.stringify(query);
-    const held = this.host.held[key];
-    const answer =
-      this.answers.get(key) ??
-      (held ? Promise.resolve(Uint8Array.from(atob(held), (c) => c.charCodeAt(0))) : this.host.fetch(query)).then(
-        async (bytes) => {
-          const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-          const result = await new Response(stream).json();
-          if (result.error) throw new Error(result.error);
-          return result;
-        },
-      );
-    this.answers.set(key, answer);
-    answer.catch(() => this.answers.delete(key));
-    return answer;
+    return this.answers.get(query);
   }
 
   /** Ask about the function as this step left it. @param {string} kind */
@@ -230,7 +216,7 @@ export class State {
     }
     this.changed("all");
     this.publish();
-    this.fillIn();
+    fillIn(this);
   }
 
   /** @param {string} name */
@@ -254,43 +240,6 @@ export class State {
     }
   }
 
-  /** Wait for a step's code. @param {number} step */
-  async fetchStep(step) {
-    const { pipeline } = this;
-    const { before, after } = pipeline.steps[step];
-    const query = ["step", this.function, step, ...[before, after].filter((id) => id in pipeline.data.snapshots)];
-    pipeline.add(await this.ask(...query));
-    this.answers.delete(JSON.stringify(query));
-    if (pipeline !== this.loaded) return;
-    this.hits = pipeline.words((word) => matchesSearch(this, word));
-    if (!this.picked || !(pipeline.isComplete || step === this.step)) return;
-    this.setSelection(...this.picked);
-    this.publish();
-  }
-
-  /**
-   * Fill in a large function step by step, so that other requests get their turn: the counts for the list of passes,
-   * and the code only while a search or a selection needs it.
-   */
-  async fillIn() {
-    const { loaded: pipeline, function: name } = this;
-    if (!pipeline || pipeline.isComplete || pipeline === this.filling) return;
-    this.filling = pipeline;
-    const next = () => pipeline.steps.findIndex((step, n) => (this.isScanning ? !pipeline.has(n) : !step.tally));
-    try {
-      while (pipeline === this.loaded && next() >= 0) {
-        if (this.isScanning) await this.fetchStep(next());
-        else pipeline.updateStep(next(), await this.ask("summary", name, next()));
-        if (pipeline !== this.loaded) break;
-        this.changed(!pipeline.isComplete ? "list" : this.isWherePicked && !this.search ? "selection" : "all");
-      }
-    } catch {
-      // It was stopped, or the kernel is gone. The next search or selection starts it again.
-    }
-    if (this.filling === pipeline) this.filling = null;
-    if (pipeline === this.loaded) this.changed("list");
-  }
-
   /** Whether a search or a selection is waiting for the other passes. */
   get isScanning() {
     return Boolean(this.search || (this.picked && !this.node)) && this.ready && !this.pipeline.isComplete;
@@ -301,40 +250,9 @@ export class State {
     return this.step + (side === "after" ? 1 : 0);
   }
 
-  /** @param {Shared["selection"]} selection @param {number} wanted A point. */
-  setSelection(selection, wanted) {
-    const { pipeline } = this;
-    // No register is in the IR, so one that is chosen there is taken as selection made it.
-    const point = Math.min(
-      typeof selection === "string" && wanted <= 0 && this.irStep ? 1 : wanted,
-      pipeline.steps.length,
-    );
-    const isNode = typeof selection === "string" && !/^[%$]/.test(selection);
-    this.node = isNode && this.part.length ? selection : null;
-    const isStatement = typeof selection === "number" && point <= 0 && selection in this.ir.statements(point);
-    if (isNode || isStatement || !this.ready) {
-      const picked = this.node || isStatement ? [selection, point] : null;
-      Object.assign(this, { value: null, track: null, picked });
-      joinTracks(this);
-      if (isStatement) this.fillIn();
-      return;
-    }
-    const isInstruction = typeof selection === "number" && point >= 0 && selection in pipeline.at(point).lines;
-    this.value = typeof selection === "string" ? new Value(pipeline, selection, point) : null;
-    this.track = isInstruction ? pipeline.track(point, selection) : null;
-    this.picked = selection !== null && (this.value || this.track || !pipeline.isComplete) ? [selection, point] : null;
-    joinTracks(this);
-    if (this.isScanning) this.fillIn();
-    else if (this.value?.isFollowed) this.follow(this.value, point);
-  }
-
-  /** Until Python has said where values move, or if it cannot, a vreg is followed by its name. @param {Value} value @param {number} point */
-  async follow(value, point) {
-    const answer = await this.ask("moves", this.function).catch(() => null);
-    if (!answer || this.value !== value) return;
-    this.value = new Value(this.pipeline, value.name, point, answer.moves);
-    this.changed(this.isWherePicked || this.value.nameAt(this.point()) === value.name ? "selection" : "all");
-    this.publish();
+  /** Without drawing it. @param {Shared["selection"]} selection @param {number} point */
+  setSelection(selection, point) {
+    pick(this, selection, point);
   }
 
   /** Whether the selection was made in this step. Drawing the pane anew would then move what was clicked. */
@@ -389,7 +307,7 @@ export class State {
   find(text) {
     this.search = text;
     this.hits = this.ready ? this.pipeline.words((word) => matchesSearch(this, word)) : new Set();
-    if (text) this.fillIn();
+    if (text) fillIn(this);
     // What no machine pass has may be in the IR.
     if (text && this.lacksIrPasses && this.pipeline.isComplete && !this.listed().length) this.askOnDemand("ir_steps");
   }

@@ -1,5 +1,6 @@
 import { operandIndexes, pointOf } from "../code.js";
 import { el } from "../dom.js";
+import { fetchStep } from "../model/fetching.js";
 
 const HOVER_DELAY = 350;
 const MOST_OPERANDS = 12;
@@ -56,7 +57,7 @@ export class InstructionCard {
     if (!meanings || turn !== this.turn || !span.isConnected) return;
     const [point, position] = [pointOf(state, span), Number(span.parentElement?.dataset.position)];
     const step = Math.max(0, point - 1);
-    if (!state.pipeline.has(step)) await state.fetchStep(step);
+    if (!state.pipeline.has(step)) await fetchStep(state, step);
     const assembly = await this.assemblyOf(meanings, point, position);
     if (turn !== this.turn || !span.isConnected) return;
     const line = state.pipeline.at(point).lines[position];

@@ -268,7 +268,7 @@ export class Sidebar {
         Object.values(pipeline.data.snapshots[step[side]].problems).filter((p) => p[0] === "error").length;
       const tags = [
         step.python && el("span", "ml-tag", "Python"),
-        pipeline.has(n) && errors("after") > errors("before") && el("span", "ml-tag ml-error", "! error"),
+        pipeline.canDraw(n) && errors("after") > errors("before") && el("span", "ml-tag ml-error", "! error"),
       ];
       this.passes.append(this.row(n, step, counts[k], largest, tags));
       if (state.parts.unfolding[n]?.isFinished) this.passes.append(...partRows(state, n, this.done));

@@ -82,9 +82,9 @@ export class CfgPane {
     const { forward } = pipeline.links(step);
     /** @type {number[]} */
     const changes = [];
-    const diff = state.isFirstMir ? null : pipeline.steps[step].diff;
-    for (const [from, to, blockChanges] of diff?.blocks ?? []) {
-      if (!diff?.boxChanges[to] && !blockChanges.includes("successors changed")) continue;
+    const marks = state.isFirstMir ? null : pipeline.steps[step].marks;
+    for (const [from, to, blockChanges] of marks?.blocks ?? []) {
+      if (!marks?.boxChanges[to] && !blockChanges.includes("successors changed")) continue;
       // What was erased is not drawn, so its place is that of the instruction before it.
       const erased = from < 0 ? 0 : forward.subarray(before.starts[from], before.starts[from + 1]).indexOf(-1);
       changes[to] = snapshot.starts[to] + Math.max(0, Math.min(erased, snapshot.blocks[to].lines.length) - 1);
@@ -126,7 +126,7 @@ export class CfgPane {
     const { state } = this;
     if (!state.ready || !this.element.isConnected) return;
     for (const step of [1, -1].map((way) => nearest(state.listed(), state.step, way))) {
-      if (step === undefined || !state.pipeline.has(step)) continue;
+      if (step === undefined || !state.pipeline.canDraw(step)) continue;
       state
         .ask("layout", state.function, state.pipeline.snapshot(step).layoutGroup, this.boxSize)
         .then(edgeLayer, () => {});
@@ -216,7 +216,7 @@ export class CfgPane {
     const block = snapshot.blocks[index];
     const [x, y, width, height] = layout.boxes[id];
     const depth = snapshot.depths[index];
-    const change = state.pipeline.steps[state.step].diff?.boxChanges[index];
+    const change = state.pipeline.steps[state.step].marks?.boxChanges[index];
     const [runs, heat] = this.heats[index] ?? [];
     const note = [runs ?? snapshot.boxNotes[index], change].filter(Boolean).join(" · ");
     const head = el("div", "ml-box-head", el("b", "", block.label), el("span", "", note));

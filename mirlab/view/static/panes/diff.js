@@ -104,7 +104,7 @@ export class DiffPane {
     /** @type {DiffRow[]} */
     const all = [];
     const isSelected = selectionTest(state, "after");
-    for (const [from, to, changes] of pipeline.steps[step].diff?.blocks ?? []) {
+    for (const [from, to, changes] of pipeline.steps[step].marks?.blocks ?? []) {
       const build = () => {
         const left = from < 0 ? el("div", "ml-head") : this.head(before.blocks[from], to < 0 ? changes : []);
         return el("div", "ml-row", left, to < 0 ? el("div", "ml-head") : this.head(after.blocks[to], changes));

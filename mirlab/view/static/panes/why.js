@@ -160,7 +160,7 @@ export class WhyPane {
   get renumbers() {
     const { state } = this;
     const [before, after] = [state.snapshot("before").blocks, state.snapshot().blocks];
-    const pairs = state.irStep ? [] : (state.pipeline.steps[state.step].diff?.blocks ?? []);
+    const pairs = state.irStep ? [] : (state.pipeline.steps[state.step].marks?.blocks ?? []);
     return pairs.some(([from, to]) => from >= 0 && to >= 0 && before[from].number !== after[to].number);
   }
 
