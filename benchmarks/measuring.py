@@ -11,6 +11,7 @@ from pathlib import Path
 from mirlab.toolchain.locate import find_llc
 from tests.workloads import ROOT
 
+TABLES = "mirlab.tables"
 missed = []
 
 
@@ -49,18 +50,21 @@ def llc_command(path, *flags):
 
 
 def fresh(work, setup="pass"):
-    """Run `work` in a new Python: its wall time, its own CPU and its children's, and its peak and starting MB."""
+    """Run `work` in a new Python. Gives its wall time, its CPU and its children's, and its and its workers' MB."""
     script = f"""
-import json, os, re, time
+import json, re, time, psutil
 import mirlab
 {setup}
 def peak(): return int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) / 1024
-base, start, used, spent = peak(), time.perf_counter(), os.times(), time.process_time()
+def by_children():  # Those that have ended, and the workers that are still there.
+    here = psutil.Process()
+    return sum(here.cpu_times()[2:4]) + sum(sum(each.cpu_times()[:4]) for each in here.children())
+base, used, spent, start = peak(), by_children(), time.process_time(), time.perf_counter()
 {work}
-now = os.times()
-own, children = time.process_time() - spent, sum(now[2:4]) - sum(used[2:4])
 wall = time.perf_counter() - start
-print(json.dumps(dict(wall=wall, own=own, children=children, cpu=own + children, mb=peak(), base=base)))
+own, children = time.process_time() - spent, by_children() - used
+held = sum(each.memory_info().rss for each in psutil.Process().children()) / 2**20
+print(json.dumps(dict(wall=wall, own=own, children=children, cpu=own + children, mb=peak(), base=base, held=held)))
 """
     return json.loads(
         subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, stderr=subprocess.DEVNULL)

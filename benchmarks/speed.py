@@ -1,8 +1,5 @@
 """mirlab's speed and size, each beside a baseline from the same run. `make bench ARGS="cold log"` runs some."""
 
-import json
-import os
-import shlex
 import statistics
 import subprocess
 import tempfile
@@ -11,8 +8,9 @@ from pathlib import Path
 
 import mirlab
 from benchmarks.large import tenfold_function, tenfold_module, written
-from benchmarks.measuring import fresh, llc_command, main, show, timed
+from benchmarks.measuring import TABLES, fresh, llc_command, main, show, timed
 from benchmarks.reviewing import review, review_c
+from benchmarks.whole_module import everything, python_pass, saved, second_table, tiny_passes
 from mirlab.runtime.parallel import cores
 from tests.workloads import (
     BUILD,
@@ -20,13 +18,10 @@ from tests.workloads import (
     PNG,
     clang,
     failing_kernels,
-    inventory_build,
     spill_storm,
     stb,
     tiny_functions,
 )
-
-TABLES = "mirlab.tables"
 
 
 def first_look(path, function):
@@ -109,52 +104,6 @@ def nested_loops():
         small, large = (fresh("mirlab.tables.loops(history)", setup.format(str(p)))["own"] for p in paths)
         detail = f"{large:.2f} s, from {small:.2f} s"
         show(f"tables.loops of ten times the loops in {name}, our CPU", large / small, 13, "x", detail)
-
-
-def inventory_ir():
-    """What the C++ workload's build gives its backend."""
-    [entry] = json.loads((inventory_build() / "compile_commands.json").read_text())
-    subprocess.run(
-        [
-            *shlex.split(entry["command"]),
-            "-emit-llvm",
-            "-Wno-unused-command-line-argument",
-            "-S",
-            "-o",
-            BUILD / "inventory.ll",
-        ],
-        check=True,
-    )
-    return BUILD / "inventory.ll"
-
-
-def everything():
-    """llc runs before and after, so that a change of load during the long run meets both."""
-    for what, path in [("stb", stb()), ("C++", inventory_ir())]:
-        before = timed(llc_command(path), 5)
-        ours = fresh(f"mirlab.tables.passes(mirlab.trace({str(path)!r}, llvm=22))", TABLES)
-        wall, cpu = map(statistics.mean, zip(before, timed(llc_command(path), 5), strict=True))
-        show(
-            f"Every pass of every function of {what}, CPU",
-            ours["cpu"] / cpu,
-            16,
-            "x",
-            f"{ours['cpu']:.1f} s, llc {cpu:.2f} s",
-        )
-        show(
-            f"The same, wall time on {os.cpu_count()} cores",
-            ours["wall"] / wall,
-            9,
-            "x",
-            f"{ours['wall']:.1f} s",
-        )
-        show(
-            "The same, share of the CPU time that one process had to spend",
-            100 * ours["own"] / ours["cpu"],
-            20,
-            "%",
-        )
-        show("The same, that process's memory", ours["mb"], 600, "MB")
 
 
 def log():
@@ -261,12 +210,19 @@ def huge():
         run_notebook(page, server, "big.ipynb")
         showing(page.locator(".ml-explorer"), "diff")
         ours = time.time() - began.stat().st_mtime
+        clicked = time.time()
+        page.locator(".ml-stage .tv").first.click()
+        page.locator(".ml-value-path", has_text="→ $").wait_for()
+        following = time.time() - clicked
     show(
         "png inlined ten times, to the explorer's first view",
         ours / llc,
         2,
         "x",
         f"{ours:.1f} s, llc {llc:.1f} s",
+    )
+    show(
+        "Following a vreg there to its register, against that", following / ours, 1, "x", f"{following:.1f} s"
     )
 
 
@@ -341,6 +297,6 @@ def options():
 
 if __name__ == "__main__":
     main(
-        cold, reasons, decisions, dags, dag_growth, nested_loops, everything, log, keys, scale, huge, storm, tiny,
-        failing, options, review, review_c,
+        cold, reasons, decisions, dags, dag_growth, nested_loops, everything, second_table, tiny_passes, saved,
+        python_pass, log, keys, scale, huge, storm, tiny, failing, options, review, review_c,
     )  # fmt: skip

@@ -1,6 +1,7 @@
 import pytest
 
 import mirlab
+from mirlab.runtime.workers import end_resting
 from tests.workloads import CASES, PNG, stb
 
 SLOW_MODULES = (
@@ -39,6 +40,13 @@ def newest_tested_llvm():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MIRLAB_LLVM", "22")
         yield
+
+
+@pytest.fixture(autouse=True)
+def no_resting_workers():
+    """Those of a shared trace would be counted among the next test's processes."""
+    yield
+    end_resting()
 
 
 @pytest.fixture

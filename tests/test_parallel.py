@@ -10,7 +10,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pandas as pd
 import psutil
@@ -18,9 +18,8 @@ import pytest
 
 import mirlab
 from mirlab import tables
-from mirlab.capture import every_function
 from mirlab.explain.allocation.budget import is_exact
-from mirlab.runtime import collector, parallel, process
+from mirlab.runtime import collector, limits, parallel, process
 from mirlab.runtime.cancel import CancelledError, CancelToken
 from mirlab.runtime.memo import memoized
 from mirlab.runtime.workers import Workers
@@ -29,7 +28,7 @@ from tests.workloads import CASES, code_of, failing_kernels, in_sweep, llc, spil
 
 SAMPLE = CASES / "sample.c"
 IN_WORKERS = """import mirlab
-mirlab.capture.every_function._LINES_FOR_A_WORKER = 1
+mirlab.history.spreading.LOG_BYTES_FOR_A_WORKER = 1
 mirlab.runtime.parallel.cores = lambda: 2
 """
 
@@ -37,7 +36,7 @@ mirlab.runtime.parallel.cores = lambda: 2
 @pytest.fixture
 def workers(monkeypatch):
     """Even for small inputs, and on one core."""
-    monkeypatch.setattr(every_function, "_LINES_FOR_A_WORKER", 1)
+    monkeypatch.setattr("mirlab.history.spreading.LOG_BYTES_FOR_A_WORKER", 1)
     monkeypatch.setattr(parallel, "cores", lambda: 2)
     monkeypatch.setattr("mirlab.capture.batch._MOST_MEMBERS", 3)
 
@@ -129,12 +128,110 @@ def test_a_saved_log_has_each_function_once(tmp_path):
     pd.testing.assert_frame_equal(tables.passes(saved), tables.passes(run))
 
 
-def test_a_python_pass_runs_in_this_process(workers):
+def pids():
+    return {each.pid for each in psutil.Process().children()}
+
+
+def worked_here(table, run):
+    """Function by function, which takes no worker."""
+    return pd.concat([table(run[name]).assign(function=name) for name in run], ignore_index=True)
+
+
+def assert_same(found, expected):
+    pd.testing.assert_frame_equal(found.astype(str), expected[found.columns].astype(str))
+
+
+@pytest.mark.parametrize("kind", ["a.log", "a.log.gz", "paste"])
+def test_a_saved_log_is_worked_on_in_workers(workers, sample, kind, tmp_path):
+    sample.save(path := tmp_path / kind, reasons=False)
+    run = mirlab.parse_log(path.read_text()) if kind == "paste" else mirlab.read_log(path)
+    path.unlink()
+    found = tables.passes(run)
+    assert len(pids()) == 2
+    assert_same(found, worked_here(tables.passes, run))
+
+
+def test_a_worker_notices_that_the_log_has_changed(workers, sample, tmp_path):
+    sample.save(path := tmp_path / "a.log", reasons=False)
+    run = mirlab.read_log(path)
+    path.write_text("something else")
+    with pytest.raises(mirlab.MirlabError, match="has changed since it was opened"):
+        tables.passes(run)
+    assert not pids()
+
+
+def test_a_python_pass_runs_once_in_this_process_while_workers_do_the_rest(workers):
     seen = []
-    run = mirlab.trace(
-        code=tiny_functions(3), target="x86_64", insert_after={"machine-cse": lambda f: seen.append(f.name)}
-    )
-    assert set(tables.passes(run).function) == set(seen) == set(run)
+
+    def add_nop(function):
+        seen.append((function.name, os.getpid()))
+        function.instructions[0].insert_before("NOOP")
+
+    run = mirlab.trace(code=tiny_functions(3), target="x86_64", insert_after={"machine-cse": add_nop})
+    found = tables.passes(run)
+    assert len(pids()) == 2
+    assert found[found.pass_name == "add_nop"].added.tolist() == [1, 1, 1]
+    assert_same(found, worked_here(tables.passes, run))
+    assert sorted(seen) == [(name, os.getpid()) for name in run]
+
+
+def test_a_python_pass_that_raises_under_a_worker_keeps_its_cause(workers):
+    run = mirlab.trace(code=tiny_functions(2), target="x86_64", insert_after={"machine-cse": lambda _: 1 / 0})
+    with pytest.raises(mirlab.MirlabError, match="python-pass failed on f") as caught:
+        tables.passes(run)
+    assert isinstance(caught.value.__cause__, ZeroDivisionError)
+    assert not pids()
+
+
+def test_work_of_the_users_stays_in_this_process(workers, sample):
+    assert list(sample.worked(lambda history: (history.name, os.getpid()))) == [
+        (name, os.getpid()) for name in sample
+    ]
+
+
+def test_a_second_table_finds_the_histories_in_the_same_workers(workers, monkeypatch):
+    run = mirlab.trace(code=tiny_functions(7), target="x86_64")
+    expected = tables.passes(run)
+    first = pids()
+    with monkeypatch.context() as patch:
+        patch.setattr("mirlab.capture.every_function._from_logs", len)  # Making them again would now fail.
+        assert_same(tables.passes(run), expected)
+    assert pids() == first != set()
+
+    killed = psutil.Process(min(first))
+    killed.kill()
+    while killed.status() != psutil.STATUS_ZOMBIE:
+        time.sleep(0.01)
+    assert_same(tables.passes(run), expected)
+    assert killed.pid not in pids()
+
+
+def test_resting_workers_end_with_their_trace_or_when_another_needs_workers(workers):
+    runs = [mirlab.trace(code=tiny_functions(4), target="x86_64") for _ in range(2)]
+    tables.passes(runs[0])
+    first = pids()
+    tables.passes(runs[1])
+    assert first and pids() and not first & pids()
+    runs.clear()
+    assert not pids()
+
+
+def test_workers_rest_only_for_a_while_and_within_their_memory(workers, monkeypatch):
+    run = mirlab.trace(code=tiny_functions(4), target="x86_64")
+    with monkeypatch.context() as patch:
+        patch.setattr(limits, "KEPT_BYTES", 0)
+        tables.passes(run)
+        assert not pids()
+    monkeypatch.setattr(limits, "RESTING_SECONDS", 0.5)
+    tables.passes(run)
+    assert not psutil.wait_procs(psutil.Process().children(), 30)[1]
+
+
+def test_a_worker_that_lacks_a_new_variable_is_replaced(monkeypatch):
+    with closing(Workers("MIRLAB_TARGETS")) as pool:
+        assert pool.call(os.getenv) is None
+        monkeypatch.setenv("MIRLAB_TARGETS", "mine")
+        assert pool.call(os.getenv) == "mine"
 
 
 def test_a_workers_words_and_its_death_reach_the_caller(capsys):
@@ -143,10 +240,9 @@ def test_a_workers_words_and_its_death_reach_the_caller(capsys):
         pool.call(mirlab.errors.warn)
     pool.call(print)
     assert capsys.readouterr().out == "take care\n"
-    psutil.Process().children()[0].kill()
-    with pytest.raises(mirlab.ToolError, match="worker process ended with status -9"):
-        pool.call(len)
     pool.close()
+    with pytest.raises(mirlab.ToolError, match="worker process ended with status -9"):
+        Workers(signal.SIGKILL).call(signal.raise_signal)
     assert not psutil.Process().children()
 
 

@@ -21,6 +21,7 @@ from mirlab.errors import warn
 from mirlab.history import Failure, History, Trace
 from mirlab.history.log import CAUSE_MARK, END_MARK, FAILURE_MARK, FORMAT, FORMAT_MARK, TOOL_MARK
 from mirlab.history.reasons import debug_saved
+from mirlab.history.spreading import Spreader, Work
 from mirlab.running.programs import run_object
 from mirlab.runtime import files, limits
 from mirlab.runtime.supervised import Limits, Run
@@ -45,6 +46,7 @@ class LiveTrace(Trace):
             compile_.program.inputs,
         )
         self._aliases.update(compile_.program.aliases)
+        self._spreader = Spreader(self.runner)
 
     def _outlined(self) -> list[str]:
         compile_, program = self.compile, self.compile.program
@@ -95,9 +97,13 @@ class LiveTrace(Trace):
     def _object(self) -> bytes:
         return module_output.output(self.compile, as_object=True)
 
-    def worked(self, work: Callable[[History], Any] | None) -> Generator[Any, None, None]:
-        """Small functions share their runs of the compiler, and the work is spread over the cores."""
-        return every_function.worked(self.runner, list(self), self._captured_together, work)
+    def each(self) -> Generator[History, None, None]:
+        """Small functions share their runs of the compiler."""
+        return every_function.histories(self.runner, list(self), self._captured_together)
+
+    def _spread(self, work: Work, keep: bool) -> list[Any]:
+        together = self._captured_together
+        return every_function.results(self._spreader, self.runner, list(self), together, work, keep)
 
     def loaders(self) -> Iterator[tuple[str, Callable[[], History]]]:
         for names in every_function.grouped(self.runner, list(self)):

@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 import re
 import shlex
-import threading
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from mirlab.compile import flags
 from mirlab.diffing.edited import Edited
@@ -15,6 +14,7 @@ from mirlab.errors import MirlabError
 from mirlab.history import Words, catalog
 from mirlab.mir import MachineFunction
 from mirlab.runtime import limits
+from mirlab.runtime.serving import Callback
 from mirlab.toolchain.tools import Tool
 
 DEFAULT_LEVEL = 2
@@ -39,8 +39,6 @@ SWITCHES = {
     "shrink-wrap": "-enable-shrink-wrap=false",
 } | UNGATED  # fmt: skip
 """Before -opt-disable, a few passes had a switch each."""
-# A function may be captured again, and on several threads; a user's pass should notice neither.
-_EDITING = threading.RLock()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -52,8 +50,8 @@ class Splice:
     """None for every run."""
     replaces: bool
     name: str
-    transform: Callable[[MachineFunction], Edited] | None
-    _edits: dict[MachineFunction, Edited] = field(default_factory=dict)
+    transform: Callback[MachineFunction, Edited] | None
+    """A function may be captured again, on several threads and in workers. A user's pass notices none of that."""
 
     @property
     def place(self) -> str:
@@ -65,12 +63,10 @@ class Splice:
         return f"{'Python pass' if self.transform else 'Nothing'} {self.place}"
 
     def edited(self, function: MachineFunction) -> Edited:
-        with _EDITING:
-            if function not in self._edits:
-                # GlobalISel's own passes also leave alone a function that it has given up on.
-                wanted = None if "FailedISel" in function.properties else self.transform
-                self._edits[function] = wanted(function) if wanted else Edited(function, function)
-            return self._edits[function]
+        # GlobalISel's own passes also leave alone a function that it has given up on.
+        if self.transform and "FailedISel" not in function.properties:
+            return self.transform(function)
+        return Edited(function, function)
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,7 @@ from mirlab.edit.editor import Editor
 from mirlab.errors import MirlabError
 from mirlab.history import Snapshot, Step, catalog
 from mirlab.mir import MachineFunction, Module
+from mirlab.runtime.serving import Callback
 
 PythonPass = Callable[[Editor], object]
 Replacements = Mapping[str | tuple[str, int], PythonPass | None]
@@ -60,7 +61,7 @@ def splices(replace: Replacements | None, insert_after: Insertions | None) -> tu
                 found.append(Splice(name, run, True, f"skip-{name}", None))
             else:
                 checked = _checked(python_pass)
-                found.append(Splice(name, run, replaces, _name(checked), partial(_apply, checked)))
+                found.append(Splice(name, run, replaces, _name(checked), Callback(partial(_apply, checked))))
     return tuple(found)
 
 

@@ -91,6 +91,14 @@ def _records(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
     yield base, bytes(held) + (b"\n" if held[-40:].rstrip().endswith(b"no change ***") else b"")
 
 
+def _parts_of(header: re.Match[str] | None) -> tuple[str, str, str | None, str | None, str | None]:
+    """When, the pass's title and name, the function, and why there is no dump. A last dump has no such header."""
+    if not header:
+        return "shown", "", None, None, None
+    when, title, name, function, same = (*header.groups(), None, None)[:5]
+    return str(when).lower(), str(title), name or None, function, same
+
+
 class _Scanner:
     def __init__(self, is_pasted: bool) -> None:
         self.index, self._is_pasted = Index(), is_pasted
@@ -123,31 +131,31 @@ class _Scanner:
             return self._loose(offset, data)
         self._take_unended()
         self.index.cut = None
-        parts = header.groupdict() if header else {}
-        title, name, function = parts.get("title", ""), parts.get("name") or None, parts.get("function")
-        start = data.find(DUMP_START, body, body + 2000)
-        when = parts.get("when", "shown").lower()
-        entry = Entry(when, title, name, said=self._heard(begins=when == "before"))
-        if parts.get("same") and function is not None:
+        when, title, name, function, same = _parts_of(header)
+        said = self._heard(begins=when == "before")
+        if same and function is not None:
             # IR passes are listed alike, before a function's first dump and after an earlier namesake's last.
             if (log := self._current.get(function)) and log.dumped and not log.emitted:
                 self._add(
-                    function, entry._replace(kind="same" if "no change" in parts["same"] else "filtered")
+                    function, Entry("same" if "no change" in same else "filtered", title, name, said=said)
                 )
-            self._chatter(offset + body, data[body:])
-        elif function is not None and data.startswith((b"+# Machine", b"-# Machine", b" # Machine"), body):
+            return self._chatter(offset + body, data[body:])
+        start = data.find(DUMP_START, body, body + 2000)
+        if function is not None and data.startswith((b"+# Machine", b"-# Machine", b" # Machine"), body):
             raise MirlabError(
                 "this log is from -print-changed=diff, which omits too much; use -print-changed"
             )
-        elif (
+        if (
             "***:" in line
             or _MACHINE_START.match(data, body)
             or (function is not None and (start >= 0 or b"\nbb.0" in data[:4000]))
         ):
             kind = when if when == "before" else "after" if function is None else "changed"
-            self._machine_dump(offset, data, start if start >= 0 else body, entry._replace(kind=kind))
+            self._machine_dump(
+                offset, data, start if start >= 0 else body, Entry(kind, title, name, said=said)
+            )
         else:
-            self._ir_dump(offset, data, entry, in_backend=function is None)
+            self._ir_dump(offset, data, Entry(when, title, name, said=said), in_backend=function is None)
         return None
 
     def _machine_dump(self, offset: int, data: bytes, start: int, entry: Entry) -> None:

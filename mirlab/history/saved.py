@@ -8,17 +8,16 @@ import json
 import os
 import re
 import tempfile
-import threading
 import warnings
 import weakref
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from mirlab.errors import MirlabError
 from mirlab.history import catalog, failures, log, unselected
@@ -26,6 +25,7 @@ from mirlab.history.history import Failure, History
 from mirlab.history.index import Entry, FunctionLog, Span, text_at
 from mirlab.history.ir_steps import ir_steps
 from mirlab.history.reasons import debug_saved
+from mirlab.history.spreading import Batch, Names, Spreader, Work
 from mirlab.history.step import Snapshot, Step
 from mirlab.history.steps import UNKNOWN, StepBuilder, steps_between, steps_without_dumps
 from mirlab.history.trace import Trace
@@ -136,10 +136,12 @@ def _mark_refused(step: Step, failure: Failure) -> None:
         step.start = step.end
 
 
-class SavedTrace(Trace):
+class _Log:
+    """An open log and its index. A worker process gets a copy, which reads the same open file."""
+
     def __init__(self, path: Path, stream: BinaryIO, whole: bool, target: str | None) -> None:
-        self._path, self._reading = path, threading.Lock()
-        self._inputs = () if isinstance(stream, io.BytesIO) else (path.absolute(),)
+        self._path = path
+        self.inputs = () if isinstance(stream, io.BytesIO) else (path.absolute(),)
         weakref.finalize(self, stream.close)
         self._stream = _cleaned(stream)
         weakref.finalize(self, self._stream.close)
@@ -162,7 +164,12 @@ class SavedTrace(Trace):
                 f"{path} has no dump of a machine function.{cut} "
                 f"llc prints them on standard error, as UTF-8: llc -print-after-all in.ll 2> out.log{said}"
             )
-        super().__init__(path.name, list(index.functions), self._inputs)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The bytes of each function's machine dumps."""
+        functions = self._index.functions.items()
+        return {name: sum(e.dump.length for e in each.entries if e.dump) for name, each in functions}
 
     def _list_bare_code(self) -> None:
         """Blocks or instructions with nothing around them are one state of one function, or a few versions."""
@@ -192,9 +199,9 @@ class SavedTrace(Trace):
     def _read(self, span: Span) -> bytes:
         if self._current_stamp() != self._stamp:
             raise MirlabError(f"{self._path} has changed since it was opened. Call read_log again.")
-        with self._reading:
-            self._stream.seek(span.start)
-            return self._stream.read(span.length)
+        if isinstance(self._stream, io.BytesIO):
+            return self._stream.getvalue()[span.start : span.start + span.length]
+        return os.pread(self._stream.fileno(), span.length, span.start)
 
     @cached_property
     def _failures(self) -> list[Failure]:
@@ -282,18 +289,47 @@ class SavedTrace(Trace):
         said = (line for each in self._index.complaints for line in each.lines)
         return "clang" if not self._index.format and any(map(_OF_CLANG.match, said)) else self._index.tool
 
-    @property
-    def failure(self) -> Failure | None:
-        """Why the compile in the log did not finish, or that the log is cut off."""
+    def first_failure(self, history_of: Callable[[str], History]) -> Failure | None:
         if not self._failures:
             return None
         first = self._failures[0]
         if first.function in self._index.functions:
-            return self[first.function].failure
+            return history_of(first.function).failure
         return self._completed(first, self._target or self._target_of(FunctionLog("")), None)
+
+    def chunks(self) -> Iterator[bytes]:
+        return (self._read(Span(start, 1 << 22)) for start in range(0, self._stamp[0], 1 << 22))
+
+
+def _loaded(names: Names, opened: _Log) -> list[History]:
+    return list(map(opened.load, names))
+
+
+class SavedTrace(Trace):
+    def __init__(self, path: Path, stream: BinaryIO, whole: bool, target: str | None) -> None:
+        self._log = _Log(path, stream, whole, target)
+        self._spreader = Spreader(self._log)
+        super().__init__(path.name, list(self._log.sizes), self._log.inputs)
+
+    def load(self, name: str) -> History:
+        return self._log.load(name)
+
+    def _spread(self, work: Work, keep: bool) -> list[Any]:
+        def prepare(names: Names, is_for_worker: bool) -> Batch:
+            if is_for_worker:
+                return Batch([], partial(_loaded, names))
+            return Batch([self[name] for name in names], None)
+
+        sizes: dict[Names, int] = {(name,): size for name, size in self._log.sizes.items()}
+        found = self._spreader.results(sizes, prepare, work, keep)
+        return [found[name] for name in self]
+
+    @property
+    def failure(self) -> Failure | None:
+        """Why the compile in the log did not finish, or that the log is cut off."""
+        return self._log.first_failure(self.__getitem__)
 
     def save(self, path: files.PathLike, *, reasons: bool | None = None) -> None:
         """Write a copy of the log, with whatever reasons it has. A name that ends in `.gz` compresses it."""
         with files.replacing(path, self.inputs) as file, files.compressed(file, path) as stream:
-            for start in range(0, self._stamp[0], 1 << 22):
-                stream.write(self._read(Span(start, 1 << 22)))
+            stream.writelines(self._log.chunks())

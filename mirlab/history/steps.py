@@ -78,8 +78,8 @@ class StepBuilder:
     def build(self) -> list[Step]:
         entries = self._log.entries
         kinds = {entry.kind for entry in entries}
-        names = {catalog.pass_name(entry.title, entry.name) for entry in entries}
-        whole = bool(kinds & {"changed", "same", "ran"}) or {"finalize-isel", "localstackalloc"} <= names
+        names = (catalog.pass_name(entry.title, entry.name) for entry in entries)
+        whole = bool(kinds & {"changed", "same", "ran"}) or {"finalize-isel", "localstackalloc"} <= set(names)
         opened: Entry | None = None
         for entry in entries:
             if entry.kind in ("ran", "module"):
@@ -134,8 +134,9 @@ class StepBuilder:
 
     def _outlined(self, entry: Entry) -> bool:
         """The outliner prints no MIR, so its work first shows in the next pass's dump."""
-        waiting = any(e.kind == "module" for e in self._silent)
-        return bool(waiting and entry.dump and b"OUTLINED_FUNCTION" in self._read(entry.dump))
+        if not entry.dump or not any(e.kind == "module" for e in self._silent):
+            return False
+        return b"OUTLINED_FUNCTION" in self._read(entry.dump)
 
     def _settle(self, dump: Span | None, certain: bool = True) -> None:
         """Account for the silent passes, given the state after them if it is known."""

@@ -5,13 +5,14 @@ from __future__ import annotations
 import threading
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.history.history import Failure, History
+from mirlab.history.spreading import Work
 from mirlab.mir import listed
 from mirlab.mir.symbols import demangled, matching, short_names
 from mirlab.runtime import files, limits
@@ -126,15 +127,19 @@ class Trace(Mapping[str, History]):
 
     def each(self) -> Generator[History, None, None]:
         """Yield every history in order, with a progress bar for long waits. Closing the generator cancels the rest."""
-        yield from self.worked(None)
+        yield from progress(self.values(), len(self), "function")
 
-    def worked(self, work: Callable[[History], Any] | None) -> Generator[Any, None, None]:
+    def worked(
+        self, work: Callable[[History], Any] | None, *, keep: bool = False
+    ) -> Generator[Any, None, None]:
         """Yield `work(history)` for every history in order, or the history itself if `work` is None.
 
-        `work` may run in another process, on a copy of the history.
+        `work` may run in another process, on a copy of the history. With `keep`, that copy is kept for the next call.
         """
-        for history in progress(self.values(), len(self), "function"):
-            yield work(history) if work else history
+        yield from self._spread(work, keep) if work else self.each()
+
+    def _spread(self, work: Work, keep: bool) -> Iterable[Any]:
+        return map(work, self.each())
 
     def loaders(self) -> Iterator[tuple[str, Callable[[], History]]]:
         """For mirlab's own use. Yield each symbol, in any order, with a function that makes a new history of it."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import accumulate, chain
 from types import MappingProxyType
@@ -118,6 +118,10 @@ class MachineFunction:
         if self.blocks:
             lines += ["body: |", "\n\n".join(_indented(str(block)) for block in self.blocks)]
         return "\n".join([*lines, "...", ""])
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without what has been worked out from it."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def __hash__(self) -> int:
         return hash((self.name, len(self.instructions)))

@@ -1,4 +1,4 @@
-"""How much input mirlab accepts. docs/reference/limits.md gives the reasons."""
+"""How much input mirlab accepts, and how much it keeps. docs/reference/limits.md lists them for users."""
 
 INPUT_BYTES = 256 << 20
 LOG_BYTES = 8 << 30
@@ -11,3 +11,5 @@ INSTRUCTIONS = 200_000_000
 PROGRAM_SECONDS = 10.0
 PROGRAM_MEMORY_BYTES = 2 << 30
 PROGRAM_OUTPUT_BYTES = 64 << 20
+KEPT_BYTES = 2 << 30
+RESTING_SECONDS = 300

@@ -73,7 +73,7 @@ def frame_of(table: Table, /, *arguments: Any, **options: Any) -> pd.DataFrame:
     more = [list(each) if isinstance(each, Iterator) else each for each in more]
     rows_of = partial(table.rows_and_caveat, more)
     if isinstance(given, Trace):
-        with closing(given.worked(rows_of)) as parts:
+        with closing(given.worked(rows_of, keep=True)) as parts:
             return _of_each(table, given, parts)
     if isinstance(given, Module) and issubclass(MachineFunction, table.accepted):
         return _of_each(table, given, map(rows_of, given.values()))
