@@ -210,10 +210,10 @@ def huge():
         run_notebook(page, server, "big.ipynb")
         showing(page.locator(".ml-explorer"), "diff")
         ours = time.time() - began.stat().st_mtime
-        clicked = time.time()
-        page.locator(".ml-stage .tv").first.click()
-        page.locator(".ml-value-path", has_text="→ $").wait_for()
-        following = time.time() - clicked
+        page.evaluate("addEventListener('pointerdown', () => { window.clicked = Date.now() / 1000 }, true)")
+        page.locator(".ml-stage .tv:has(+ .tc)").first.click()
+        page.wait_for_function("document.querySelector('.ml-value-path')?.textContent.includes('→ $')")
+        following = time.time() - page.evaluate("clicked")
     show(
         "png inlined ten times, to the explorer's first view",
         ours / llc,

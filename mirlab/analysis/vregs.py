@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from mirlab.mir import MachineFunction
+from mirlab.mir import MachineFunction, VirtualRegister
+from mirlab.mir.model import opcodes_in
 from mirlab.runtime.memo import memoized
-from mirlab.target.facts import facts_for
+from mirlab.target.facts import Facts, facts_for
 
 
 @dataclass(slots=True)
@@ -21,6 +22,15 @@ class VregInfo:
     """Likewise. Debug instructions are left out."""
 
 
+def _described(vreg: VirtualRegister, function: MachineFunction, facts: Facts | None) -> VregInfo:
+    if vreg.constraint in (None, "_"):
+        return VregInfo(vreg.name, None, None, vreg.type)
+    is_class = vreg.constraint in facts.classes if facts else "Selected" in function.properties
+    if vreg.type and not is_class:
+        return VregInfo(vreg.name, None, vreg.constraint, vreg.type)
+    return VregInfo(vreg.name, vreg.constraint, None, vreg.type)
+
+
 @memoized
 def vregs(function: MachineFunction) -> dict[str, VregInfo]:
     """The vregs that some instruction mentions, in order of first mention."""
@@ -29,24 +39,17 @@ def vregs(function: MachineFunction) -> dict[str, VregInfo]:
     # MIR spells classes and banks alike. Only a typed vreg can have a bank, and then the name decides.
     typed = any(v.type and v.constraint != "_" for v in declared.values())
     facts = facts_for(function.target) if typed else None
-    for position, instruction in enumerate(function.instructions):
+    has_debug = any(opcode.startswith("DBG_") for opcode in opcodes_in(function))
+    for position, instruction in enumerate(function.instructions if declared else ()):
         for r in instruction.registers:
             if not r.is_virtual:
                 continue
-            if r.name not in found:
-                constraint, type_ = declared[r.name].constraint, declared[r.name].type
-                if constraint in (None, "_"):
-                    found[r.name] = VregInfo(r.name, None, None, type_)
-                elif type_ and (
-                    constraint not in facts.classes if facts else "Selected" not in function.properties
-                ):
-                    found[r.name] = VregInfo(r.name, None, constraint, type_)
-                else:
-                    found[r.name] = VregInfo(r.name, constraint, None, type_)
+            if (info := found.get(r.name)) is None:
+                info = found[r.name] = _described(declared[r.name], function, facts)
             if r.is_def:
-                found[r.name].defs.append(position)
-            elif not instruction.is_debug:
-                found[r.name].uses.append(position)
+                info.defs.append(position)
+            elif not (has_debug and instruction.is_debug):
+                info.uses.append(position)
     return found
 
 

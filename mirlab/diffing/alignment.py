@@ -62,8 +62,11 @@ class Alignment:
 
     @cached_property
     def backward(self) -> Sequence[int]:
-        origins = {b: a for a, b in enumerate(self.forward)}
-        return array("i", [origins.get(b, -1) for b in range(len(self.after.instructions))])
+        origins = [-1] * len(self.after.instructions)
+        for a, b in enumerate(self.forward):
+            if b >= 0:
+                origins[b] = a
+        return array("i", origins)
 
     @cached_property
     def references(self) -> References:
@@ -140,10 +143,13 @@ class Alignment:
         rest = [p for p in pairs if p in kept or is_aside(old[p[0]])]
         return in_order(rest, lambda p: len(rest) if p in kept else 1)
 
+    @cached_property
+    def _has_bundles(self) -> bool:
+        return any(i.in_bundle for i in (*self.before.instructions, *self.after.instructions))
+
     def regrouped(self, pair: BlockPair) -> tuple[int, int]:
         """How many bundles two paired blocks gained and lost. One whose members were only edited is neither."""
-        blocks = self.before.blocks[pair.before], self.after.blocks[pair.after]
-        if not any(i.in_bundle for block in blocks for i in block.instructions):
+        if not self._has_bundles:
             return 0, 0
         old = {
             tuple(self.forward[a] for a in each)
@@ -168,18 +174,29 @@ class Alignment:
         right = self.after.spans[pair.after] if pair.after >= 0 else range(0)
         return sequences.interleaved(self.in_order(left, right), left, right)
 
+    def may_differ(self, before: int, after: int) -> bool:
+        """Of two paired blocks, by index. Most are one object, which both snapshots share."""
+        return self.is_renumbered or self.before.blocks[before] is not self.after.blocks[after]
+
     def header_changes(self, pair: BlockPair) -> list[str]:
         """What differs between two paired blocks other than their instructions."""
-        if min(pair.before, pair.after) < 0:
+        if min(pair.before, pair.after) < 0 or not self.may_differ(pair.before, pair.after):
             return []
-        old, new = self.before.blocks[pair.before], self.after.blocks[pair.after]
-        if old is new and not self.is_renumbered:
-            return []
-        changes = list(self._header_changes(old, new))
+        changes = list(self._header_changes(self.before.blocks[pair.before], self.after.blocks[pair.after]))
         return [*changes, "bundles"] if any(self.regrouped(pair)) else changes
 
     def _header_changes(self, old: Block, new: Block) -> Iterator[str]:
-        targets = list(map(self.references.after, old.successors))
+        targets = tuple(map(self.references.after, old.successors))
+        if targets != new.successors or old.weights != new.weights:
+            yield from self._edge_changes(old, new, targets)
+        starts_late = any(block.name == UNLABELLED and not block.live_ins for block in (old, new))
+        if old.live_ins != new.live_ins and set(old.live_ins) != set(new.live_ins) and not starts_late:
+            yield "live-ins"
+        if old.attributes != new.attributes and UNLABELLED not in (old.name, new.name):
+            yield "attributes"
+
+    def _edge_changes(self, old: Block, new: Block, targets: Sequence[int | None]) -> Iterator[str]:
+        """`targets` are the old block's successors, as they are numbered afterwards."""
         # A fragment's block that lists no successors may have more than its branches show.
         old_is_partial, new_is_partial = _may_go_on(old, self.before), _may_go_on(new, self.after)
         lost, gained = set(targets) - set(new.successors), set(new.successors) - set(targets)
@@ -193,11 +210,6 @@ class Alignment:
                 abs(was[n] - (p or 0)) > 1e-4 for n, p in zip(new.successors, new.probabilities, strict=True)
             ):
                 yield "probabilities"
-        starts_late = any(block.name == UNLABELLED and not block.live_ins for block in (old, new))
-        if old.live_ins != new.live_ins and set(old.live_ins) != set(new.live_ins) and not starts_late:
-            yield "live-ins"
-        if old.attributes != new.attributes and UNLABELLED not in (old.name, new.name):
-            yield "attributes"
 
 
 def _may_go_on(block: Block, function: MachineFunction) -> bool:

@@ -21,6 +21,8 @@ class Change(NamedTuple):
 
 
 def _unpaired(function: MachineFunction, partners: Sequence[int]) -> tuple[Instruction, ...]:
+    if -1 not in partners:
+        return ()
     code = function.instructions
     return tuple([code[at] for at, partner in enumerate(partners) if partner < 0 and not code[at].is_bundle])
 
@@ -88,20 +90,29 @@ class Diff:
         old = self.before.instructions
         changes = [how for a, how in self.alignment.changes.items() if not old[a].is_bundle]
         moved = sum([how >= MOVED for how in changes])
-        removed = len(self.removed) if -1 in self.alignment.forward else 0
+        removed = len(self.removed)
         added = self.after.size - self.before.size + removed
         return {"added": added, "removed": removed, "modified": len(changes) - moved, "moved": moved}
 
     @cached_property
     def _structure(self) -> list[str]:
         """What changed other than instructions, in phrases."""
-        pairs = self.alignment.block_pairs()
+        same_layout = (
+            len(self.before.blocks)
+            == len(self.after.blocks)
+            == sum(a == b for a, b in self.alignment.blocks.items())
+        )
+        pairs = [] if same_layout else self.alignment.block_pairs()
         blocks = Counter(
             "added" if a < 0 else "removed" if b < 0 else "moved"
             for a, b, far in pairs
             if far or min(a, b) < 0
         )
-        paired = [BlockPair(a, b, False) for a, b in self.alignment.blocks.items()]
+        paired = [
+            BlockPair(a, b, False)
+            for a, b in self.alignment.blocks.items()
+            if self.alignment.may_differ(a, b)
+        ]
         headers = Counter(change for pair in paired for change in self.alignment.header_changes(pair))
         phrases = [f"{counted(blocks[v], 'block')} {v}" for v in ("added", "removed", "moved") if blocks[v]]
         if headers.pop("bundles", 0):

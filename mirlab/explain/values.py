@@ -85,7 +85,8 @@ def _stand_ins(step: Step, vreg: str) -> Iterator[Holder]:
 
 def _of_vanished(step: Step) -> Moves:
     """A vreg that only erased copies named went wherever their other ends did."""
-    gone = [name for name in vregs(step.before) if name not in vregs(step.after)]
+    remaining = vregs(step.after)
+    gone = [name for name in vregs(step.before) if name not in remaining]
     found = {name: list(dict.fromkeys(_stand_ins(step, name))) for name in gone}
     joined: dict[str, list[str]] = defaultdict(list)
     for old in step.before.instructions if gone else ():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, chain
 from types import MappingProxyType
 
@@ -20,6 +20,8 @@ PROPERTY_KEYS = {
     "failedISel": "FailedISel",
     "tracksRegLiveness": "TracksLiveness",
 }
+_shared_vreg = lru_cache(maxsize=1 << 15)(VirtualRegister)
+"""Most vregs stay as they are through most passes."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -97,7 +99,7 @@ class MachineFunction:
                 if r.is_virtual:
                     constraint, type_ = known.get(r.name, (None, None))
                     known[r.name] = (r.constraint or constraint, r.type or type_)
-        return {name: VirtualRegister(name, *facts) for name, facts in known.items()}
+        return {name: _shared_vreg(name, *facts) for name, facts in known.items()}
 
     @property
     def vregs(self) -> Mapping[str, VirtualRegister]:

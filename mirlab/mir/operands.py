@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 NO_REGISTER = "$noreg"
 
@@ -134,6 +135,7 @@ _ACCESS = re.compile(
     r"(?P<size>\([^()]*\)|[\w-]+)?"
     r'(?:\s+(?:from|into|on)\s+(?P<place>(?:"[^"]*"|`[^`]*`|[^,"`])*?)(?:,|\)$))?'
 )
+_parsed_access = lru_cache(maxsize=1 << 12)(_ACCESS.match)
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,7 +146,7 @@ class MemoryOperand:
     """The operand, as written."""
 
     def _part(self, name: str) -> str:
-        access = _ACCESS.match(self.text)
+        access = _parsed_access(self.text)
         return (access[name] or "").strip() if access else ""
 
     @property

@@ -143,7 +143,7 @@ class Answers:
         except MirlabError as error:
             result = {"error": str(error)}
         text = json.dumps(result, separators=(",", ":"), default=str)
-        return gzip.compress(text.encode(), 5 if self._is_live else 9, mtime=0)
+        return gzip.compress(text.encode(), 3 if self._is_live else 9, mtime=0)
 
     def hold(self, requests: Iterable[Request], held: dict[str, str]) -> dict[str, str]:
         """Add the answers that `held` lacks, as text, by their request as JavaScript would write it."""

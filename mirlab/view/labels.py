@@ -47,8 +47,8 @@ def ir_change(row: IrRow) -> str:
 
 def probabilities(block: Block) -> dict[int, str]:
     """By successor, where there is a choice."""
-    known = zip(block.successors, block.probabilities, strict=True)
-    return {n: f"{p:.0%}" for n, p in known if p is not None and len(block.successors) > 1}
+    known = zip(block.successors, block.probabilities, strict=True) if len(block.successors) > 1 else ()
+    return {n: f"{p:.0%}" for n, p in known if p is not None}
 
 
 def edge_labels(block: Block) -> dict[int, str]:

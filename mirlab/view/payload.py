@@ -51,7 +51,8 @@ class Payload:
     def __init__(self, history: History, *, in_parts: bool) -> None:
         self._history, self._in_parts = history, in_parts
         self._words: dict[str, int] = {}
-        self._lines: dict[tuple[Instruction, str | None], int] = {}
+        self._lines: list[Instruction] = []
+        self._line_numbers: dict[tuple[str, bool, str | None], int] = {}
         self._blocks: dict[int, int] = {}
         self._block_table: list[Json] = []
         self.states = list(dict.fromkeys(state for step in history for state in (step.start, step.end)))
@@ -60,7 +61,10 @@ class Payload:
         self.layouts = SharedLayouts()
 
     def _line(self, instruction: Instruction) -> int:
-        return self._lines.setdefault((instruction, instruction.location), len(self._lines))
+        key = instruction.text, instruction.in_bundle, instruction.location
+        if (number := self._line_numbers.setdefault(key, len(self._lines))) == len(self._lines):
+            self._lines.append(instruction)
+        return number
 
     def _block(self, block: Block) -> int:
         if id(block) not in self._blocks:
@@ -126,10 +130,12 @@ class Payload:
             "explanation": f"{step.explanation} It has {len(runs)} runs because {why}.",
         }
 
-    def _code(self, snapshots: Iterable[int]) -> tuple[set[int], set[int]]:
-        """The numbers of their blocks and lines."""
-        blocks = {block for number in snapshots for block in self._snapshots[number]["blocks"]}
-        return blocks, {line for block in blocks for line in self._block_table[block]["lines"]}
+    def _blocks_in(self, snapshots: Iterable[int]) -> set[int]:
+        # The page may ask ahead, and name a snapshot that is in an answer still to be made.
+        return set().union(*(self._snapshots[self._snapshot(self.states[n])]["blocks"] for n in snapshots))
+
+    def _lines_in(self, blocks: Iterable[int]) -> set[int]:
+        return set().union(*(self._block_table[number]["lines"] for number in blocks))
 
     def part(self, indexes: Sequence[int], had: Collection[int] = (), *, to_draw: bool = True) -> Json:
         """Some steps with their code, except for the code of the snapshots that the page has.
@@ -145,8 +151,8 @@ class Payload:
                 self._add_drawing(step.start, None)
                 self._add_drawing(step.end, step)
                 steps[step.index]["marks"] = _marks(step) if differs else None
-        blocks, numbers = map(set.difference, self._code(wanted), self._code(had))
-        lines = {n: instruction for n, (instruction, _) in enumerate(self._lines) if n in numbers}
+        blocks = self._blocks_in(wanted) - (known := self._blocks_in(had))
+        lines = {n: self._lines[n] for n in sorted(self._lines_in(blocks) - self._lines_in(known))}
         conditions, words = backend_for(self._history.target).conditions, self._words
         spelled = {n: [words.setdefault(t, len(words)) for t in tokens(i)] for n, i in lines.items()}
         used, places = (
@@ -246,7 +252,7 @@ def summary(step: Step) -> Json:
     shown: Json = {"changed": step.changed, "summary": step.summary, "tally": {}}
     if step.start is step.end:
         return shown
-    shown["tally"], debug = _tally(step, is_debug=False), _tally(step, is_debug=True)
+    shown["tally"], debug = _tallies(step)
     if count := debug["added"] + debug["removed"] + debug["edits"].total():
         share = "all" if count == sum(step.diff.counts.values()) else f"{count:,}"
         shown |= {"debugTally": debug, "summary": f"{step.summary} (debug instructions: {share})"}
@@ -255,16 +261,18 @@ def summary(step: Step) -> Json:
     return shown
 
 
-def _tally(step: Step, *, is_debug: bool) -> Json:
-    """`edits` counts instructions by the ways in which they differ."""
-    old, changes = step.before.instructions, step.alignment.changes
-    return {
-        "added": sum(i.is_debug == is_debug for i in step.diff.added),
-        "removed": sum(i.is_debug == is_debug for i in step.diff.removed),
-        "edits": Counter(
-            how for a, how in changes.items() if not old[a].is_bundle and old[a].is_debug == is_debug
-        ),
-    }
+def _tallies(step: Step) -> tuple[Json, Json]:
+    """Of the real instructions, and of the debug ones. `edits` counts instructions by the ways in which they differ."""
+    old, diff = step.before.instructions, step.diff
+    real: Json = {"added": 0, "removed": 0, "edits": Counter()}
+    debug: Json = {"added": 0, "removed": 0, "edits": Counter()}
+    for verb, instructions in [("added", diff.added), ("removed", diff.removed)]:
+        for instruction in instructions:
+            (debug if instruction.is_debug else real)[verb] += 1
+    for a, how in step.alignment.changes.items():
+        if not old[a].is_bundle:
+            (debug if old[a].is_debug else real)["edits"][how] += 1
+    return real, debug
 
 
 def describe_pass(step: PassRun) -> Json:
@@ -287,11 +295,13 @@ def _links(step: Step) -> Json:
     """Which instruction became which."""
     pairs, relatives = step.alignment, step.relatives
     runs: list[list[int]] = []
+    following = None
     for a, b in enumerate(pairs.forward):
-        if runs and b >= 0 and (a, b) == (runs[-1][0] + runs[-1][2], runs[-1][1] + runs[-1][2]):
+        if b == following:
             runs[-1][2] += 1
         elif b >= 0:
             runs.append([a, b, 1])
+        following = b + 1 if b >= 0 else None
     # Wherever `track` does more than follow the alignment, the page is told where it leads and what `lineage` says.
     hosts = set(relatives.merged.values())
     leaving = {*relatives.merged, *relatives.duplicated.values(), *(pairs.backward[b] for b in hosts)} - {-1}

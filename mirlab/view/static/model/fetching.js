@@ -38,10 +38,9 @@ export class Answers {
 /** @param {State} state @param {Query} query For a `Part`. @param {number} step The first that it has. */
 async function fetchPart(state, query, step) {
   const { pipeline } = state;
-  const { before, after } = pipeline.steps[step];
-  const had = [before, after].filter((id) => id in pipeline.data.snapshots);
-  pipeline.add(await state.answers.take([...query, ...had]));
-  if (pipeline !== state.loaded) return;
+  const bringsCode = !pipeline.has(step);
+  pipeline.add(await state.answers.take(query));
+  if (pipeline !== state.loaded || !bringsCode) return;
   state.hits = pipeline.words((word) => matchesSearch(state, word));
   if (!state.picked || !(pipeline.isComplete || step === state.step)) return;
   state.setSelection(...state.picked);
@@ -50,14 +49,31 @@ async function fetchPart(state, query, step) {
 
 /** Wait for all that it takes to draw a step. @param {State} state @param {number} step */
 export function fetchStep(state, step) {
-  return fetchPart(state, ["step", state.function, step], step);
+  const { steps, data } = state.pipeline;
+  const had = [steps[step].before, steps[step].after].filter((id) => id in data.snapshots);
+  return fetchPart(state, ["step", state.function, step, ...had], step);
 }
 
-/** Wait for the code of a step, and of those after it that change nothing. @param {State} state @param {number} step */
-function scanFrom(state, step) {
-  const { steps } = state.pipeline;
+/** A scan takes a step together with those after it that change nothing. @param {Pipeline} pipeline @param {number} step */
+function endOfScan({ steps }, step) {
   const end = steps.findIndex((each, n) => n > step && each.before !== each.after);
-  return fetchPart(state, ["scan", state.function, step, end < 0 ? steps.length : end], step);
+  return end < 0 ? steps.length : end;
+}
+
+/** For when all the steps before this one have arrived. @param {State} state @param {number} step @returns {Query} */
+function scanQuery({ pipeline, function: name }, step) {
+  return ["scan", name, step, endOfScan(pipeline, step), ...(step ? [pipeline.steps[step - 1].after] : [])];
+}
+
+/** Python is asked for the next answer too, and works on it while the page takes in this one. @param {State} state @param {number} step */
+function scanFrom(state, step) {
+  const { pipeline } = state;
+  const arrival = fetchPart(state, scanQuery(state, step), step);
+  const end = endOfScan(pipeline, step);
+  const next = pipeline.steps.findIndex((_, n) => n >= end && !pipeline.has(n));
+  if (next >= 0) state.answers.get(scanQuery(state, next));
+  else if (state.value?.isFollowed) state.answers.get(["moves", state.function]);
+  return arrival;
 }
 
 /**

@@ -10,14 +10,18 @@ function distinct(holders) {
 
 /** A selected register. A vreg is followed as a value, while a physical register stays itself and its aliases. */
 export class Value {
-  /** @param {Pipeline} pipeline @param {string} name @param {number} point @param {Moves} moves */
-  constructor(pipeline, name, point, moves = {}) {
+  /** @param {Pipeline} pipeline @param {string} name @param {number} point @param {Moves} [moves] */
+  constructor(pipeline, name, point, moves) {
     this.pipeline = pipeline;
     this.name = name;
     this.isFollowed = pipeline.data.words.includes(`v${name}`);
     /** @type {Holder[][]} What holds it before each step, and after the last. */
     this.holders = Array.from({ length: pipeline.steps.length + 1 }, () => (this.isFollowed ? [] : [[name, -1, -1]]));
-    if (this.isFollowed) this.follow(point, moves);
+    /** Without the moves it is followed only by its name, and may seem to end too soon. */
+    this.hasMoves = Boolean(moves);
+    /** @type {number[][]} By point. */
+    this.knownPositions = [];
+    if (this.isFollowed) this.follow(point, moves ?? {});
   }
 
   /** @param {number} point @param {Moves} moves */
@@ -81,11 +85,15 @@ export class Value {
   /** The positions of the instructions that name it. @param {number} point */
   positions(point) {
     const { pipeline } = this;
+    const known = this.knownPositions[point];
+    if (known) return known;
     const words = pipeline.words((word) => this.isIn(point, word, -1));
     const named = words.size
       ? pipeline.at(point).lines.flatMap((line, p) => (pipeline.data.lines[line].some((w) => words.has(w)) ? [p] : []))
       : [];
-    return [...named, ...this.holders[point].flatMap(([, position]) => (position < 0 ? [] : [position]))];
+    const found = [...named, ...this.holders[point].flatMap(([, position]) => (position < 0 ? [] : [position]))];
+    if (pipeline.isComplete) this.knownPositions[point] = found;
+    return found;
   }
 
   /** What each step did to it, or nothing. @param {number} visible */

@@ -118,6 +118,7 @@ export class Inspector {
     const { state } = this;
     const { value, pipeline } = state;
     if (!value?.isFollowed) return [`Passes that touched ${value?.name}`];
+    if (!value.hasMoves) return [`Passes that touched ${value.name} under that name`];
     const stages = value.stages();
     const current = stages.findLast(([point]) => point <= state.point());
     const parts = stages.flatMap((stage, n) => {
