@@ -2,6 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TESTED_TOOLS := 23 22 19 14 11 10 20 headers assertions glibc-riscv64
+# The files of `make quick`: the model, its readers, tracing, diffing and the first tables. Keep them under a minute.
+QUICK := api builder classes compare copies cse dag_pastes dags diff display edit exercises files frequency implicit \
+  lineage liveness magics paste_fragments phis printed reader shell tables trace verify
 
 .PHONY: lab test quick front-end-test lint docs conformance sweep integration wheel-test bench targets labs pictures fuzz test-tools compilers debian-packages
 
@@ -17,7 +20,7 @@ test: test-tools
 quick: .venv/developing
 	$(BIN)/mirlab install >/dev/null
 	$(BIN)/mirlab install assertions >/dev/null
-	$(BIN)/pytest -n auto -m "not slow and not conformance and not sweep" $(ARGS)
+	$(BIN)/pytest -n auto --dist loadfile -m "not slow and not conformance and not sweep" $(QUICK:%=tests/test_%.py) $(ARGS)
 
 front-end-test:
 	node --test tests/front_end/*.test.mjs

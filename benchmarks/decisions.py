@@ -9,11 +9,14 @@ from tests.decision_oracles import mistakes
 from tests.workloads import TRACES, stb
 
 LEAST_TIED = 0.9
+EVERY = 5
+"""Each function takes a `-debug` compile of its own, so only every so many are checked."""
 
 
 def report(target, run):
     counts, tied, reasons, wrong = Counter(), Counter(), Counter(), []
-    for history in map(run.load, run):
+    sample = list(run)[::EVERY]
+    for history in map(run.load, sample):
         rows = list(decisions(history))
         for row in rows:
             reasons[row.pass_name, row.decision, row.reason] += 1
@@ -21,7 +24,9 @@ def report(target, run):
                 counts[row.pass_name] += 1
                 tied[row.pass_name] += row.place.position >= 0 or row.ir_block is not None
         wrong += [f"{history.name}: {mistake}" for mistake in mistakes(history, rows)]
-    print(f"{target}: {len(run)} functions, {counts.total()} rows, {tied.total() / counts.total():.1%} tied")
+    print(
+        f"{target}: {len(sample)} functions, {counts.total()} rows, {tied.total() / counts.total():.1%} tied"
+    )
     for name in dict.fromkeys(name for name, _, _ in reasons):
         own = [
             f"{n} {decision} {reason}" for (of, decision, reason), n in reasons.most_common() if of == name

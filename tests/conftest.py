@@ -4,33 +4,12 @@ import mirlab
 from mirlab.runtime.workers import end_resting
 from tests.workloads import CASES, PNG, stb
 
-SLOW_MODULES = (
-    "answers",
-    "browser",
-    "call",
-    "commands",
-    "contributing",
-    "docs",
-    "explorer",
-    "failures",
-    "hunt",
-    "isolation",
-    "lab",
-    "source",
-    "splice",
-    "survey",
-)
-
 
 def pytest_collection_modifyitems(items):
     for item in items:
         given = getattr(item, "callspec", None) and item.callspec.params
         other_llvm = given and any(given.get(name, 22) != 22 for name in ("llvm", "version"))
-        if (
-            other_llvm
-            or "stb_run" in item.fixturenames
-            or item.path.stem.removeprefix("test_").startswith(SLOW_MODULES)
-        ):
+        if other_llvm or "stb_run" in item.fixturenames:
             item.add_marker(pytest.mark.slow)
 
 

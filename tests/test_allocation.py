@@ -160,7 +160,6 @@ def test_the_fast_allocator_spills_what_leaves_its_block():
     assert assigned.physreg.notna().all()
 
 
-@pytest.mark.slow
 def test_the_fast_allocator_on_real_code():
     history = mirlab.trace(stb(), opt=0)["stbi__zbuild_huffman"]
     assert not faults(oracles.against_text_alone(history))

@@ -273,6 +273,7 @@ def test_a_large_comparison_stays_small(png):
     assert len(str(comparison).split("\n")) < 250
 
 
+@pytest.mark.slow
 def test_two_spellings_of_a_splat_are_one_constant():
     code = "define <2 x i64> @f(<2 x i64> %x) {\n%y = xor <2 x i64> %x, <i64 5, i64 5>\nret <2 x i64> %y }"
     comparison = mirlab.compare(*(mirlab.trace(code=code, target="x86_64", llvm=each) for each in (19, 22)))

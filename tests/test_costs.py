@@ -48,6 +48,7 @@ def test_the_frame_of_a_log_of_a_step_and_of_nameless_ir():
     assert list(rows.query("kind == 'saved-register'").holds) == [f"${name}" for name in pushed]
     assert rows.padding.sum() == 1  # After the three bytes of `tag`.
     assert list(tables.frame(live[0]).query("offset.isna()").holds) == ["tag", "line", "sums"]
+    assert tables.frame(live[0], step=-1)[columns].equals(rows)
     nameless = mirlab.trace(code=compiled("-g", "-emit-llvm", "--target=x86_64-linux").stdout)["busy"]
     assert {"tag", "line", "sums"} == set(
         ", ".join(tables.frame(nameless).query("kind == 'local'").holds).split(", ")
@@ -203,7 +204,6 @@ def test_changes_lists_a_function_that_one_side_lacks():
         )
 
 
-@pytest.mark.slow
 def test_why_is_my_loop_slower(tmp_path, monkeypatch):
     monkeypatch.setenv("CPATH", str(BUILD / "include"))
     notebook = execute(nbformat.read(ROOT / "notebooks" / "why-is-my-loop-slower.ipynb", 4), tmp_path)

@@ -20,9 +20,9 @@ LARGE = "; This line only makes the input large.\n" * 2000
 OPTIONS = {
     "x86": {"target": "x86_64"},
     "amdgpu": {"target": "amdgcn-amd-amdhsa", "cpu": "gfx942"},
-    "riscv-20": {"target": "riscv64", "llvm": 20},
     "global-isel": {"target": "aarch64", "global_isel": True},
     "fast-isel": {"target": "x86_64", "opt": 0},
+    "riscv-20": {"target": "riscv64", "llvm": 20},
     "aarch64": {"target": "aarch64"},
     "s390x": {"target": "s390x"},
     "global-isel-20": {"target": "aarch64", "global_isel": True, "llvm": 20},
@@ -67,7 +67,10 @@ def words_in(picture):
     return " ".join(" ".join(ElementTree.fromstring(picture.svg).itertext()).split())
 
 
-@pytest.mark.parametrize("name", [*list(OPTIONS)[:5], *in_sweep(*list(OPTIONS)[5:])])
+@pytest.mark.parametrize(
+    "name",
+    [*list(OPTIONS)[:4], pytest.param("riscv-20", marks=pytest.mark.slow), *in_sweep(*list(OPTIONS)[5:])],
+)
 def test_every_node_is_read_and_every_rewrite_has_a_row(name):
     counts, wrong = check(traced(name)["mixed"])
     assert wrong == []

@@ -65,7 +65,6 @@ def test_older_llvms_list_passes_by_title_and_skip_them_by_other_means(llvm):
     assert "branch-folder" in found.suspects
 
 
-@pytest.mark.slow
 def test_instruction_selection_can_be_guilty():
     found = mirlab.bisect(MERGE, target="x86_64", llvm=14)
     assert (found.pass_name, found.function, found.step.index) == ("x86-isel", "pack", 0)

@@ -143,7 +143,6 @@ def test_remarks_and_a_value_after_a_space():
 
 
 @pytest.mark.parametrize("name", ["builds/remarks.ll", "cse/in-block.mir", "sample.c"])
-@pytest.mark.slow
 def test_a_plugin_is_loaded_and_watched(name, tmp_path):
     def build(greeting):
         code = "int dprintf(int, const char *, ...);\n"

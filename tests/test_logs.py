@@ -157,7 +157,6 @@ def test_errors(tmp_path, monkeypatch):
         opened(tmp_path, gzip.compress(text.encode()), "big.gz")
 
 
-@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::mirlab.MirlabWarning")
 @pytest.mark.parametrize("count", [60, *in_sweep(300)])
 def test_damaged_logs_raise_only_our_errors(tmp_path, count):

@@ -16,7 +16,6 @@ from tests import meaning_oracles as oracles
 from tests.workloads import ROOT, in_sweep, llc, stb
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("target", ["s390x", *in_sweep(None, "aarch64")])
 def test_values_and_lines_of_real_code_against_llc(target):
     run, annotated = mirlab.trace(stb(target)), by_function(llc(stb(target), "-asm-show-inst").stdout)

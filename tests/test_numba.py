@@ -89,7 +89,6 @@ def test_a_function_from_numbas_cache(tmp_path):
     assert "größe" in run and ends_in(run, fresh.inspect_asm(fresh.signatures[0]))
 
 
-@pytest.mark.slow
 def test_numbas_settings_from_the_environment():
     script = (
         "import numba, mirlab\n"

@@ -30,7 +30,6 @@ def test_the_run_line_repeats_the_step(sample, key, tmp_path):
     assert opcodes(again) == opcodes(sample["sum"][key].after)
 
 
-@pytest.mark.slow
 def test_the_default_path_names_the_function_and_pass(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     history = mirlab.trace(THREAD_POINTER, **Z196, llvm=10)["f"]

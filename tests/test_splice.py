@@ -42,7 +42,6 @@ def is_unbroken(history):
 
 @pytest.mark.parametrize("target", ["s390x", "aarch64", "x86_64"])
 @pytest.mark.parametrize("identity", [untouched, spare_vreg])
-@pytest.mark.slow
 def test_an_identity_pass_leaves_the_assembly_alone(target, identity):
     plain = mirlab.trace(CASES / "sample.c", target=target)
     run = mirlab.trace(CASES / "sample.c", target=target, insert_after={"machine-cse": identity})
@@ -57,7 +56,6 @@ def test_an_identity_pass_leaves_the_assembly_alone(target, identity):
         assert is_unbroken(history)
 
 
-@pytest.mark.slow
 def test_a_resume_that_changes_the_code_is_reported():
     name = "stbi__zhuffman_decode"
     with pytest.warns(MirlabWarning, match="Merely stopping"):

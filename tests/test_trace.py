@@ -139,6 +139,7 @@ def test_generic_and_allocated_mir_join_the_pipeline_where_they_belong():
         ({"path": SAMPLE, "opt": 7}, "opt must be"),
         ({"path": SAMPLE, "llvm": 3}, "mirlab install 3"),
         ({"path": "missing.c"}, "cannot read missing.c"),
+        ({"path": "clang -O2 -c a.c"}, "Pass a command line as command="),
         ({"path": CASES / "systemz/copy-matrix.tsv"}, "lang="),
         ({}, "either a path or code"),
     ],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import time
 from dataclasses import dataclass, field
@@ -100,6 +101,8 @@ def read_input(path: files.PathLike | None, code: str | None, lang: str | None) 
         assert path is not None
         if "\n" in str(path):
             raise MirlabError("the first argument is a path; pass text as code=")
+        if " -" in str(path) and not os.path.exists(files.path_of(path)):  # noqa: PTH110 (pathlib raises on a long name)
+            raise MirlabError(f"there is no file {str(path)[:200]!r}. Pass a command line as command=.")
         name, data = str(files.path_of(path).absolute()), files.read_bytes(path)
         lang = "bc" if data.startswith(_BITCODE) else lang or _by_extension(path)
     language = LANGUAGES.get(lang.lower().removeprefix("."))

@@ -190,12 +190,13 @@ def frame(subject: History | Step, step: PassKey | None = None) -> Iterator[Stac
 
     Args:
         subject: A history, or a step, which stands for the function after it. A `Trace` covers all of its functions.
-        step: The index or name of the pass after which to look at a history's frame. By default it is the last pass.
+        step: The index or name of the pass after which to look at the frame. By default it is the last pass, or the
+            step that was given.
     """
     history = subject.history if isinstance(subject, Step) else subject
     if not isinstance(history, History) or not history:
         return
-    last = subject if isinstance(subject, Step) else history[-1 if step is None else step]
+    last = subject if isinstance(subject, Step) and step is None else history[-1 if step is None else step]
     function, known = last.after, _contents(history, last)
     # Until the frame is laid out, a dump gives each object the same made-up location.
     is_laid_out = any(each.name == _LAYOUT for each in history[: last.index + 1]) or (
