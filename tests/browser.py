@@ -107,6 +107,7 @@ def write_notebook(folder, name, *sources):
 def open_notebook(page, server, name):
     """Loading JupyterLab takes seconds, so a page that has it keeps it."""
     if page.url.startswith(server[0]):
+        page.evaluate("window.jupyterapp.restored.then(() => null)")  # Until then it has no commands.
         page.evaluate("path => { window.jupyterapp.commands.execute('docmanager:open', {path}) }", name)
     else:
         page.goto(f"{server[0]}/lab/tree/{name}?reset" + f"&token={server[1]}" * bool(server[1]))
