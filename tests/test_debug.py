@@ -11,6 +11,7 @@ import mirlab
 from mirlab import MirlabError, MirlabWarning
 from mirlab.cli import main
 from mirlab.history.debug import debug_text
+from mirlab.history.trace import on_all_cores
 from mirlab.runtime import process
 from mirlab.toolchain import assertions, llvmlite_llc
 from mirlab.toolchain.locate import find_llc
@@ -102,7 +103,7 @@ def test_an_ir_pass_has_its_words(run):
 
 
 def test_all_passes_of_a_batch_cost_one_run(debug_runs):
-    assert list(mirlab.trace(SOURCE).worked(left_out)) == [[], []]
+    assert on_all_cores(mirlab.trace(SOURCE), left_out) == [[], []]
     assert len(debug_runs) == 1
 
 

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing, suppress
+from enum import IntEnum
 
 import pandas as pd
 import psutil
@@ -19,6 +20,7 @@ import pytest
 import mirlab
 from mirlab import tables
 from mirlab.explain.allocation.budget import is_exact
+from mirlab.history.trace import on_all_cores
 from mirlab.runtime import collector, limits, parallel, process
 from mirlab.runtime.cancel import CancelledError, CancelToken
 from mirlab.runtime.memo import memoized
@@ -161,16 +163,16 @@ def test_a_worker_notices_that_the_log_has_changed(workers, sample, tmp_path):
 
 
 def test_a_python_pass_runs_once_in_this_process_while_workers_do_the_rest(workers):
-    seen = []
+    seen, Own = [], IntEnum("Own", "ONE")  # No worker could import this class.
 
-    def add_nop(function):
+    def add_one(function):
         seen.append((function.name, os.getpid()))
-        function.instructions[0].insert_before("NOOP")
+        function.instructions[0].insert_before("XABORT 0").set_operand(0, mirlab.Immediate(Own.ONE))
 
-    run = mirlab.trace(code=tiny_functions(3), target="x86_64", insert_after={"machine-cse": add_nop})
+    run = mirlab.trace(code=tiny_functions(3), target="x86_64", insert_after={"machine-cse": add_one})
     found = tables.passes(run)
     assert len(pids()) == 2
-    assert found[found.pass_name == "add_nop"].added.tolist() == [1, 1, 1]
+    assert found[found.pass_name == "add_one"].added.tolist() == [1, 1, 1]
     assert_same(found, worked_here(tables.passes, run))
     assert sorted(seen) == [(name, os.getpid()) for name in run]
 
@@ -183,10 +185,20 @@ def test_a_python_pass_that_raises_under_a_worker_keeps_its_cause(workers):
     assert not pids()
 
 
-def test_work_of_the_users_stays_in_this_process(workers, sample):
-    assert list(sample.worked(lambda history: (history.name, os.getpid()))) == [
-        (name, os.getpid()) for name in sample
-    ]
+def test_work_of_the_users_stays_in_this_process_and_waits_to_be_asked_for(workers, sample):
+    seen = []
+    next(sample.worked(lambda history: seen.append(history.name)))
+    assert seen == list(sample)[:1]
+
+
+def test_a_table_and_a_save_may_run_at_once(tmp_path):
+    run, saved = mirlab.trace(code=tiny_functions(2), target="x86_64"), []
+
+    def work(history):
+        saved.append(saved or run.save(tmp_path / "a.log"))
+        return history[0].history is history
+
+    assert on_all_cores(run, work, keep=True) == [True, True]
 
 
 def test_a_second_table_finds_the_histories_in_the_same_workers(workers, monkeypatch):
@@ -222,6 +234,11 @@ def test_workers_rest_only_for_a_while_and_within_their_memory(workers, monkeypa
         patch.setattr(limits, "KEPT_BYTES", 0)
         tables.passes(run)
         assert not pids()
+    tables.passes(run)
+    holding = pids()
+    monkeypatch.setattr(limits, "KEPT_BYTES", 0)
+    tables.passes(run)
+    assert pids() == holding
     monkeypatch.setattr(limits, "RESTING_SECONDS", 0.5)
     tables.passes(run)
     assert not psutil.wait_procs(psutil.Process().children(), 30)[1]

@@ -78,6 +78,7 @@ def test_a_dumped_instruction_is_an_ordinary_frozen_one():
     with pytest.raises(dataclasses.FrozenInstanceError):
         instruction.opcode = "MOV"
     assert copy.deepcopy(instruction) == instruction
+    assert all(hasattr(instruction, each.name) for each in dataclasses.fields(instruction))
     assert dataclasses.replace(instruction, opcode="MOV").text == "%1:gr32 = MOV $edi"
 
 

@@ -81,17 +81,17 @@ class _Unparsed(NamedTuple):
     isolated: bool
 
 
-def _prepared(runner: Runner, captured: CaptureTogether, names: Names, is_for_worker: bool) -> Batch:
+def _prepared(runner: Runner, captured: CaptureTogether, names: Names, *, for_worker: bool) -> Batch:
     """This process runs the compiler and keeps the logs, unless Python passes make a history more than its log."""
-    if is_for_worker and runner.compile.options.splices:
+    if for_worker and runner.compile.options.splices:
         return Batch([], partial(_captured_anew, names))
     together = captured(names)
     unparsed = {history.name: each for history in together if (each := _unparsed(runner, history))}
     # Even in this process, histories that are made again share their further runs.
-    if len(unparsed) < (1 if is_for_worker else 2):
+    if len(unparsed) < (1 if for_worker else 2):
         return Batch(together, None)
-    own = [history for history in together if history.name not in unparsed]
-    return Batch(own, partial(_from_logs, list(unparsed.values()), set(runner.module.failing)))
+    here = [history for history in together if history.name not in unparsed]
+    return Batch(here, partial(_from_logs, list(unparsed.values()), set(runner.module.failing)))
 
 
 def _unparsed(runner: Runner, history: History) -> _Unparsed | None:

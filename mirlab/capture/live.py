@@ -22,6 +22,7 @@ from mirlab.history import Failure, History, Trace
 from mirlab.history.log import CAUSE_MARK, END_MARK, FAILURE_MARK, FORMAT, FORMAT_MARK, TOOL_MARK
 from mirlab.history.reasons import debug_saved
 from mirlab.history.spreading import Spreader, Work
+from mirlab.history.trace import on_all_cores
 from mirlab.running.programs import run_object
 from mirlab.runtime import files, limits
 from mirlab.runtime.supervised import Limits, Run
@@ -149,7 +150,7 @@ class LiveTrace(Trace):
     @cached_property
     def _every_reason(self) -> dict[str, str]:
         """Kept, since `-debug` prints addresses, and a trace that is saved twice should give the same file."""
-        return dict(zip(self, self.worked(debug_saved.saved_line), strict=True))
+        return dict(zip(self, on_all_cores(self, debug_saved.saved_line), strict=True))
 
     def save(self, path: files.PathLike, *, reasons: bool | None = None) -> None:
         """Write LLVM's log of every function, which `read_log` opens.

@@ -92,7 +92,7 @@ def record(
     first = catalog.canonical(_first_asked_for(engine.all_flags(extra))) if prints_changes else ""
     ir = found.ir or index.ir.get(function)
     return Record(
-        _without(idle, first, steps),
+        _shown(steps, idle, first),
         printed,
         text_at(reading(printed), ir) if ir else program.ir.body(function) or None,
         None if result.ok else _failure(compile_, extra, result, index, found, steps),
@@ -123,8 +123,8 @@ def _first_asked_for(given: Sequence[str]) -> str:
     return "" if "," in first else first
 
 
-def _without(idle: set[str], first: str, steps: list[Step]) -> list[Step]:
-    """Those that changed nothing are left out if they are `idle`, or are only analyses that `first` asked for."""
+def _shown(steps: list[Step], idle: set[str], first: str) -> list[Step]:
+    """Leaves out two kinds of step that changed nothing: the `idle` passes, and the analyses ahead of `first`."""
     if any(step.name == first for step in steps):
         steps = list(dropwhile(lambda step: step.name != first and not step.changed, steps))
     return [step for step in steps if step.name not in idle or step.changed]
@@ -133,7 +133,7 @@ def _without(idle: set[str], first: str, steps: list[Step]) -> list[Step]:
 def _steps(
     found: FunctionLog, printed: bytes, file: str, target: str | None, idle: set[str], first: str
 ) -> list[Step]:
-    return _without(idle, first, StepBuilder(found, reading(printed), DumpReader(file, target)).build())
+    return _shown(StepBuilder(found, reading(printed), DumpReader(file, target)).build(), idle, first)
 
 
 def _with_dumps_around_the_outliner(given: Sequence[str], extra: Sequence[str]) -> Sequence[str]:

@@ -315,8 +315,8 @@ class SavedTrace(Trace):
         return self._log.load(name)
 
     def _spread(self, work: Work, keep: bool) -> list[Any]:
-        def prepare(names: Names, is_for_worker: bool) -> Batch:
-            if is_for_worker:
+        def prepare(names: Names, *, for_worker: bool) -> Batch:
+            if for_worker:
                 return Batch([], partial(_loaded, names))
             return Batch([self[name] for name in names], None)
 

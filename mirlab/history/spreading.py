@@ -9,8 +9,7 @@ from __future__ import annotations
 import gc
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import closing
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from mirlab.history.history import History, release
 from mirlab.runtime import limits, parallel
@@ -23,35 +22,37 @@ Remake = Callable[[Any], list[History]]
 _Shelf = dict[Hashable, list[History]]
 LOG_BYTES_FOR_A_WORKER = 4_500_000
 """A process is worth starting for so much of LLVM's output."""
+_MEMORY_PER_LOG_BYTE = 4
 _shelf: _Shelf = {}
 """The histories that this process keeps, if it is a worker."""
 
 
 class Batch(NamedTuple):
-    own: list[History]
-    """Those that only this process can work on."""
+    """Some functions, ready to be worked on."""
+
+    here: list[History]
+    """The histories that only this process can work on."""
     remake: Remake | None
-    """Makes the others in any process, given what the workers share."""
+    """Makes the histories of the other functions in any process, from what the workers share."""
 
 
-def _is_mirlabs(work: Callable[..., Any]) -> bool:
-    """A function of the user's may not pickle, and a worker could not import one from a script."""
-    if isinstance(work, partial):
-        return all(map(_is_mirlabs, filter(callable, (work.func, *work.args))))
-    return str(getattr(work, "__module__", "")).startswith("mirlab.")
+class Prepare(Protocol):
+    def __call__(self, names: Names, *, for_worker: bool) -> Batch:
+        """It is called on any thread."""
 
 
 def _perform(
-    shelf: _Shelf, shared: object, names: Names, remake: Remake, work: Work, keep: bool
+    shelf: _Shelf, shared: object, names: Names, remake: Remake | None, work: Work, keep: bool
 ) -> dict[str, Any]:
-    histories = shelf.pop(names, None) or remake(shared)
-    if keep:
-        shelf[names] = histories
+    """Without `remake`, the histories are on the shelf. They are off it meanwhile, out of other threads' reach."""
+    histories = shelf.pop(names, None) or (remake(shared) if remake else [])
     results = {}
     for history in histories:
         results[history.name] = work(history)
         if not keep:
             release(history)
+    if keep:
+        shelf[names] = histories
     return results
 
 
@@ -62,10 +63,6 @@ def _perform_in_worker(shared: object, *arguments: Any) -> dict[str, Any]:
     return results
 
 
-def _from_the_shelf(shared: object) -> list[History]:
-    raise AssertionError("a worker has lost the histories that it was to keep")
-
-
 class Spreader:
     """One trace's workers, and what they and this process keep."""
 
@@ -73,39 +70,39 @@ class Spreader:
         self._workers = Workers(shared)
         self._shelf: _Shelf = {}
 
-    def results(
-        self, sizes: Mapping[Names, int], prepare: Callable[[Names, bool], Batch], work: Work, keep: bool
-    ) -> dict[str, Any]:
+    def results(self, sizes: Mapping[Names, int], prepare: Prepare, work: Work, keep: bool) -> dict[str, Any]:
         """What `work` makes of each function's history, by name.
 
         Args:
             sizes: The batches, each with about how many bytes of log it has.
-            prepare: Gets a batch's names, on any thread, and is told whether a worker is waiting for it.
-            work: Runs in another process if it is mirlab's own, and there is enough of it.
+            prepare: Gets each batch ready.
+            work: It must pickle, and so must its results, since it runs in the workers if there is enough of it.
             keep: Whether more work on the same histories is likely.
         """
         processes = min(parallel.cores(), len(sizes), sum(sizes.values()) // LOG_BYTES_FOR_A_WORKER)
-        in_workers = processes > 1 and _is_mirlabs(work)
+        in_workers = processes > 1
+        if not in_workers and _MEMORY_PER_LOG_BYTE * sum(sizes.values()) > limits.KEPT_BYTES:
+            keep = False
 
         def handled(names: Names) -> tuple[list[History], dict[str, Any]]:
-            own, remake = prepare(names, in_workers)
+            here, remake = prepare(names, for_worker=in_workers)
             if not remake:
-                return own, {}
+                return here, {}
             if in_workers:
-                return own, self._in_worker(names, remake, work, keep, limits.KEPT_BYTES // processes)
-            return own, _perform(self._shelf, self._workers.shared, names, remake, work, keep)
+                return here, self._in_worker(names, remake, work, keep, limits.KEPT_BYTES // processes)
+            return here, _perform(self._shelf, self._workers.shared, names, remake, work, keep)
 
         def named_results() -> Iterator[tuple[str, Any]]:
-            for own, done in finished:
+            for here, done in finished:
                 yield from done.items()
-                yield from ((history.name, work(history)) for history in own)
+                yield from ((history.name, work(history)) for history in here)
 
         order, threads = list(sizes), None
         if in_workers:
             order.sort(key=sizes.__getitem__, reverse=True)  # A large one would leave cores idle at the end.
             # A kept batch must wait for its own worker, and should not hold up the other workers' batches.
-            threads = 4 * processes if self._workers.hold_anything else processes
-            self._workers.wake()
+            threads = 4 * processes if self._workers.holds_anything else processes
+            self._workers.end_others()
         try:
             with closing(parallel.map(handled, order, threads)) as finished:
                 results = dict(progress(named_results(), sum(map(len, sizes)), "function"))
@@ -117,8 +114,9 @@ class Spreader:
 
     def _in_worker(self, names: Names, remake: Remake, work: Work, keep: bool, room: int) -> dict[str, Any]:
         with self._workers.taken(names) as worker:
-            keep = keep and worker.memory < room
-            recipe = _from_the_shelf if names in worker.holds else remake
+            is_held = names in worker.holds
+            keep = keep and (is_held or worker.memory < room)
+            recipe = None if is_held else remake
             worker.holds.discard(names)
             results = worker.call(_perform_in_worker, self._workers.shared, names, recipe, work, keep)
             if keep:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import threading
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -129,17 +130,13 @@ class Trace(Mapping[str, History]):
         """Yield every history in order, with a progress bar for long waits. Closing the generator cancels the rest."""
         yield from progress(self.values(), len(self), "function")
 
-    def worked(
-        self, work: Callable[[History], Any] | None, *, keep: bool = False
-    ) -> Generator[Any, None, None]:
-        """Yield `work(history)` for every history in order, or the history itself if `work` is None.
+    def worked(self, work: Callable[[History], Any] | None) -> Generator[Any, None, None]:
+        """Yield `work(history)` for every history in order, or the history itself if `work` is None."""
+        with closing(self.each()) as histories:
+            yield from map(work, histories) if work else histories
 
-        `work` may run in another process, on a copy of the history. With `keep`, that copy is kept for the next call.
-        """
-        yield from self._spread(work, keep) if work else self.each()
-
-    def _spread(self, work: Work, keep: bool) -> Iterable[Any]:
-        return map(work, self.each())
+    def _spread(self, work: Work, keep: bool) -> list[Any]:
+        return list(self.worked(work))
 
     def loaders(self) -> Iterator[tuple[str, Callable[[], History]]]:
         """For mirlab's own use. Yield each symbol, in any order, with a function that makes a new history of it."""
@@ -167,3 +164,8 @@ class Trace(Mapping[str, History]):
 
     def __repr__(self) -> str:
         return f"<Trace of {self._origin[-40:]}: {listed(self)}>"
+
+
+def on_all_cores(trace: Trace, work: Work, *, keep: bool = False) -> list[Any]:
+    """What `work` makes of each history, in order. The arguments are as for `Spreader.results`."""
+    return trace._spread(work, keep)  # noqa: SLF001

@@ -12,7 +12,7 @@ import threading
 import traceback
 import warnings
 from collections.abc import Callable, Hashable
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from queue import SimpleQueue
 from typing import IO, Any, Generic, NamedTuple, TypeVar
 
@@ -22,7 +22,7 @@ from mirlab.runtime import collector
 S = TypeVar("S", bound=Hashable)
 T = TypeVar("T")
 _calling_back = threading.RLock()
-_from_caller: SimpleQueue[Any] = SimpleQueue()
+_from_caller: SimpleQueue[bytes] = SimpleQueue()
 _to_caller: IO[bytes]
 
 
@@ -56,19 +56,19 @@ class Answer(NamedTuple):
 
 
 def _send(message: Question | Answer) -> None:
-    pickle.dump(message, _to_caller)
+    _to_caller.write(pickle.dumps(message))
     _to_caller.flush()
 
 
 def ask_caller(callback: int, argument: object) -> Any:
     _send(Question(callback, argument))
-    result, error = _from_caller.get()
+    result, error = pickle.loads(_from_caller.get())
     if error:
         raise error
     return result
 
 
-def _answer(function: Callable[..., object], *arguments: object) -> Answer:
+def _answer(shared: object, message: bytes) -> Answer:
     result, error = None, None
     with (
         warnings.catch_warnings(record=True, action="ignore") as caught,
@@ -77,7 +77,8 @@ def _answer(function: Callable[..., object], *arguments: object) -> Answer:
     ):
         warnings.simplefilter("always", MirlabWarning)
         try:
-            result = function(*arguments)
+            function, arguments = pickle.loads(message)
+            result = function(shared, *arguments)
         except Exception as raised:
             error = raised
             if not isinstance(raised, MirlabError):
@@ -102,15 +103,20 @@ def serve() -> None:
 
     def interrupt(*_: object) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-        _from_caller.put((None, KeyboardInterrupt()))  # Another thread may be waiting for a callback.
+        _from_caller.put(pickle.dumps((None, KeyboardInterrupt())))  # A thread may be waiting for a callback.
         raise KeyboardInterrupt
 
-    with suppress(KeyboardInterrupt, BrokenPipeError):
+    status = 0
+    try:
         signal.signal(signal.SIGINT, interrupt)
         threading.Thread(target=listen, daemon=True).start()
-        shared = _from_caller.get()
+        shared = pickle.loads(_from_caller.get())
         gc.freeze()
         while True:
-            function, arguments = _from_caller.get()
-            _send(_answer(function, shared, *arguments))
-    os._exit(0)  # Freeing millions of objects one by one takes seconds.
+            _send(_answer(shared, _from_caller.get()))
+    except (KeyboardInterrupt, BrokenPipeError):
+        pass
+    except Exception:
+        traceback.print_exc()
+        status = 1
+    os._exit(status)  # Freeing millions of objects one by one takes seconds.

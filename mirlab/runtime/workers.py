@@ -54,6 +54,19 @@ class _Packed:
         return Callback, (partial(serving.ask_caller, len(self.callbacks) - 1),)
 
 
+def _plainly_pickled(reply: object) -> bytes:
+    """A callback may give a number or a string of the user's own class, such as an enum that no worker could import."""
+
+    class Plain(pickle.Pickler):
+        def reducer_override(self, item: object) -> Any:
+            if isinstance(item, str):
+                return str, (str.__str__(item),)
+            return (int, (int(item),)) if isinstance(item, int) else NotImplemented
+
+    Plain(data := io.BytesIO()).dump(reply)
+    return data.getvalue()
+
+
 class Worker:
     """One process, which starts when it is first called."""
 
@@ -85,9 +98,9 @@ class Worker:
         try:
             if self._process is None:
                 self._start(_Packed(shared))
-            answer = self._exchange((function, arguments))
+            answer = self._exchange(pickle.dumps((function, arguments)))
             while isinstance(answer, Question):
-                answer = self._exchange(self._reply(answer, refusals))
+                answer = self._exchange(_plainly_pickled(self._reply(answer, refusals)))
         except BaseException:
             self.close()
             raise
@@ -123,9 +136,10 @@ class Worker:
         )
         assert self._process.stdin
         with suppress(BrokenPipeError):  # The first exchange reports it.
-            self._process.stdin.write(shared.data)
+            pickle.dump(shared.data, self._process.stdin)
 
-    def _exchange(self, message: object) -> Any:
+    def _exchange(self, message: bytes) -> Any:
+        """A message is pickled twice, so that one which the worker cannot read leaves the pipe in order."""
         process = self._process
         assert process and process.stdin and process.stdout
         try:
@@ -181,23 +195,23 @@ class Workers:
             worker.in_use.release()
 
     @property
-    def hold_anything(self) -> bool:
+    def holds_anything(self) -> bool:
         return any(each.holds for each in self._workers)
 
     def close(self) -> None:
         """A later call starts them again."""
         _close_idle(self._workers)
 
-    def wake(self) -> None:
-        """Before work for which they may rest afterwards. Any others that rest are ended, which bounds the memory."""
+    def end_others(self) -> None:
+        """Stop resting, and end any other workers that rest. Only one set is kept, which bounds the memory."""
         end_resting(but=self._workers)
 
     def rest(self) -> None:
         """Leave them running for a while, if they hold anything."""
-        if not self.hold_anything:
+        if not self.holds_anything:
             self.close()
             return
-        end_resting(but=self._workers)
+        self.end_others()
         timer = threading.Timer(limits.RESTING_SECONDS, end_resting)
         timer.daemon = True
         _resting.append((self._workers, timer))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
 from functools import partial, wraps
 from importlib import import_module
 from inspect import getdoc, signature
@@ -14,6 +13,7 @@ import pandas as pd
 from mirlab.errors import MirlabError, warn
 from mirlab.explain.table import Table
 from mirlab.history import History, Step, Trace
+from mirlab.history.trace import on_all_cores
 from mirlab.mir import MachineFunction, Module
 from mirlab.runtime import collector
 
@@ -73,8 +73,7 @@ def frame_of(table: Table, /, *arguments: Any, **options: Any) -> pd.DataFrame:
     more = [list(each) if isinstance(each, Iterator) else each for each in more]
     rows_of = partial(table.rows_and_caveat, more)
     if isinstance(given, Trace):
-        with closing(given.worked(rows_of, keep=True)) as parts:
-            return _of_each(table, given, parts)
+        return _of_each(table, given, on_all_cores(given, rows_of, keep=True))
     if isinstance(given, Module) and issubclass(MachineFunction, table.accepted):
         return _of_each(table, given, map(rows_of, given.values()))
     subject = given.after if table.subject is MachineFunction and isinstance(given, Step) else given

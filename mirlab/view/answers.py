@@ -25,6 +25,7 @@ from mirlab.explain.emitted import emitted
 from mirlab.explain.selection import selected
 from mirlab.explain.values import moves
 from mirlab.history import INFERRED, History, Step, Trace
+from mirlab.history.trace import on_all_cores
 from mirlab.mir import MachineFunction, Module
 from mirlab.mir.symbols import brief, demangled
 from mirlab.runtime import collector
@@ -101,7 +102,7 @@ class Answers:
         shares = (
             map(_all_answers, self._histories.values())
             if self._trace is None
-            else self._trace.worked(_all_answers)
+            else on_all_cores(self._trace, _all_answers)
         )
         for name, part in zip(self.names, list(shares), strict=True):
             held |= part
