@@ -101,7 +101,9 @@ def nested_loops():
     for name, body in shapes.items():
         codes = {n: f"void f(volatile int *p, int n) {{ {body(n)} }}" for n in (20, 200)}
         paths = [written(f"loops-{n}.c", code) for n, code in codes.items()]
-        small, large = (fresh("mirlab.tables.loops(history)", setup.format(str(p)))["own"] for p in paths)
+        work = "mirlab.tables.loops(history)"
+        pairs = [[fresh(work, setup.format(str(path)))["own"] for path in paths] for _ in range(3)]
+        small, large = sorted(pairs, key=lambda pair: pair[1] / pair[0])[1]
         detail = f"{large:.2f} s, from {small:.2f} s"
         show(f"tables.loops of ten times the loops in {name}, our CPU", large / small, 13, "x", detail)
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-_FUNCTION = re.compile(r"^[^\n]*-- Begin function ([^\n]*)\n.*?-- End function\n", re.M | re.S)
+_BEGINS, _ENDS = re.compile(r"-- Begin function (.*)\n"), "-- End function\n"
 # The last kind is PTX's.
 _LABEL = re.compile(
     r'^(?:"([^\n]+)":|([^\s:]+):|(?:\.visible |\.weak )?\.(?:func|entry) (?:.* )?([\w$]+)\()', re.M
@@ -14,6 +14,7 @@ _END = re.compile(
     r"^(?:\.?L|\$)func_end\d+:\n(?:\t\.(?:size|cfi_endproc|cantunwind|fnend)\b.*\n)*|^\t\.(?:cfi|seh)_endproc\n|^}\n",
     re.M,
 )
+_CONTINUED_COMMENT = tuple(" " * 40 + sign for sign in ("#", "//", ";", "@", "!"))
 _COMMENT = re.compile(r"\s(?:#|//|;|@|!) .*")
 # rustc names its constants in two ways, by whether it is asked for IR.
 _NUMBERED_LABEL = re.compile(
@@ -31,10 +32,17 @@ def symbol(function: str) -> str:
     return function.lstrip("\1").removeprefix("#").replace("$$h", "", 1)
 
 
+def _between_comments(assembly: str) -> Iterator[tuple[str, str]]:
+    end = 0
+    while (found := _BEGINS.search(assembly, end)) and (end := assembly.find(_ENDS, found.end())) >= 0:
+        start, end = assembly.rfind("\n", 0, found.start()) + 1, end + len(_ENDS)
+        yield symbol(found[1]), assembly[start:end]
+
+
 def by_function(assembly: str, functions: Iterable[str] = ()) -> dict[str, str]:
     """By LLVM's comments. Where it wrote none, as for rustc, by the labels of `functions`."""
     if "-- Begin function " in assembly:
-        return {symbol(found[1]): found[0] for found in _FUNCTION.finditer(assembly)}
+        return dict(_between_comments(assembly))
     names = {prefix + name: name for name in map(symbol, functions) for prefix in ("_", "")}
     starts = [
         (m.start(), names[label])
@@ -46,6 +54,13 @@ def by_function(assembly: str, functions: Iterable[str] = ()) -> dict[str, str]:
         name: assembly[start : end.end() if (end := _END.search(assembly, start, limit)) else limit]
         for (start, name), limit in zip(starts, limits, strict=False)
     }
+
+
+def numbered_lines(assembly: str) -> list[tuple[int, str]]:
+    """From 0, without those that only continue a comment. In a deep nest, each loop's comment lists all the others."""
+    return [
+        (n, line) for n, line in enumerate(assembly.split("\n")) if not line.startswith(_CONTINUED_COMMENT)
+    ]
 
 
 def ends_function(line: str) -> bool:
@@ -60,6 +75,7 @@ def instructions(assembly: str) -> list[str]:
 
 def _renumbered(text: str) -> str:
     """With the blocks numbered in the order of their labels, since a block that came and went shifts the numbers."""
+    text = "\n".join(line for _, line in numbered_lines(text))
     numbers = {old: new for new, old in enumerate(_BLOCK_DEFINED.findall(text))}
     return _BLOCK_NUMBER.sub(lambda found: f"{found[1]}{numbers.get(found[2], f'?{found[2]}')}", text)
 
@@ -75,7 +91,7 @@ def same_code(a: str | None, b: str | None) -> bool:
     def code(text: str) -> list[str]:
         return instructions(_BLOCK_DEFINED.sub(r"\tlabel \g<0>", _renumbered(text)))
 
-    return a is not None and b is not None and code(a) == code(b)
+    return a is not None and b is not None and (a == b or code(a) == code(b))
 
 
 def without_line_table(text: str) -> str:

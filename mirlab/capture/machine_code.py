@@ -54,16 +54,16 @@ class Body(NamedTuple):
 
 def body_of(text: str, symbol: str) -> Body | None:
     """Lines count from 0."""
-    lines = text.split("\n")
+    lines = assembly.numbered_lines(text)
     # Mach-O and Windows decorate a name, and a private function's has a prefix.
     own = re.compile(rf"(?:\.L|[lL]?_|[L@$])?{re.escape(symbol)}(?:@@?\d+)?")
-    labels = ((n, found[1] or found[2]) for n, line in enumerate(lines) if (found := _ENTRY.match(line)))
+    labels = ((n, found[1] or found[2]) for n, line in lines if (found := _ENTRY.match(line)))
     start, label = next(((n, name) for n, name in labels if own.fullmatch(assembly.symbol(name))), (0, ""))
     if not label:
         return None
     pieces: list[Piece] = []
     in_packet = False
-    for number, line in enumerate(lines[start + 1 :], start + 1):
+    for number, line in (each for each in lines if each[0] > start):
         if assembly.ends_function(line):
             break
         if in_packet:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from mirlab.capture.assembly import instructions
+from mirlab.capture.assembly import instructions, numbered_lines
 from mirlab.diffing import common, gaps, grouped
 from mirlab.mir import Instruction, MachineFunction, Register
 from mirlab.target.facts import Facts, facts_for
@@ -92,7 +92,7 @@ def emitted(function: MachineFunction, assembly: str) -> dict[int, Source]:
     known = facts.by_spelling if facts else {}
     words: dict[int, list[str]] = {}
     starts, lines = [0], []
-    for number, line in enumerate(assembly.split("\n")):
+    for number, line in numbered_lines(assembly):
         if (label := _BLOCK.match(line)) and (
             span := function.span_of.get(int(label[1] or label[2]))
         ) is not None:

@@ -156,10 +156,11 @@ def run(
         child.wait()
     for thread in threads:
         thread.join()
-    stack = b"" if stack_start is None else bytes(err[stack_start:])
-    result = Result(
-        child.returncode, bytes(out), bytes(err[:stack_start]), stopped[0] if stopped else "", stack
-    )
+    stack = b""
+    if stack_start is not None:
+        stack = bytes(err[stack_start:])
+        del err[stack_start:]
+    result = Result(child.returncode, bytes(out), bytes(err), stopped[0] if stopped else "", stack)
     if result.status and not stopped:
         _raise_if_transient(Path(command[0]).name, result, may_be_killed)
     return result

@@ -143,7 +143,7 @@ class Answers:
             result = self._answer(request)
         except MirlabError as error:
             result = {"error": str(error)}
-        text = json.dumps(result, separators=(",", ":"), default=str)
+        text = json.dumps(result, separators=(",", ":"), default=str, check_circular=False)
         return gzip.compress(text.encode(), 3 if self._is_live else 9, mtime=0)
 
     def hold(self, requests: Iterable[Request], held: dict[str, str]) -> dict[str, str]:

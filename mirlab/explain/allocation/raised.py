@@ -111,11 +111,19 @@ def _raised(history: History, allocator: int, pressure_set: str, limit: int) -> 
     return _before_selection(history, peak(0), limit) if is_from_selection else ""
 
 
+@memoized
+def _blocks_at_peak(history: History, step: int, pressure_set: str) -> set[int]:
+    function = history[step].before
+    measured = pressure(function, budget(history, function))[pressure_set]
+    peak = measured.peak
+    return {function.block_at(at).number for at, value in enumerate(measured.values) if value == peak}
+
+
 def raised_by(history: History, allocator: Step, shortage: Shortage) -> str:
     """A sentence, if the shortage is in a block where the pressure peaks and one pass added most of the excess."""
-    function, name = allocator.before, shortage.pressure_set
-    measured = pressure(function, budget(history, function))[name]
-    span = next(span for span in function.spans if shortage.position in span)
-    if max(measured.values[span.start : span.stop]) < measured.peak:
+    name = shortage.pressure_set
+    if allocator.before.block_at(shortage.position).number not in _blocks_at_peak(
+        history, allocator.index, name
+    ):
         return ""
     return _raised(history, allocator.index, name, shortage.limit)
