@@ -1,6 +1,9 @@
 // Getting answers from Python or from the report, and a large function's steps one at a time.
 import { matchesSearch } from "./search.js";
 
+/** More would keep a step that the user goes to waiting behind them. */
+const ASKED_AHEAD = 3;
+
 /** Each is asked for once, unless that fails. */
 export class Answers {
   /** @param {Host} host */
@@ -41,7 +44,7 @@ async function fetchPart(state, query, step) {
   const bringsCode = !pipeline.has(step);
   pipeline.add(await state.answers.take(query));
   if (pipeline !== state.loaded || !bringsCode) return;
-  state.hits = pipeline.words((word) => matchesSearch(state, word));
+  if (state.search) state.hits = pipeline.words((word) => matchesSearch(state, word));
   if (!state.picked || !(pipeline.isComplete || step === state.step)) return;
   state.setSelection(...state.picked);
   state.publish();
@@ -65,14 +68,16 @@ function scanQuery({ pipeline, function: name }, step) {
   return ["scan", name, step, endOfScan(pipeline, step), ...(step ? [pipeline.steps[step - 1].after] : [])];
 }
 
-/** Python is asked for the next answer too, and works on it while the page takes in this one. @param {State} state @param {number} step */
+/** Python is asked for the next few answers too, and works on them while the page takes in this one. @param {State} state @param {number} step */
 function scanFrom(state, step) {
   const { pipeline } = state;
   const arrival = fetchPart(state, scanQuery(state, step), step);
-  const end = endOfScan(pipeline, step);
-  const next = pipeline.steps.findIndex((_, n) => n >= end && !pipeline.has(n));
-  if (next >= 0) state.answers.get(scanQuery(state, next));
-  else if (state.value?.isFollowed) state.answers.get(["moves", state.function]);
+  for (let next = step, count = 0; count < ASKED_AHEAD && next >= 0; count++) {
+    const end = endOfScan(pipeline, next);
+    next = pipeline.steps.findIndex((_, n) => n >= end && !pipeline.has(n));
+    if (next >= 0) state.answers.get(scanQuery(state, next));
+    else if (state.value?.isFollowed) state.answers.get(["moves", state.function]);
+  }
   return arrival;
 }
 

@@ -19,8 +19,8 @@ export class Value {
     this.holders = Array.from({ length: pipeline.steps.length + 1 }, () => (this.isFollowed ? [] : [[name, -1, -1]]));
     /** Without the moves it is followed only by its name, and may seem to end too soon. */
     this.hasMoves = Boolean(moves);
-    /** @type {number[][]} By point. */
-    this.knownPositions = [];
+    /** @type {Map<string, number[]>} By snapshot and holders, which most steps leave alone. */
+    this.knownPositions = new Map();
     if (this.isFollowed) this.follow(point, moves ?? {});
   }
 
@@ -85,14 +85,15 @@ export class Value {
   /** The positions of the instructions that name it. @param {number} point */
   positions(point) {
     const { pipeline } = this;
-    const known = this.knownPositions[point];
+    const key = `${point ? pipeline.steps[point - 1].after : -1} ${this.holders[point].join(" ")}`;
+    const known = this.knownPositions.get(key);
     if (known) return known;
     const words = pipeline.words((word) => this.isIn(point, word, -1));
     const named = words.size
       ? pipeline.at(point).lines.flatMap((line, p) => (pipeline.data.lines[line].some((w) => words.has(w)) ? [p] : []))
       : [];
     const found = [...named, ...this.holders[point].flatMap(([, position]) => (position < 0 ? [] : [position]))];
-    if (pipeline.isComplete) this.knownPositions[point] = found;
+    if (pipeline.isComplete) this.knownPositions.set(key, found);
     return found;
   }
 
