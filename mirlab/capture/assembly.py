@@ -14,8 +14,9 @@ _END = re.compile(
     r"^(?:\.?L|\$)func_end\d+:\n(?:\t\.(?:size|cfi_endproc|cantunwind|fnend)\b.*\n)*|^\t\.(?:cfi|seh)_endproc\n|^}\n",
     re.M,
 )
-_CONTINUED_COMMENT = tuple(" " * 40 + sign for sign in ("#", "//", ";", "@", "!"))
-_COMMENT = re.compile(r"\s(?:#|//|;|@|!) .*")
+_COMMENT_SIGNS = ("#", "//", ";", "@", "!")
+_COMMENT = re.compile(rf"\s(?:{'|'.join(_COMMENT_SIGNS)}) .*")
+_CONTINUED_COMMENT = tuple(" " * 40 + sign for sign in _COMMENT_SIGNS)
 # rustc names its constants in two ways, by whether it is asked for IR.
 _NUMBERED_LABEL = re.compile(
     r"(\b|\.|_)(L?\.*(?:BB|CPI|JTI|tmp|pcrel_hi|func_[a-z]+)|L\.*C|LPC|L|lCPI|Lloh|Lexception|Ltlsdesc_hi)\d+"

@@ -23,6 +23,10 @@ def _liveness(instruction: Instruction) -> list[frozenset[str]]:
     return [LIVENESS_FLAGS.intersection(r.flags) for r in instruction.registers]
 
 
+def _same_registers(old: Instruction, new: Instruction) -> bool:
+    return [r.spelling for r in old.registers] == [r.spelling for r in new.registers]
+
+
 def _bundles(function: MachineFunction, span: range) -> set[tuple[int, ...]]:
     """The positions of the real instructions in each."""
     code = function.instructions
@@ -78,6 +82,12 @@ class Alignment:
         """Whether the same block number may mean another block, or none, afterwards."""
         return len(self.numbers) < len(self.before.blocks) or any(a != b for a, b in self.numbers.items())
 
+    @property
+    def keeps_layout(self) -> bool:
+        """Whether no block was added, removed or moved."""
+        stayed = sum(a == b for a, b in self.blocks.items())
+        return stayed == len(self.before.blocks) == len(self.after.blocks)
+
     @cached_property
     def changes(self) -> dict[int, int]:
         """For each position in `before` that moved or was modified, how."""
@@ -103,11 +113,8 @@ class Alignment:
         return dict(self.in_order(left, right))
 
     def _compare(self, old: Instruction, new: Instruction) -> int:
-        if old.opcode != new.opcode or len(old.registers) != len(new.registers):
+        if old.opcode != new.opcode or not _same_registers(old, new):
             return DEBUG if old.is_debug else CODE
-        for x, y in zip(old.registers, new.registers, strict=False):
-            if x.spelling != y.spelling:
-                return DEBUG if old.is_debug else CODE
         if "%bb." not in old.text and differs_only_in_liveness(old, new):
             return LIVENESS
         was, now = form(old), form(new)
@@ -174,15 +181,14 @@ class Alignment:
         right = self.after.spans[pair.after] if pair.after >= 0 else range(0)
         return sequences.interleaved(self.in_order(left, right), left, right)
 
-    def may_differ(self, before: int, after: int) -> bool:
-        """Of two paired blocks, by index. Most are one object, which both snapshots share."""
-        return self.is_renumbered or self.before.blocks[before] is not self.after.blocks[after]
-
     def header_changes(self, pair: BlockPair) -> list[str]:
         """What differs between two paired blocks other than their instructions."""
-        if min(pair.before, pair.after) < 0 or not self.may_differ(pair.before, pair.after):
+        if min(pair.before, pair.after) < 0:
             return []
-        changes = list(self._header_changes(self.before.blocks[pair.before], self.after.blocks[pair.after]))
+        old, new = self.before.blocks[pair.before], self.after.blocks[pair.after]
+        if old is new and not self.is_renumbered:
+            return []
+        changes = list(self._header_changes(old, new))
         return [*changes, "bundles"] if any(self.regrouped(pair)) else changes
 
     def _header_changes(self, old: Block, new: Block) -> Iterator[str]:

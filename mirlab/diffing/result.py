@@ -97,22 +97,13 @@ class Diff:
     @cached_property
     def _structure(self) -> list[str]:
         """What changed other than instructions, in phrases."""
-        same_layout = (
-            len(self.before.blocks)
-            == len(self.after.blocks)
-            == sum(a == b for a, b in self.alignment.blocks.items())
-        )
-        pairs = [] if same_layout else self.alignment.block_pairs()
+        pairs = [] if self.alignment.keeps_layout else self.alignment.block_pairs()
         blocks = Counter(
             "added" if a < 0 else "removed" if b < 0 else "moved"
             for a, b, far in pairs
             if far or min(a, b) < 0
         )
-        paired = [
-            BlockPair(a, b, False)
-            for a, b in self.alignment.blocks.items()
-            if self.alignment.may_differ(a, b)
-        ]
+        paired = [BlockPair(a, b, False) for a, b in self.alignment.blocks.items()]
         headers = Counter(change for pair in paired for change in self.alignment.header_changes(pair))
         phrases = [f"{counted(blocks[v], 'block')} {v}" for v in ("added", "removed", "moved") if blocks[v]]
         if headers.pop("bundles", 0):
