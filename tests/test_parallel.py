@@ -9,6 +9,7 @@ import re
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing, suppress
 from enum import IntEnum
@@ -210,12 +211,26 @@ def test_a_second_table_finds_the_histories_in_the_same_workers(workers, monkeyp
         assert_same(tables.passes(run), expected)
     assert pids() == first != set()
 
-    killed = psutil.Process(min(first))
-    killed.kill()
-    while killed.status() != psutil.STATUS_ZOMBIE:
-        time.sleep(0.01)
+    # One is killed as it rests. The others seem alive until they have been given work.
+    resting, *working = psutil.Process().children()
+    resting.kill()
+    for each in working:
+        each.suspend()
+        threading.Timer(0.5, each.kill).start()
     assert_same(tables.passes(run), expected)
-    assert killed.pid not in pids()
+    assert not first & pids()
+
+
+def end_own_process(history):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_work_that_kills_a_new_worker_too_is_an_error(workers):
+    run = mirlab.trace(code=tiny_functions(4), target="x86_64")
+    tables.passes(run)
+    with pytest.raises(mirlab.ToolError, match="worker process ended with status -9"):
+        on_all_cores(run, end_own_process)
+    assert not pids()
 
 
 def test_resting_workers_end_with_their_trace_or_when_another_needs_workers(workers):

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any, NamedTuple, Protocol
 
 from mirlab.history.history import History, release
 from mirlab.runtime import limits, parallel
 from mirlab.runtime.progress import progress
-from mirlab.runtime.workers import Workers
+from mirlab.runtime.workers import Worker, WorkerEndedError, Workers
 
 Work = Callable[[History], Any]
 Names = tuple[str, ...]
@@ -113,12 +113,19 @@ class Spreader:
         return results
 
     def _in_worker(self, names: Names, remake: Remake, work: Work, keep: bool, room: int) -> dict[str, Any]:
-        with self._workers.taken(names) as worker:
+        def performed(worker: Worker) -> dict[str, Any]:
             is_held = names in worker.holds
-            keep = keep and (is_held or worker.memory < room)
+            keeps = keep and (is_held or worker.memory < room)
             recipe = None if is_held else remake
             worker.holds.discard(names)
-            results = worker.call(_perform_in_worker, self._workers.shared, names, recipe, work, keep)
-            if keep:
+            results = worker.call(_perform_in_worker, self._workers.shared, names, recipe, work, keeps)
+            if keeps:
                 worker.holds.add(names)
             return results
+
+        with self._workers.taken(names) as worker:
+            if worker.holds:
+                # The system may kill it at any moment for what it holds. It then starts anew, holding nothing.
+                with suppress(WorkerEndedError):
+                    return performed(worker)
+            return performed(worker)

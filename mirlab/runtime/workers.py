@@ -30,6 +30,10 @@ T = TypeVar("T")
 _GRACE_SECONDS = 5
 
 
+class WorkerEndedError(TransientError):
+    """The process ended before it had answered."""
+
+
 class _Packed:
     """An object as a worker gets it. The worker inherits its open files, and its callbacks stay here."""
 
@@ -153,7 +157,7 @@ class Worker:
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             status = process.wait(_GRACE_SECONDS)
             hint = " The system does that when it runs out of memory." if status == -signal.SIGKILL else ""
-            raise TransientError(f"a worker process ended with status {status}.{hint}") from None
+            raise WorkerEndedError(f"a worker process ended with status {status}.{hint}") from None
 
     def close(self) -> None:
         process, self._process, self.holds = self._process, None, set()
