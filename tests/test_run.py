@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import mirlab
+from mirlab.capture.module_platform import platform_of
 from mirlab.running import linking
 from mirlab.running.platforms import Platform
 from mirlab.runtime.cancel import CancelledError, CancelToken
@@ -123,6 +124,23 @@ def test_a_program_does_what_the_systems_build_does(code, options, needs, by_the
     run = mirlab.trace(code=code, **options).run(*ARGUMENTS, stdin=STDIN)
     assert outcome(run) == by_the_system(code)
     assert run.stopped is None
+
+
+@on_x86
+def test_a_feature_that_is_turned_off_is_not_needed():
+    """A virtual machine hides some of its processor's features, and -march=native then turns those off."""
+
+    def emulator(code, **options):
+        return platform_of(mirlab.trace(code=code, **options).compile).emulator()
+
+    main, without = "int main(void) { return 0; }", "-xop,-tbm,-lwp,-fma4,-sse4a"
+    assert emulator(main, cpu="bdver2")
+    assert not emulator(main, cpu="bdver2", features=without)
+    assert not emulator(main, cpu="native")
+    assert emulator(main + '__attribute__((target("xop"))) void f(void) {}', cpu="native")
+    ir = 'define i32 @main() "target-features"="+xop" {\n  ret i32 0\n}\n'
+    assert emulator(ir)
+    assert not emulator(ir, features=without)
 
 
 @on_x86

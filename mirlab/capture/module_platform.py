@@ -6,17 +6,15 @@ import re
 
 from mirlab.compile import flags
 from mirlab.compile.description import Compile
-from mirlab.running.platforms import Platform
+from mirlab.running.platforms import Platform, Subtarget
 
 _VSCALE = r"\bvscale_range\((\d+)(?:, ?(\d+))?\)"
 
 
 def platform_of(compile_: Compile) -> Platform:
     text, given = compile_.program.ir.text, compile_.all_flags
-    cpus = {*flags.values(given, "mcpu"), *re.findall(r'"target-cpu"="([^"]+)"', text)}
-    lists = {*flags.values(given, "mattr"), *re.findall(r'"target-features"="([^"]*)"', text)}
-    # llc takes a feature with no sign as turned on.
-    features = {f"+{each.lstrip('+')}" for names in lists for each in names.split(",") if each[:1] not in "-"}
+    attributes = (line for line in text.split("\n") if '"target-' in line)
+    subtargets = {Subtarget(*compile_.processor_with(each)) for each in ["", *attributes]}
     ranges = [(int(least), int(most or least)) for least, most in re.findall(_VSCALE, text)]
     for name, unit in (("aarch64-sve-vector-bits", 128), ("riscv-v-vector-bits", 64)):
         least, most = (flags.last(given, f"{name}-{end}") for end in ("min", "max"))
@@ -25,4 +23,4 @@ def platform_of(compile_: Compile) -> Platform:
     vscale = None
     if ranges:
         vscale = max(least for least, _ in ranges), min((most for _, most in ranges if most), default=0)
-    return Platform(compile_.program.target, tuple(sorted(cpus)), tuple(sorted(features)), vscale)
+    return Platform(compile_.program.target, tuple(sorted(subtargets)), vscale)

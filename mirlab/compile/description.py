@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mirlab.compile import flags
-from mirlab.compile.engines import Clang, Engine, Meanwhile
+from mirlab.compile.engines import Clang, Engine, Llc, Meanwhile
 from mirlab.compile.options import Options
 from mirlab.compile.pipeline import respelled
 from mirlab.compile.program import Program
@@ -96,10 +96,18 @@ class Compile:
 
     def processor(self, function: str) -> tuple[str, str]:
         """The function's CPU and features."""
+        return self.processor_with(self.program.ir.attributes(function))
+
+    def processor_with(self, attributes: str) -> tuple[str, str]:
+        """Those of a function with these attributes. Only llc applies -mattr on top of a function's own features."""
         given = self.all_flags
-        own = dict(re.findall(r'"target-(cpu|features)"="([^"]*)"', self.program.ir.attributes(function)))
-        features = ",".join(flags.values(given, "mattr"))
-        return own.get("cpu", flags.last(given, "mcpu")), own.get("features", features)
+        own = dict(re.findall(r'"target-(cpu|features)"="([^"]*)"', attributes))
+        names = filter(None, ",".join(flags.values(given, "mattr")).split(","))
+        # llc takes a feature with no sign as turned on.
+        features = [name if name[0] in "+-" else f"+{name}" for name in names]
+        if own.get("features"):
+            features = [own["features"], *(features if isinstance(self.engine, Llc) else ())]
+        return own.get("cpu", flags.last(given, "mcpu")), ",".join(features)
 
     def failure_in(self, result: process.Result) -> Failure | None:
         if result.ok:

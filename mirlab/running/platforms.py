@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from mirlab.errors import ToolError
 from mirlab.mir import triples
@@ -32,17 +33,30 @@ _LINUX_OR_BARE = re.compile(
 )
 
 
+class Subtarget(NamedTuple):
+    """What a function is compiled for."""
+
+    cpu: str = ""
+    features: str = ""
+    """Those of the processor's that are turned on or off, as `+avx2,-sgx`."""
+
+    @property
+    def clang_flags(self) -> tuple[str, ...]:
+        words = [] if self.cpu in ("", "generic", "native") else ["-target-cpu", self.cpu]
+        words += [word for each in self.features.split(",") if each for word in ("-target-feature", each)]
+        return tuple(flag for word in words for flag in ("-Xclang", word))
+
+
 @dataclass(frozen=True)
 class Platform:
     """
     Attributes:
-        cpus, features: Every `target-cpu` of the module, and every feature that it turns on, as `+avx2`.
+        subtargets: Those of the module's functions.
         vscale: The least and greatest `vscale` that its scalable vectors may have. 0 is no bound.
     """
 
     triple: str
-    cpus: tuple[str, ...] = ()
-    features: tuple[str, ...] = ()
+    subtargets: tuple[Subtarget, ...] = (Subtarget(),)
     vscale: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
@@ -62,6 +76,11 @@ class Platform:
     def architecture(self) -> str:
         """By qemu's name."""
         return self._names[0]
+
+    @property
+    def features(self) -> list[str]:
+        """Those that any function turns on."""
+        return sorted({name for each in self.subtargets for name in re.findall(r"\+[^,]+", each.features)})
 
     @property
     def is_host(self) -> bool:
@@ -98,14 +117,8 @@ class Platform:
         native = _feature_macros(
             self.triple, ("-march=native" if "86" in self.architecture else "-mcpu=native",)
         )
-        features = [
-            word for each in self.features for word in ("-Xclang", "-target-feature", "-Xclang", each)
-        ]
-        for cpu in self.cpus or ("",):
-            chosen = (
-                ["-Xclang", "-target-cpu", "-Xclang", cpu] if cpu not in ("", "generic", "native") else []
-            )
-            needed = _feature_macros(self.triple, (*chosen, *features))
+        for subtarget in self.subtargets:
+            needed = _feature_macros(self.triple, subtarget.clang_flags)
             if needed is None or native is None:
                 return "clang cannot tell whether this processor has the program's features"
             if needed - native:

@@ -94,7 +94,7 @@ def _refused_instruction(log: Path, program: Path, platform: Platform) -> str | 
 def _misread_instruction(program: Path, platform: Platform) -> str | None:
     """qemu 7 runs an instruction in AMD's XOP encoding as the `pop` that starts with the same byte."""
     if not {"+tbm", "+xop", "+lwp"} & {*platform.features} and not any(
-        "bdver" in cpu for cpu in platform.cpus
+        "bdver" in each.cpu for each in platform.subtargets
     ):
         return None
     listing = _disassembled(program, platform)
