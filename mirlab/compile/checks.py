@@ -31,6 +31,11 @@ end:
 
 def check_target(llc: Tool, target_flags: Sequence[str]) -> None:
     """llc only warns of an unknown CPU or feature, and then compiles for another machine."""
+    _check_target(llc, tuple(target_flags))
+
+
+@lru_cache(maxsize=256)
+def _check_target(llc: Tool, target_flags: tuple[str, ...]) -> None:
     target = flags.last(target_flags, "mtriple") or llc.default_triple
     said = decode(process.run([llc.path, *target_flags, "-o=-"], EMPTY_FUNCTION).stderr).strip()
     if unknown := re.search(r"'[+-]?(.*)' is not a recognized (processor|feature)", said):
