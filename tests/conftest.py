@@ -1,8 +1,15 @@
+import gc
+
 import pytest
 
 import mirlab
 from mirlab.runtime.workers import end_resting
 from tests.workloads import CASES, PNG, stb
+
+
+def pytest_configure():
+    """The shared traces hold millions of objects. Collecting as often as Python does takes a tenth of the run."""
+    gc.set_threshold(50_000)
 
 
 def pytest_collection_modifyitems(items):
