@@ -186,6 +186,17 @@ def test_a_python_pass_that_raises_under_a_worker_keeps_its_cause(workers):
     assert not pids()
 
 
+def test_a_python_pass_may_ask_for_a_table_of_a_trace_with_another():
+    seen = []
+    inner = mirlab.trace(code=tiny_functions(2), target="x86_64", insert_after={"machine-cse": seen.append})
+
+    def asks(_):
+        tables.passes(inner)
+
+    mirlab.trace(code=tiny_functions(1), target="x86_64", insert_after={"machine-cse": asks})["f0"]
+    assert len(seen) == 2
+
+
 def test_work_of_the_users_stays_in_this_process_and_waits_to_be_asked_for(workers, sample):
     seen = []
     next(sample.worked(lambda history: seen.append(history.name)))

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from contextvars import Context, ContextVar
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 current: ContextVar[CancelToken | None] = ContextVar("token", default=None)
+_OUTERMOST_LOCK = threading.Lock()
+callbacks_lock: ContextVar[threading.Lock] = ContextVar("callbacks_lock", default=_OUTERMOST_LOCK)
+"""Makes the user's callbacks take turns. Work under a token has the lock of the code that made the token."""
 
 
 class CancelledError(Exception):
@@ -21,7 +25,7 @@ class CancelToken:
         self, when: Callable[[], bool] = bool, on_progress: Callable[[str], None] | None = None
     ) -> None:
         self._parent, self._when, self._is_cancelled = current.get(), when, False
-        self.on_progress = on_progress
+        self._callbacks_lock, self.on_progress = callbacks_lock.get(), on_progress
         """Gets the work's progress in words. Work under a token draws no bar."""
 
     def cancel(self) -> None:
@@ -35,6 +39,7 @@ class CancelToken:
         """The work, and any tool that it starts, ends with `CancelledError` once this token is cancelled."""
         context = Context()
         context.run(current.set, self)
+        context.run(callbacks_lock.set, self._callbacks_lock)
         return context.run(work, *arguments)
 
 

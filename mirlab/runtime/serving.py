@@ -17,11 +17,10 @@ from queue import SimpleQueue
 from typing import IO, Any, Generic, NamedTuple, TypeVar
 
 from mirlab.errors import MirlabError, MirlabWarning
-from mirlab.runtime import collector
+from mirlab.runtime import cancel, collector
 
 S = TypeVar("S", bound=Hashable)
 T = TypeVar("T")
-_calling_back = threading.RLock()
 _from_caller: SimpleQueue[bytes] = SimpleQueue()
 _to_caller: IO[bytes]
 
@@ -37,9 +36,14 @@ class Callback(Generic[S, T]):
         self._results: dict[S, T] = {}
 
     def __call__(self, argument: S) -> T:
-        with _calling_back:
+        with cancel.callbacks_lock.get():
             if argument not in self._results:
-                self._results[argument] = self._function(argument)
+                # The function may wait for threads with callbacks of their own, which take turns among themselves.
+                outer = cancel.callbacks_lock.set(threading.Lock())
+                try:
+                    self._results[argument] = self._function(argument)
+                finally:
+                    cancel.callbacks_lock.reset(outer)
             return self._results[argument]
 
 
