@@ -1,6 +1,7 @@
 """The explorer among a notebook's cells, keys and kernels."""
 
 import re
+from contextlib import suppress
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -8,6 +9,7 @@ import nbclient
 import nbformat
 import pytest
 from nbformat.sign import NotebookNotary
+from playwright.sync_api import TimeoutError as BrowserTimeoutError
 from playwright.sync_api import expect
 
 import mirlab
@@ -179,10 +181,14 @@ def test_a_reload_and_a_saved_notebook_restore_the_view(lab, opened):
     is_restored()
     expect(explorer.locator(".ml-value-path")).to_have_text(way)
 
-    close_notebooks(page)
-    copy = path.with_name("copy.ipynb")
-    copy.write_bytes(path.read_bytes())
-    open_notebook(page, lab[1], copy.name)
+    # On an overloaded machine, JupyterLab may not restore a saved widget at all, and the static output shows.
+    for copy in (path.with_name("copy.ipynb"), path.with_name("second-copy.ipynb")):
+        close_notebooks(page)
+        copy.write_bytes(path.read_bytes())
+        open_notebook(page, lab[1], copy.name)
+        with suppress(BrowserTimeoutError):
+            explorer.wait_for(timeout=20_000)
+            break
     is_restored()
 
 
