@@ -103,6 +103,14 @@ def test_untidy_logs(tmp_path, change, flag):
     assert untidy.failure is None
 
 
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_a_saved_log_with_other_line_ends(tmp_path, sample, ending):
+    sample.save(path := tmp_path / "saved.log", reasons=False)
+    untidy = opened(tmp_path, path.read_text().replace("\n", ending))
+    assert [changes(untidy[name]) for name in sample] == list(map(changes, mirlab.read_log(path).values()))
+    assert untidy.failure is None
+
+
 def test_clangs_log_of_two_files(tmp_path):
     command = [
         find_clang(find_llc()).path,

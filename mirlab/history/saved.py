@@ -116,7 +116,7 @@ def _cleaned(stream: BinaryIO) -> BinaryIO:
     stream.seek(0)
     text = files.decode(sample).replace("\r\n", "\n")
     cleaner = Cleaner(text.replace("\r", "\n"))
-    if text.startswith(log.FORMAT_MARK) or cleaner.clean(text.replace("\r", "\n")) == text:
+    if re.match(rf"{log.FORMAT_MARK}\d+\n", text) or cleaner.clean(text.replace("\r", "\n")) == text:
         return stream
     if log.FAILURE_START.search(text) and not log.FAILURE_START.search(cleaner.clean(text)):
         return stream  # An error that quotes an instruction is no prefix of it.
