@@ -22,7 +22,7 @@ from mirlab.errors import MirlabError, NotFoundError, suggest
 from mirlab.history import History, Step
 from mirlab.history.debug import is_dag_selector
 from mirlab.history.ir_steps import IrStep
-from mirlab.runtime import cancel
+from mirlab.runtime import cancel, collector
 from mirlab.runtime.parallel import Task
 from mirlab.view import bundle, ir_passes, listings, parts
 from mirlab.view.answers import PANES, Answers, Request, Subject
@@ -294,7 +294,8 @@ class Explorer(anywidget.AnyWidget):
     def _reply(self, key: str, request: Request) -> None:
         """On a thread of its own, so that the page's Stop can arrive meanwhile."""
         try:
-            with self._answering:
+            # Requests that wait keep the pause open, so that a series of them ends in a single collection.
+            with collector.paused(), self._answering:
                 cancel.check()
                 self.send({"id": key}, [self._answers.answer(request)])
         except cancel.CancelledError:
