@@ -2,7 +2,7 @@ import pytest
 
 import mirlab
 from mirlab.analysis import pressure as analysis
-from mirlab.analysis.liveness import live_ranges
+from mirlab.analysis.liveness import live_in_vregs, live_ranges
 from mirlab.analysis.registers import register_file
 from tests import allocation_oracles as oracles
 
@@ -49,6 +49,10 @@ def test_a_range_has_holes_and_a_phi_reads_in_the_predecessor():
         "$eax": [(3, 4)],
         "$edi": [(0, 0)],
     }
+
+
+def test_a_vreg_is_live_into_a_block_unless_only_a_phi_reads_it():
+    assert live_in_vregs(function(LOOP)) == {0: set(), 1: {"%3"}, 2: {"%0"}}
 
 
 def test_vregs_need_no_target_facts():

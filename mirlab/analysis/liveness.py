@@ -147,6 +147,10 @@ class _Solver:
             unlisted = 0 if "TracksLiveness" in function.properties else self.pieces.physical
             undefined = [bits for name in function.vregs if not (bits := self.pieces.whole(name)) & written]
             self.given[reachable[0]] |= unlisted | sum(undefined)
+        self.needed_on_exit = self._spread(
+            self.phi_reads, self.exposed, self.order[::-1], self.edges.predecessors
+        )
+        self.written_on_entry = self._spread(self.given, self.left, self.order, self.edges.successors)
 
     def _summarize(self, block: Block) -> int:
         exposed = killed = left = written = given = 0
@@ -182,16 +186,19 @@ class _Solver:
                         changed = True
         return reached
 
+    def on_entry(self, block: int) -> int:
+        """The pieces that are live into a block."""
+        needed = self.needed_on_exit[block] & ~self.killed[block] | self.exposed[block]
+        return needed & self.written_on_entry[block]
+
     def points(self) -> Iterator[int]:
         """The live pieces at each point."""
-        needed_on_exit = self._spread(self.phi_reads, self.exposed, self.order[::-1], self.edges.predecessors)
-        written_on_entry = self._spread(self.given, self.left, self.order, self.edges.successors)
         for block in self.function.blocks:
             effects = [self.pieces.effect(instruction) for instruction in block.instructions]
-            needed = [needed_on_exit[block.number]]
+            needed = [self.needed_on_exit[block.number]]
             for effect in reversed(effects):
                 needed.append(needed[-1] & ~effect.kills | effect.reads)
-            written = written_on_entry[block.number]
+            written = self.written_on_entry[block.number]
             for effect in effects:
                 yield needed.pop() & written | effect.early
                 written = written & ~effect.kills | effect.writes
@@ -232,6 +239,16 @@ def liveness(function: MachineFunction) -> Liveness:
         {owner: each for owner, each in joined if isinstance(owner, str)},
         {owner: each for owner, each in joined if isinstance(owner, int)},
     )
+
+
+def live_in_vregs(function: MachineFunction) -> dict[int, set[str]]:
+    """By block. It is quicker than `liveness`, since it does not look inside the blocks again."""
+    solver = _Solver(function)
+    owners, virtual = solver.pieces.owners, ~solver.pieces.physical
+    return {
+        block.number: {str(owners[bit]) for bit in _ones(solver.on_entry(block.number) & virtual)}
+        for block in function.blocks
+    }
 
 
 @memoized

@@ -152,6 +152,7 @@ class Facts:
     def overlap(self, a: str, b: str) -> bool:
         return a == b or not set(self.units(a)).isdisjoint(self.units(b))
 
+    @memoized
     def subregisters(self, register: str) -> dict[str, str]:
         flat = self._registers.get(register, {}).get("subregisters", [])
         indexes = self._data["subregister_indexes"]

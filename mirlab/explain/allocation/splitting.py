@@ -7,16 +7,15 @@ Each such fact narrows the choices, and a piece has an origin once a single choi
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
-from mirlab.analysis.liveness import liveness
+from mirlab.analysis.liveness import live_in_vregs
 from mirlab.diffing import Alignment, form, gaps
 from mirlab.explain.allocation.slots import Access, moved_register
-from mirlab.mir import Instruction, MachineFunction
+from mirlab.mir import Instruction
 from mirlab.target.facts import facts_for
 
 Names = tuple[str, ...]
@@ -38,19 +37,6 @@ def _vregs(instruction: Instruction) -> Names:
 
 def _ends(copy: Instruction) -> Names:
     return tuple([r.name for r in copy.registers[:2]])
-
-
-def _live_ins(function: MachineFunction) -> dict[int, set[str]]:
-    found: dict[int, set[str]] = defaultdict(set)
-    starts = {
-        2 * span.start: b.number for b, span in zip(function.blocks, function.spans, strict=True) if span
-    }
-    points = list(starts)
-    for name, segments in liveness(function).vregs.items():
-        for first, last in segments:
-            for point in points[bisect_left(points, first) : bisect_left(points, last + 1)]:
-                found[starts[point]].add(name)
-    return found
 
 
 class Splitting:
@@ -129,8 +115,10 @@ class Splitting:
 
     def _live_together(self) -> Iterator[_Rule]:
         """A piece is live into a block only if its origin was."""
-        was = {number: [(name,) for name in names] for number, names in _live_ins(self._pairs.before).items()}
-        for number, names in _live_ins(self._pairs.after).items():
+        was = {
+            number: [(name,) for name in names] for number, names in live_in_vregs(self._pairs.before).items()
+        }
+        for number, names in live_in_vregs(self._pairs.after).items():
             yield from (_Rule((name,), was.get(number, ())) for name in sorted(names) if self._is_open(name))
 
     def _folded_forms(self, a: int, b: int) -> Iterator[Names]:
