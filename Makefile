@@ -39,6 +39,7 @@ conformance: test-tools
 	$(BIN)/pytest -n auto -m conformance $(ARGS)
 
 sweep: test-tools
+	$(BIN)/mirlab install glibc-s390x >/dev/null
 	$(BIN)/pytest -n auto -m sweep $(ARGS)
 
 integration: test-tools

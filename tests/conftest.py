@@ -8,7 +8,7 @@ from tests.workloads import CASES, PNG, stb
 
 
 def pytest_configure():
-    """The shared traces hold millions of objects. Collecting as often as Python does takes a tenth of the run."""
+    """Each full collection walks the millions of objects in the shared traces, so they should be rare."""
     gc.set_threshold(50_000)
 
 
