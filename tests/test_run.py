@@ -141,6 +141,7 @@ def test_a_feature_that_is_turned_off_is_not_needed():
     ir = 'define i32 @main() "target-features"="+xop" {\n  ret i32 0\n}\n'
     assert emulator(ir)
     assert not emulator(ir, features=without)
+    assert not emulator(ir.replace('"target-features"="+xop"', ""), cpu="native")  # and with no warning
 
 
 @on_x86

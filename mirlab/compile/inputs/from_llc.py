@@ -164,7 +164,9 @@ def compiled(given: Input, llc: Tool, asked: Invocation, line: Sequence[str] | N
     engine = aimed_at(program.target)
     if not options.target and options.target_flags:
         check_target(llc, [f"-mtriple={program.target}", *options.target_flags])
-    if own := options.cpu and set(re.findall(r'"target-cpu"="([^"]*)"', program.ir.text)) - {options.cpu}:
+    # llc gives the functions that name no CPU the one that it was asked for, and spells out `native`.
+    cpus = set(re.findall(r'"target-cpu"="([^"]*)"', program.ir.text))
+    if own := options.cpu and {cpu for cpu in cpus - {options.cpu} if cpu in text or not text}:
         warn(f"cpu={options.cpu!r} has no effect on functions whose IR says target-cpu={min(own)!r}")
     compile_ = Compile(program, engine, options, asked.described(llc), is_placed=line is not None)
     return compile_.changed(options)
