@@ -78,8 +78,7 @@ def body_of(text: str, symbol: str) -> Body | None:
 def assembler(compile_: Compile, function: str) -> list[str]:
     """It is given every feature that any function has."""
     tool, program, given = compile_.tool, compile_.program, compile_.all_flags
-    own = re.search(r'"target-cpu"="([^"]+)"', program.ir.attributes(function))
-    cpu = own[1] if own else flags.last(given, "mcpu")
+    cpu, _ = compile_.processor(function)
     lists = [*flags.values(given, "mattr"), *set(re.findall(r'"target-features"="([^"]*)"', program.ir.text))]
     features = sorted({each for text in lists for each in text.split(",") if each.startswith("+")})
     if tool.name == "clang":

@@ -164,9 +164,11 @@ def compiled(given: Input, llc: Tool, asked: Invocation, line: Sequence[str] | N
     engine = aimed_at(program.target)
     if not options.target and options.target_flags:
         check_target(llc, [f"-mtriple={program.target}", *options.target_flags])
-    # llc gives the functions that name no CPU the one that it was asked for, and spells out `native`.
     cpus = set(re.findall(r'"target-cpu"="([^"]*)"', program.ir.text))
-    if own := options.cpu and {cpu for cpu in cpus - {options.cpu} if cpu in text or not text}:
+    if given.language != "bc":
+        # llc gives the functions that name no CPU the one that it was asked for, and spells out `native`.
+        cpus = {cpu for cpu in cpus if cpu in text}
+    if own := options.cpu and cpus - {options.cpu}:
         warn(f"cpu={options.cpu!r} has no effect on functions whose IR says target-cpu={min(own)!r}")
     compile_ = Compile(program, engine, options, asked.described(llc), is_placed=line is not None)
     return compile_.changed(options)
